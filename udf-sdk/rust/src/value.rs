@@ -1,0 +1,202 @@
+//! Rust types as record values.
+
+use std::ops::{Deref, DerefMut};
+
+use serde::{Deserialize, Serialize};
+use wasmill_abi::{ValueType, append};
+
+use crate::Result;
+
+/// A value that travels as JSON, through serde.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Json<T>(pub T);
+
+impl<T> Deref for Json<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Json<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
+/// A type that a function can take: `&str`, `String`, `i64`, `f64`, `&[u8]`, `Vec<u8>`,
+/// [`Json<T>`], or an `Option` of one of them to receive null values.
+#[diagnostic::on_unimplemented(note = "wrap a serde type as `Json<{Self}>`")]
+pub trait Input<'a>: Sized {
+    #[doc(hidden)]
+    const TYPE: ValueType;
+
+    #[doc(hidden)]
+    fn decode(bytes: &'a [u8]) -> Result<Self>;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn read(value: Option<&'a [u8]>) -> Result<Self> {
+        Self::decode(value.ok_or("the value is null; take an `Option` to accept that")?)
+    }
+}
+
+/// A type that a function can give: the same ones as [`Input`].
+#[diagnostic::on_unimplemented(note = "wrap a serde type as `Json<{Self}>`")]
+pub trait Output: Sized {
+    #[doc(hidden)]
+    const TYPE: ValueType;
+
+    /// Appends the value's bytes. Returns false for null.
+    #[doc(hidden)]
+    fn encode(&self, out: &mut Vec<u8>) -> bool;
+
+    /// A copy, where making one costs next to nothing.
+    #[doc(hidden)]
+    fn cheap_copy(&self) -> Option<Self> {
+        None
+    }
+}
+
+/// What a `Collector<T>` accepts: a `T`, a `&str` for a `String`, a `&[u8]` for a `Vec<u8>`, and a
+/// bare `U` or `&U` for a `Json<U>`.
+pub trait Emit<T> {
+    #[doc(hidden)]
+    fn emit(&self, out: &mut Vec<u8>) -> bool;
+}
+
+macro_rules! number {
+    ($type:ty, $name:ident) => {
+        impl Input<'_> for $type {
+            const TYPE: ValueType = ValueType::$name;
+
+            #[inline(always)]
+            fn decode(bytes: &[u8]) -> Result<Self> {
+                Ok(Self::from_le_bytes(bytes.try_into()?))
+            }
+        }
+
+        impl Output for $type {
+            const TYPE: ValueType = ValueType::$name;
+
+            #[inline(always)]
+            fn encode(&self, out: &mut Vec<u8>) -> bool {
+                out.extend_from_slice(&self.to_le_bytes());
+                true
+            }
+
+            #[inline(always)]
+            fn cheap_copy(&self) -> Option<Self> {
+                Some(*self)
+            }
+        }
+    };
+}
+number!(i64, I64);
+number!(f64, F64);
+
+macro_rules! string {
+    ($type:ty, $name:ident, |$bytes:ident| $decode:expr) => {
+        impl<'a> Input<'a> for $type {
+            const TYPE: ValueType = ValueType::$name;
+
+            #[inline(always)]
+            fn decode($bytes: &'a [u8]) -> Result<Self> {
+                Ok($decode)
+            }
+        }
+
+        impl<'a> Output for $type {
+            const TYPE: ValueType = ValueType::$name;
+
+            #[inline(always)]
+            fn encode(&self, out: &mut Vec<u8>) -> bool {
+                append(out, self.as_ref());
+                true
+            }
+        }
+    };
+}
+string!(&'a str, Text, |bytes| str::from_utf8(bytes)?);
+string!(String, Text, |bytes| str::from_utf8(bytes)?.to_owned());
+string!(&'a [u8], Bytes, |bytes| bytes);
+string!(Vec<u8>, Bytes, |bytes| bytes.to_vec());
+
+impl<'a, T: Deserialize<'a>> Input<'a> for Json<T> {
+    const TYPE: ValueType = ValueType::Json;
+
+    #[inline]
+    fn decode(bytes: &'a [u8]) -> Result<Self> {
+        // One pass over the whole text is cheaper than serde_json's pass over each string.
+        Ok(Json(serde_json::from_str(str::from_utf8(bytes)?)?))
+    }
+}
+
+impl<T: Serialize> Output for Json<T> {
+    const TYPE: ValueType = ValueType::Json;
+
+    fn encode(&self, out: &mut Vec<u8>) -> bool {
+        encode_json(&self.0, out)
+    }
+}
+
+fn encode_json(value: &impl Serialize, out: &mut Vec<u8>) -> bool {
+    if let Err(error) = serde_json::to_writer(out, value) {
+        crate::host::fail(&format!("the value cannot be written as JSON: {error}"));
+    }
+    true
+}
+
+impl<'a, T: Input<'a>> Input<'a> for Option<T> {
+    const TYPE: ValueType = T::TYPE;
+
+    fn decode(bytes: &'a [u8]) -> Result<Self> {
+        T::decode(bytes).map(Some)
+    }
+
+    fn read(value: Option<&'a [u8]>) -> Result<Self> {
+        value.map(T::decode).transpose()
+    }
+}
+
+impl<T: Output> Output for Option<T> {
+    const TYPE: ValueType = T::TYPE;
+
+    fn encode(&self, out: &mut Vec<u8>) -> bool {
+        self.as_ref().is_some_and(|value| value.encode(out))
+    }
+}
+
+impl<T: Output> Emit<T> for T {
+    #[inline(always)]
+    fn emit(&self, out: &mut Vec<u8>) -> bool {
+        self.encode(out)
+    }
+}
+
+impl Emit<String> for &str {
+    #[inline(always)]
+    fn emit(&self, out: &mut Vec<u8>) -> bool {
+        self.encode(out)
+    }
+}
+
+impl Emit<Vec<u8>> for &[u8] {
+    #[inline(always)]
+    fn emit(&self, out: &mut Vec<u8>) -> bool {
+        self.encode(out)
+    }
+}
+
+impl<T: Serialize> Emit<Json<T>> for T {
+    fn emit(&self, out: &mut Vec<u8>) -> bool {
+        encode_json(self, out)
+    }
+}
+
+impl<T: Serialize> Emit<Json<T>> for &T {
+    fn emit(&self, out: &mut Vec<u8>) -> bool {
+        encode_json(self, out)
+    }
+}
