@@ -1,0 +1,110 @@
+//! Compiling where the host can give up.
+
+use std::io::{self, Read, Write};
+use std::num::NonZeroUsize;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+use crate::{Limits, LoadError, escape_controls};
+
+/// How many frames a backtrace shows.
+pub(crate) const MAX_FRAMES: usize = 24;
+const COMPILER_MEMORY: u64 = 4 << 30;
+
+pub(crate) fn engine(stack: usize) -> wasmtime::Result<Engine> {
+    Engine::new(
+        Config::new()
+            .epoch_interruption(true)
+            .max_wasm_stack(stack.clamp(1, Limits::MAX_STACK))
+            .async_stack_size(Limits::THREAD_STACK)
+            .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES))
+            .wasm_memory64(false)
+            // A record that is run twice, or on another machine, must give the same result.
+            .relaxed_simd_deterministic(true),
+    )
+}
+
+pub(crate) fn invalid(error: impl std::fmt::Display) -> LoadError {
+    LoadError::Invalid(escape_controls(format!("{error:#}").trim()).into_owned())
+}
+
+/// Compiles on a thread, which runs on unobserved if it passes `timeout`.
+pub(crate) fn on_thread(
+    engine: &Engine,
+    wasm: &[u8],
+    timeout: Duration,
+) -> Result<Vec<u8>, LoadError> {
+    let (engine, wasm) = (engine.clone(), wasm.to_vec());
+    within(timeout, move || engine.precompile_module(&wasm).map_err(invalid))
+}
+
+/// Compiles in a child process that runs [`serve_compile`], and kills it if it passes `timeout`.
+pub(crate) fn in_child(
+    mut command: Command,
+    wasm: &[u8],
+    timeout: Duration,
+) -> Result<Vec<u8>, LoadError> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let request = [&timeout.as_secs().to_le_bytes(), wasm].concat();
+    let result = within(timeout, move || {
+        let (mut stdin, mut stdout) = pipes.ok_or_else(|| io::Error::other("no pipe"))?;
+        let sent = stdin.write_all(&request);
+        drop(stdin);
+        let mut answer = Vec::new();
+        sent.and_then(|()| stdout.read_to_end(&mut answer)).map_err(invalid)?;
+        Ok(answer)
+    });
+    if result.is_err() {
+        // It may have ended by itself, which is as good.
+        let _ = child.kill();
+    }
+    let status = child.wait()?;
+    match (result?, status.code()) {
+        (code, Some(0)) => Ok(code),
+        (reason, Some(1)) => Err(invalid(String::from_utf8_lossy(&reason))),
+        _ => Err(invalid(format!("the compiler ran out of memory or was killed ({status})"))),
+    }
+}
+
+fn within(
+    timeout: Duration,
+    work: impl FnOnce() -> Result<Vec<u8>, LoadError> + Send + 'static,
+) -> Result<Vec<u8>, LoadError> {
+    let (done, result) = mpsc::channel();
+    thread::Builder::new().name("compile".into()).spawn(move || done.send(work()))?;
+    match result.recv_timeout(timeout) {
+        Ok(result) => result,
+        Err(mpsc::RecvTimeoutError::Timeout) => Err(LoadError::CompileTimeout(timeout)),
+        Err(mpsc::RecvTimeoutError::Disconnected) => Err(invalid("the compiler crashed")),
+    }
+}
+
+/// The whole of a compiling child process: a module comes on standard input, and its machine code
+/// or the reason for refusing it goes to standard output. Returns whether it compiled.
+pub fn serve_compile() -> io::Result<bool> {
+    let mut request = Vec::new();
+    io::stdin().read_to_end(&mut request)?;
+    let (seconds, wasm) = request.split_first_chunk().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get) as u64;
+    // The CPU limit ends a child whose parent was killed. Where a system refuses a limit, the
+    // parent's timeout still holds.
+    let cpu = u64::from_le_bytes(*seconds).saturating_add(2).saturating_mul(cores);
+    for (resource, limit) in [(Resource::Cpu, cpu), (Resource::Data, COMPILER_MEMORY)] {
+        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
+    }
+    let result = engine(Limits::default().stack).and_then(|engine| engine.precompile_module(wasm));
+    let mut stdout = io::stdout().lock();
+    match &result {
+        Ok(code) => stdout.write_all(code)?,
+        Err(error) => write!(stdout, "{error:#}")?,
+    }
+    stdout.flush().map(|()| result.is_ok())
+}

@@ -1,0 +1,73 @@
+//! What can go wrong, by whose fault it is.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::Size;
+
+/// Why a module cannot be used. Each message follows the module's name.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// The file could not be read.
+    #[error("cannot be read: {0}")]
+    Read(#[from] std::io::Error),
+    /// The file is past `max_size`.
+    #[error("is larger than the `max_size` limit of {}", Size(*.0))]
+    TooLarge(usize),
+    /// The file is something else, such as text.
+    #[error("is {0}, not a WebAssembly module; give the `.wasm` file that the compiler wrote")]
+    NotWasm(&'static str),
+    /// The compiler refused it.
+    #[error("is not valid WebAssembly for Wasmill: {0}")]
+    Invalid(String),
+    /// Compiling took longer than `compile_timeout`.
+    #[error("did not compile within the `compile_timeout` limit of {0:?}")]
+    CompileTimeout(Duration),
+    /// It is Wasm, but does not speak the record ABI.
+    #[error("{0}")]
+    Abi(String),
+    /// It trapped or passed a limit while starting.
+    #[error("failed to start: {0}")]
+    Start(Fault),
+}
+
+/// What a guest did wrong.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fault {
+    /// The cause. It may hold the guest's own text, unescaped.
+    pub message: String,
+    /// The guest's frames, innermost first, if it trapped.
+    pub backtrace: Vec<String>,
+}
+
+impl Fault {
+    /// A fault with no backtrace.
+    pub fn new(message: impl Into<String>) -> Self {
+        Fault { message: message.into(), backtrace: Vec::new() }
+    }
+
+    /// The fault in the value of an `ERROR` frame.
+    pub fn from_guest(text: &[u8]) -> Self {
+        Fault::new(crate::log::clip(text))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::escape_controls(&self.message))?;
+        self.backtrace.iter().try_for_each(|frame| write!(f, "\n    {frame}"))
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// Why a call gave no reply. Nothing that it did has any effect.
+#[derive(Debug)]
+pub enum Failure {
+    /// Nobody is blamed yet. Call again, with no more records than the function's new budget.
+    Retry,
+    /// The call's one record failed alone in a fresh instance. Go on with the next.
+    Blamed(Fault),
+    /// No fresh instance could be started, so the function cannot go on.
+    Broken(Fault),
+}

@@ -1,0 +1,163 @@
+//! One function of one step, behind as many instances as its faults use up.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
+
+use crate::instance::Instance;
+use crate::log::GuestLog;
+use crate::pace::Pace;
+use crate::{Contract, Failure, Fault, Logger, Module, Reply, Slot};
+
+/// The time that a call of several records gets. Passing it blames nobody.
+const BATCH_DEADLINE: Duration = Duration::from_millis(250);
+
+/// What a function is opened with.
+#[derive(Clone)]
+pub struct Setup {
+    /// The function's name in the manifest.
+    pub function: String,
+    /// The step's config, as JSON.
+    pub config: String,
+    /// The largest record that it may emit.
+    pub max_record: usize,
+    /// Where its log goes.
+    pub logger: Logger,
+}
+
+/// One call's input.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// What to do.
+    pub op: Op,
+    /// The frames.
+    pub frames: &'a [u8],
+    /// What each frame is.
+    pub slots: &'a [Slot],
+    /// How many of the stream's records they stand for: from 1 to [`Function::budget`].
+    pub records: usize,
+}
+
+/// An opened function. It must be used on a thread with [`crate::Limits::THREAD_STACK`] of stack.
+///
+/// A call is a transaction: the caller changes nothing until it has a [`Reply`]. After
+/// [`Failure::Retry`] the caller offers the same records again, and the budget leads it through
+/// them until the one at fault is alone.
+pub struct Function {
+    module: Module,
+    index: usize,
+    contract: Contract,
+    open_frames: Vec<u8>,
+    log: Arc<Mutex<GuestLog>>,
+    instance: Option<Instance>,
+    /// Whether `instance` has seen no record.
+    fresh: bool,
+    pace: Pace,
+    time_in_guest: Duration,
+}
+
+impl Function {
+    /// Starts an instance and runs the function's `open` hook.
+    pub fn open(module: &Module, setup: Setup) -> Result<Self, Fault> {
+        let functions = &module.manifest().functions;
+        let Some(index) = functions.iter().position(|info| info.name == setup.function) else {
+            return Err(Fault::new(format!("the module has no function `{}`", setup.function)));
+        };
+        let mut open_frames = Vec::new();
+        Parts::new(Tag::CONFIG, setup.config.as_bytes()).write(&mut open_frames);
+        let limit = i64::try_from(module.limits.max_output).unwrap_or(i64::MAX).to_le_bytes();
+        Parts::new(Tag::REPLY_LIMIT, &limit).write(&mut open_frames);
+        for (name, bytes) in &module.files {
+            Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
+        }
+        let mut function = Function {
+            module: module.clone(),
+            index,
+            contract: Contract::new(&functions[index], &module.limits, setup.max_record),
+            open_frames,
+            log: Arc::new(Mutex::new(GuestLog::new(setup.logger, module.limits.log_rate))),
+            instance: None,
+            fresh: true,
+            pace: Pace::new(),
+            time_in_guest: Duration::ZERO,
+        };
+        function.instance = Some(function.start()?);
+        Ok(function)
+    }
+
+    fn start(&self) -> Result<Instance, Fault> {
+        let limits = &self.module.limits;
+        let mut instance = Instance::start(&self.module.code.linked, limits, self.log.clone())?;
+        let reply = instance.call(self.index as u32, Op::Open, &self.open_frames);
+        let reply = instance.bytes(reply.map_err(|trap| trap.at_start(limits))?);
+        match Frames::new(reply).find(|frame| frame.tag() == Tag::ERROR) {
+            Some(error) => Err(Fault::from_guest(error.value().unwrap_or_default())),
+            None => Ok(instance),
+        }
+    }
+
+    /// The function's entry in the manifest.
+    pub fn info(&self) -> &FunctionInfo {
+        &self.module.manifest().functions[self.index]
+    }
+
+    /// The module that it belongs to.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The most records that the next call may have.
+    pub fn budget(&self) -> usize {
+        self.pace.budget()
+    }
+
+    /// The time spent in calls since this was last asked.
+    pub fn take_time_in_guest(&mut self) -> Duration {
+        std::mem::take(&mut self.time_in_guest)
+    }
+
+    /// Calls the function and checks its reply.
+    pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
+        let Request { op, frames, slots, records } = request;
+        // A used instance steps aside for a trial, and saves starting another after it.
+        let on_trial = records == 1 && self.pace.on_trial();
+        let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
+        let (mut instance, fresh) = match self.instance.take() {
+            Some(instance) => (instance, self.fresh),
+            None => (self.start().map_err(Failure::Broken)?, true),
+        };
+        self.fresh = false;
+
+        let limits = &self.module.limits;
+        let timeout =
+            if records == 1 { limits.timeout } else { limits.timeout.min(BATCH_DEADLINE) };
+        let start = Instant::now();
+        instance.allow(start, timeout);
+        let returned = instance.call(self.index as u32, op, frames);
+        let took = start.elapsed();
+        self.time_in_guest += took;
+
+        let guilty = records == 1 && fresh;
+        let (fault, at, out_of_time) = match returned {
+            Ok(range) => match self.contract.check(op, slots, instance.bytes(range.clone())) {
+                Ok(Reply { count, plain, .. }) => {
+                    self.pace.succeeded(records, took, range.len());
+                    let frames = self.instance.insert(instance).bytes(range);
+                    return Ok(Reply { frames, count, plain });
+                }
+                Err(violation) => (Some(Fault::new(violation.message)), violation.input, false),
+            },
+            Err(trap) => {
+                (guilty.then(|| trap.on_record(limits)), instance.cursor(), trap.is_deadline())
+            }
+        };
+        self.instance = bystander;
+        if let Some(fault) = fault.filter(|_| guilty) {
+            self.pace.passed(1);
+            return Err(Failure::Blamed(fault));
+        }
+        self.pace.failed(records, at.and_then(|at| slots.get(at)?.ordinal()), out_of_time);
+        Err(Failure::Retry)
+    }
+}

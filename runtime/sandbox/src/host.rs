@@ -1,0 +1,143 @@
+//! What the host keeps beside an instance, and the `wasmill` imports.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use wasmill_abi::Level;
+use wasmtime::{Caller, Extern, Linker, ResourceLimiter, Result, format_err};
+use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime_wasi::p1::WasiP1Ctx;
+
+use crate::Size;
+use crate::log::{GuestLog, clip};
+
+const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+
+/// A reason for which the host ended a call.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Stop {
+    #[error("the deadline passed")]
+    Deadline,
+    #[error("it asked for more than the `memory` limit of {}", Size(*.0))]
+    Memory(usize),
+    #[error("it asked for more than {MAX_TABLE_ELEMENTS} table elements")]
+    Table,
+    #[error("it called exit({0})")]
+    Exit(i32),
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub(crate) struct Host {
+    pub wasi: WasiP1Ctx,
+    pub deadline: Instant,
+    /// The end of what this call wrote to standard error, where a panic's text may be.
+    pub stderr: Vec<u8>,
+    log: Arc<Mutex<GuestLog>>,
+    memory_limit: usize,
+    memory: usize,
+    table_elements: usize,
+}
+
+impl Host {
+    pub fn new(memory_limit: usize, log: Arc<Mutex<GuestLog>>) -> Self {
+        Host {
+            // A new context has no files, network, environment or arguments.
+            wasi: WasiCtxBuilder::new()
+                .monotonic_clock(crate::wasi::Monotonic)
+                .max_random_size(MAX_RANDOM_BYTES)
+                .build_p1(),
+            deadline: Instant::now(),
+            stderr: Vec::new(),
+            log,
+            memory_limit,
+            memory: 0,
+            table_elements: 0,
+        }
+    }
+
+    pub fn log(&self) -> MutexGuard<'_, GuestLog> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.log().flush();
+    }
+}
+
+// A refusal traps. A guest that could turn it into an error would blame whichever record came
+// when its leak ran out.
+impl ResourceLimiter for Host {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        own: Option<usize>,
+    ) -> Result<bool> {
+        self.memory = self.memory.saturating_add(desired.saturating_sub(current));
+        let limit = self.memory_limit;
+        match own {
+            _ if self.memory > limit => Err(Stop::Memory(limit).into()),
+            Some(own) if desired > own => {
+                Err(Stop::Failed(format!("it outgrew its own memory maximum of {}", Size(own)))
+                    .into())
+            }
+            _ => Ok(true),
+        }
+    }
+
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> Result<()> {
+        Err(error)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+        if self.table_elements > MAX_TABLE_ELEMENTS { Err(Stop::Table.into()) } else { Ok(true) }
+    }
+
+    fn instances(&self) -> usize {
+        64
+    }
+
+    fn tables(&self) -> usize {
+        16
+    }
+
+    fn memories(&self) -> usize {
+        4
+    }
+}
+
+/// The calling guest's memory, beside the host's own data.
+pub(crate) fn memory<'a>(caller: &'a mut Caller<'_, Host>) -> Result<(&'a mut [u8], &'a mut Host)> {
+    match caller.get_export("memory") {
+        Some(Extern::Memory(memory)) => Ok(memory.data_and_store_mut(caller)),
+        _ => Err(format_err!("it exports no memory")),
+    }
+}
+
+/// `len` bytes of a guest's memory from `ptr`.
+pub(crate) fn range(memory: &mut [u8], ptr: u32, len: u32) -> Result<&mut [u8]> {
+    let bytes = memory.get_mut(ptr as usize..).and_then(|rest| rest.get_mut(..len as usize));
+    bytes.ok_or_else(|| format_err!("it pointed outside its memory ({len} bytes at {ptr:#x})"))
+}
+
+pub(crate) fn link(linker: &mut Linker<Host>) -> Result<()> {
+    linker.func_wrap("wasmill", "log", |mut caller: Caller<'_, Host>, level: u32, ptr, len| {
+        let (memory, host) = memory(&mut caller)?;
+        let level = [Level::Debug, Level::Info, Level::Warn, Level::Error][level.min(3) as usize];
+        host.log().line(level, range(memory, ptr, len)?);
+        Ok(())
+    })?;
+    linker.func_wrap(
+        "wasmill",
+        "fail",
+        |mut caller: Caller<'_, Host>, ptr, len| -> Result<()> {
+            Err(Stop::Failed(clip(range(memory(&mut caller)?.0, ptr, len)?)).into())
+        },
+    )?;
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Loads Wasm modules and calls their functions within limits. The only crate that knows wasmtime.
+//!
+//! A [`Loader`] makes a [`Module`], and a module opens a [`Function`]. A function takes batches,
+//! checks every byte that comes back, and after a trap narrows the batch down to the record at
+//! fault. `docs/sandbox.md` says what that promises.
+//!
+//! This crate is internal to Wasmill: its interface may change in any release.
+
+mod cache;
+mod compile;
+mod error;
+mod function;
+mod host;
+mod instance;
+mod limits;
+mod log;
+mod manifest;
+mod module;
+mod pace;
+mod reply;
+mod ticker;
+mod wasi;
+
+pub use compile::serve_compile;
+pub use error::{Failure, Fault, LoadError};
+pub use function::{Function, Request, Setup};
+pub use limits::{Limits, Size};
+pub use log::{Logger, escape_controls};
+pub use manifest::parse_manifest;
+pub use module::{Loader, Module};
+pub use reply::{Contract, Reply, Slot, Violation, check_value};

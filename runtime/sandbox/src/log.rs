@@ -1,0 +1,105 @@
+//! A guest's log lines, standard output and standard error.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wasmill_abi::Level;
+
+/// Takes a guest's log lines, with control characters already escaped.
+pub type Logger = Arc<dyn Fn(Level, &str) + Send + Sync>;
+
+/// The longest log line or error text that is taken from a guest.
+const MAX_TEXT: usize = 8192;
+
+/// `text` with its control characters spelled out, so that it cannot steer a terminal or pass for
+/// another line of the log.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
+    let is_control =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_control(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// A guest's bytes as text of a bounded length.
+pub(crate) fn clip(text: &[u8]) -> String {
+    let clipped = String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]);
+    format!("{clipped}{}", if text.len() > MAX_TEXT { "…" } else { "" })
+}
+
+/// One function's log. It outlives instances, so trapping does not reset the rate limit.
+pub(crate) struct GuestLog {
+    logger: Logger,
+    rate: u32,
+    second: Instant,
+    written: u32,
+    dropped: u64,
+    /// The unfinished lines of standard output and standard error.
+    partial: [Vec<u8>; 2],
+}
+
+impl GuestLog {
+    pub fn new(logger: Logger, rate: u32) -> Self {
+        let partial = Default::default();
+        GuestLog { logger, rate, second: Instant::now(), written: 0, dropped: 0, partial }
+    }
+
+    pub fn line(&mut self, level: Level, text: &[u8]) {
+        if self.second.elapsed() >= Duration::from_secs(1) {
+            (self.second, self.written) = (Instant::now(), 0);
+            self.report_dropped();
+        }
+        if self.written >= self.rate {
+            self.dropped += 1;
+            return;
+        }
+        self.written += 1;
+        (self.logger)(level, &escape_controls(&clip(text)));
+    }
+
+    /// Takes bytes of standard output or standard error, and logs the lines that they finish.
+    pub fn stream(&mut self, is_stderr: bool, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let line = &mut self.partial[usize::from(is_stderr)];
+            let room = (MAX_TEXT + 1).saturating_sub(line.len());
+            line.extend_from_slice(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.finish_line(is_stderr);
+            }
+        }
+    }
+
+    fn finish_line(&mut self, is_stderr: bool) {
+        let line = std::mem::take(&mut self.partial[usize::from(is_stderr)]);
+        if !line.trim_ascii().is_empty() {
+            self.line(if is_stderr { Level::Warn } else { Level::Info }, line.trim_ascii_end());
+        }
+    }
+
+    /// Logs what an instance left without a newline.
+    pub fn flush(&mut self) {
+        self.finish_line(false);
+        self.finish_line(true);
+    }
+
+    fn report_dropped(&mut self) {
+        let (dropped, rate) = (std::mem::take(&mut self.dropped), self.rate);
+        if dropped > 0 && rate > 0 {
+            let text =
+                format!("{dropped} lines dropped by the `log_rate` limit of {rate} a second");
+            (self.logger)(Level::Warn, &text);
+        }
+    }
+}
+
+impl Drop for GuestLog {
+    fn drop(&mut self) {
+        self.report_dropped();
+    }
+}

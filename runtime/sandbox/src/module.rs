@@ -1,0 +1,190 @@
+//! From a file's bytes to a module that is known to speak the ABI.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sha2::{Digest, Sha256};
+use wasmill_abi::{FunctionInfo, Manifest};
+use wasmtime::Engine;
+
+use crate::cache::Cache;
+use crate::instance::{Instance, Linked};
+use crate::log::GuestLog;
+use crate::ticker::Ticker;
+use crate::{Limits, LoadError, compile, parse_manifest};
+
+/// Loads modules. By default it has no cache and compiles on a thread of this process.
+#[derive(Clone, Default)]
+pub struct Loader {
+    cache: Option<PathBuf>,
+    compiler: Option<Arc<dyn Fn() -> Command + Send + Sync>>,
+}
+
+/// A compiled module with its limits and files. Clones share it.
+#[derive(Clone)]
+pub struct Module {
+    pub(crate) code: Arc<Code>,
+    pub(crate) limits: Limits,
+    pub(crate) files: BTreeMap<String, Arc<[u8]>>,
+}
+
+pub(crate) struct Code {
+    pub linked: Linked,
+    wasm: Vec<u8>,
+    hash: String,
+    manifest: Manifest,
+}
+
+/// An engine and its ticker. The stack limit is a setting of the engine, so each has its own.
+pub(crate) struct Runtime {
+    pub engine: Engine,
+    pub ticker: Ticker,
+}
+
+fn runtime(stack: usize) -> Result<Arc<Runtime>, LoadError> {
+    static RUNTIMES: Mutex<Option<HashMap<usize, Arc<Runtime>>>> = Mutex::new(None);
+    let mut runtimes = RUNTIMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let runtimes = runtimes.get_or_insert_default();
+    if let Some(runtime) = runtimes.get(&stack) {
+        return Ok(runtime.clone());
+    }
+    let engine = compile::engine(stack).map_err(compile::invalid)?;
+    let runtime = Arc::new(Runtime { ticker: Ticker::start(engine.clone())?, engine });
+    runtimes.insert(stack, runtime.clone());
+    Ok(runtime)
+}
+
+impl Loader {
+    /// Keeps compiled modules in `dir`.
+    pub fn with_cache(self, dir: PathBuf) -> Self {
+        Loader { cache: Some(dir), ..self }
+    }
+
+    /// Compiles in a child process, which must call [`crate::serve_compile`].
+    pub fn with_compiler(self, command: impl Fn() -> Command + Send + Sync + 'static) -> Self {
+        Loader { compiler: Some(Arc::new(command)), ..self }
+    }
+
+    /// Loads the module in a file, of which it reads no more than the size limit.
+    pub fn load_file(&self, path: &Path, limits: Limits) -> Result<Module, LoadError> {
+        let mut wasm = Vec::new();
+        File::open(path)?
+            .take((limits.max_size as u64).saturating_add(1))
+            .read_to_end(&mut wasm)?;
+        self.load(wasm, limits)
+    }
+
+    /// Compiles `wasm`, or finds it in the cache, and reads its manifest.
+    pub fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Module, LoadError> {
+        if wasm.len() > limits.max_size {
+            return Err(LoadError::TooLarge(limits.max_size));
+        }
+        check_magic(&wasm)?;
+        let hash = format!("{:x}", Sha256::digest(&wasm));
+        let runtime = runtime(limits.stack)?;
+        let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
+        let linked = Linked::new(runtime, &compiled)?;
+        let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
+        let code = Arc::new(Code { linked, wasm, hash, manifest });
+        Ok(Module { code, limits, files: BTreeMap::new() })
+    }
+
+    fn compile(
+        &self,
+        engine: &Engine,
+        wasm: &[u8],
+        hash: &str,
+        limits: &Limits,
+    ) -> Result<wasmtime::Module, LoadError> {
+        // SAFETY: the code is this wasmtime's own output: straight from the compiler, or from a
+        // folder that only this user can write to and with its checksum intact.
+        let deserialize = |code: &[u8]| unsafe { wasmtime::Module::deserialize(engine, code) };
+        let cache = self.cache.as_deref().and_then(|dir| {
+            let warn = |e: &_| tracing::warn!("not using the cache in {}: {e}", dir.display());
+            Cache::open(dir).inspect_err(warn).ok()
+        });
+        let mut settings = xxhash_rust::xxh3::Xxh3::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        let name = format!("{hash}-{:016x}", settings.finish());
+        if let Some(Ok(module)) = cache.as_ref().and_then(|c| c.get(&name)).map(|c| deserialize(&c))
+        {
+            return Ok(module);
+        }
+        let code = match &self.compiler {
+            Some(command) => compile::in_child(command(), wasm, limits.compile_timeout)?,
+            None => compile::on_thread(engine, wasm, limits.compile_timeout)?,
+        };
+        if let Some(Err(error)) = cache.map(|cache| cache.put(&name, &code)) {
+            tracing::warn!("cannot write to the compile cache: {error}");
+        }
+        deserialize(&code).map_err(compile::invalid)
+    }
+}
+
+fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {
+    let start = wasm.trim_ascii_start();
+    Err(LoadError::NotWasm(match wasm {
+        [0, b'a', b's', b'm', _, _, 1, 0, ..] => "a component",
+        [0, b'a', b's', b'm', ..] => return Ok(()),
+        [] => "an empty file",
+        [0x7f, b'E', b'L', b'F', ..] | [0xcf, 0xfa, 0xed, 0xfe, ..] => "a native program",
+        _ if start.starts_with(b"(module") => "WebAssembly's text format",
+        _ if str::from_utf8(wasm).is_ok() => "a text file",
+        _ => "some other binary file",
+    }))
+}
+
+fn read_manifest(linked: &Linked, limits: &Limits) -> Result<Manifest, LoadError> {
+    let silent = GuestLog::new(Arc::new(|_, _| ()), 0);
+    let mut instance =
+        Instance::start(linked, limits, Arc::new(Mutex::new(silent))).map_err(LoadError::Start)?;
+    parse_manifest(instance.manifest().map_err(LoadError::Start)?)
+}
+
+impl Module {
+    /// The same module with one more named file for `open`.
+    pub fn with_file(mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
+        self.files.insert(name.to_owned(), bytes.into());
+        self
+    }
+
+    /// What the module says about its functions.
+    pub fn manifest(&self) -> &Manifest {
+        &self.code.manifest
+    }
+
+    /// The function called `name`.
+    pub fn function(&self, name: &str) -> Option<&FunctionInfo> {
+        self.manifest().functions.iter().find(|function| function.name == name)
+    }
+
+    /// The module's file.
+    pub fn wasm(&self) -> &[u8] {
+        &self.code.wasm
+    }
+
+    /// The SHA-256 of the module's file, in hex.
+    pub fn hash(&self) -> &str {
+        &self.code.hash
+    }
+
+    /// What it imports, as `module.name`.
+    pub fn imports(&self) -> Vec<String> {
+        self.code.linked.imports()
+    }
+
+    /// Its limits.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Its named files.
+    pub fn files(&self) -> &BTreeMap<String, Arc<[u8]>> {
+        &self.files
+    }
+}

@@ -1,0 +1,248 @@
+//! Checking a guest's reply before anything else sees it.
+
+use wasmill_abi::attr::{self, Header};
+use wasmill_abi::{Frame, Frames, FunctionInfo, Kind, Op, Tag, Timer, ValueType, flag};
+
+use crate::{Limits, Size};
+
+const MAX_TIMER_TAG: usize = 256;
+
+/// What one frame of a call's input is, to the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(u16);
+
+impl Slot {
+    /// The state that starts a run.
+    pub const RUN: Slot = Slot(u16::MAX);
+    /// A frame that takes no answer, such as a watermark.
+    pub const PASSIVE: Slot = Slot(u16::MAX - 1);
+
+    /// A frame that stands for the call's `n`th record, counting in the stream's own order.
+    #[inline]
+    pub fn record(n: usize) -> Slot {
+        debug_assert!(n < usize::from(Slot::PASSIVE.0));
+        Slot(n as u16)
+    }
+
+    /// The `n` that [`Slot::record`] was given.
+    #[inline]
+    pub fn ordinal(self) -> Option<usize> {
+        (self.0 < Slot::PASSIVE.0).then_some(usize::from(self.0))
+    }
+}
+
+/// A reply that keeps every rule of the ABI.
+#[derive(Clone, Copy, Debug)]
+pub struct Reply<'a> {
+    /// Its frames.
+    pub frames: &'a [u8],
+    /// How many there are.
+    pub count: usize,
+    /// The flags that all of them have, if all are records for the main output that neither clear
+    /// anything nor have attributes. Such a reply may be passed on as it is.
+    pub plain: Option<u8>,
+}
+
+/// A rule that a reply broke.
+#[derive(Debug)]
+pub struct Violation {
+    /// Which rule.
+    pub message: String,
+    /// The input frame that it happened at, if that is known.
+    pub input: Option<usize>,
+}
+
+/// What a function may reply.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    kind: Kind,
+    outputs: Vec<ValueType>,
+    state: ValueType,
+    max_record: usize,
+    max_output: usize,
+    max_state: usize,
+}
+
+/// Whether `bytes` are a value of `value_type`.
+#[inline]
+pub fn check_value(value_type: ValueType, bytes: &[u8]) -> bool {
+    match value_type {
+        ValueType::Bytes => true,
+        ValueType::I64 | ValueType::F64 => bytes.len() == 8,
+        ValueType::Text => simdutf8::basic::from_utf8(bytes).is_ok(),
+        ValueType::Json => simdutf8::basic::from_utf8(bytes)
+            .is_ok_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()),
+    }
+}
+
+#[cold]
+fn broke(rule: impl std::fmt::Display) -> String {
+    format!("its reply breaks the ABI: {rule}")
+}
+
+#[cold]
+fn over(what: &str, name: &str, limit: usize) -> String {
+    format!("{what} passed the `{name}` limit of {}", Size(limit))
+}
+
+impl Contract {
+    /// The contract of `function`.
+    pub fn new(function: &FunctionInfo, limits: &Limits, max_record: usize) -> Self {
+        let named = function.outputs.iter().map(|output| output.value_type);
+        Contract {
+            kind: function.kind,
+            outputs: std::iter::once(function.output).chain(named).collect(),
+            state: function.state_type().unwrap_or(ValueType::Bytes),
+            max_record,
+            max_output: limits.max_output,
+            max_state: limits.max_state,
+        }
+    }
+
+    /// Checks `reply` as the answer to a call of `op` whose input frames were `slots`.
+    pub fn check<'a>(
+        &self,
+        op: Op,
+        slots: &[Slot],
+        reply: &'a [u8],
+    ) -> Result<Reply<'a>, Violation> {
+        if reply.len() > self.max_output {
+            let message = over("the record's output", "max_output", self.max_output);
+            return Err(Violation { message, input: None });
+        }
+        let is_process = self.kind == Kind::Process && op == Op::Apply;
+        let emits = is_process || self.kind == Kind::FlatMap || op == Op::Result;
+        let mut debt = Debt { slots, next: 0, owed: false, lenient: op == Op::Apply };
+        let (mut count, mut all_flags, mut any_flags, mut any_tags) = (0, u8::MAX, 0, 0);
+        // The last input that was answered, and whether that answer must stay the only one.
+        let (mut last, mut closed) = (None, false);
+
+        let mut frames = Frames::new(reply);
+        for frame in &mut frames {
+            let (tag, input) = (frame.tag(), frame.input());
+            let at = |message| Violation { message, input: Some(input) };
+            let sole = !emits || tag == Tag::ERROR || tag == Tag::DEFER;
+            if last != Some(input) {
+                if last > Some(input) || slots.get(input).and_then(|s| s.ordinal()).is_none() {
+                    return Err(at(broke(format_args!(
+                        "input {input} is out of order or no record"
+                    ))));
+                }
+                if !emits {
+                    debt.settle(input, tag)?;
+                }
+            } else if closed || sole {
+                return Err(at(broke(format_args!(
+                    "input {input} has answers that exclude each other"
+                ))));
+            }
+            (last, closed) = (Some(input), sole);
+            if !frame.is_consistent() {
+                return Err(at(broke("a frame's flags contradict its lengths or each other")));
+            }
+            match tag {
+                _ if tag.0 <= Tag::LAST_OUTPUT.0 && emits => self.check_record(frame),
+                Tag::STATE if is_process || !emits => self.check_state(frame, is_process),
+                Tag::TIMER | Tag::CANCEL if is_process => check_timer(frame),
+                Tag::DEFER if is_process && follows_an_answerable(&slots[..input]) => Ok(()),
+                Tag::ERROR => Ok(()),
+                _ => Err(broke(format_args!("a frame with tag {} does not belong here", tag.0))),
+            }
+            .map_err(at)?;
+            count += 1;
+            all_flags &= frame.flags();
+            any_flags |= frame.flags();
+            any_tags |= tag.0;
+        }
+        if !frames.rest().is_empty() {
+            return Err(Violation {
+                message: broke("a frame runs past the reply's end"),
+                input: None,
+            });
+        }
+        if !emits {
+            debt.settle(slots.len(), Tag::ERROR)?;
+        }
+        let special = any_flags & (flag::ATTRS | flag::CLEAR_KEY | flag::CLEAR_TIME);
+        Ok(Reply { frames: reply, count, plain: (special | any_tags == 0).then_some(all_flags) })
+    }
+
+    #[inline]
+    fn check_record(&self, frame: Frame<'_>) -> Result<(), String> {
+        let output = frame.tag().0;
+        let Some(&value_type) = self.outputs.get(usize::from(output)) else {
+            return Err(broke(format_args!("it has no output {output}")));
+        };
+        let mut attrs = frame.attrs();
+        if frame.payload_len() > self.max_record || attrs.rest().len() > self.max_record + 1024 {
+            return Err(over("an output record", "max_record", self.max_record));
+        }
+        if frame.value().is_some_and(|value| !check_value(value_type, value)) {
+            return Err(broke(format_args!("an output is not of its declared type, {value_type}")));
+        }
+        let sound = |(tag, body)| tag != attr::HEADER || Header::parse(tag, body).is_some();
+        if !attrs.all(sound) || !attrs.rest().is_empty() {
+            return Err(broke("an attribute is malformed"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_state(&self, frame: Frame<'_>, may_clear: bool) -> Result<(), String> {
+        match frame.value() {
+            None if may_clear => Ok(()),
+            None => Err(broke("an accumulator is null")),
+            Some(state) if state.len() > self.max_state => {
+                Err(over("the key's state", "max_state", self.max_state))
+            }
+            Some(state) if self.kind == Kind::Reduce && state.len() > self.max_record => {
+                Err(over("the reduced value", "max_record", self.max_record))
+            }
+            Some(state) if check_value(self.state, state) => Ok(()),
+            Some(_) => {
+                Err(broke(format_args!("a state is not of its declared type, {}", self.state)))
+            }
+        }
+    }
+}
+
+fn check_timer(frame: Frame<'_>) -> Result<(), String> {
+    match Timer::parse(frame) {
+        Some(timer) if timer.tag.len() <= MAX_TIMER_TAG => Ok(()),
+        Some(_) => Err(format!("a timer's tag is longer than {MAX_TIMER_TAG} bytes")),
+        None => Err(broke("a timer has no time or no clock")),
+    }
+}
+
+/// A guest that deferred the first input of a run would never get anywhere.
+fn follows_an_answerable(before: &[Slot]) -> bool {
+    before.iter().rfind(|slot| **slot != Slot::PASSIVE).is_some_and(|slot| *slot != Slot::RUN)
+}
+
+/// Sees to it that a fold gives a state for every input that it did not fail.
+struct Debt<'a> {
+    slots: &'a [Slot],
+    next: usize,
+    /// Whether an input of this run has passed without an answer.
+    owed: bool,
+    /// Whether a later state of the same run makes up for that.
+    lenient: bool,
+}
+
+impl Debt<'_> {
+    #[inline]
+    fn settle(&mut self, input: usize, answer: Tag) -> Result<(), Violation> {
+        let missing = |at| Violation { message: broke("a state is missing"), input: Some(at) };
+        for at in self.next..input {
+            match self.slots[at] {
+                Slot::RUN if self.owed => return Err(missing(at - 1)),
+                Slot::RUN | Slot::PASSIVE => {}
+                _ if self.lenient => self.owed = true,
+                _ => return Err(missing(at)),
+            }
+        }
+        self.next = input + 1;
+        self.owed &= answer != Tag::STATE;
+        if self.owed && input == self.slots.len() { Err(missing(input - 1)) } else { Ok(()) }
+    }
+}
