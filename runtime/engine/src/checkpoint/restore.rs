@@ -1,0 +1,116 @@
+//! Matches a checkpoint's state to a job's steps, and puts it back into operators.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wasmill_abi::Frames;
+
+use super::{Checkpoint, Chunk, StepState};
+use crate::graph::{Graphs, NodeKind, Operation};
+use crate::operator::{Operator, migrate};
+use crate::state::owner;
+use crate::{Error, Result};
+
+/// What a checkpoint records of a node beside its state.
+pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
+    let node = &graphs.stream.nodes[node];
+    let step = &graphs.pipeline.transformations[node.step];
+    let function = node.kind.function().map(|function| &function.info);
+    let kind = match &node.kind {
+        NodeKind::Builtin(builtin, Some(field)) => format!("reduce {builtin} of {field}"),
+        _ if function.is_some() => step.operation.key().to_owned(),
+        _ => format!("{} {}", step.operation.key(), step.operation.name()),
+    };
+    let mut settings = BTreeMap::from([("kind".to_owned(), kind)]);
+    if let Operation::Keyed { key_by, .. } = &step.operation {
+        let state_type = function.and_then(|info| info.state_type()).unwrap_or(node.output_type);
+        settings.insert("state type".into(), state_type.to_string());
+        settings.insert("key_by".into(), key_by.to_string());
+        settings.insert(
+            "window".into(),
+            node.window.as_ref().map_or("none".into(), ToString::to_string),
+        );
+    }
+    StepState {
+        id: step.id.clone(),
+        settings,
+        state_version: function.map(|info| info.state_version),
+        chunks,
+    }
+}
+
+/// For each stream node, its state in `checkpoint`.
+pub fn assign<'a>(
+    graphs: &Graphs,
+    checkpoint: &'a Checkpoint,
+) -> Result<Vec<Option<&'a StepState>>, String> {
+    let nodes = &graphs.stream.nodes;
+    let mut assigned = vec![None; nodes.len()];
+    for saved in &checkpoint.steps {
+        let id = &saved.id;
+        // A step's helpers have other names.
+        let Some(node) = nodes.iter().position(|node| node.name == *id) else {
+            return Err(format!(
+                "it has state for step `{id}`, and the job has no step with that id"
+            ));
+        };
+        let now = describe(graphs, node, Vec::new());
+        let migrates = saved.state_version != now.state_version;
+        let names: BTreeSet<_> = saved.settings.keys().chain(now.settings.keys()).collect();
+        let names = names.into_iter().filter(|name| !(migrates && *name == "state type"));
+        let mut names: Vec<_> = names.collect();
+        names.sort_by_key(|name| *name != "kind");
+        for name in names {
+            let [was, is] =
+                [saved, &now].map(|step| step.settings.get(name).map_or("none", String::as_str));
+            if was != is {
+                return Err(format!(
+                    "step `{id}` has another {name}: it was `{was}` and is now `{is}`"
+                ));
+            }
+        }
+        if let (Some(from), Some(function), true) =
+            (saved.state_version, nodes[node].kind.function(), migrates)
+            && !function.info.migrates_from.contains(&from)
+        {
+            let (name, to) = (&function.info.name, function.info.state_version);
+            return Err(format!(
+                "step `{id}` has state of version {from}, and `{name}` has state version {to} with no migration from {from}"
+            ));
+        }
+        assigned[node] = Some(saved);
+    }
+    Ok(assigned)
+}
+
+/// Gives a keyed operator the key groups of its subtask, migrated if they are of another version.
+pub fn restore_keyed(
+    operator: &mut dyn Operator,
+    saved: &StepState,
+    subtask: usize,
+    parallelism: usize,
+) -> Result {
+    let refuse = |why: String| Error::Refused(format!("cannot restore step `{}`: {why}", saved.id));
+    for chunk in
+        saved.chunks.iter().filter(|chunk| owner(chunk.part as usize, parallelism) == subtask)
+    {
+        let mut migrated = None;
+        if let (Some(function), Some(from)) = (operator.function(), saved.state_version)
+            && function.info().state_version != from
+        {
+            let failed =
+                |fault| refuse(format!("migrating from state version {from} failed: {fault}"));
+            migrated = Some(migrate(function, from, &chunk.bytes).map_err(failed)?);
+        }
+        let mut entries = Frames::new(migrated.as_deref().unwrap_or(&chunk.bytes));
+        let restored = operator
+            .keyed()
+            .is_some_and(|keyed| entries.all(|entry| keyed.restore(entry).is_some()));
+        if !restored || !entries.rest().is_empty() {
+            return Err(refuse(format!(
+                "key group {} has an entry that the step cannot hold",
+                chunk.part
+            )));
+        }
+    }
+    Ok(())
+}

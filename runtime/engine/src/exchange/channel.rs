@@ -1,0 +1,131 @@
+//! The queue between one producer and one consumer, and its two ends.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, PoisonError};
+use std::task::Waker;
+
+use super::pool::{BufferPool, NetworkBuffer};
+use crate::sync::{Mutex, MutexGuard};
+
+/// A cut through the whole job. Only one is in flight at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    pub id: u64,
+    /// Whether tasks save their state at it.
+    pub snapshot: bool,
+    /// Whether tasks emit nothing after it.
+    pub last: bool,
+}
+
+/// What a channel carries. Events need no free buffer.
+pub enum BufferOrEvent {
+    Buffer(NetworkBuffer),
+    /// A watermark for a channel that has no buffer to carry it.
+    Watermark(i64),
+    Barrier(Barrier),
+    /// No more records will come. Barriers still may.
+    EndOfData,
+}
+
+/// The channels of a gate that have something to read, in the order that they got it.
+pub struct ReadyChannels {
+    queue: Mutex<VecDeque<usize>>,
+    consumer: Waker,
+}
+
+impl ReadyChannels {
+    pub fn new(consumer: Waker) -> Arc<Self> {
+        Arc::new(ReadyChannels { queue: Mutex::new(VecDeque::new()), consumer })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, VecDeque<usize>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What one producer has for one consumer.
+pub struct ResultSubpartition {
+    state: Mutex<Queue>,
+    gate: Arc<ReadyChannels>,
+    channel: usize,
+}
+
+#[derive(Default)]
+struct Queue {
+    items: VecDeque<BufferOrEvent>,
+    /// Whether the gate knows that there is something to read.
+    announced: bool,
+    released: bool,
+}
+
+impl ResultSubpartition {
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Called by the producer.
+    pub fn add(&self, item: BufferOrEvent) {
+        let mut queue = self.lock();
+        if queue.released {
+            return;
+        }
+        // A stalled consumer must not pile up watermarks.
+        if let (BufferOrEvent::Watermark(_), Some(BufferOrEvent::Watermark(_))) =
+            (&item, queue.items.back())
+        {
+            queue.items.pop_back();
+        }
+        queue.items.push_back(item);
+        let announce = !std::mem::replace(&mut queue.announced, true);
+        drop(queue);
+        if announce {
+            self.gate.lock().push_back(self.channel);
+            self.gate.consumer.wake_by_ref();
+        }
+    }
+}
+
+/// One producing subtask's output on one edge.
+pub struct ResultPartition {
+    pub pool: Arc<BufferPool>,
+    pub subpartitions: Vec<Arc<ResultSubpartition>>,
+}
+
+impl ResultPartition {
+    pub fn new(subpartitions: Vec<Arc<ResultSubpartition>>, producer: Waker) -> Self {
+        ResultPartition {
+            pool: BufferPool::new(2 * subpartitions.len() + 8, producer),
+            subpartitions,
+        }
+    }
+}
+
+/// Reads a subpartition of a task in the same process.
+pub struct LocalInputChannel(Arc<ResultSubpartition>);
+
+impl LocalInputChannel {
+    pub fn new(gate: Arc<ReadyChannels>, channel: usize) -> Self {
+        LocalInputChannel(Arc::new(ResultSubpartition { state: Mutex::default(), gate, channel }))
+    }
+
+    pub fn subpartition(&self) -> Arc<ResultSubpartition> {
+        self.0.clone()
+    }
+
+    /// The next item, and whether more follow. If none do, the next to come is announced.
+    pub fn next(&self) -> Option<(BufferOrEvent, bool)> {
+        let mut queue = self.0.lock();
+        let item = queue.items.pop_front();
+        queue.announced = !queue.items.is_empty();
+        Some((item?, queue.announced))
+    }
+}
+
+/// A consumer that goes away hands its buffers back, so that the producer is not left waiting.
+impl Drop for LocalInputChannel {
+    fn drop(&mut self) {
+        let released = Queue { released: true, ..Queue::default() };
+        let unread = std::mem::replace(&mut *self.0.lock(), released);
+        drop(unread);
+    }
+}

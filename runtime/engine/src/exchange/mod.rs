@@ -1,0 +1,15 @@
+//! Moves buffers of frames from task to task.
+//!
+//! A producer's [`RecordWriter`] fills memory segments from its pool and queues them in the
+//! subpartitions of its [`ResultPartition`]. A consumer's gate reads each subpartition through a
+//! channel. A buffer returns to its pool when the consumer drops it, and an empty pool is the
+//! backpressure.
+
+mod channel;
+mod gate;
+mod pool;
+mod writer;
+
+pub use channel::{Barrier, BufferOrEvent, ResultPartition};
+pub use gate::{InputGate, UnionInputGate};
+pub use writer::RecordWriter;

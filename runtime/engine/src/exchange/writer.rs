@@ -1,0 +1,176 @@
+//! Partitions a task's output into buffers.
+
+use std::time::{Duration, Instant};
+
+use wasmill_abi::{Frame, Frames, append};
+
+use super::channel::{BufferOrEvent, ResultPartition};
+use super::pool::NetworkBuffer;
+use crate::element::{StreamElement, WATERMARK_LEN};
+use crate::graph::Partitioner;
+use crate::state::{key_group, owner};
+
+struct Outgoing {
+    buffer: Option<NetworkBuffer>,
+    /// The last watermark that this channel was given.
+    watermark: i64,
+}
+
+/// Writes one edge of one subtask.
+///
+/// A watermark goes to a channel just ahead of that channel's next record, or with the next flush.
+/// Each record thus follows the same watermark as if all were sent to all, at a fraction of the cost.
+pub struct RecordWriter {
+    partition: ResultPartition,
+    partitioner: Partitioner,
+    channels: Vec<Outgoing>,
+    watermark: i64,
+    /// The channels that the next record and the next latency marker go to, where they take turns.
+    turns: [usize; 2],
+    /// How many channels have the frame that is being broadcast.
+    broadcast_done: usize,
+    timeout: Duration,
+    flush_at: Option<Instant>,
+}
+
+impl RecordWriter {
+    /// `subtask` staggers the producers, so that they do not all start with the first consumer.
+    pub fn new(
+        partition: ResultPartition,
+        partitioner: Partitioner,
+        subtask: usize,
+        timeout: Duration,
+    ) -> Self {
+        let count = partition.subpartitions.len();
+        RecordWriter {
+            partition,
+            partitioner,
+            channels: (0..count).map(|_| Outgoing { buffer: None, watermark: i64::MIN }).collect(),
+            watermark: i64::MIN,
+            turns: [subtask % count; 2],
+            broadcast_done: 0,
+            timeout,
+            flush_at: None,
+        }
+    }
+
+    /// Writes frames until the pool runs dry, and returns how many bytes it took.
+    pub fn write(&mut self, input: &[u8]) -> usize {
+        let mut taken = 0;
+        for frame in Frames::new(input) {
+            let written = match StreamElement::decode(frame) {
+                StreamElement::Record(_) => self.emit(frame),
+                StreamElement::Watermark(watermark) => {
+                    self.watermark = watermark;
+                    true
+                }
+                StreamElement::LatencyMarker(_) => self.put_in_turn(1, frame),
+                StreamElement::Status(_) => self.broadcast(frame),
+            };
+            if !written {
+                break;
+            }
+            taken += frame.bytes().len();
+        }
+        if self.flush_at.is_none() {
+            self.flush_at = Instant::now().checked_add(self.timeout);
+        }
+        taken
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, record: Frame<'_>) -> bool {
+        match self.partitioner {
+            _ if self.channels.len() == 1 => self.put(0, record),
+            // A record without a key is the consumer's to report.
+            Partitioner::Hash => {
+                let group = key_group(record.key().unwrap_or_default());
+                self.put(owner(group, self.channels.len()), record)
+            }
+            Partitioner::Forward | Partitioner::Global => self.put(0, record),
+            Partitioner::Rebalance | Partitioner::Rescale => self.put_in_turn(0, record),
+            Partitioner::Broadcast => self.broadcast(record),
+        }
+    }
+
+    fn put_in_turn(&mut self, which: usize, frame: Frame<'_>) -> bool {
+        let channel = self.turns[which];
+        let written = self.put(channel, frame);
+        if written {
+            self.turns[which] = if channel + 1 == self.channels.len() { 0 } else { channel + 1 };
+        }
+        written
+    }
+
+    fn broadcast(&mut self, frame: Frame<'_>) -> bool {
+        while self.broadcast_done < self.channels.len() {
+            if !self.put(self.broadcast_done, frame) {
+                return false;
+            }
+            self.broadcast_done += 1;
+        }
+        self.broadcast_done = 0;
+        true
+    }
+
+    #[inline(always)]
+    fn put(&mut self, channel: usize, frame: Frame<'_>) -> bool {
+        let len = WATERMARK_LEN + frame.bytes().len();
+        if self.channels[channel].buffer.as_ref().is_none_or(|b| !b.segment.has_room(len)) {
+            self.renew(channel, len);
+        }
+        let Outgoing { buffer: Some(buffer), watermark } = &mut self.channels[channel] else {
+            return false;
+        };
+        if *watermark < self.watermark {
+            *watermark = self.watermark;
+            StreamElement::Watermark(self.watermark).encode(&mut buffer.segment.bytes);
+            buffer.has_control = true;
+        }
+        buffer.has_control |= !frame.is_record();
+        append(&mut buffer.segment.bytes, frame.bytes());
+        if len > super::pool::SEGMENT_SIZE {
+            // The next large record, for whichever channel, waits until this one is read.
+            self.send(channel);
+        }
+        true
+    }
+
+    #[cold]
+    fn renew(&mut self, channel: usize, len: usize) {
+        self.send(channel);
+        let segment = self.partition.pool.request(len);
+        self.channels[channel].buffer =
+            segment.map(|segment| NetworkBuffer { segment, has_control: false });
+    }
+
+    fn send(&mut self, channel: usize) {
+        if let Some(buffer) = self.channels[channel].buffer.take() {
+            self.partition.subpartitions[channel].add(BufferOrEvent::Buffer(buffer));
+        }
+    }
+
+    /// When part-filled buffers are due to go out.
+    pub fn flush_at(&self) -> Option<Instant> {
+        self.flush_at
+    }
+
+    /// Sends all that is held back.
+    pub fn flush(&mut self) {
+        self.flush_at = None;
+        for channel in 0..self.channels.len() {
+            self.send(channel);
+            if std::mem::replace(&mut self.channels[channel].watermark, self.watermark)
+                < self.watermark
+            {
+                self.partition.subpartitions[channel].add(BufferOrEvent::Watermark(self.watermark));
+            }
+        }
+    }
+
+    /// Sends an event to every channel, after all that was written.
+    pub fn broadcast_event(&mut self, event: impl Fn() -> BufferOrEvent) {
+        self.flush();
+        self.partition.subpartitions.iter().for_each(|subpartition| subpartition.add(event()));
+    }
+}

@@ -1,0 +1,169 @@
+//! A record that failed: its report, and its form on the `errors` output.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Serialize;
+use wasmill_abi::attr::Position;
+use wasmill_abi::{Parts, ValueType};
+use wasmill_sandbox::{Fault, escape_controls};
+
+use crate::value::as_text;
+
+/// A place in a source's input, as a person would name it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Place {
+    /// The file's path, `stdin`, or the peer's address.
+    pub source: String,
+    /// The line, counting from 1.
+    pub line: u64,
+}
+
+/// A file or connection that records come from.
+pub trait Origin: Send + Sync {
+    /// The place at a record's offset. It is asked only when a record fails.
+    fn locate(&self, offset: u64) -> Place;
+}
+
+/// A job's origins. A record carries the number of its own, which is cheaper than a name.
+#[derive(Clone, Default)]
+pub struct Origins(Arc<RwLock<Vec<Arc<dyn Origin>>>>);
+
+impl Origins {
+    /// Gives `origin` a number.
+    pub fn register(&self, origin: Arc<dyn Origin>) -> u32 {
+        let mut origins = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        origins.push(origin);
+        origins.len() as u32 - 1
+    }
+
+    fn locate(&self, position: Position) -> Option<Place> {
+        let origin = self.0.read().ok()?.get(position.origin as usize)?.clone();
+        Some(origin.locate(position.offset))
+    }
+}
+
+/// What an operator says about itself when a record fails.
+#[derive(Clone)]
+pub(crate) struct Reporter {
+    pub step: String,
+    pub module: Option<String>,
+    pub function: Option<String>,
+    pub input_type: ValueType,
+    pub show_input: bool,
+    pub origins: Origins,
+}
+
+/// A failed record, and all that is known about it.
+#[derive(Clone, Debug, Serialize)]
+pub struct RecordFault {
+    /// The step's id.
+    pub step: String,
+    /// The cause.
+    pub error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_base64: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<Place>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    backtrace: Vec<String>,
+}
+
+impl Reporter {
+    pub fn report(&self, record: Parts<'_>, fault: Fault) -> RecordFault {
+        let value = record.value.map(|value| as_text(self.input_type, value));
+        let shown = value.as_deref().filter(|_| self.show_input);
+        let text = shown.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes));
+        let secrets = [value.as_deref(), record.key].into_iter().flatten();
+        RecordFault {
+            step: self.step.clone(),
+            error: match self.show_input {
+                true => fault.message,
+                false => secrets.fold(fault.message, |message, secret| redact(&message, secret)),
+            },
+            input: text.and_then(Result::ok).map(str::to_owned),
+            input_base64: text.and_then(Result::err).map(|bytes| BASE64_STANDARD.encode(bytes)),
+            key: record.key.filter(|_| self.show_input).map(|k| String::from_utf8_lossy(k).into()),
+            time: record.time,
+            position: wasmill_abi::attr::Attrs::new(record.attrs)
+                .position()
+                .and_then(|position| self.origins.locate(position)),
+            module: self.module.clone(),
+            function: self.function.clone(),
+            backtrace: fault.backtrace,
+        }
+    }
+}
+
+/// Error texts often quote their input. This removes what `message` quotes of `secret`, and any
+/// bare word of it that has a digit or is long enough not to be there by chance.
+fn redact(message: &str, secret: &[u8]) -> String {
+    const HIDDEN: &str = "[hidden]";
+    let secret = String::from_utf8_lossy(secret);
+    let mut message = match secret.len() {
+        ..8 => message.to_owned(),
+        _ => message.replace(&*secret, HIDDEN),
+    };
+    // The names of a JSON object's members are its schema, which the reader needs.
+    let is_secret = |text: &str| {
+        !text.is_empty() && secret.contains(text) && !secret.contains(&format!("\"{text}\":"))
+    };
+    for quote in ["\"", "`", "'"] {
+        let pieces = message
+            .split(quote)
+            .enumerate()
+            .map(|(index, piece)| if index % 2 == 1 && is_secret(piece) { HIDDEN } else { piece });
+        message = pieces.collect::<Vec<_>>().join(quote);
+    }
+    let words = message.split_inclusive(|c: char| !c.is_alphanumeric()).map(|piece| {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+        let telling =
+            word.len() >= 8 || (word.len() >= 4 && word.contains(|c: char| c.is_numeric()));
+        match telling && is_secret(word) {
+            true => Cow::Owned(piece.replacen(word, HIDDEN, 1)),
+            false => Cow::Borrowed(piece),
+        }
+    });
+    words.collect()
+}
+
+impl fmt::Display for RecordFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 500;
+        let step = &self.step;
+        write!(f, "step `{step}` failed on a record: {}", escape_controls(&self.error))?;
+        let function = self.module.as_ref().zip(self.function.as_ref());
+        let rows = [
+            ("function", function.map(|(module, function)| format!("{module}.{function}"))),
+            ("position", self.position.as_ref().map(|at| format!("{}:{}", at.source, at.line))),
+            ("key", self.key.clone()),
+            ("record", self.input.clone()),
+            ("base64", self.input_base64.clone()),
+        ];
+        for (name, text) in rows {
+            let Some(text) = text else { continue };
+            let shown = &text[..text.floor_char_boundary(SHOWN)];
+            let more = if shown.len() < text.len() { "…" } else { "" };
+            write!(f, "\n  {:10}{}{more}", format!("{name}:"), escape_controls(shown))?;
+        }
+        if !self.backtrace.is_empty() {
+            write!(f, "\n  backtrace:\n    {}", self.backtrace.join("\n    "))?;
+        }
+        write!(
+            f,
+            "\nhelp: to set such records aside and go on, add a step with `input = \"{step}.errors\"`"
+        )
+    }
+}

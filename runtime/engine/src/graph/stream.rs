@@ -1,0 +1,148 @@
+//! The second layer: operators and the edges between them. A step may need several operators.
+
+use std::sync::Arc;
+
+use wasmill_abi::ValueType;
+
+use super::{Builtin, EventTime, FunctionRef, KeyBy, Partitioner, Window};
+use crate::connector::{Sink, Source};
+
+/// One output of an operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Its results.
+    Main,
+    /// Its failed records.
+    Errors,
+    /// The records that came too late for its windows.
+    Late,
+    /// One of its function's named outputs.
+    Named(usize),
+}
+
+impl Output {
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Output::Main => 0,
+            Output::Errors => 1,
+            Output::Late => 2,
+            Output::Named(index) => 3 + index,
+        }
+    }
+}
+
+/// What an operator is.
+#[derive(Clone)]
+pub enum NodeKind {
+    /// A source.
+    Source(Arc<dyn Source>),
+    /// A `flat_map` function.
+    FlatMap(FunctionRef),
+    /// A key that the host finds.
+    KeySelector(KeyBy),
+    /// A key that a function finds.
+    KeyFunction(FunctionRef),
+    /// A built-in reduce, with its field.
+    Builtin(Builtin, Option<String>),
+    /// A `reduce` function, or the adding half of an `aggregate`.
+    Fold(FunctionRef),
+    /// The half of an `aggregate` that turns accumulators into records.
+    Result(FunctionRef),
+    /// A `process` function.
+    Process(FunctionRef),
+    /// Timestamps and watermarks.
+    EventTime {
+        /// The step's settings.
+        settings: EventTime,
+        /// Whether the watermark stays put until the input ends.
+        hold: bool,
+    },
+    /// A sink.
+    Sink(Arc<dyn Sink>),
+}
+
+impl NodeKind {
+    /// The function that it calls.
+    pub fn function(&self) -> Option<&FunctionRef> {
+        use NodeKind::{FlatMap, Fold, KeyFunction, Process, Result};
+        match self {
+            FlatMap(f) | KeyFunction(f) | Fold(f) | Result(f) | Process(f) => Some(f),
+            _ => None,
+        }
+    }
+
+    /// Whether it has keyed state.
+    pub fn is_keyed(&self) -> bool {
+        matches!(self, NodeKind::Builtin(..) | NodeKind::Fold(_) | NodeKind::Process(_))
+    }
+}
+
+/// An operator.
+#[derive(Clone)]
+pub struct StreamNode {
+    /// The index of its step.
+    pub step: usize,
+    /// The step's id, and for a helper of the step its role.
+    pub name: String,
+    /// What it is.
+    pub kind: NodeKind,
+    /// Its window, with the clock settled.
+    pub window: Option<Window>,
+    /// How many subtasks run it.
+    pub parallelism: usize,
+    /// Whether it may join the chain of its input.
+    pub chain: bool,
+    /// The type of the values that reach it.
+    pub input_type: ValueType,
+    /// The type of its main output.
+    pub output_type: ValueType,
+}
+
+/// A stream from one operator to another.
+#[derive(Clone, Debug)]
+pub struct StreamEdge {
+    /// The producing node.
+    pub from: usize,
+    /// Which of its outputs.
+    pub output: Output,
+    /// The consuming node.
+    pub to: usize,
+    /// Which entry of the consuming step's inputs this edge serves.
+    pub input_index: usize,
+    /// How records are shared out.
+    pub partitioner: Partitioner,
+    /// The type of its values.
+    pub value_type: ValueType,
+}
+
+/// Nodes are in topological order: every edge leads to a later one.
+#[derive(Clone, Default)]
+pub struct StreamGraph {
+    /// The operators.
+    pub nodes: Vec<StreamNode>,
+    /// The streams between them.
+    pub edges: Vec<StreamEdge>,
+}
+
+impl StreamGraph {
+    /// The edges into `node`, with their indexes.
+    pub fn inputs(&self, node: usize) -> impl Iterator<Item = (usize, &StreamEdge)> {
+        self.edges.iter().enumerate().filter(move |(_, edge)| edge.to == node)
+    }
+
+    /// The edges out of `node`, with their indexes.
+    pub fn outputs(&self, node: usize) -> impl Iterator<Item = (usize, &StreamEdge)> {
+        self.edges.iter().enumerate().filter(move |(_, edge)| edge.from == node)
+    }
+
+    /// Whether `wanted` accepts any node that the records of `node` can reach.
+    pub(crate) fn any_downstream(&self, node: usize, wanted: impl Fn(&StreamNode) -> bool) -> bool {
+        let mut reached = vec![false; self.nodes.len()];
+        // Edges are in the order of their consumers, so one pass reaches everything.
+        for edge in &self.edges {
+            reached[edge.to] |= edge.from == node || reached[edge.from];
+        }
+        self.nodes.iter().zip(reached).any(|(node, reached)| reached && wanted(node))
+    }
+}

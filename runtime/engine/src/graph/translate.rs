@@ -1,0 +1,475 @@
+//! Turns transformations into the stream graph, checking types and parallelism on the way.
+
+use std::collections::HashMap;
+
+use wasmill_abi::{Clock, Kind, ValueType};
+
+use super::rules::{self, Checked, resolve};
+use super::{
+    Builtin, EventTime, FunctionRef, GraphError, Input, KeyBy, KeyedFunction, NodeKind, Operation,
+    Output, Partitioner, Pipeline, Shape, StreamEdge, StreamGraph, StreamNode, Transformation,
+    Window,
+};
+use crate::state::KEY_GROUPS;
+use crate::time::MAX_DURATION;
+
+const MAX_PARALLELISM: usize = 256;
+
+/// One output of one node.
+#[derive(Clone, Copy)]
+struct Port {
+    node: usize,
+    output: Output,
+    value_type: ValueType,
+}
+
+/// What is known of time in a stream.
+#[derive(Clone, Copy)]
+struct Times {
+    /// A step upstream has `event_time`.
+    event_time: bool,
+    /// That, or a processing-time window, gives it watermarks.
+    watermarks: bool,
+    /// All of it comes from files that end.
+    bounded_files: bool,
+}
+
+/// A step's output, as other steps name it. `errors` may gather the ports of several nodes.
+#[derive(Clone)]
+struct Stream {
+    ports: Vec<Port>,
+    times: Times,
+}
+
+pub fn translate(pipeline: &Pipeline) -> Checked<StreamGraph> {
+    let steps = &pipeline.transformations;
+    if !(1..=MAX_PARALLELISM).contains(&pipeline.parallelism) {
+        return Err(GraphError::new(
+            "parallelism",
+            format!("parallelism must be from 1 to {MAX_PARALLELISM}"),
+        ));
+    }
+    if !(1..=Pipeline::LARGEST_RECORD).contains(&pipeline.max_record) {
+        return Err(GraphError::new("max_record", "`max_record` must be from 1 byte to 1GiB"));
+    }
+    if pipeline
+        .latency_markers
+        .is_some_and(|every| !(1..=MAX_DURATION.as_millis()).contains(&every.as_millis()))
+    {
+        return Err(GraphError::new(
+            "latency_markers",
+            "latency markers must be from 1ms to 1000 years apart",
+        ));
+    }
+    let mut graph = StreamGraph::default();
+    let mut outputs = HashMap::new();
+    for index in rules::order(steps)? {
+        let step = &steps[index];
+        let inputs =
+            step.inputs.iter().map(|input| find(&outputs, input)).collect::<Checked<Vec<_>>>();
+        let translated = inputs.and_then(|inputs| {
+            let sides = Vec::new();
+            StepTranslator {
+                pipeline,
+                step,
+                index,
+                graph: &mut graph,
+                inputs,
+                errors: Vec::new(),
+                sides,
+            }
+            .run()
+        });
+        outputs.insert(step.id.as_str(), translated.map_err(|error| error.in_step(index, step))?);
+    }
+    if !steps.iter().any(|step| matches!(step.operation, Operation::Sink(_))) {
+        let error = GraphError::new("step", "the job has no sink, so its results would go nowhere");
+        return Err(error.help("add a [[step]] with `sink = \"stdout\"`"));
+    }
+    Ok(graph)
+}
+
+type Outputs = Vec<(Option<String>, Stream)>;
+
+fn find(outputs: &HashMap<&str, Outputs>, input: &Input) -> Checked<Stream> {
+    let outputs = &outputs[input.step.as_str()];
+    let found = outputs.iter().find(|(name, _)| *name == input.output);
+    found.map(|(_, stream)| stream.clone()).ok_or_else(|| match &input.output {
+        Some(name) if !outputs.is_empty() => {
+            GraphError::new("input", format!("step `{}` has no output `{name}`", input.step))
+                .choose(name, outputs.iter().filter_map(|(name, _)| name.as_deref()))
+        }
+        _ => {
+            GraphError::new("input", format!("step `{}` is a sink, and has no output", input.step))
+        }
+    })
+}
+
+struct StepTranslator<'a> {
+    pipeline: &'a Pipeline,
+    step: &'a Transformation,
+    index: usize,
+    graph: &'a mut StreamGraph,
+    inputs: Vec<Stream>,
+    errors: Vec<Port>,
+    /// `late` and the named outputs.
+    sides: Vec<(String, Port)>,
+}
+
+impl StepTranslator<'_> {
+    fn run(mut self) -> Checked<Outputs> {
+        let step = self.step;
+        let is_source = matches!(step.operation, Operation::Source(_));
+        if is_source != step.inputs.is_empty() {
+            return Err(match is_source {
+                true => GraphError::new("input", "a source takes no `input`"),
+                false => GraphError::new("input", "it has nothing to read")
+                    .help("put a source above it, or name a step with `input`"),
+            });
+        }
+        let any = |flag: fn(&Times) -> bool| self.inputs.iter().any(|input| flag(&input.times));
+        let mut times = Times {
+            event_time: any(|times| times.event_time),
+            watermarks: any(|times| times.watermarks),
+            bounded_files: !any(|times| !times.bounded_files),
+        };
+        let mut main = match &step.operation {
+            Operation::Source(source) => {
+                times.bounded_files = source.traits().bounded_files;
+                self.main_node(NodeKind::Source(source.clone()), Some(source.value_type()), None)?
+            }
+            Operation::FlatMap(name) => {
+                let function = self.function("flat_map", name, Kind::FlatMap)?;
+                let port = self.main_node(
+                    NodeKind::FlatMap(function.clone()),
+                    Some(function.info.output),
+                    None,
+                )?;
+                self.name_outputs(port.node, &function);
+                port
+            }
+            Operation::Keyed { key_by, window, function } => {
+                let window = window.as_ref().map(|window| settle(window, times)).transpose()?;
+                times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
+                self.select_keys(key_by)?;
+                self.keyed(function, window)?
+            }
+            Operation::Sink(_) if step.event_time.is_some() => {
+                return Err(GraphError::new("event_time", "a sink has no output to give a time"));
+            }
+            Operation::Sink(sink) => {
+                self.main_node(NodeKind::Sink(sink.clone()), None, None)?;
+                return Ok(Vec::new());
+            }
+        };
+        let mut main_times = times;
+        if let Some(settings) = &step.event_time {
+            main = self.event_time(main, settings.clone(), times.bounded_files)?;
+            main_times = Times { event_time: true, watermarks: true, ..times };
+        }
+        let sides = self.sides.into_iter().map(|(name, port)| (name, vec![port]));
+        let sides = sides.chain([("errors".to_owned(), self.errors)]);
+        let sides = sides.map(|(name, ports)| (Some(name), Stream { ports, times }));
+        Ok(sides.chain([(None, Stream { ports: vec![main], times: main_times })]).collect())
+    }
+
+    /// Resolves a function, and checks that it can read every input.
+    fn function(&self, key: &'static str, name: &str, kind: Kind) -> Checked<FunctionRef> {
+        let function = resolve(self.pipeline, key, name, kind)?;
+        self.check_reads(key, &format!("`{name}`"), function.info.input)?;
+        Ok(function)
+    }
+
+    fn check_reads(&self, key: &'static str, reader: &str, wanted: ValueType) -> Checked {
+        for (input, stream) in self.step.inputs.iter().zip(&self.inputs) {
+            let given = stream.ports[0].value_type;
+            if !given.readable_as(wanted) {
+                let message = format!("{reader} reads {wanted}, but `{input}` gives {given}");
+                let help = format!(
+                    "put a flat_map from {given} to {wanted} between them, or change `input`"
+                );
+                return Err(GraphError::new(key, message).help(help));
+            }
+        }
+        Ok(())
+    }
+
+    /// The one type that all inputs can be read as.
+    fn input_type(&self) -> ValueType {
+        let types = self.inputs.iter().map(|input| input.ports[0].value_type);
+        let unify = |a: ValueType, b: ValueType| match a {
+            _ if a == b => a,
+            _ if a.readable_as(ValueType::Text) && b.readable_as(ValueType::Text) => {
+                ValueType::Text
+            }
+            _ => ValueType::Bytes,
+        };
+        types.reduce(unify).unwrap_or(ValueType::Text)
+    }
+
+    fn parallelism(&self, kind: &NodeKind) -> Checked<usize> {
+        let single = match kind {
+            NodeKind::Source(source) => source.traits().single,
+            NodeKind::Sink(sink) => sink.traits().single,
+            _ => false,
+        };
+        let parallelism =
+            self.step.parallelism.unwrap_or(if single { 1 } else { self.pipeline.parallelism });
+        let (most, why) = match kind {
+            _ if single => (1, "this kind of step runs as one subtask"),
+            kind if kind.is_keyed() => (KEY_GROUPS, "a keyed step has 128 key groups to share out"),
+            _ => (MAX_PARALLELISM, "each subtask is a thread"),
+        };
+        if !(1..=most).contains(&parallelism) {
+            let message = format!("parallelism {parallelism} is not from 1 to {most}");
+            return Err(GraphError::new("parallelism", message).help(why));
+        }
+        Ok(parallelism)
+    }
+
+    /// Adds the node that does the step's own work, and connects the inputs to it.
+    fn main_node(
+        &mut self,
+        kind: NodeKind,
+        output: Option<ValueType>,
+        window: Option<Window>,
+    ) -> Checked<Port> {
+        let (parallelism, input_type) = (self.parallelism(&kind)?, self.input_type());
+        let to = self.graph.nodes.len();
+        let wanted = match (self.step.partitioner, kind.is_keyed()) {
+            (None, true) => Some(Partitioner::Hash),
+            (Some(_), true) | (Some(Partitioner::Hash), false) => {
+                return Err(GraphError::new(
+                    "partition",
+                    "keyed steps, and no others, are partitioned by key",
+                ));
+            }
+            (Some(_), _) if self.inputs.is_empty() => {
+                return Err(GraphError::new("partition", "a source has no input to partition"));
+            }
+            (partitioner, false) => partitioner,
+        };
+        for (input_index, stream) in self.inputs.iter().enumerate() {
+            for &Port { node: from, output, value_type } in &stream.ports {
+                let producers = self.graph.nodes[from].parallelism;
+                let default = if producers == parallelism {
+                    Partitioner::Forward
+                } else {
+                    Partitioner::Rebalance
+                };
+                let partitioner = wanted.unwrap_or(default);
+                if partitioner == Partitioner::Forward && producers != parallelism {
+                    let message = format!(
+                        "`forward` needs equal parallelism, and this is {producers} to {parallelism}"
+                    );
+                    return Err(
+                        GraphError::new("partition", message).help("use `rescale` or `rebalance`")
+                    );
+                }
+                self.graph.edges.push(StreamEdge {
+                    from,
+                    output,
+                    to,
+                    input_index,
+                    partitioner,
+                    value_type,
+                });
+            }
+        }
+        Ok(self.push(StreamNode {
+            step: self.index,
+            name: self.step.id.clone(),
+            kind,
+            window,
+            parallelism,
+            chain: self.step.chain,
+            input_type,
+            output_type: output.unwrap_or(input_type),
+        }))
+    }
+
+    /// Adds a node that runs in the chain of `from`, and serves this step in `role`.
+    fn helper_node(
+        &mut self,
+        from: Port,
+        role: &str,
+        kind: NodeKind,
+        output_type: ValueType,
+    ) -> Port {
+        let Port { node: from, output, value_type } = from;
+        let (to, partitioner) = (self.graph.nodes.len(), Partitioner::Forward);
+        self.graph.edges.push(StreamEdge {
+            from,
+            output,
+            to,
+            input_index: 0,
+            partitioner,
+            value_type,
+        });
+        self.push(StreamNode {
+            step: self.index,
+            name: format!("{}:{role}", self.step.id),
+            kind,
+            window: None,
+            parallelism: self.graph.nodes[from].parallelism,
+            chain: true,
+            input_type: value_type,
+            output_type,
+        })
+    }
+
+    fn push(&mut self, node: StreamNode) -> Port {
+        let port = Port {
+            node: self.graph.nodes.len(),
+            output: Output::Main,
+            value_type: node.output_type,
+        };
+        self.errors.push(Port { output: Output::Errors, value_type: ValueType::Json, ..port });
+        self.graph.nodes.push(node);
+        port
+    }
+
+    fn name_outputs(&mut self, node: usize, function: &FunctionRef) {
+        for (index, named) in function.info.outputs.iter().enumerate() {
+            let port = Port { node, output: Output::Named(index), value_type: named.value_type };
+            self.sides.push((named.name.clone(), port));
+        }
+    }
+
+    /// Puts a key selector behind each input, since the shuffle needs the key.
+    fn select_keys(&mut self, key_by: &KeyBy) -> Checked {
+        let kind = match key_by {
+            KeyBy::Key => return Ok(()),
+            KeyBy::Function(name) => {
+                NodeKind::KeyFunction(self.function("key_by", name, Kind::FlatMap)?)
+            }
+            KeyBy::Fields(fields) if fields.is_empty() => {
+                return Err(GraphError::new("key_by", "`fields` is empty"));
+            }
+            KeyBy::Constant(_) => NodeKind::KeySelector(key_by.clone()),
+            KeyBy::Field(_) | KeyBy::Fields(_) => {
+                self.check_reads("key_by", "a key from a field", ValueType::Json)?;
+                NodeKind::KeySelector(key_by.clone())
+            }
+        };
+        let mut inputs = std::mem::take(&mut self.inputs);
+        for port in inputs.iter_mut().flat_map(|input| &mut input.ports) {
+            *port = self.helper_node(*port, "key_by", kind.clone(), port.value_type);
+        }
+        self.inputs = inputs;
+        Ok(())
+    }
+
+    fn keyed(&mut self, function: &KeyedFunction, window: Option<Window>) -> Checked<Port> {
+        let windowed = window.is_some();
+        let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
+        let (kind, output) = match function {
+            KeyedFunction::Builtin(builtin, field) => (
+                NodeKind::Builtin(*builtin, field.clone()),
+                self.builtin_output(*builtin, field.is_some())?,
+            ),
+            KeyedFunction::Reduce(name) => {
+                let function = self.function("reduce", name, Kind::Reduce)?;
+                (NodeKind::Fold(function.clone()), function.info.output)
+            }
+            KeyedFunction::Aggregate(name) => {
+                let function = self.function("aggregate", name, Kind::Aggregate)?;
+                if in_sessions && !function.info.merge {
+                    return Err(GraphError::new(
+                        "aggregate",
+                        format!("sessions merge, and `{name}` has no `merge`"),
+                    ));
+                }
+                (NodeKind::Fold(function.clone()), function.info.state.unwrap_or(ValueType::Bytes))
+            }
+            KeyedFunction::Process(_) if windowed => {
+                let error = GraphError::new("window", "a `process` step takes no window");
+                return Err(error.help("use `aggregate`, or set timers in the function"));
+            }
+            KeyedFunction::Process(name) => {
+                let function = self.function("process", name, Kind::Process)?;
+                (NodeKind::Process(function.clone()), function.info.output)
+            }
+        };
+        let mut port = self.main_node(kind.clone(), Some(output), window)?;
+        if windowed {
+            let late = Port { output: Output::Late, value_type: self.input_type(), ..port };
+            self.sides.push(("late".to_owned(), late));
+        }
+        if let Some(function) = kind.function() {
+            if function.info.kind == Kind::Aggregate {
+                port = self.helper_node(
+                    port,
+                    "result",
+                    NodeKind::Result(function.clone()),
+                    function.info.output,
+                );
+            }
+            self.name_outputs(port.node, function);
+        }
+        Ok(port)
+    }
+
+    fn builtin_output(&self, builtin: Builtin, has_field: bool) -> Checked<ValueType> {
+        if has_field {
+            self.check_reads("field", "`field`", ValueType::Json)?;
+        }
+        match (builtin, self.input_type()) {
+            (Builtin::Count, _) => Ok(ValueType::I64),
+            (_, ValueType::Text | ValueType::Json) => Ok(ValueType::Json),
+            (_, ValueType::Bytes) => Err(GraphError::new(
+                "reduce",
+                format!("`{builtin}` needs numbers of one type, and its input is bytes or a mix"),
+            )),
+            (_, number) => Ok(number),
+        }
+    }
+
+    fn event_time(
+        &mut self,
+        port: Port,
+        mut settings: EventTime,
+        bounded_files: bool,
+    ) -> Checked<Port> {
+        let refuse = |why: String| Err(GraphError::new("event_time", why));
+        let spelled = settings.format.unit.is_some()
+            || settings.format.pattern.is_some()
+            || settings.zone.is_some();
+        if settings.field.is_some() && !port.value_type.readable_as(ValueType::Json) {
+            return refuse(format!("`field` needs json, and this step gives {}", port.value_type));
+        } else if settings.field.is_none() && spelled {
+            return refuse(
+                "`unit`, `format` and `zone` say how to read a `field`, and there is none".into(),
+            );
+        } else if settings.idle.is_some_and(|idle| idle.as_millis() == 0) {
+            return refuse("`idle` must be at least 1ms".into());
+        }
+        settings.format.zone =
+            settings.zone.as_ref().map(|name| rules::zone("event_time", name)).transpose()?;
+        let hold = bounded_files && settings.out_of_order.is_none();
+        Ok(self.helper_node(
+            port,
+            "event_time",
+            NodeKind::EventTime { settings, hold },
+            port.value_type,
+        ))
+    }
+}
+
+/// Gives a window its clock, and checks it.
+fn settle(window: &Window, times: Times) -> Checked<Window> {
+    let clock = match (window.shape, window.clock) {
+        (Shape::Count(_), _) => None,
+        (_, Some(Clock::Event)) if !times.watermarks => {
+            let error = GraphError::new(
+                "window",
+                "it is in event time, and no step before it has `event_time`",
+            );
+            return Err(error.help("add `event_time = { field = \"ts\" }` to the source, or `event_time = {}` to a step whose function sets timestamps"));
+        }
+        (_, None) => Some(if times.event_time { Clock::Event } else { Clock::Processing }),
+        (_, clock) => clock,
+    };
+    let window = Window { clock, ..window.clone() };
+    rules::check_window(&window).map(|()| window)
+}

@@ -1,0 +1,100 @@
+//! Decides what a job starts from, in an order that leaves everything as it was if it is refused.
+
+use std::path::PathBuf;
+
+use super::coordinator::{Checkpointing, Coordinator};
+use super::deploy::Deployment;
+use super::{Control, Start};
+use crate::checkpoint::store::{self, Store};
+use crate::checkpoint::{Checkpoint, restore};
+use crate::exchange::Barrier;
+use crate::graph::{Graphs, Operation};
+use crate::{Error, Result};
+
+pub fn start(control: &Control, start: &Start) -> Result<Coordinator> {
+    let graphs = &*control.graphs;
+    let settings = graphs.pipeline.checkpoints.as_ref();
+    let store = settings.map(|settings| Store::open(&settings.dir)).transpose()?;
+    let restored = find(start, store.as_ref())?;
+    let mut states = vec![None; graphs.stream.nodes.len()];
+    if let Some((checkpoint, file)) = &restored {
+        states = restore::assign(graphs, checkpoint).map_err(|why| {
+            let help = "change the job back, or start it anew with `--fresh`";
+            Error::Refused(format!("cannot restore {}: {why}\nhelp: {help}", file.display()))
+        })?;
+    }
+
+    let resumed = restored.is_some() && matches!(start, Start::Resume);
+    let folder = |store: &Store| {
+        Error::io(format!("cannot use the checkpoint folder {}", store.dir().display()))
+    };
+    let id = store.as_ref().map_or(Ok(1), |store| store.next_id().map_err(folder(store)))?;
+    // A start that no checkpoint in the folder describes begins with one, so that a crash at any
+    // moment leaves either no output or a checkpoint that accounts for it.
+    let first = Barrier { id, snapshot: store.is_some() && !resumed, last: false };
+    let ended = restored.as_ref().is_some_and(|(checkpoint, _)| checkpoint.terminal);
+    let deployment = Deployment::new(control, &states, first, ended)?;
+
+    if let Some(store) = &store {
+        let cleared = if matches!(start, Start::Fresh) { store.clear() } else { Ok(()) };
+        cleared.and_then(|()| store.set_finished(false)).map_err(folder(store))?;
+    }
+    match &restored {
+        Some((_, file)) if ended => tracing::info!(
+            "the job had already finished at {}, and only delivers what that holds; `--fresh` runs it again",
+            file.display()
+        ),
+        Some((_, file)) => {
+            tracing::info!("resuming from {}", file.display());
+            graphs.replay_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        None => {}
+    }
+    let checkpointing = store.zip(settings).map(|(store, settings)| Checkpointing {
+        store,
+        every: settings.every,
+        oldest: if resumed { 0 } else { id },
+    });
+    Ok(Coordinator::new(control.clone(), deployment.spawn()?, first, checkpointing))
+}
+
+fn find(start: &Start, store: Option<&Store>) -> Result<Option<(Checkpoint, PathBuf)>> {
+    let (found, delivered) = match (start, store) {
+        (Start::Restore(path), _) => {
+            let none = || Error::Refused(format!("there is no checkpoint in {}", path.display()));
+            (Some(store::latest(path)?.ok_or_else(none)?), true)
+        }
+        (Start::Resume, Some(store)) => (store::latest(store.dir())?, store.is_finished()),
+        _ => (None, false),
+    };
+    match found {
+        Some((checkpoint, file)) if checkpoint.terminal && delivered => {
+            Err(Error::Refused(format!(
+                "the job has already finished: {} was taken at the end of its input\nhelp: `--fresh` runs it again",
+                file.display()
+            )))
+        }
+        found => Ok(found),
+    }
+}
+
+impl Graphs {
+    /// What a user should know of the sources and sinks that a checkpoint cannot take back.
+    pub fn replay_warnings(&self) -> Vec<String> {
+        let warning = |step: &crate::graph::Transformation| {
+            let (traits, effect) = match &step.operation {
+                Operation::Source(source) => (
+                    source.traits(),
+                    "cannot replay: what it read after the last checkpoint is lost in a crash",
+                ),
+                Operation::Sink(sink) => (
+                    sink.traits(),
+                    "cannot take output back: what it wrote after the last checkpoint repeats after a crash",
+                ),
+                _ => return None,
+            };
+            (!traits.exactly_once).then(|| format!("step `{}`: {} {effect}", step.id, traits.kind))
+        };
+        self.pipeline.transformations.iter().filter_map(warning).collect()
+    }
+}

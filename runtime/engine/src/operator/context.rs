@@ -1,0 +1,150 @@
+//! Where an operator's output goes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use wasmill_abi::{Frame, Parts, append};
+use wasmill_sandbox::Fault;
+
+use crate::element::StreamElement;
+use crate::fault::Reporter;
+use crate::graph::Output;
+use crate::metrics::NodeMetrics;
+use crate::time::Time;
+use crate::{Error, Result};
+
+/// An operator stops for its output to drain once it has this many bytes.
+const FULL: usize = 32 << 10;
+
+struct Port {
+    frames: Vec<u8>,
+    /// The last watermark in `frames`, or before them.
+    watermark: i64,
+    records: u64,
+    is_read: bool,
+}
+
+/// One operator's outputs, and the time.
+pub struct Context {
+    pub(crate) time: Time,
+    ports: Vec<Port>,
+    watermark: i64,
+    reporter: Reporter,
+    metrics: Arc<NodeMetrics>,
+}
+
+impl Context {
+    /// `read` are the outputs that have a consumer.
+    pub(crate) fn new(
+        named: usize,
+        read: &[Output],
+        reporter: Reporter,
+        metrics: Arc<NodeMetrics>,
+    ) -> Self {
+        let port = |index| Port {
+            frames: Vec::new(),
+            watermark: i64::MIN,
+            records: 0,
+            is_read: read.iter().any(|output| output.index() == index),
+        };
+        let ports = (0..Output::Named(named).index()).map(port).collect();
+        Context { time: Time::default(), ports, watermark: i64::MIN, reporter, metrics }
+    }
+
+    /// Where to append `records` records for `output`.
+    #[inline(always)]
+    pub(crate) fn records(&mut self, output: Output, records: usize) -> &mut Vec<u8> {
+        let port = &mut self.ports[output.index()];
+        port.catch_up(self.watermark);
+        port.records += records as u64;
+        &mut port.frames
+    }
+
+    /// Where to append one record for the main output.
+    #[inline(always)]
+    pub(crate) fn main(&mut self) -> &mut Vec<u8> {
+        self.records(Output::Main, 1)
+    }
+
+    /// Moves the watermark of all outputs. Of several with no record between, the last is written.
+    #[inline(always)]
+    pub(crate) fn watermark(&mut self, watermark: i64) {
+        self.watermark = self.watermark.max(watermark);
+    }
+
+    /// Passes an element that is no record on to all outputs.
+    #[inline]
+    pub(crate) fn forward(&mut self, element: StreamElement<'_>) {
+        if let StreamElement::Watermark(watermark) = element {
+            return self.watermark(watermark);
+        }
+        for port in self.ports.iter_mut().filter(|port| port.is_read) {
+            port.catch_up(self.watermark);
+            element.encode(&mut port.frames);
+        }
+    }
+
+    /// Sends a failed record to `errors`. If nothing reads that, the job fails.
+    #[cold]
+    pub(crate) fn fail(&mut self, record: Parts<'_>, fault: Fault) -> Result {
+        let report = self.reporter.report(record, fault);
+        if !self.ports[Output::Errors.index()].is_read {
+            return Err(Error::Record(Box::new(report)));
+        }
+        let json = serde_json::to_vec(&report).map_err(|e| Error::Internal(e.to_string()))?;
+        Parts { time: record.time, ..Parts::record(&json) }.write(self.records(Output::Errors, 1));
+        Ok(())
+    }
+
+    /// Sends a record that no window took to `late`.
+    pub(crate) fn late(&mut self, record: Frame<'_>) {
+        let port = &self.ports[Output::Late.index()];
+        if port.records == 0 && !port.is_read {
+            let step = self.step();
+            tracing::warn!(
+                "step `{step}` drops late records; allow for them with `out_of_order` or \
+                 `lateness`, or read them with `input = \"{step}.late\"`"
+            );
+        }
+        append(self.records(Output::Late, 1), record.bytes());
+    }
+
+    pub(crate) fn step(&self) -> &str {
+        &self.reporter.step
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.ports.iter().map(|port| port.frames.len()).sum::<usize>() >= FULL
+    }
+
+    /// Gives each output's frames to `take`, which may swap the buffer for another.
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(usize, &mut Vec<u8>)) {
+        let mut total = 0;
+        for (index, port) in self.ports.iter_mut().enumerate() {
+            if port.is_read {
+                port.catch_up(self.watermark);
+                take(index, &mut port.frames);
+            }
+            port.frames.clear();
+            // One huge record should not keep its memory for the rest of the job.
+            port.frames.shrink_to(32 * FULL);
+            total += port.records;
+        }
+        let [errors, late] = [Output::Errors, Output::Late].map(|o| self.ports[o.index()].records);
+        self.metrics.records.set(total - errors - late);
+        self.metrics.errors.set(errors);
+        self.metrics.late.set(late);
+        self.metrics.watermark.store(self.watermark, Relaxed);
+    }
+}
+
+impl Port {
+    #[inline(always)]
+    fn catch_up(&mut self, watermark: i64) {
+        if self.watermark < watermark {
+            self.watermark = watermark;
+            StreamElement::Watermark(watermark).encode(&mut self.frames);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Stateless calls: the input's own bytes go to the guest, and its reply comes back in order.
+
+use wasmill_abi::{Frame, Frames, Op, Parts, Tag, ValueType};
+use wasmill_sandbox::{Fault, Function, Request, Slot};
+
+use super::guest::{CALL_BYTES, Called, Inheritance, call, returned_error};
+use super::key_by::Rekey;
+use super::{Context, Operator};
+use crate::Result;
+use crate::element::StreamElement;
+use crate::graph::Output;
+use crate::value::as_text;
+
+/// What becomes of a record's outputs.
+pub enum Use {
+    /// They are the step's outputs.
+    Emit(Inheritance),
+    /// The one output names the record's key.
+    Key(Rekey),
+}
+
+pub struct StreamFlatMap {
+    function: Function,
+    /// `Apply`, or `Result` to finish an aggregate's accumulators.
+    op: Op,
+    outputs: Use,
+    slots: Vec<Slot>,
+}
+
+impl StreamFlatMap {
+    pub fn new(function: Function, op: Op, outputs: Use) -> Self {
+        StreamFlatMap { function, op, outputs, slots: Vec::new() }
+    }
+}
+
+impl Operator for StreamFlatMap {
+    fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
+        let budget = self.function.budget();
+        let (mut len, mut records, mut at_stake) = (0, 0, 0);
+        self.slots.clear();
+        for frame in Frames::new(input) {
+            if records == budget || len >= CALL_BYTES {
+                break;
+            }
+            self.slots.push(if frame.is_record() { Slot::record(records) } else { Slot::PASSIVE });
+            len += frame.bytes().len();
+            records += usize::from(frame.is_record());
+            if let Use::Emit(inheritance) = &self.outputs {
+                at_stake |= inheritance.at_stake(frame);
+            }
+        }
+        let frames = &input[..len];
+        if records == 0 {
+            Frames::new(frames).for_each(|frame| cx.forward(StreamElement::decode(frame)));
+            return Ok(len);
+        }
+
+        let output_type = self.function.info().output;
+        let request = Request { op: self.op, frames, slots: &self.slots, records };
+        let (reply, mut blamed) = match call(&mut self.function, request, cx.step())? {
+            Called::Retry => return Ok(0),
+            Called::Blamed(fault) => (&[][..], Some(fault)),
+            Called::Replied(reply) => {
+                let complete = reply.plain.is_some_and(|flags| flags & at_stake == at_stake);
+                if complete && records == self.slots.len() && matches!(self.outputs, Use::Emit(_)) {
+                    cx.records(Output::Main, reply.count).extend_from_slice(reply.frames);
+                    return Ok(len);
+                }
+                (reply.frames, None)
+            }
+        };
+
+        let mut answers = Frames::new(reply).peekable();
+        for (index, frame) in Frames::new(frames).enumerate() {
+            if !frame.is_record() {
+                cx.forward(StreamElement::decode(frame));
+                continue;
+            }
+            let record = Parts::from(frame);
+            let error =
+                answers.next_if(|answer| answer.input() == index && answer.tag() == Tag::ERROR);
+            let outputs = std::iter::from_fn(|| answers.next_if(|answer| answer.input() == index));
+            match (blamed.take().or(error.map(returned_error)), &mut self.outputs) {
+                (Some(fault), _) => cx.fail(record, fault)?,
+                (None, Use::Emit(inheritance)) => {
+                    outputs.for_each(|output| inheritance.emit(output, &record, cx));
+                }
+                (None, Use::Key(rekey)) => match selected_key(outputs, output_type) {
+                    Ok(key) => rekey.emit(frame, &key, cx),
+                    Err(why) => cx.fail(record, Fault::new(why))?,
+                },
+            }
+        }
+        Ok(len)
+    }
+
+    fn function(&mut self) -> Option<&mut Function> {
+        Some(&mut self.function)
+    }
+}
+
+/// The key that a key function's output sets, or else its value as text.
+fn selected_key<'a>(
+    outputs: impl Iterator<Item = Frame<'a>>,
+    value_type: ValueType,
+) -> Result<std::borrow::Cow<'a, [u8]>, String> {
+    let (count, last) =
+        outputs.filter(Frame::is_record).fold((0, None), |(n, _), o| (n + 1, Some(o)));
+    let Some(output) = last.filter(|_| count == 1) else {
+        return Err(format!("the key function gave {count} outputs, and must give one"));
+    };
+    match (output.key(), output.value(), value_type) {
+        (Some(key), ..) => Ok(key.into()),
+        (_, None, _) | (_, Some(b"null"), ValueType::Json) => Err("the key is null".into()),
+        (_, Some(json), ValueType::Json) => crate::value::unquote(json.trim_ascii()),
+        (_, Some(value), _) => Ok(as_text(value_type, value)),
+    }
+}

@@ -1,0 +1,183 @@
+//! `sum`, `min`, `max` and `count`. An accumulator is a value of the step's output type.
+
+use std::cmp::Ordering;
+
+use wasmill_abi::{Frame, Tag, ValueType};
+use wasmill_sandbox::Fault;
+
+use super::folder::{Results, Span};
+use crate::graph::Builtin;
+use crate::operator::runs::Runs;
+use crate::value::{Decimal, Field, as_json, eight_bytes, unquote};
+
+trait Number: Copy {
+    fn read(bytes: &[u8]) -> Option<Self>;
+    fn write(self, out: &mut Vec<u8>);
+    fn add(self, other: Self) -> Option<Self>;
+    fn compare(self, other: Self) -> Ordering;
+}
+
+impl Number for i64 {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        Some(i64::from_le_bytes(eight_bytes(bytes)))
+    }
+
+    fn write(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.to_le_bytes());
+    }
+
+    fn add(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn compare(self, other: Self) -> Ordering {
+        self.cmp(&other)
+    }
+}
+
+impl Number for f64 {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        Some(f64::from_le_bytes(eight_bytes(bytes))).filter(|number| !number.is_nan())
+    }
+
+    fn write(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.to_le_bytes());
+    }
+
+    fn add(self, other: Self) -> Option<Self> {
+        Some(self + other).filter(|sum| sum.is_finite())
+    }
+
+    fn compare(self, other: Self) -> Ordering {
+        self.total_cmp(&other)
+    }
+}
+
+impl Number for Decimal {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        Decimal::parse(bytes)
+    }
+
+    fn write(self, out: &mut Vec<u8>) {
+        Decimal::write(self, out);
+    }
+
+    fn add(self, other: Self) -> Option<Self> {
+        self.checked_add(other)
+    }
+
+    fn compare(self, other: Self) -> Ordering {
+        Decimal::compare(self, other)
+    }
+}
+
+pub struct BuiltinFold {
+    function: Builtin,
+    field: Option<Field>,
+    input: ValueType,
+    bytes: Vec<u8>,
+}
+
+impl BuiltinFold {
+    pub fn new(function: Builtin, field: Option<Field>, input: ValueType) -> Self {
+        BuiltinFold { function, field, input, bytes: Vec::new() }
+    }
+
+    /// Fills `results`, and returns the bytes that they point into.
+    pub(super) fn fold(&mut self, runs: &Runs, source: &[u8], results: &mut Results) -> &[u8] {
+        let mut bytes = std::mem::take(&mut self.bytes);
+        bytes.clear();
+        bytes.push(0);
+        let fold = Fold { function: self.function, runs, source, results, bytes: &mut bytes };
+        match (self.function, self.input) {
+            (Builtin::Count, _) => fold.run(|value| self.selected(value).map(|_| 1_i64)),
+            (_, ValueType::I64) => fold.run(binary::<i64>),
+            (_, ValueType::F64) => fold.run(binary::<f64>),
+            _ => fold.run(|value| self.decimal(value)),
+        }
+        self.bytes = bytes;
+        &self.bytes
+    }
+
+    fn selected<'a>(&self, value: Option<&'a [u8]>) -> Result<Option<&'a [u8]>, String> {
+        match &self.field {
+            Some(field) => field.require(as_json(self.input, value)?).map(Some),
+            None => Ok(value),
+        }
+    }
+
+    fn decimal(&self, value: Option<&[u8]>) -> Result<Decimal, String> {
+        let text = unquote(self.selected(value)?.ok_or("the value is null")?.trim_ascii())?;
+        Decimal::parse(&text).ok_or_else(|| {
+            let (what, hint) = match &self.field {
+                Some(field) => (format!("the field {field}"), ""),
+                None => ("the value".into(), "; name a `field` if it is an object"),
+            };
+            let text = String::from_utf8_lossy(&text);
+            format!("{what}, \"{text:.60}\", is not a number of up to 38 digits{hint}")
+        })
+    }
+}
+
+#[inline]
+fn binary<N: Number>(value: Option<&[u8]>) -> Result<N, String> {
+    value.and_then(N::read).ok_or_else(|| "the value is null or not a number".into())
+}
+
+struct Fold<'a> {
+    function: Builtin,
+    runs: &'a Runs,
+    source: &'a [u8],
+    results: &'a mut Results,
+    bytes: &'a mut Vec<u8>,
+}
+
+impl Fold<'_> {
+    fn run<N: Number>(mut self, number: impl Fn(Option<&[u8]>) -> Result<N, String>) {
+        let runs = self.runs;
+        let mut accs: Vec<_> =
+            runs.runs.iter().map(|run| runs.state(run).and_then(N::read)).collect();
+        // A record in sliding windows is several items in a row, and is read once.
+        let mut read: Option<(u32, N)> = None;
+        for (index, item) in runs.items.iter().enumerate() {
+            let next = match (read, Frame::parse(&self.source[item.start as usize..])) {
+                (Some((start, next)), _) if start == item.start => Ok(next),
+                (_, Some(frame)) if frame.tag() == Tag::MERGE => binary(frame.value()),
+                (_, frame) => number(frame.and_then(|frame| frame.value())),
+            };
+            read = next.as_ref().ok().map(|next| (item.start, *next));
+            let acc = &mut accs[item.run as usize];
+            match next.and_then(|next| self.combine(*acc, next)) {
+                Ok(next) => {
+                    *acc = Some(next);
+                    if !self.results.each.is_empty() {
+                        self.results.each[index] = self.put(next);
+                    }
+                }
+                Err(why) => self.results.failed.push((index, Fault::new(why))),
+            }
+        }
+        for (run, acc) in accs.into_iter().enumerate() {
+            self.results.last[run] = acc.map_or((0, 0), |acc| self.put(acc));
+        }
+    }
+
+    #[inline]
+    fn combine<N: Number>(&self, acc: Option<N>, next: N) -> Result<N, String> {
+        let Some(acc) = acc else { return Ok(next) };
+        match self.function {
+            Builtin::Sum | Builtin::Count => {
+                acc.add(next).ok_or_else(|| "the sum overflows".into())
+            }
+            Builtin::Min => Ok(if next.compare(acc).is_lt() { next } else { acc }),
+            Builtin::Max => Ok(if next.compare(acc).is_gt() { next } else { acc }),
+        }
+    }
+
+    #[inline]
+    fn put(&mut self, number: impl Number) -> Span {
+        let start = self.bytes.len() as u32;
+        number.write(self.bytes);
+        (start, self.bytes.len() as u32)
+    }
+}

@@ -1,0 +1,350 @@
+//! Keyed `reduce` and `aggregate`, rolling or in windows.
+//!
+//! The operator cuts its input into segments in which no window fires. It plans a segment without
+//! changing any state, folds it in one call, and only then commits. [`Cells`] decide which
+//! accumulators a record goes into, and a [`Folder`] does the arithmetic.
+
+mod aligned;
+mod builtin;
+mod folder;
+mod rolling;
+mod segment;
+mod session;
+
+use std::ops::Range;
+
+pub use aligned::AlignedWindows;
+pub use builtin::BuiltinFold;
+pub use folder::Folder;
+pub use rolling::Rolling;
+use segment::Segment;
+pub use session::SessionWindows;
+use wasmill_abi::attr::Window;
+use wasmill_abi::{Clock, Frame, Frames, Parts, Tag};
+use wasmill_sandbox::Function;
+
+use super::runs::Runs;
+use super::{Context, Flow, Keyed, NO_KEY, Operator, Signal};
+use crate::Result;
+use crate::element::StreamElement;
+use crate::state::{Blob, KeyedSnapshot};
+use crate::time::MAX_TIME;
+
+/// A keyed reduce that emits for every record, or for every so many.
+pub type StreamReduce = KeyedFold<Rolling>;
+/// Tumbling and sliding windows.
+pub type WindowOperator = KeyedFold<AlignedWindows>;
+/// Session windows.
+pub type SessionOperator = KeyedFold<SessionWindows>;
+
+/// How often processing-time windows tell event-time steps downstream that time has passed.
+const HEARTBEAT_MILLIS: i64 = 100;
+
+/// A record to be placed.
+pub struct Arrival<'a> {
+    key: &'a [u8],
+    time: i64,
+    /// The watermark just before it.
+    watermark: i64,
+    /// Where its frame is in the input.
+    at: Range<usize>,
+}
+
+pub enum Placement {
+    /// It is in one run or more.
+    Taken,
+    /// No window takes it.
+    Missed,
+    /// It depends on how the segment turns out, so it starts the next one.
+    Later,
+}
+
+/// A segment in the making.
+#[derive(Default)]
+pub struct Plan {
+    runs: Runs,
+    /// The items after which the accumulator is emitted, in order.
+    emits: Vec<u32>,
+    /// Whether one of those may not be the last of its run.
+    scan: bool,
+    /// Frames that are not in the input. They count as if they followed it.
+    extra: Vec<u8>,
+    input_len: usize,
+}
+
+impl Plan {
+    #[inline]
+    fn emit_after_last_item(&mut self) {
+        self.emits.push(self.runs.items.len() as u32 - 1);
+    }
+}
+
+/// One accumulator.
+#[derive(Default)]
+struct Cell {
+    acc: Option<Blob>,
+    /// The last run that it had.
+    run: u32,
+    /// How often it has fired, or in a count window how many records it has.
+    count: u32,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn join(&mut self, owner: u64, arrival: &Arrival<'_>, runs: &mut Runs) {
+        if !runs.belongs(self.run, owner) {
+            self.run = runs.open(owner, arrival.key, self.acc.as_deref());
+        }
+        runs.push(self.run, arrival.at.clone());
+    }
+}
+
+/// The accumulators of an operator, and the rule that puts records into them.
+pub trait Cells: Send {
+    /// Whether the plan for the other records still holds when one of them fails.
+    fn outlasts_faults(&self) -> bool;
+
+    /// Starts a plan.
+    fn begin(&mut self) {}
+
+    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement;
+
+    /// Emits `acc`, which `record` has just brought the run of `owner` to.
+    fn emit(&mut self, owner: u64, record: Frame<'_>, acc: &[u8], cx: &mut Context);
+
+    /// Ends the run of `owner`, which added `records`. Without `acc` it had no effect.
+    fn commit(&mut self, owner: u64, records: u32, acc: Option<&[u8]>);
+
+    /// The watermark at which a window next fires or expires, counting those in the plan.
+    fn next_due(&self) -> Option<i64>;
+
+    /// Works on what is due first, or at the end of input on anything. It may stop when `cx` is full.
+    fn fire(&mut self, cx: &mut Context);
+
+    fn save(&self, snapshot: &mut KeyedSnapshot);
+
+    fn restore(&mut self, entry: Frame<'_>) -> Option<()>;
+
+    fn len(&self) -> usize;
+}
+
+/// A window's result, or its entry in a snapshot. `attrs` is scratch space.
+#[inline]
+fn in_window<'a>(
+    key: &'a [u8],
+    acc: &'a [u8],
+    window: Window,
+    attrs: &'a mut Vec<u8>,
+) -> Parts<'a> {
+    attrs.clear();
+    window.write(attrs);
+    Parts { attrs, ..Parts::record(acc).with_key(key).with_time(window.end - 1) }
+}
+
+/// What moves an operator's windows.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// `None` where records need no time.
+    pub clock: Option<Clock>,
+    pub lateness: i64,
+    /// Whether a step downstream waits for this one's processing-time watermarks.
+    pub heartbeat: bool,
+}
+
+/// A record that is in no run.
+enum Aside {
+    Late,
+    Faulty(&'static str),
+}
+
+pub struct KeyedFold<C> {
+    cells: C,
+    folder: Folder,
+    timing: Timing,
+    /// In processing time, the millisecond before now.
+    watermark: i64,
+    plan: Plan,
+    asides: Vec<(usize, Aside)>,
+}
+
+impl<C: Cells> KeyedFold<C> {
+    pub fn new(cells: C, folder: Folder, timing: Timing) -> Self {
+        KeyedFold {
+            cells,
+            folder,
+            timing,
+            watermark: i64::MIN,
+            plan: Plan::default(),
+            asides: Vec::new(),
+        }
+    }
+
+    fn follows_the_clock(&self) -> bool {
+        self.timing.clock == Some(Clock::Processing)
+    }
+
+    fn fire_until(&mut self, watermark: i64, cx: &mut Context) -> Flow {
+        while let Some(due) = self.cells.next_due().filter(|due| *due <= watermark) {
+            if cx.is_full() {
+                return Flow::Paused;
+            }
+            // Downstream sees time pass each window in turn, however far the watermark jumped. So
+            // what it sees does not depend on which watermarks were skipped on the way here.
+            cx.watermark(due - 1);
+            self.cells.fire(cx);
+        }
+        Flow::Done
+    }
+
+    fn catch_up(&mut self, cx: &mut Context) -> Flow {
+        if self.follows_the_clock() {
+            self.watermark = self.watermark.max(cx.time.now - 1);
+        }
+        let flow = self.fire_until(self.watermark, cx);
+        if flow == Flow::Done {
+            cx.watermark(self.watermark);
+        }
+        flow
+    }
+
+    /// Plans the next segment. Returns its length, and the watermark that it leaves.
+    fn plan(&mut self, input: &[u8]) -> (usize, i64) {
+        let (budget, by_clock) = (self.folder.budget(), self.follows_the_clock());
+        let KeyedFold { cells, plan, asides, timing, .. } = self;
+        plan.runs.clear();
+        plan.emits.clear();
+        plan.extra.clear();
+        (plan.scan, plan.input_len) = (false, input.len());
+        asides.clear();
+        cells.begin();
+
+        let (mut len, mut watermark) = (0, self.watermark);
+        for frame in Frames::new(input) {
+            let at = len..len + frame.bytes().len();
+            match StreamElement::decode(frame) {
+                StreamElement::Record(_) if plan.runs.is_full(budget) => break,
+                StreamElement::Record(record) => {
+                    let time = match timing.clock {
+                        None => Some(0),
+                        Some(Clock::Processing) => Some(watermark + 1),
+                        Some(Clock::Event) => {
+                            record.time().filter(|t| (-MAX_TIME..=MAX_TIME).contains(t))
+                        }
+                    };
+                    if let (Some(key), Some(time)) = (record.key(), time) {
+                        match cells.place(&Arrival { key, time, watermark, at: at.clone() }, plan) {
+                            Placement::Taken => plan.runs.records += 1,
+                            Placement::Later => break,
+                            Placement::Missed if time + timing.lateness > watermark => {}
+                            Placement::Missed => asides.push((len, Aside::Late)),
+                        }
+                    } else {
+                        const NO_TIME: &str = "the record has no timestamp, or one out of range";
+                        asides.push((
+                            len,
+                            Aside::Faulty(if time.is_some() { NO_KEY } else { NO_TIME }),
+                        ));
+                    }
+                }
+                StreamElement::Watermark(_) if by_clock => {}
+                StreamElement::Watermark(next) => {
+                    watermark = watermark.max(next);
+                    if cells.next_due().is_some_and(|due| due <= watermark) {
+                        return (at.end, watermark);
+                    }
+                }
+                _ => break,
+            }
+            len = at.end;
+        }
+        (len, watermark)
+    }
+}
+
+impl<C: Cells> Operator for KeyedFold<C> {
+    fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
+        if self.catch_up(cx) == Flow::Paused {
+            return Ok(0);
+        }
+        let by_clock = self.follows_the_clock();
+        if let Some(frame) =
+            Frame::parse(input).filter(|f| matches!(f.tag(), Tag::STATUS | Tag::LATENCY))
+        {
+            // The clock never falls idle.
+            if !by_clock || frame.tag() == Tag::LATENCY {
+                cx.forward(StreamElement::decode(frame));
+            }
+            return Ok(frame.bytes().len());
+        }
+
+        let (len, watermark) = self.plan(input);
+        let KeyedFold { cells, folder, plan, asides, .. } = self;
+        let folded = folder.fold(plan, input, cells.outlasts_faults(), cx.step())?;
+        let Some(folded) = folded else {
+            plan.runs.runs.iter().for_each(|run| cells.commit(run.owner, 0, None));
+            return Ok(0);
+        };
+        if !(plan.emits.is_empty() && asides.is_empty() && folded.errors.is_empty()) {
+            let segment = Segment { frames: &input[..len], plan, asides, folded: &folded };
+            segment.emit(cells, !by_clock, cx)?;
+        }
+        for (index, run) in plan.runs.runs.iter().enumerate() {
+            cells.commit(run.owner, run.frames, folded.last(index));
+        }
+        self.watermark = watermark;
+        self.catch_up(cx);
+        Ok(len)
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
+        Ok(match (self.catch_up(cx), signal) {
+            (Flow::Done, Signal::End) if self.timing.clock.is_some() => {
+                self.fire_until(i64::MAX, cx)
+            }
+            (Flow::Done, Signal::End) => {
+                self.cells.fire(cx);
+                if cx.is_full() { Flow::Paused } else { Flow::Done }
+            }
+            (flow, _) => flow,
+        })
+    }
+
+    fn wakeup(&self) -> Option<i64> {
+        let due = self.cells.next_due();
+        if !self.follows_the_clock() {
+            return due.filter(|due| *due <= self.watermark).map(|_| i64::MIN);
+        }
+        let heartbeat = self.timing.heartbeat.then_some(self.watermark + HEARTBEAT_MILLIS);
+        due.into_iter().chain(heartbeat).min().map(|time| time + 1)
+    }
+
+    fn keyed(&mut self) -> Option<&mut dyn Keyed> {
+        Some(self)
+    }
+
+    fn function(&mut self) -> Option<&mut Function> {
+        self.folder.function()
+    }
+}
+
+impl<C: Cells> Keyed for KeyedFold<C> {
+    fn snapshot(&self) -> KeyedSnapshot {
+        let mut snapshot = KeyedSnapshot::new(self.watermark);
+        self.cells.save(&mut snapshot);
+        snapshot
+    }
+
+    fn restore(&mut self, entry: Frame<'_>) -> Option<()> {
+        match entry.tag() {
+            // The largest, so that no window that had fired in some key group opens again.
+            Tag::WATERMARK => self.watermark = self.watermark.max(entry.time()?),
+            Tag::STATE => self.cells.restore(entry)?,
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn entries(&self) -> usize {
+        self.cells.len()
+    }
+}

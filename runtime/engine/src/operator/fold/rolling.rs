@@ -1,0 +1,111 @@
+//! One accumulator a key: a rolling reduce, or a count window.
+
+use wasmill_abi::{Frame, Parts, Tag, attr};
+
+use super::{Arrival, Cell, Cells, Context, Placement, Plan};
+use crate::state::{Blob, COUNT_ATTR, KeyTable, KeyedSnapshot};
+
+pub struct Rolling {
+    cells: KeyTable<Cell>,
+    /// The size of a count window. Without one, every record gives a result.
+    count: Option<u32>,
+    /// At the end of input, the open windows that are still to fire, last first.
+    leftovers: Vec<u32>,
+}
+
+impl Rolling {
+    pub fn new(count: Option<u32>) -> Self {
+        Rolling { cells: KeyTable::default(), count, leftovers: Vec::new() }
+    }
+}
+
+impl Cells for Rolling {
+    fn outlasts_faults(&self) -> bool {
+        self.count.is_none()
+    }
+
+    #[inline(always)]
+    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
+        let id = self.cells.intern(arrival.key);
+        let cell = &mut self.cells[id];
+        let Some(size) = self.count else {
+            cell.join(id.into(), arrival, &mut plan.runs);
+            plan.scan = true;
+            plan.emit_after_last_item();
+            return Placement::Taken;
+        };
+        let in_plan = plan.runs.belongs(cell.run, id.into());
+        let has = cell.count + if in_plan { plan.runs.runs[cell.run as usize].frames } else { 0 };
+        if has == size {
+            return Placement::Later;
+        }
+        cell.join(id.into(), arrival, &mut plan.runs);
+        if has + 1 == size {
+            plan.emit_after_last_item();
+        }
+        Placement::Taken
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, _: u64, record: Frame<'_>, acc: &[u8], cx: &mut Context) {
+        Parts { key: record.key(), time: record.time(), ..Parts::record(acc) }.write(cx.main());
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, owner: u64, records: u32, acc: Option<&[u8]>) {
+        let cell = &mut self.cells[owner as u32];
+        if let Some(acc) = acc {
+            cell.acc = Some(Blob::new(acc));
+            cell.count += self.count.map_or(0, |_| records);
+        }
+        if cell.acc.is_none() || Some(cell.count) == self.count {
+            self.cells.remove(owner as u32);
+        }
+    }
+
+    fn next_due(&self) -> Option<i64> {
+        None
+    }
+
+    fn fire(&mut self, cx: &mut Context) {
+        if self.count.is_some() && self.leftovers.is_empty() {
+            let ids = 0..self.cells.slots().len() as u32;
+            self.leftovers.extend(ids.filter(|id| self.cells[*id].acc.is_some()));
+            // By key, since ids depend on where the batches ended.
+            self.leftovers.sort_unstable_by_key(|id| std::cmp::Reverse(self.cells.key(*id)));
+        }
+        while !cx.is_full()
+            && let Some(id) = self.leftovers.pop()
+        {
+            let acc = self.cells[id].acc.as_deref().unwrap_or_default();
+            Parts::record(acc).with_key(self.cells.key(id)).write(cx.main());
+            self.cells.remove(id);
+        }
+    }
+
+    fn save(&self, snapshot: &mut KeyedSnapshot) {
+        let mut attrs = Vec::new();
+        for (key, cell) in self.cells.slots() {
+            let Some(acc) = &cell.acc else { continue };
+            attrs.clear();
+            if self.count.is_some() {
+                attr::write(&mut attrs, COUNT_ATTR, &cell.count.to_le_bytes());
+            }
+            snapshot.add(Parts { attrs: &attrs, ..Parts::new(Tag::STATE, acc).with_key(key) });
+        }
+    }
+
+    fn restore(&mut self, entry: Frame<'_>) -> Option<()> {
+        let count = match self.count {
+            Some(_) => u32::from_le_bytes(*entry.attrs().get(COUNT_ATTR)?.first_chunk()?),
+            None => 0,
+        };
+        let id = self.cells.intern(entry.key()?);
+        self.cells[id] = Cell { acc: Some(Blob::new(entry.value()?)), run: 0, count };
+        Some(())
+    }
+
+    fn len(&self) -> usize {
+        self.cells.len()
+    }
+}

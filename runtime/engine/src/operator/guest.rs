@@ -1,0 +1,127 @@
+//! What the operators that call guests have in common.
+
+use wasmill_abi::attr::{self, Attrs};
+use wasmill_abi::{Frame, Frames, Op, Parts, Tag, flag};
+use wasmill_sandbox::{Failure, Fault, Function, Reply, Request, Slot};
+
+use super::Context;
+use crate::graph::Output;
+use crate::{Error, Result};
+
+/// A call takes no further record once its input has this many bytes.
+pub const CALL_BYTES: usize = 128 << 10;
+
+/// How a call went, short of ending the job.
+pub enum Called<'a> {
+    Replied(Reply<'a>),
+    /// Offer the same records again.
+    Retry,
+    /// The call's one record is at fault.
+    Blamed(Fault),
+}
+
+pub fn call<'a>(
+    function: &'a mut Function,
+    request: Request<'_>,
+    step: &str,
+) -> Result<Called<'a>> {
+    match function.call(request) {
+        Ok(reply) => Ok(Called::Replied(reply)),
+        Err(Failure::Retry) => Ok(Called::Retry),
+        Err(Failure::Blamed(fault)) => Ok(Called::Blamed(fault)),
+        Err(Failure::Broken(fault)) => Err(Error::Function { step: step.to_owned(), fault }),
+    }
+}
+
+/// The fault in an `ERROR` frame.
+pub fn returned_error(frame: Frame<'_>) -> Fault {
+    Fault::from_guest(frame.value().unwrap_or_default())
+}
+
+/// Completes a guest's outputs with what they inherit from their inputs.
+pub struct Inheritance {
+    /// Whether a later step could fail on the record, and would want to say where it was read.
+    keeps_position: bool,
+    attrs: Vec<u8>,
+}
+
+impl Inheritance {
+    pub fn new(keeps_position: bool) -> Self {
+        Inheritance { keeps_position, attrs: Vec::new() }
+    }
+
+    /// The flags that an output must have for it to inherit nothing from `input`.
+    #[inline]
+    pub fn at_stake(&self, input: Frame<'_>) -> u8 {
+        let passes_attrs = input.attrs().any(|(tag, _)| self.passes(tag));
+        input.flags() & (flag::KEY | flag::TIME) | if passes_attrs { flag::ATTRS } else { 0 }
+    }
+
+    #[inline]
+    fn passes(&self, tag: u8) -> bool {
+        tag == attr::WINDOW || (tag == attr::POSITION && self.keeps_position)
+    }
+
+    #[inline]
+    pub fn emit(&mut self, output: Frame<'_>, input: &Parts<'_>, cx: &mut Context) {
+        self.attrs.clear();
+        for (tag, body) in Attrs::new(input.attrs) {
+            if self.passes(tag) {
+                attr::write(&mut self.attrs, tag, body);
+            }
+        }
+        // The other attributes are the host's own statements, which a guest cannot make.
+        output.attrs().headers().for_each(|header| header.write(&mut self.attrs));
+        let keeps = |clear: u8| output.flags() & clear == 0;
+        let record = Parts {
+            key: output.key().or(input.key.filter(|_| keeps(flag::CLEAR_KEY))),
+            time: output.time().or(input.time.filter(|_| keeps(flag::CLEAR_TIME))),
+            value: output.value(),
+            attrs: &self.attrs,
+            ..Parts::record(&[])
+        };
+        let port = usize::from(output.tag().0).checked_sub(1).map_or(Output::Main, Output::Named);
+        record.write(cx.records(port, 1));
+    }
+}
+
+/// Rewrites the states among `entries`, which are of version `from`, for `function`.
+pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec<u8>, Fault> {
+    let (mut states, mut migrated) = (Vec::new(), Vec::with_capacity(entries.len()));
+    states.extend(Frames::new(entries).filter(|frame| frame.tag() == Tag::STATE));
+    let mut values = Vec::with_capacity(states.len());
+    while values.len() < states.len() {
+        let (mut frames, mut slots) = (Vec::new(), vec![Slot::PASSIVE]);
+        Parts::new(Tag::STATE_VERSION, &i64::from(from).to_le_bytes()).write(&mut frames);
+        for (n, state) in states[values.len()..].iter().take(function.budget()).enumerate() {
+            if frames.len() < CALL_BYTES {
+                frames.extend_from_slice(state.bytes());
+                slots.push(Slot::record(n));
+            }
+        }
+        let request =
+            Request { op: Op::Migrate, frames: &frames, slots: &slots, records: slots.len() - 1 };
+        match function.call(request) {
+            Ok(reply) => {
+                for frame in Frames::new(reply.frames) {
+                    if frame.tag() == Tag::ERROR {
+                        return Err(returned_error(frame));
+                    }
+                    values.push(frame.value().unwrap_or_default().to_vec());
+                }
+            }
+            Err(Failure::Retry) => {}
+            Err(Failure::Blamed(fault) | Failure::Broken(fault)) => return Err(fault),
+        }
+    }
+    let mut values = values.iter();
+    for entry in Frames::new(entries) {
+        let value = if entry.tag() == Tag::STATE {
+            values.next().map(Vec::as_slice)
+        } else {
+            entry.value()
+        };
+        Parts { value, ..entry.into() }.write(&mut migrated);
+    }
+    Ok(migrated)
+}

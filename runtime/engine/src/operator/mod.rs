@@ -1,0 +1,76 @@
+//! Operators: what a chain runs. One thread owns each, so none holds a lock.
+
+mod build;
+mod context;
+mod event_time;
+mod flat_map;
+mod fold;
+mod guest;
+mod key_by;
+mod process;
+mod runs;
+
+pub use build::{BuildContext, build};
+pub use context::Context;
+pub use guest::migrate;
+use wasmill_abi::Frame;
+use wasmill_sandbox::Function;
+
+use crate::Result;
+use crate::state::KeyedSnapshot;
+
+/// Something to act on that is not in the stream. It comes only when no input is pending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The time that [`Operator::wakeup`] asked for has come.
+    Clock,
+    /// A barrier is about to pass: emit what is due.
+    Flush,
+    /// The input has ended: emit everything.
+    End,
+}
+
+/// Whether an operator has dealt with a signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Done,
+    /// Its output is full. It gets the signal again once that has drained.
+    Paused,
+}
+
+/// Each method does a bounded amount of work, so that buffers stay small and mail is served.
+pub trait Operator: Send {
+    /// Takes frames from the start of `input`, and returns how many bytes. That may be none, if it
+    /// made progress of another kind. It is given the rest next, before any other input.
+    fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize>;
+
+    fn signal(&mut self, _signal: Signal, _cx: &mut Context) -> Result<Flow> {
+        Ok(Flow::Done)
+    }
+
+    /// The processing time at which it wants [`Signal::Clock`].
+    fn wakeup(&self) -> Option<i64> {
+        None
+    }
+
+    fn keyed(&mut self) -> Option<&mut dyn Keyed> {
+        None
+    }
+
+    fn function(&mut self) -> Option<&mut Function> {
+        None
+    }
+}
+
+/// The state of a keyed operator.
+pub trait Keyed {
+    fn snapshot(&self) -> KeyedSnapshot;
+
+    /// Takes back one frame of a snapshot. `None` if it is not one that this operator writes.
+    fn restore(&mut self, entry: Frame<'_>) -> Option<()>;
+
+    /// How many values, accumulators and timers it holds.
+    fn entries(&self) -> usize;
+}
+
+const NO_KEY: &str = "the record has no key; give the step a `key_by`, or emit keyed records";

@@ -1,0 +1,155 @@
+//! Groups a batch by key for a keyed call: each key's state, followed by its frames.
+
+use std::ops::Range;
+
+use wasmill_abi::{Frame, Op, Parts, Tag};
+use wasmill_sandbox::{Request, Slot};
+
+use super::guest::CALL_BYTES;
+
+/// Leaves room under the ABI's limit for one more record in the most windows that a job may have.
+const MOST_FRAMES: usize = 16 << 10;
+
+pub struct Run {
+    /// The operator's own name for whatever the run folds into.
+    pub owner: u64,
+    head: Range<u32>,
+    /// How many frames follow the state, and their size.
+    pub frames: u32,
+    bytes: u32,
+}
+
+/// One frame of a run.
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub run: u32,
+    /// Where the frame is in the bytes that the items were taken from.
+    pub start: u32,
+    len: u32,
+    pub slot: Slot,
+}
+
+/// The plan of a keyed call. Items stay in the order that they were added.
+#[derive(Default)]
+pub struct Runs {
+    pub runs: Vec<Run>,
+    pub items: Vec<Item>,
+    /// The runs' `STATE` frames.
+    heads: Vec<u8>,
+    /// How many of the stream's records, or timers, the items stand for.
+    pub records: usize,
+    bytes: usize,
+}
+
+impl Runs {
+    pub fn clear(&mut self) {
+        self.runs.clear();
+        self.items.clear();
+        self.heads.clear();
+        (self.records, self.bytes) = (0, 0);
+    }
+
+    #[inline]
+    pub fn is_full(&self, budget: usize) -> bool {
+        self.records >= budget
+            || self.bytes + self.heads.len() >= CALL_BYTES
+            || self.items.len() + self.runs.len() >= MOST_FRAMES
+    }
+
+    /// Whether `run` is one that `owner` opened in this plan. An owner can thus keep the number of
+    /// its last run for ever, and nothing has to be cleared between plans.
+    #[inline(always)]
+    pub fn belongs(&self, run: u32, owner: u64) -> bool {
+        self.runs.get(run as usize).is_some_and(|run| run.owner == owner)
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, owner: u64, key: &[u8], state: Option<&[u8]>) -> u32 {
+        let start = self.heads.len() as u32;
+        Parts { value: state, ..Parts::new(Tag::STATE, &[]).with_key(key) }.write(&mut self.heads);
+        self.runs.push(Run { owner, head: start..self.heads.len() as u32, frames: 0, bytes: 0 });
+        self.runs.len() as u32 - 1
+    }
+
+    /// Adds the frame at `at` to a run, as part of the record that is being planned.
+    #[inline(always)]
+    pub fn push(&mut self, run: u32, at: Range<usize>) {
+        self.push_as(run, at, Slot::record(self.records));
+    }
+
+    #[inline(always)]
+    pub fn push_as(&mut self, run: u32, at: Range<usize>, slot: Slot) {
+        let (start, len) = (at.start as u32, at.len() as u32);
+        self.items.push(Item { run, start, len, slot });
+        let run = &mut self.runs[run as usize];
+        run.frames += 1;
+        run.bytes += len;
+        self.bytes += at.len();
+    }
+
+    /// The state that a run starts from.
+    pub fn state(&self, run: &Run) -> Option<&[u8]> {
+        Frame::parse(&self.heads[run.head.start as usize..])?.value()
+    }
+}
+
+/// A plan, laid out as a call's input.
+#[derive(Default)]
+pub struct Layout {
+    /// Never shortened, so that it need not be zeroed again.
+    bytes: Vec<u8>,
+    slots: Vec<Slot>,
+    /// For each frame of the call that is an item, which one.
+    pub items: Vec<u32>,
+    /// For each run, where its next frame goes: the byte and the frame's number.
+    next: Vec<(u32, u32)>,
+}
+
+impl Layout {
+    /// A counting sort of the items, whose frames are in `source`. `preface` is a frame or nothing.
+    pub fn request(&mut self, op: Op, runs: &Runs, source: &[u8], preface: &[u8]) -> Request<'_> {
+        let len = preface.len() + runs.heads.len() + runs.bytes;
+        if self.bytes.len() < len || self.bytes.len() > len + 16 * CALL_BYTES {
+            self.bytes = vec![0; len + len / 4];
+        }
+        let (mut at, mut frame) = (preface.len() as u32, u32::from(!preface.is_empty()));
+        let frames = frame as usize + runs.runs.len() + runs.items.len();
+        self.bytes[..preface.len()].copy_from_slice(preface);
+        self.slots.clear();
+        self.slots.resize(frames, Slot::PASSIVE);
+        self.items.resize(frames, 0);
+        self.next.clear();
+        for run in &runs.runs {
+            let head = &runs.heads[run.head.start as usize..run.head.end as usize];
+            copy(&mut self.bytes[at as usize..], head);
+            self.slots[frame as usize] = Slot::RUN;
+            (at, frame) = (at + head.len() as u32, frame + 1);
+            self.next.push((at, frame));
+            (at, frame) = (at + run.bytes, frame + run.frames);
+        }
+        for (index, item) in runs.items.iter().enumerate() {
+            let (at, frame) = &mut self.next[item.run as usize];
+            copy(
+                &mut self.bytes[*at as usize..],
+                &source[item.start as usize..][..item.len as usize],
+            );
+            self.slots[*frame as usize] = item.slot;
+            self.items[*frame as usize] = index as u32;
+            *at += item.len;
+            *frame += 1;
+        }
+        Request { op, frames: &self.bytes[..len], slots: &self.slots, records: runs.records }
+    }
+}
+
+/// Most frames are 16 to 32 bytes, which two moves copy faster than a call does.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    let len = from.len();
+    if (16..=32).contains(&len) {
+        to[..16].copy_from_slice(&from[..16]);
+        to[len - 16..len].copy_from_slice(&from[len - 16..]);
+    } else {
+        to[..len].copy_from_slice(from);
+    }
+}

@@ -1,0 +1,263 @@
+//! A task's operators, record writers and sinks, as a tree that can pause between any two steps.
+//!
+//! Each link has at most one batch waiting. The link furthest down always goes first, so a link
+//! runs only when all below it are empty, and memory stays bounded however much one record causes.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use wasmill_abi::{Frames, ValueType};
+
+use crate::checkpoint::Chunk;
+use crate::connector::SinkWriter;
+use crate::element::StreamElement;
+use crate::exchange::{BufferOrEvent, RecordWriter};
+use crate::graph::Output;
+use crate::metrics::NodeMetrics;
+use crate::operator::{Context, Flow, Operator, Signal};
+use crate::state::owner;
+use crate::time::{Time, epoch_micros};
+use crate::{Error, Result};
+
+/// An operator that makes little output is run again for this long, before mail gets a turn.
+const SLICE: Duration = Duration::from_millis(1);
+
+pub enum Body {
+    /// The head of a source's chain. The reader writes to its context.
+    Source(Context),
+    Operator(Box<dyn Operator>, Context),
+    /// With the type of its pending input, which in a union varies.
+    Sink(Box<dyn SinkWriter>, ValueType),
+    Writer(RecordWriter),
+    /// An operator that has failed, and drops its input.
+    Failed,
+}
+
+pub struct Link {
+    /// The stream node, or for a writer the one that it serves.
+    pub node: usize,
+    pub body: Body,
+    /// The links that read its outputs, all of them later in the chain.
+    pub readers: Vec<(Output, usize)>,
+    pub metrics: Arc<NodeMetrics>,
+}
+
+#[derive(Default)]
+struct Pending {
+    frames: Vec<u8>,
+    taken: usize,
+}
+
+/// What one step of the chain came to.
+pub enum Progress {
+    Made,
+    /// A writer or a sink is full, and wakes the task when it has room.
+    Blocked,
+    /// Nothing is pending, so the state is consistent with the output.
+    Drained,
+    /// An operator failed. What it had emitted before is still delivered.
+    Failed(Error),
+}
+
+pub struct OperatorChain {
+    links: Vec<Link>,
+    pending: Vec<Pending>,
+    /// A signal on its way down the chain, and the link that it has reached.
+    sweep: Option<(Signal, usize)>,
+    /// (index, parallelism)
+    subtask: (usize, usize),
+}
+
+impl OperatorChain {
+    pub fn new(links: Vec<Link>, subtask: usize, parallelism: usize) -> Self {
+        let pending = links.iter().map(|_| Pending::default()).collect();
+        OperatorChain { links, pending, sweep: None, subtask: (subtask, parallelism) }
+    }
+
+    /// Lets `fill` write the head's next batch. The chain must be drained.
+    pub fn feed(&mut self, value_type: ValueType, fill: impl FnOnce(&mut Vec<u8>)) {
+        if let Body::Sink(_, current) = &mut self.links[0].body {
+            *current = value_type;
+        }
+        fill(&mut self.pending[0].frames);
+    }
+
+    /// Lets `read` emit records as the chain's source. The chain must be drained.
+    pub fn read_source<T>(&mut self, read: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
+        let Body::Source(cx) = &mut self.links[0].body else {
+            return Err(Error::Internal("the chain has no source".into()));
+        };
+        let result = read(cx);
+        self.hand_down(0);
+        result
+    }
+
+    /// Starts sending `signal` down the chain, which must be drained.
+    pub fn signal(&mut self, signal: Signal) {
+        self.sweep = Some((signal, 0));
+    }
+
+    /// Does one bounded piece of what is pending.
+    pub fn step(&mut self, time: Time, waker: &Waker) -> Result<Progress> {
+        if let Some(index) = self.pending.iter().rposition(|pending| !pending.frames.is_empty()) {
+            return self.process(index, time, waker);
+        }
+        while let Some((signal, index)) = self.sweep {
+            let next = (index + 1 < self.links.len()).then_some((signal, index + 1));
+            match &mut self.links[index].body {
+                Body::Operator(operator, cx)
+                    if signal != Signal::Clock
+                        || operator.wakeup().is_some_and(|at| at <= time.now) =>
+                {
+                    cx.time = time;
+                    let flow = operator.signal(signal, cx);
+                    if matches!(flow, Ok(Flow::Done)) {
+                        self.sweep = next;
+                    }
+                    return Ok(self.finish_step(index, flow.map(drop)));
+                }
+                Body::Sink(sink, _) if signal != Signal::Clock => match sink.poll_flushed(waker)? {
+                    Poll::Pending => return Ok(Progress::Blocked),
+                    Poll::Ready(()) => self.sweep = next,
+                },
+                _ => self.sweep = next,
+            }
+        }
+        Ok(Progress::Drained)
+    }
+
+    fn process(&mut self, index: usize, time: Time, waker: &Waker) -> Result<Progress> {
+        let (link, Pending { frames, taken }) = (&mut self.links[index], &mut self.pending[index]);
+        let mut result = Ok(());
+        let mut blocked = false;
+        match &mut link.body {
+            Body::Operator(operator, cx) => {
+                cx.time = time;
+                let start = Instant::now();
+                loop {
+                    result = operator.process(&frames[*taken..], cx).map(|len| *taken += len);
+                    if result.is_err()
+                        || *taken == frames.len()
+                        || cx.is_full()
+                        || start.elapsed() > SLICE
+                    {
+                        break;
+                    }
+                }
+            }
+            Body::Writer(writer) => {
+                *taken += writer.write(&frames[*taken..]);
+                blocked = *taken < frames.len();
+            }
+            Body::Sink(sink, value_type) => match sink.poll_ready(waker)? {
+                Poll::Pending => blocked = true,
+                Poll::Ready(()) => {
+                    sink.write(frames, *value_type)?;
+                    observe(frames, &link.metrics);
+                    *taken = frames.len();
+                }
+            },
+            Body::Source(_) | Body::Failed => *taken = frames.len(),
+        }
+        if *taken == frames.len() {
+            frames.clear();
+            *taken = 0;
+        }
+        Ok(if blocked { Progress::Blocked } else { self.finish_step(index, result) })
+    }
+
+    fn finish_step(&mut self, index: usize, result: Result) -> Progress {
+        self.hand_down(index);
+        let Err(error) = result else { return Progress::Made };
+        self.links[index].body = Body::Failed;
+        // What lies below has had only part of its input, and must not pass that off as the whole.
+        self.sweep.take_if(|(signal, _)| *signal == Signal::End);
+        Progress::Failed(error)
+    }
+
+    /// Moves a link's output to its readers. The last reader of each gets the buffer itself.
+    fn hand_down(&mut self, index: usize) {
+        let Link { body, readers, metrics, .. } = &mut self.links[index];
+        if let Body::Operator(operator, _) = body {
+            if let Some(function) = operator.function() {
+                metrics.guest_nanos.add(function.take_time_in_guest().as_nanos() as u64);
+            }
+            metrics.state_entries.set(operator.keyed().map_or(0, |keyed| keyed.entries() as u64));
+        }
+        let (Body::Source(cx) | Body::Operator(_, cx)) = body else { return };
+        cx.drain(|port, frames| {
+            let mut readers =
+                readers.iter().filter(|(output, _)| output.index() == port).peekable();
+            while let Some((_, reader)) = readers.next() {
+                let pending = &mut self.pending[*reader].frames;
+                if readers.peek().is_some() {
+                    pending.clone_from(frames)
+                } else {
+                    std::mem::swap(pending, frames)
+                }
+            }
+        });
+    }
+
+    /// The earliest processing time that an operator waits for.
+    pub fn wakeup(&self) -> Option<i64> {
+        let wakeup = |link: &Link| match &link.body {
+            Body::Operator(operator, _) => operator.wakeup(),
+            _ => None,
+        };
+        self.links.iter().filter_map(wakeup).min()
+    }
+
+    pub fn writers(&mut self) -> impl Iterator<Item = &mut RecordWriter> {
+        self.links.iter_mut().filter_map(|link| match &mut link.body {
+            Body::Writer(writer) => Some(writer),
+            _ => None,
+        })
+    }
+
+    pub fn sinks(&mut self) -> impl Iterator<Item = &mut Box<dyn SinkWriter>> {
+        self.links.iter_mut().filter_map(|link| match &mut link.body {
+            Body::Sink(sink, _) => Some(sink),
+            _ => None,
+        })
+    }
+
+    pub fn broadcast_event(&mut self, event: impl Fn() -> BufferOrEvent) {
+        self.writers().for_each(|writer| writer.broadcast_event(&event));
+    }
+
+    /// The state of each node that has any. The chain must be drained and flushed.
+    pub fn snapshot(&mut self, mut source: Option<Vec<u8>>) -> Result<Vec<(usize, Vec<Chunk>)>> {
+        let (subtask, parallelism) = self.subtask;
+        let whole = |bytes: Vec<u8>| vec![Chunk { part: subtask as u32, bytes: bytes.into() }];
+        let mut states = Vec::new();
+        for link in &mut self.links {
+            let chunks = match &mut link.body {
+                Body::Source(_) => source.take().map(whole),
+                Body::Sink(sink, _) => sink.snapshot()?.map(whole),
+                Body::Operator(operator, _) => operator.keyed().map(|keyed| {
+                    keyed.snapshot().into_chunks(|group| owner(group, parallelism) == subtask)
+                }),
+                Body::Writer(_) | Body::Failed => None,
+            };
+            states.extend(chunks.map(|chunks| (link.node, chunks)));
+        }
+        Ok(states)
+    }
+}
+
+/// Counts the records that reach a sink, and times its latency markers.
+fn observe(frames: &[u8], metrics: &NodeMetrics) {
+    let mut records = 0;
+    for frame in Frames::new(frames) {
+        match StreamElement::decode(frame) {
+            StreamElement::Record(_) => records += 1,
+            StreamElement::LatencyMarker(sent) => {
+                metrics.record_latency((epoch_micros() - sent).max(0) as u64)
+            }
+            _ => {}
+        }
+    }
+    metrics.records.add(records);
+}

@@ -1,0 +1,99 @@
+//! Where a task's next batch comes from.
+
+use std::task::Waker;
+use std::time::Instant;
+
+use wasmill_abi::{Frames, Parts, ValueType, attr};
+
+use super::{OperatorChain, SourceInput};
+use crate::Result;
+use crate::element::StreamElement;
+use crate::exchange::{Barrier, BufferOrEvent, UnionInputGate};
+use crate::time::valve::StatusWatermarkValve;
+
+/// What an input had.
+pub enum Emitted {
+    /// The chain may have something to do.
+    Batch,
+    /// Nothing, until the task is woken or this time comes.
+    Nothing(Option<Instant>),
+    Barrier(Barrier),
+    /// No more records will come.
+    End,
+}
+
+pub enum StreamTaskInput {
+    Source(SourceInput),
+    Network(NetworkInput),
+}
+
+impl StreamTaskInput {
+    /// Gives the next batch to `chain`, which must be drained.
+    pub(super) fn emit_next(
+        &mut self,
+        chain: &mut OperatorChain,
+        waker: &Waker,
+        now: Instant,
+    ) -> Result<Emitted> {
+        match self {
+            StreamTaskInput::Source(source) => source.emit_next(chain, waker, now),
+            StreamTaskInput::Network(network) => Ok(network.emit_next(chain)),
+        }
+    }
+}
+
+pub struct NetworkInput {
+    gates: UnionInputGate,
+    /// For each gate, the type of its values and the union input to mark its records with.
+    edges: Vec<(ValueType, u32)>,
+    valve: StatusWatermarkValve,
+}
+
+impl NetworkInput {
+    pub fn new(gates: UnionInputGate, edges: Vec<(ValueType, u32)>) -> Self {
+        NetworkInput { valve: StatusWatermarkValve::new(gates.channels()), gates, edges }
+    }
+
+    fn emit_next(&mut self, chain: &mut OperatorChain) -> Emitted {
+        let Some(arrival) = self.gates.poll_next() else { return Emitted::Nothing(None) };
+        let (channel, (value_type, union_input)) = (arrival.channel, self.edges[arrival.gate]);
+        let mut emitted = Emitted::Batch;
+        chain.feed(value_type, |out| match arrival.item {
+            BufferOrEvent::Buffer(buffer) if !buffer.has_control && union_input == 0 => {
+                out.extend_from_slice(&buffer.segment.bytes);
+            }
+            BufferOrEvent::Buffer(buffer) => {
+                self.merge(channel, union_input, &buffer.segment.bytes, out)
+            }
+            BufferOrEvent::Watermark(watermark) => {
+                self.valve.input_watermark(channel, watermark, out)
+            }
+            BufferOrEvent::Barrier(barrier) => emitted = Emitted::Barrier(barrier),
+            BufferOrEvent::EndOfData if self.valve.input_end(channel, out) => {
+                emitted = Emitted::End
+            }
+            BufferOrEvent::EndOfData => {}
+        });
+        emitted
+    }
+
+    /// Replaces a channel's own watermarks and status with the task's.
+    fn merge(&mut self, channel: usize, union_input: u32, frames: &[u8], out: &mut Vec<u8>) {
+        let mut attrs = Vec::new();
+        for frame in Frames::new(frames) {
+            match StreamElement::decode(frame) {
+                StreamElement::Watermark(watermark) => {
+                    self.valve.input_watermark(channel, watermark, out)
+                }
+                StreamElement::Status(status) => self.valve.input_status(channel, status, out),
+                StreamElement::Record(record) if union_input > 0 => {
+                    attrs.clear();
+                    attr::write(&mut attrs, attr::UNION_INPUT, &union_input.to_le_bytes());
+                    attrs.extend_from_slice(record.attrs().rest());
+                    Parts { attrs: &attrs, ..record.into() }.write(out);
+                }
+                other => other.encode(out),
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! A task: one thread that runs one chain, and takes everything else as mail.
+
+mod chain;
+mod input;
+mod mailbox;
+mod messages;
+mod source;
+mod stream_task;
+
+pub use chain::{Body, Link, OperatorChain};
+pub use input::{NetworkInput, StreamTaskInput};
+pub use mailbox::TaskMailbox;
+pub use messages::{Mail, Report};
+pub use source::{RateLimit, SourceInput};
+pub use stream_task::{StreamTask, Task};

@@ -1,0 +1,103 @@
+//! The input of a source's task.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::OperatorChain;
+use super::input::Emitted;
+use crate::Result;
+use crate::connector::{InputStatus, SourceOutput, SourceReader};
+use crate::element::StreamElement;
+use crate::time::epoch_micros;
+
+/// A source's `rate`. Its subtasks share one, so that a subtask with all the work gets all of it.
+pub struct RateLimit {
+    per_second: f64,
+    /// How many records may go now, and when that was worked out.
+    bucket: Mutex<(f64, Instant)>,
+}
+
+impl RateLimit {
+    /// Records go out in bursts of about this much time's worth.
+    const BURST: f64 = 0.002;
+    /// How much of a delay is made up for afterwards.
+    const CATCH_UP: f64 = 0.05;
+
+    pub fn new(per_second: f64) -> Arc<Self> {
+        Arc::new(RateLimit { per_second, bucket: Mutex::new((1.0, Instant::now())) })
+    }
+
+    /// Gives `read` the number of records that may go, and takes back those that it did not use.
+    /// With too few, returns when to ask again.
+    fn spend<T>(&self, read: impl FnOnce(&mut usize) -> T) -> Result<T, Instant> {
+        let mut bucket = self.bucket.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        let earned = (now - bucket.1).as_secs_f64() * self.per_second;
+        *bucket = ((bucket.0 + earned).min(1.0 + self.per_second * Self::CATCH_UP), now);
+        let missing = (self.per_second * Self::BURST).max(1.0) - bucket.0;
+        if missing > 0.0 {
+            return Err(now + Duration::from_secs_f64((missing / self.per_second).min(3600.0)));
+        }
+        let mut allowance = bucket.0 as usize;
+        let result = read(&mut allowance);
+        bucket.0 = bucket.0.fract() + allowance as f64;
+        Ok(result)
+    }
+}
+
+pub struct SourceInput {
+    pub reader: Box<dyn SourceReader>,
+    pub rate: Option<Arc<RateLimit>>,
+    /// The interval of latency markers, and when the next is due.
+    pub markers: Option<(Duration, Instant)>,
+}
+
+impl SourceInput {
+    pub fn stop(&mut self) {
+        self.reader.stop();
+        // What is left cannot be read again, and should not keep the job from ending.
+        self.rate = None;
+    }
+
+    pub(super) fn emit_next(
+        &mut self,
+        chain: &mut OperatorChain,
+        waker: &Waker,
+        now: Instant,
+    ) -> Result<Emitted> {
+        if let Some((every, due)) = self.markers.as_mut().filter(|(_, due)| *due <= now) {
+            *due = now + *every;
+            chain.read_source(|cx| {
+                cx.forward(StreamElement::LatencyMarker(epoch_micros()));
+                Ok(())
+            })?;
+            return Ok(Emitted::Batch);
+        }
+        let mut read = |allowance: &mut usize| {
+            chain.read_source(|cx| {
+                let mut out = SourceOutput { cx, allowance: *allowance };
+                let status = self.reader.poll(waker, &mut out);
+                let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
+                status.map(|status| if emitted { InputStatus::MoreAvailable } else { status })
+            })
+        };
+        let next_marker = self.markers.map(|(_, due)| due);
+        let status = match &self.rate {
+            None => read(&mut { usize::MAX }),
+            Some(rate) => match rate.spend(read) {
+                Ok(status) => status,
+                Err(until) => {
+                    return Ok(Emitted::Nothing(Some(
+                        next_marker.map_or(until, |due| due.min(until)),
+                    )));
+                }
+            },
+        };
+        Ok(match status? {
+            InputStatus::MoreAvailable => Emitted::Batch,
+            InputStatus::NothingAvailable => Emitted::Nothing(next_marker),
+            InputStatus::EndOfInput => Emitted::End,
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Reading a timestamp from a field.
+
+use jiff::fmt::strtime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, civil};
+
+use crate::value::Decimal;
+
+/// What a number counts since 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TimeUnit {
+    /// Seconds.
+    Seconds,
+    /// Milliseconds.
+    Milliseconds,
+    /// Microseconds.
+    Microseconds,
+    /// Nanoseconds.
+    Nanoseconds,
+}
+
+/// How a field spells times.
+#[derive(Clone, Debug, Default)]
+pub struct TimeFormat {
+    /// The unit of numbers; milliseconds if it is not set.
+    pub unit: Option<TimeUnit>,
+    /// A `strptime` pattern.
+    pub pattern: Option<String>,
+    /// The zone of times that name none; UTC if it is not set.
+    pub zone: Option<TimeZone>,
+}
+
+impl TimeFormat {
+    /// The epoch millisecond that `text` spells.
+    #[inline]
+    pub fn parse(&self, text: &[u8]) -> Result<i64, String> {
+        let number = if self.pattern.is_none() { Decimal::parse(text) } else { None };
+        let Some(number) = number else { return self.parse_date(text.trim_ascii()) };
+        let power = match self.unit {
+            Some(TimeUnit::Seconds) => 3,
+            Some(TimeUnit::Milliseconds) | None => 0,
+            Some(TimeUnit::Microseconds) => -3,
+            Some(TimeUnit::Nanoseconds) => -6,
+        };
+        number.floor_scaled(power).ok_or_else(|| "is out of range; check `unit`".into())
+    }
+
+    fn parse_date(&self, text: &[u8]) -> Result<i64, String> {
+        let time = match &self.pattern {
+            Some(pattern) => self
+                .by_pattern(pattern, text)
+                .map_err(|_| format!("does not match the `format` {pattern}"))?,
+            None => self.by_rfc3339(text).map_err(|_| {
+                "is neither a number nor an RFC 3339 time; set `format`, as in \
+                 format = \"%d/%m/%Y\""
+            })?,
+        };
+        Ok(time.as_nanosecond().div_euclid(1_000_000) as i64)
+    }
+
+    fn by_pattern(&self, pattern: &str, text: &[u8]) -> Result<Timestamp, jiff::Error> {
+        let parsed = strtime::parse(pattern, text)?;
+        match parsed.iana_time_zone() {
+            Some(_) => parsed.to_zoned().map(|zoned| zoned.timestamp()),
+            None => parsed.to_timestamp().or_else(|_| self.in_zone(parsed.to_datetime()?)),
+        }
+    }
+
+    fn by_rfc3339(&self, text: &[u8]) -> Result<Timestamp, jiff::Error> {
+        let pieces = Pieces::parse(text)?;
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or(civil::Time::midnight()));
+        match (pieces.to_numeric_offset(), pieces.to_time_zone()?) {
+            (Some(offset), _) => offset.to_timestamp(local),
+            (None, Some(zone)) => zone.to_timestamp(local),
+            (None, None) => self.in_zone(local),
+        }
+    }
+
+    fn in_zone(&self, local: civil::DateTime) -> Result<Timestamp, jiff::Error> {
+        match &self.zone {
+            Some(zone) => zone.to_timestamp(local),
+            None => TimeZone::UTC.to_timestamp(local),
+        }
+    }
+}
