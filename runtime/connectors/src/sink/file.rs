@@ -1,0 +1,291 @@
+//! The file sink. With checkpoints it is exactly-once: bytes are staged in a checkpoint with their
+//! offset, and appended only when that checkpoint is durable.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::task::{Poll, Waker};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use wasmill_abi::ValueType;
+use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
+use wasmill_engine::{Error, Result};
+
+use super::Outlet;
+use crate::{Encoding, Format, resolved};
+
+/// While checkpoints fail, output piles up. This is where the job gives up.
+const MAX_STAGED: usize = 1 << 30;
+
+/// What a fresh start does with a file that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileMode {
+    /// Refuses to start.
+    #[default]
+    Create,
+    /// Empties it.
+    Overwrite,
+    /// Adds to it.
+    Append,
+}
+
+/// Lines in a file.
+#[derive(Clone, Debug)]
+pub struct FileSink {
+    name: String,
+    path: PathBuf,
+    mode: FileMode,
+    encoding: Encoding,
+}
+
+/// The first line of the sink's state. The staged bytes follow it.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    path: String,
+    /// The file's length before the staged bytes.
+    offset: u64,
+}
+
+impl FileSink {
+    /// Writes `path`, which is relative to `base`. Without a `format`, its ending decides.
+    pub fn new(
+        base: &Path,
+        path: &str,
+        mode: FileMode,
+        format: Option<Format>,
+        envelope: bool,
+    ) -> Self {
+        let encoding =
+            Encoding { format: format.unwrap_or(Format::of_path(Path::new(path))), envelope };
+        FileSink { name: path.to_owned(), path: base.join(path), mode, encoding }
+    }
+
+    /// Whether the path is a device or a pipe, which has no length to check.
+    fn is_special(&self) -> bool {
+        self.path.metadata().is_ok_and(|meta| !meta.is_file())
+    }
+
+    fn length(&self) -> io::Result<Option<u64>> {
+        match self.path.metadata() {
+            Ok(meta) if meta.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            Ok(meta) => Ok(meta.is_file().then_some(meta.len())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the file has `expected` at `offset`.
+    fn holds(&self, offset: u64, expected: &[u8]) -> bool {
+        let mut found = vec![0; expected.len()];
+        let mut read = || File::open(&self.path)?.read_exact_at(&mut found, offset);
+        expected.is_empty() || (read().is_ok() && found == expected)
+    }
+
+    /// What a restored checkpoint staged and the file lacks.
+    fn missing_tail<'a>(
+        &self,
+        offset: u64,
+        staged: &'a [u8],
+        length: u64,
+    ) -> Result<&'a [u8], String> {
+        let written = length
+            .checked_sub(offset)
+            .and_then(|written| staged.split_at_checked(written as usize));
+        let problem = match written {
+            _ if self.is_special() => return Ok(staged),
+            Some((written, missing)) if self.holds(offset, written) => return Ok(missing),
+            Some(_) => "does not end with what the checkpoint wrote there".to_owned(),
+            None if length < offset => {
+                format!("is {length} bytes long, and the checkpoint had written {offset}")
+            }
+            None => format!(
+                "is {length} bytes long, which is more than the checkpoint's {}, so its output would repeat",
+                offset + staged.len() as u64
+            ),
+        };
+        let help = "put the file back as the job left it, write to another `path`, or start anew with `--fresh`";
+        Err(format!("{} {problem}\nhelp: {help}", self.path.display()))
+    }
+
+    /// The state that the checkpoint has for this very file.
+    fn restored<'a>(&self, cx: &OpenContext<'a>) -> Result<Option<(u64, &'a [u8])>, String> {
+        let Some(state) = cx.restored.first() else { return Ok(None) };
+        let (head, staged) = state.split_at(memchr::memchr(b'\n', state).map_or(0, |end| end + 1));
+        let saved: Saved = serde_json::from_slice(head)
+            .map_err(|e| format!("its saved state is unreadable: {e}"))?;
+        if Path::new(&saved.path).components().eq(Path::new(&self.name).components()) {
+            return Ok(Some((saved.offset, staged)));
+        }
+        tracing::warn!(
+            "step `{}` now writes {}; {} is complete up to the checkpoint if it has at least {} bytes",
+            cx.step,
+            self.name,
+            saved.path,
+            saved.offset.saturating_add(staged.len() as u64)
+        );
+        Ok(None)
+    }
+
+    /// Appends, opening the file at the first write.
+    fn appender(&self, truncate: bool, sync: bool) -> impl FnMut(&[u8]) -> io::Result<()> + use<> {
+        let (path, mut opened) = (self.path.clone(), None);
+        move |bytes| {
+            let file = match &mut opened {
+                Some(file) => file,
+                None => {
+                    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+                    fs::create_dir_all(&folder)?;
+                    let file = OpenOptions::new().create(true).append(true).open(&path)?;
+                    if truncate {
+                        file.set_len(0)?;
+                    }
+                    if sync {
+                        File::open(folder)?.sync_all()?;
+                    }
+                    opened.insert(file)
+                }
+            };
+            file.write_all(bytes)?;
+            if sync { file.sync_data() } else { Ok(()) }
+        }
+    }
+}
+
+impl Sink for FileSink {
+    fn traits(&self) -> Traits {
+        let regular = !self.is_special();
+        let writes = regular.then(|| resolved(&self.path));
+        Traits {
+            kind: "file",
+            target: self.name.clone(),
+            single: true,
+            exactly_once: regular,
+            writes,
+            ..Traits::default()
+        }
+    }
+
+    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
+        let writing = format!("step `{}`: cannot write {}", cx.step, self.path.display());
+        let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
+        let length = self.length().map_err(Error::io(&writing))?;
+        let (mut offset, mut staged, mut truncate) = (length.unwrap_or(0), Vec::new(), false);
+        // With checkpoints a new file waits for the first, or a crash before that would leave a
+        // file that the next run refuses.
+        let mut first_write = (!cx.checkpointing).then(Bytes::new);
+        match (self.restored(cx).map_err(refuse)?, self.mode, length) {
+            (Some((from, bytes)), ..) => {
+                first_write = Some(Bytes::copy_from_slice(
+                    self.missing_tail(from, bytes, offset).map_err(refuse)?,
+                ));
+                offset = from + bytes.len() as u64;
+            }
+            (None, _, None) => {}
+            (None, FileMode::Create, Some(_)) => {
+                let help = "remove it, or set `mode = \"overwrite\"` or `mode = \"append\"`";
+                return Err(refuse(format!(
+                    "{} exists already\nhelp: {help}",
+                    self.path.display()
+                )));
+            }
+            (None, FileMode::Overwrite, _) => {
+                (offset, truncate, first_write) = (0, true, Some(Bytes::new()))
+            }
+            (None, FileMode::Append, Some(length)) => {
+                if length > 0 && !self.holds(length - 1, b"\n") {
+                    staged.push(b'\n');
+                }
+            }
+        }
+        let mut append = self.appender(truncate, cx.checkpointing && !self.is_special());
+        let outlet =
+            Outlet::spawn(cx.step, move |bytes| append(bytes).map_err(Error::io(&writing)))?;
+        let (sink, staging) = (self.clone(), cx.checkpointing);
+        let writer = FileWriter {
+            sink,
+            outlet,
+            staging,
+            first_write,
+            offset,
+            staged,
+            in_snapshot: 0,
+            committed: false,
+        };
+        Ok(vec![Box::new(writer)])
+    }
+}
+
+struct FileWriter {
+    sink: FileSink,
+    outlet: Outlet,
+    /// Whether bytes wait for a checkpoint.
+    staging: bool,
+    first_write: Option<Bytes>,
+    /// The file's length once the outlet has written all that it was given.
+    offset: u64,
+    staged: Vec<u8>,
+    /// How many of the staged bytes the last snapshot holds.
+    in_snapshot: usize,
+    committed: bool,
+}
+
+impl FileWriter {
+    fn release(&mut self, len: usize) {
+        let later = self.staged.split_off(len);
+        self.offset += len as u64;
+        self.outlet.send(std::mem::replace(&mut self.staged, later).into());
+    }
+}
+
+impl SinkWriter for FileWriter {
+    fn start(&mut self) -> Result {
+        self.first_write.take().into_iter().for_each(|bytes| self.outlet.send(bytes));
+        Ok(())
+    }
+
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
+        if self.staging { self.outlet.poll_failure(waker) } else { self.outlet.poll_ready(waker) }
+    }
+
+    fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
+        self.sink.encoding.encode(frames, value_type, &mut self.staged);
+        if !self.staging && !self.staged.is_empty() {
+            self.release(self.staged.len());
+        }
+        if self.staged.len() > MAX_STAGED {
+            let waiting = Error::io(format!("cannot write {}", self.sink.path.display()));
+            return Err(waiting(io::Error::other(
+                "more than 1GiB of output waits for a checkpoint to succeed",
+            )));
+        }
+        Ok(())
+    }
+
+    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
+        self.outlet.poll_flushed(waker)
+    }
+
+    fn staged(&self) -> usize {
+        self.staged.len() - self.in_snapshot
+    }
+
+    fn snapshot(&mut self) -> Result<Option<Vec<u8>>> {
+        let saved = Saved { path: self.sink.name.clone(), offset: self.offset };
+        let head =
+            serde_json::to_vec(&saved).map_err(|error| Error::Internal(error.to_string()))?;
+        self.in_snapshot = if self.staging { self.staged.len() } else { 0 };
+        Ok(Some([&head, &b"\n"[..], &self.staged].concat()))
+    }
+
+    fn commit(&mut self) -> Result {
+        // The first commit creates the file, even with nothing to write.
+        let len = std::mem::take(&mut self.in_snapshot);
+        if !std::mem::replace(&mut self.committed, true) || len > 0 {
+            self.release(len);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! A sink's writing thread.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::task::{Poll, Waker};
+
+use bytes::Bytes;
+use wasmill_engine::{Error, Result};
+
+/// With this much unwritten, a sink takes no more.
+const BACKLOG: usize = 256 << 10;
+
+pub struct Outlet {
+    queue: mpsc::Sender<Bytes>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Each write counts for one more than its length, so that an empty one is waited for too.
+    unwritten: usize,
+    error: Option<Error>,
+    waker: Option<Waker>,
+    /// Whether the task waits for a write. It is woken for an error in any case.
+    awaited: bool,
+}
+
+fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
+    progress.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Outlet {
+    pub fn spawn(
+        step: &str,
+        mut write: impl FnMut(&[u8]) -> Result + Send + 'static,
+    ) -> Result<Self> {
+        let (queue, writes) = mpsc::channel::<Bytes>();
+        let progress = Arc::<Mutex<Progress>>::default();
+        let shared = progress.clone();
+        let run = move || {
+            for bytes in writes {
+                let error = write(&bytes).err();
+                let (mut progress, failed) = (lock(&shared), error.is_some());
+                progress.unwritten -= bytes.len() + 1;
+                progress.error = error;
+                if std::mem::take(&mut progress.awaited) || failed {
+                    progress.waker.iter().for_each(Waker::wake_by_ref);
+                }
+                if failed {
+                    return;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name(format!("write {step}"));
+        thread.spawn(run).map_err(Error::io("cannot start a thread"))?;
+        Ok(Outlet { queue, progress })
+    }
+
+    pub fn send(&self, bytes: Bytes) {
+        lock(&self.progress).unwritten += bytes.len() + 1;
+        // If the thread has ended, the next poll gives its error.
+        let _ = self.queue.send(bytes);
+    }
+
+    pub fn poll_ready(&self, waker: &Waker) -> Poll<Result> {
+        self.poll_below(BACKLOG, waker)
+    }
+
+    pub fn poll_flushed(&self, waker: &Waker) -> Poll<Result> {
+        self.poll_below(1, waker)
+    }
+
+    /// Gives the error of an earlier write, and is otherwise always ready.
+    pub fn poll_failure(&self, waker: &Waker) -> Poll<Result> {
+        self.poll_below(usize::MAX, waker)
+    }
+
+    fn poll_below(&self, limit: usize, waker: &Waker) -> Poll<Result> {
+        let mut progress = lock(&self.progress);
+        progress.waker.get_or_insert_with(|| waker.clone());
+        match progress.error.take() {
+            Some(error) => Poll::Ready(Err(error)),
+            None if progress.unwritten < limit => Poll::Ready(Ok(())),
+            None => {
+                progress.awaited = true;
+                Poll::Pending
+            }
+        }
+    }
+}

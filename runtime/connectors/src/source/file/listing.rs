@@ -1,0 +1,118 @@
+//! Which files a path stands for, and how to tell later whether they are the same.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::resolved;
+
+/// Larger files are known by size and modification time, since hashing them would delay the start.
+const HASHED_UP_TO: u64 = 64 << 20;
+/// Folders that link to themselves end here.
+const MAX_DEPTH: usize = 32;
+
+/// A file as it was when the job started. A checkpoint holds this.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputFile {
+    /// Relative to the job file, so that a job's folder can be moved.
+    pub name: String,
+    #[serde(skip)]
+    pub path: PathBuf,
+    /// `None` for a pipe.
+    pub size: Option<u64>,
+    modified: (i64, i64),
+    hash: Option<String>,
+}
+
+impl InputFile {
+    pub fn add_hash(&mut self) -> Result<(), String> {
+        let Some(size @ ..=HASHED_UP_TO) = self.size else { return Ok(()) };
+        let mut hash = Hashing(Xxh3::new());
+        File::open(&self.path)
+            .and_then(|file| io::copy(&mut file.take(size), &mut hash))
+            .map_err(unreadable(&self.path))?;
+        self.hash = Some(format!("{:016x}", hash.0.digest()));
+        Ok(())
+    }
+
+    pub fn is_same_as(&self, earlier: &InputFile) -> bool {
+        let same_content = match (&self.hash, &earlier.hash) {
+            (Some(now), Some(then)) => now == then,
+            _ => self.modified == earlier.modified,
+        };
+        self.size == earlier.size && (same_content || self.size.is_none())
+    }
+}
+
+struct Hashing(Xxh3);
+
+impl io::Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> String {
+    move |error| format!("cannot read {}: {error}", path.display())
+}
+
+/// The files of `pattern`, by name. Folders and globs leave out hidden files and the job's `outputs`.
+pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<InputFile>, String> {
+    let literal = base.join(pattern);
+    let mut roots = vec![literal.clone()];
+    if pattern.contains(['*', '?', '[']) && !literal.exists() {
+        let full = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(pattern);
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(&full.to_string_lossy(), options)
+            .map_err(|e| format!("bad glob `{pattern}`: {}", e.msg))?;
+        roots = matches.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        if roots.is_empty() {
+            return Err(format!("no file matches {}", literal.display()));
+        }
+    }
+    let mut files = Vec::new();
+    roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut files))?;
+    files.retain(|file| file.size.is_none() || !outputs.contains(&resolved(&file.path)));
+    files.sort_by(|a, b| a.name.cmp(&b.name));
+    files.dedup_by(|a, b| a.path == b.path);
+    Ok(files)
+}
+
+fn walk(
+    base: &Path,
+    path: PathBuf,
+    depth: usize,
+    files: &mut Vec<InputFile>,
+) -> Result<(), String> {
+    let meta = fs::metadata(&path).map_err(unreadable(&path))?;
+    if meta.is_dir() && depth == MAX_DEPTH {
+        return Err(format!(
+            "{} is more than {MAX_DEPTH} folders deep; is there a link loop?",
+            path.display()
+        ));
+    } else if meta.is_dir() {
+        for entry in fs::read_dir(&path).map_err(unreadable(&path))? {
+            let entry = entry.map_err(unreadable(&path))?;
+            if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                walk(base, entry.path(), depth + 1, files)?;
+            }
+        }
+    } else if meta.is_file() || depth == 0 {
+        let relative = path.strip_prefix(base).unwrap_or(&path);
+        let name = relative.strip_prefix(".").unwrap_or(relative).to_string_lossy().into_owned();
+        let (size, modified) =
+            (meta.is_file().then_some(meta.len()), (meta.mtime(), meta.mtime_nsec()));
+        files.push(InputFile { name, path, size, modified, hash: None });
+    }
+    Ok(())
+}

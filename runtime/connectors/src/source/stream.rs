@@ -1,0 +1,169 @@
+//! Sources that cannot be read twice: a socket and standard input.
+
+use std::io::{self, Read};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use tokio::sync::mpsc::Sender;
+use wasmill_abi::ValueType;
+use wasmill_engine::connector::{
+    InputStatus, OpenContext, Source, SourceOutput, SourceReader, Traits,
+};
+use wasmill_engine::fault::{Origin, Place};
+use wasmill_engine::{Error, Result};
+
+use super::feed::{CHUNK, Chunk, Feed};
+use crate::Format;
+use crate::format::LineDecoder;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Lines from a socket or from standard input.
+#[derive(Clone, Debug)]
+pub struct StreamSource {
+    /// The `HOST:PORT` to connect to. Without one it reads standard input.
+    pub address: Option<String>,
+    /// The format.
+    pub format: Format,
+}
+
+impl StreamSource {
+    fn name(&self) -> &str {
+        self.address.as_deref().unwrap_or("stdin")
+    }
+}
+
+impl Origin for StreamSource {
+    fn locate(&self, line: u64) -> Place {
+        Place { source: self.name().to_owned(), line }
+    }
+}
+
+impl Source for StreamSource {
+    fn traits(&self) -> Traits {
+        let kind = if self.address.is_some() { "socket" } else { "stdin" };
+        Traits {
+            kind,
+            target: self.address.clone().unwrap_or_default(),
+            single: true,
+            ..Traits::default()
+        }
+    }
+
+    fn value_type(&self) -> ValueType {
+        self.format.value_type()
+    }
+
+    fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+        let Some(address) = &self.address else { return Ok(()) };
+        match address.rsplit_once(':') {
+            Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(()),
+            _ => Err((
+                "address",
+                format!("`{address}` is not of the form HOST:PORT, such as 127.0.0.1:5555"),
+            )),
+        }
+    }
+
+    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
+        let reading = format!("step `{}`: cannot read from {}", cx.step, self.name());
+        let feed = match &self.address {
+            _ if cx.ended => Feed::spawn(cx.step, |_| ())?,
+            None => Feed::spawn(cx.step, move |feed| report(read_stdin(feed), &reading, feed))?,
+            Some(address) => {
+                let connecting =
+                    Error::io(format!("step `{}`: cannot connect to {address}", cx.step));
+                let socket = connect(address).map_err(connecting)?;
+                Feed::spawn(cx.step, move |feed| report(read_socket(socket, feed), &reading, feed))?
+            }
+        };
+        let decoder = LineDecoder::for_stream(
+            self.format,
+            cx.max_record,
+            cx.origins.register(Arc::new(self.clone())),
+        );
+        Ok(vec![Box::new(StreamReader { feed, decoder })])
+    }
+}
+
+fn connect(address: &str) -> io::Result<TcpStream> {
+    let mut result = Err(io::Error::other("the host has no address"));
+    for candidate in address.to_socket_addrs()? {
+        result = result.or_else(|_| TcpStream::connect_timeout(&candidate, CONNECT_TIMEOUT));
+    }
+    result
+}
+
+fn report(result: io::Result<()>, doing: &str, feed: &Sender<Chunk>) {
+    if let Err(error) = result {
+        // If nobody listens, the job has ended already.
+        let _ = feed.blocking_send(Err(Error::io(doing)(error)));
+    }
+}
+
+/// Reads only once the queue has a place for the bytes, so that a stop drops none.
+fn read_socket(socket: TcpStream, feed: &Sender<Chunk>) -> io::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+        socket.set_nonblocking(true)?;
+        let socket = tokio::net::TcpStream::from_std(socket)?;
+        loop {
+            tokio::select! {
+                ready = socket.readable() => ready?,
+                () = feed.closed() => return Ok(()),
+            }
+            let Ok(place) = feed.reserve().await else { return Ok(()) };
+            let mut chunk = Vec::with_capacity(CHUNK);
+            match socket.try_read_buf(&mut chunk) {
+                Ok(0) => return Ok(()),
+                Ok(_) => place.send(Ok(chunk)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+        }
+    })
+}
+
+/// The same for standard input, which is shared with other processes and so must stay blocking.
+fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
+    use rustix::event::{PollFd, PollFlags, poll};
+    use std::os::fd::AsFd;
+
+    let mut stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    let mut buffer = vec![0; CHUNK];
+    loop {
+        // Where `poll` does not work, the read blocks instead.
+        while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR)
+        {
+        }
+        let Ok(place) = runtime.block_on(feed.reserve()) else { return Ok(()) };
+        match stdin.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(len) => place.send(Ok(buffer[..len].to_vec())),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
+                ) => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+struct StreamReader {
+    feed: Feed,
+    decoder: LineDecoder,
+}
+
+impl SourceReader for StreamReader {
+    fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
+        self.feed.poll(&mut self.decoder, waker, out)
+    }
+
+    fn stop(&mut self) {
+        self.feed.close();
+    }
+}

@@ -1,0 +1,92 @@
+//! Builds a job in Rust, in the manner of Flink's DataStream. It makes the same transformations
+//! as a job file, and mistakes in it are reported by [`Environment::build`].
+
+mod connectors;
+mod stream;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use connectors::{Sink, Source};
+pub use stream::{DataStream, KeyedStream};
+use wasmill_engine::graph::{Checkpoints, Graphs, Operation, Pipeline};
+
+use crate::{Error, Job, Module, Start};
+
+/// A step and the name of one of its outputs. The step is an index, since its id may still change.
+type StepOutput = (usize, Option<String>);
+
+/// A job in the making.
+pub struct Environment {
+    pipeline: RefCell<Pipeline>,
+    /// What each step reads.
+    inputs: RefCell<Vec<Vec<StepOutput>>>,
+}
+
+impl Environment {
+    /// A job with no steps, at parallelism 1.
+    pub fn new(name: &str) -> Self {
+        Environment { pipeline: RefCell::new(Pipeline::new(name)), inputs: RefCell::default() }
+    }
+
+    /// How many subtasks a step has, unless it sets its own number.
+    pub fn set_parallelism(&self, parallelism: usize) {
+        self.pipeline.borrow_mut().parallelism = parallelism;
+    }
+
+    /// How long a part-filled buffer waits for more. 10 ms by default.
+    pub fn set_buffer_timeout(&self, timeout: Duration) {
+        self.pipeline.borrow_mut().buffer_timeout = timeout;
+    }
+
+    /// The most bytes in a record. 16 MiB by default, and 1 GiB at most.
+    pub fn set_max_record(&self, bytes: usize) {
+        self.pipeline.borrow_mut().max_record = bytes;
+    }
+
+    /// Makes the sources send a latency marker `every` so often.
+    pub fn enable_latency_markers(&self, every: Duration) {
+        self.pipeline.borrow_mut().latency_markers = Some(every);
+    }
+
+    /// Takes a checkpoint into `dir` `every` so often, and resumes from the latest one there.
+    pub fn enable_checkpoints(&self, dir: impl Into<PathBuf>, every: Duration) {
+        self.pipeline.borrow_mut().checkpoints = Some(Checkpoints { dir: dir.into(), every });
+    }
+
+    /// Makes the module's functions available as `NAME.FUNCTION`.
+    pub fn add_module(&self, name: &str, module: Module) {
+        self.pipeline.borrow_mut().modules.insert(name.to_owned(), module.0);
+    }
+
+    /// The records of `source`.
+    pub fn add_source(&self, source: Source) -> DataStream<'_> {
+        DataStream::add(self, Operation::Source(source.build()), Vec::new())
+    }
+
+    /// The lines that the server at `HOST:PORT` sends, until it closes the connection.
+    pub fn socket_text_stream(&self, address: &str) -> DataStream<'_> {
+        self.add_source(Source::socket(address))
+    }
+
+    /// Checks the job.
+    pub fn build(&self) -> Result<Job, Error> {
+        let mut pipeline = self.pipeline.borrow().clone();
+        let ids: Vec<_> = pipeline.transformations.iter().map(|step| step.id.clone()).collect();
+        for (step, inputs) in pipeline.transformations.iter_mut().zip(self.inputs.borrow().iter()) {
+            let input = |(step, output): &StepOutput| wasmill_engine::graph::Input {
+                step: ids[*step].clone(),
+                output: output.clone(),
+            };
+            step.inputs = inputs.iter().map(input).collect();
+        }
+        let graphs = Graphs::new(pipeline).map_err(|error| Error::engine(error.into()))?;
+        Ok(Job { graphs })
+    }
+
+    /// Checks the job and runs it to its end.
+    pub fn execute(&self) -> Result<(), Error> {
+        self.build()?.start(Start::Resume)?.wait()
+    }
+}

@@ -1,0 +1,135 @@
+//! `[[step]]`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use wasmill_engine::graph::{Input, KeyedFunction, Operation, Transformation};
+
+use super::{Parsed, Table, Value, connectors, time};
+use crate::{Builtin, KeyBy, Partitioner};
+
+pub const KINDS: &[&str] = &["source", "flat_map", "reduce", "aggregate", "process", "sink"];
+/// The keys that any step may have.
+pub const COMMON: &[&str] =
+    &["id", "input", "parallelism", "partition", "chain", "event_time", "config", "error_input"];
+
+const BUILTINS: [(&str, Builtin); 4] = [
+    ("sum", Builtin::Sum),
+    ("min", Builtin::Min),
+    ("max", Builtin::Max),
+    ("count", Builtin::Count),
+];
+const PARTITIONERS: [(&str, Partitioner); 5] = [
+    ("forward", Partitioner::Forward),
+    ("rebalance", Partitioner::Rebalance),
+    ("rescale", Partitioner::Rescale),
+    ("broadcast", Partitioner::Broadcast),
+    ("global", Partitioner::Global),
+];
+
+pub fn read_all(tables: &[Table<'_>], base: &Path) -> Parsed<Vec<Transformation>> {
+    let ids =
+        tables.iter().map(|table| table.read("id", Value::string)).collect::<Parsed<Vec<_>>>()?;
+    let mut taken: HashSet<_> = ids.iter().flatten().cloned().collect();
+    let mut steps: Vec<Transformation> = Vec::new();
+    for (table, id) in tables.iter().zip(ids) {
+        let operation = operation(table, base)?;
+        if let (None, Operation::Keyed { .. }) = (&id, &operation) {
+            let mistake = table.one_of(KINDS, "a step")?.mistake("a step with state needs an `id`");
+            return Err(mistake.help(format!(
+                "add `id = \"{}\"`",
+                operation.default_id(|id| taken.contains(id))
+            )));
+        }
+        let id = id.unwrap_or_else(|| operation.default_id(|id| taken.contains(id)));
+        taken.insert(id.clone());
+        let above = steps.iter().rfind(|step| !matches!(step.operation, Operation::Sink(_)));
+        let above = above.filter(|_| !matches!(operation, Operation::Source(_)));
+        let inputs = above.map(|step| Input { step: step.id.clone(), output: None });
+        let mut step = Transformation::new(id, operation, inputs.into_iter().collect());
+        for entry in table.entries() {
+            match entry.key {
+                "input" => {
+                    step.inputs =
+                        entry.one_or_many().into_iter().map(input).collect::<Parsed<_>>()?
+                }
+                "parallelism" => step.parallelism = Some(entry.count()?),
+                "partition" => step.partitioner = Some(entry.choice(&PARTITIONERS)?),
+                "chain" => step.chain = entry.bool()?,
+                "event_time" => step.event_time = Some(time::event_time(entry)?),
+                "config" => step.config = entry.object()?,
+                "error_input" => step.error_input = entry.bool()?,
+                _ => {}
+            }
+        }
+        steps.push(step);
+    }
+    Ok(steps)
+}
+
+fn input(value: Value<'_>) -> Parsed<Input> {
+    let text = value.string()?;
+    let (step, output) =
+        text.split_once('.').map_or((&*text, None), |(step, output)| (step, Some(output)));
+    Ok(Input { step: step.to_owned(), output: output.map(str::to_owned) })
+}
+
+fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
+    let kind = table.one_of(KINDS, "a step").or_else(|mistake| {
+        // A misspelled kind is the likelier mistake.
+        table.allow(
+            &[KINDS, COMMON, &["key_by", "window", "field"], connectors::KEYS].concat(),
+            "a step",
+        )?;
+        Err(mistake)
+    })?;
+    let allow = |own: &[&str]| {
+        table.allow(&[&[kind.key], own, COMMON].concat(), &format!("a `{}` step", kind.key))
+    };
+    let function = match kind.key {
+        "source" => {
+            return Ok(Operation::Source(
+                connectors::source(table, kind)?.relative_to(base).build(),
+            ));
+        }
+        "sink" => {
+            return Ok(Operation::Sink(connectors::sink(table, kind)?.relative_to(base).build()));
+        }
+        "flat_map" => return allow(&[]).and_then(|()| kind.string()).map(Operation::FlatMap),
+        "aggregate" => KeyedFunction::Aggregate(kind.string()?),
+        "process" => KeyedFunction::Process(kind.string()?),
+        _ => match kind.choice(&BUILTINS) {
+            Ok(builtin) => KeyedFunction::Builtin(builtin, table.read("field", Value::string)?),
+            Err(_) => KeyedFunction::Reduce(kind.string()?),
+        },
+    };
+    if let (Some(field), KeyedFunction::Reduce(name)) = (table.get("field"), &function) {
+        if !name.contains('.') {
+            kind.choice(&BUILTINS)?;
+        }
+        return Err(field.mistake("`field` is for the built-in `sum`, `min`, `max` and `count`"));
+    }
+    allow(if kind.key == "reduce" {
+        &["key_by", "window", "field"]
+    } else {
+        &["key_by", "window"]
+    })?;
+    let key_by = table.read("key_by", key_by)?.unwrap_or(KeyBy::Key);
+    Ok(Operation::Keyed { key_by, window: table.read("window", time::window)?, function })
+}
+
+fn key_by(value: Value<'_>) -> Parsed<KeyBy> {
+    const FORMS: &[&str] = &["field", "fields", "function", "constant"];
+    let table =
+        value.table().map_err(|mistake| mistake.help("write `key_by = { field = \"NAME\" }`"))?;
+    table.allow(FORMS, "`key_by`")?;
+    let form = table.one_of(FORMS, "`key_by`")?;
+    Ok(match form.key {
+        "field" => KeyBy::Field(form.string()?),
+        "fields" => {
+            KeyBy::Fields(form.one_or_many().into_iter().map(Value::string).collect::<Parsed<_>>()?)
+        }
+        "function" => KeyBy::Function(form.string()?),
+        _ => KeyBy::Constant(form.string()?),
+    })
+}

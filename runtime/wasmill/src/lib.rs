@@ -1,0 +1,43 @@
+//! Wasmill is a stream runtime that runs every user function as sandboxed WebAssembly. This crate
+//! is the `wasmill` binary, and the way to run the same engine inside a Rust program.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use wasmill::{Environment, KeyBy, Module, Window};
+//!
+//! # fn main() -> Result<(), wasmill::Error> {
+//! let env = Environment::new("wordcount");
+//! env.set_parallelism(2);
+//! env.add_module("words", Module::load("wordcount.wasm")?);
+//! env.socket_text_stream("127.0.0.1:5555")
+//!     .flat_map("words.split")
+//!     .key_by(KeyBy::Key)
+//!     .window(Window::tumbling(Duration::from_secs(5)))
+//!     .sum()
+//!     .print();
+//! env.execute()
+//! # }
+//! ```
+//!
+//! [`Job::from_file`] reads a job file instead. The job's log, with its guests' lines, goes to
+//! [`tracing`](https://docs.rs/tracing).
+
+mod builder;
+mod error;
+mod job;
+mod jobfile;
+mod module;
+
+#[doc(hidden)]
+pub mod cli;
+
+pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
+pub use error::{Error, ErrorKind};
+pub use job::{Job, JobControl, JobHandle, StepMetrics};
+pub use module::Module;
+pub use wasmill_connectors::{FileMode, Format};
+pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
+pub use wasmill_engine::job::Start;
+pub use wasmill_engine::metrics::Latency;
+pub use wasmill_engine::time::TimeUnit;
+pub use wasmill_sandbox::Limits;

@@ -1,0 +1,5 @@
+//! The `wasmill` command.
+
+fn main() -> std::process::ExitCode {
+    wasmill::cli::main()
+}

@@ -1,0 +1,45 @@
+use std::env::var_os;
+use std::path::{Path, PathBuf};
+
+use wasmill_sandbox::{Limits, Loader};
+
+use crate::Error;
+
+/// A compiled module, with its limits and named files. Clones share the code.
+#[derive(Clone)]
+pub struct Module(pub(crate) wasmill_sandbox::Module);
+
+impl Module {
+    /// Loads a `.wasm` file, with the default limits.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Module::load_with_limits(path, Limits::default())
+    }
+
+    /// Loads a `.wasm` file.
+    pub fn load_with_limits(path: impl AsRef<Path>, limits: Limits) -> Result<Self, Error> {
+        load(&loader(), path.as_ref(), limits).map(Module).map_err(Error::invalid)
+    }
+
+    /// The same module with one more named file for its functions' `open`.
+    pub fn with_file(self, name: &str, bytes: Vec<u8>) -> Self {
+        Module(self.0.with_file(name, bytes))
+    }
+}
+
+pub(crate) fn load(
+    loader: &Loader,
+    path: &Path,
+    limits: Limits,
+) -> Result<wasmill_sandbox::Module, String> {
+    loader.load_file(path, limits).map_err(|error| format!("the module {} {error}", path.display()))
+}
+
+/// A loader with the user's compile cache.
+pub(crate) fn loader() -> Loader {
+    let var = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = var("WASMILL_HOME")
+        .map(|home| home.join("cache"))
+        .or_else(|| Some(var("XDG_CACHE_HOME")?.join("wasmill")))
+        .or_else(|| Some(var("HOME")?.join(".cache/wasmill")));
+    cache.into_iter().fold(Loader::default(), Loader::with_cache)
+}
