@@ -1,0 +1,52 @@
+//! Seeded inputs, and the job files that several groups share.
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use crate::rig::Rig;
+
+pub const WORDS_A_LINE: usize = 10;
+
+/// Lines of words drawn by Zipf's law from a vocabulary of 2 to 11 letters each.
+pub fn zipf_text(rig: &Rig, name: &str, words: usize, vocabulary: usize) -> Result<()> {
+    let mut rng = Rng::with_seed(1);
+    let mut seen = std::collections::HashSet::new();
+    let spell = || (0..rng.usize(2..12)).map(|_| rng.lowercase()).collect::<String>();
+    let spelled: Vec<_> = std::iter::repeat_with(spell)
+        .filter(|word| seen.insert(word.clone()))
+        .take(vocabulary)
+        .collect();
+    let mut total = 0.0;
+    let add = |rank| {
+        total += 1.0 / rank as f64;
+        total
+    };
+    let cumulative: Vec<f64> = (1..=vocabulary).map(add).collect();
+    rig.lines(name, words / WORDS_A_LINE, |_| {
+        let word = |_| {
+            let point = rng.f64() * total;
+            &*spelled[cumulative.partition_point(|below| *below < point)]
+        };
+        (0..WORDS_A_LINE).map(word).collect::<Vec<_>>().join(" ")
+    })
+}
+
+/// One line of the `events` example's input.
+pub fn event(user: usize, time: usize) -> String {
+    format!(r#"{{"user":"u{user}","amount":{},"ts":{}}}"#, user % 997, 1_700_000_000_000 + time)
+}
+
+/// The word count of `file` at parallelism 2. `count` has the keys of its keyed step.
+pub fn wordcount(file: &str, count: &str, sink: &str) -> String {
+    format!(
+        r#"parallelism = 2
+        modules.words.path = "${{WASM}}/wordcount.wasm"
+        step = [
+            {{ source = "file", path = "{file}" }},
+            {{ flat_map = "words.split" }},
+            {{ id = "count", {count} }},
+            {{ sink = "{sink}" }},
+        ]
+        "#
+    )
+}

@@ -1,0 +1,44 @@
+//! `make bench`. Every figure is measured beside its peer in the same run. `docs/performance.md`
+//! has the method and the current figures.
+
+mod checkpoints;
+mod data;
+mod faults;
+mod rig;
+mod time;
+mod wordcount;
+
+use anyhow::{Result, bail};
+use rig::Rig;
+
+type Group = (&'static str, fn(&Rig) -> Result<()>);
+
+const GROUPS: &[Group] = &[
+    ("wordcount", wordcount::rows),
+    ("faults", faults::rows),
+    ("time", time::rows),
+    ("checkpoints", checkpoints::rows),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    if let [command, file] = &wanted[..]
+        && command == wordcount::NATIVE
+    {
+        return wordcount::native(file);
+    }
+    let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("there is no group `{unknown}`; the groups are {}", names.join(", "));
+    }
+    let rig = Rig::new()?;
+    for (name, rows) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!(
+                "\n## {name}\n\n| what | measured | beside | ratio | target |\n| --- | --- | --- | --- | --- |"
+            );
+            rows(&rig)?;
+        }
+    }
+    Ok(())
+}

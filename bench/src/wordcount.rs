@@ -1,0 +1,86 @@
+//! The word count beside a plain native loop, in CPU time a word.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::data;
+use crate::rig::{Rig, Runs, Target, compare};
+
+/// The argument that makes this program the peer.
+pub const NATIVE: &str = "--native-wordcount";
+const WORDS: usize = 20_000_000;
+
+/// One thread, a fast hash map, and no allocation for a word that it has seen.
+pub fn native(path: &str) -> Result<()> {
+    let mut counts =
+        hashbrown::HashMap::<String, i64, _>::with_hasher(foldhash::fast::RandomState::default());
+    let (mut file, mut line) =
+        (BufReader::with_capacity(1 << 16, File::open(path)?), String::new());
+    while file.read_line(&mut line)? > 0 {
+        for word in line.split_ascii_whitespace() {
+            *counts.entry_ref(word).or_insert(0) += 1;
+        }
+        line.clear();
+    }
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    counts.iter().try_for_each(|(word, count)| writeln!(out, "{word}\t{count}"))?;
+    Ok(out.flush()?)
+}
+
+/// Each word's count over all windows.
+fn totals(output: &str) -> Result<BTreeMap<&str, i64>> {
+    let mut totals = BTreeMap::new();
+    for line in output.lines() {
+        let (word, count) = line.split_once('\t').context("a line without a count")?;
+        *totals.entry(word).or_default() += count.parse::<i64>()?;
+    }
+    Ok(totals)
+}
+
+pub fn rows(rig: &Rig) -> Result<()> {
+    data::zipf_text(rig, "words.txt", WORDS, 50_000)?;
+    let mut peer = Command::new(std::env::current_exe()?);
+    peer.arg(NATIVE).arg(rig.path("words.txt"));
+    let job = |name, count, sink| rig.job(name, &data::wordcount("words.txt", count, sink));
+    let [native, windowed, builtin, rolling] = rig.race([
+        peer,
+        job("windowed", r#"reduce = "words.add", window = { tumbling = "5s" }"#, "stdout")?,
+        job("builtin", r#"reduce = "sum", window = { tumbling = "5s" }"#, "stdout")?,
+        job("rolling", r#"reduce = "words.add""#, "discard")?,
+    ])?;
+    for output in ["out1", "out2"] {
+        ensure!(totals(&rig.read(output)?)? == totals(&rig.read("out0")?)?, "the counts differ");
+    }
+    let cost = |runs: &Runs| runs.of(|usage| usage.cpu * 1e9 / WORDS as f64);
+    let rows = [
+        ("windowed, Wasm split and Wasm reduce: CPU a word", &windowed, Target::AtMost(3.0)),
+        ("the same with the built-in sum", &builtin, Target::None),
+        ("rolling, Wasm reduce, a result for every word", &rolling, Target::None),
+    ];
+    for (what, runs, target) in rows {
+        compare(what, cost(runs), "native loop", cost(&native), "ns", target);
+    }
+    let rate = |runs: &Runs| runs.of(|usage| WORDS as f64 / usage.wall / 1e6);
+    compare(
+        "windowed: words a second",
+        rate(&windowed),
+        "native loop, one core",
+        rate(&native),
+        "million",
+        Target::None,
+    );
+    let peak = |runs: &Runs| runs.of(|usage| usage.peak_bytes / f64::from(1 << 20));
+    compare(
+        "windowed: peak memory",
+        peak(&windowed),
+        "native loop",
+        peak(&native),
+        "MiB",
+        Target::None,
+    );
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! Jobs, graphs, sources, sinks and the exchange.

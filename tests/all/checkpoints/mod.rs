@@ -1,0 +1,1 @@
+//! Checkpoints, restores and crashes.

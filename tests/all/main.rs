@@ -1,0 +1,6 @@
+//! End-to-end tests, one file a topic.
+
+mod basics;
+mod checkpoints;
+mod sandbox;
+mod time;

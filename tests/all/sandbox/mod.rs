@@ -1,0 +1,1 @@
+//! Limits, lies and fault isolation.
