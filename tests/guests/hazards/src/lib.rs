@@ -1,0 +1,1 @@
+//! Functions that go wrong, or lean on a limit.

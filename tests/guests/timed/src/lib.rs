@@ -1,0 +1,1 @@
+//! Functions with state, timers and windows.
