@@ -1,6 +1,7 @@
 //! A record that failed: its report, and its form on the `errors` output.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -107,36 +108,38 @@ impl Reporter {
     }
 }
 
-/// Error texts often quote their input. This removes what `message` quotes of `secret`, and any
-/// bare word of it that has a digit or is long enough not to be there by chance.
+/// Error texts often quote their input, whole, in part or escaped. So this hides every word of
+/// `message` that is a word of `secret`, and anything in quotes that is part of it.
 fn redact(message: &str, secret: &[u8]) -> String {
     const HIDDEN: &str = "[hidden]";
     let secret = String::from_utf8_lossy(secret);
-    let mut message = match secret.len() {
-        ..8 => message.to_owned(),
-        _ => message.replace(&*secret, HIDDEN),
-    };
     // The names of a JSON object's members are its schema, which the reader needs.
-    let is_secret = |text: &str| {
-        !text.is_empty() && secret.contains(text) && !secret.contains(&format!("\"{text}\":"))
-    };
+    let is_member = |text: &str| secret.contains(&format!("\"{text}\":"));
+    let mut message = message.to_owned();
     for quote in ["\"", "`", "'"] {
-        let pieces = message
-            .split(quote)
-            .enumerate()
-            .map(|(index, piece)| if index % 2 == 1 && is_secret(piece) { HIDDEN } else { piece });
+        let pieces = message.split(quote).enumerate().map(|(index, piece)| {
+            let quotes_it = index % 2 == 1 && !piece.is_empty() && secret.contains(piece);
+            if quotes_it && !is_member(piece) { HIDDEN } else { piece }
+        });
         message = pieces.collect::<Vec<_>>().join(quote);
     }
-    let words = message.split_inclusive(|c: char| !c.is_alphanumeric()).map(|piece| {
-        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-        let telling =
-            word.len() >= 8 || (word.len() >= 4 && word.contains(|c: char| c.is_numeric()));
-        match telling && is_secret(word) {
+    // Outside quotes, one short word is more likely in the message by chance.
+    if secret.len() < 8 && secret.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return message;
+    }
+    let is_gap = |c: char| !c.is_alphanumeric();
+    let words: HashSet<_> = secret.split(is_gap).filter(|word| !word.is_empty()).collect();
+    let pieces = message.split_inclusive(is_gap).map(|piece| {
+        let word = piece.trim_end_matches(is_gap);
+        // After a backslash, a word may begin with the letter of an escape.
+        let unescaped = word.strip_prefix(['n', 'r', 't']).unwrap_or(word);
+        let is_piece = word.len() >= 8 && secret.contains(word);
+        match (words.contains(word) || words.contains(unescaped) || is_piece) && !is_member(word) {
             true => Cow::Owned(piece.replacen(word, HIDDEN, 1)),
             false => Cow::Borrowed(piece),
         }
     });
-    words.collect()
+    pieces.collect()
 }
 
 impl fmt::Display for RecordFault {

@@ -37,6 +37,8 @@ pub struct Request<'a> {
     pub slots: &'a [Slot],
     /// How many of the stream's records they stand for: from 1 to [`Function::budget`].
     pub records: usize,
+    /// The longest key that an output or a timer could inherit.
+    pub longest_key: usize,
 }
 
 /// An opened function. It must be used on a thread with [`crate::Limits::THREAD_STACK`] of stack.
@@ -119,7 +121,7 @@ impl Function {
 
     /// Calls the function and checks its reply.
     pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
-        let Request { op, frames, slots, records } = request;
+        let Request { op, frames, slots, records, longest_key } = request;
         // A used instance steps aside for a trial, and saves starting another after it.
         let on_trial = records == 1 && self.pace.on_trial();
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
@@ -140,7 +142,11 @@ impl Function {
 
         let guilty = records == 1 && fresh;
         let (fault, at, out_of_time) = match returned {
-            Ok(range) => match self.contract.check(op, slots, instance.bytes(range.clone())) {
+            Ok(range) => match self
+                .contract
+                .check(op, slots, instance.bytes(range.clone()))
+                .and_then(|reply| self.contract.check_growth(reply, longest_key))
+            {
                 Ok(Reply { count, plain, .. }) => {
                     self.pace.succeeded(records, took, range.len());
                     let frames = self.instance.insert(instance).bytes(range);

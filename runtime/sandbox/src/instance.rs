@@ -5,15 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wasmill_abi::Op;
-use wasmtime::{
-    FrameInfo, InstancePre, Linker, Memory, Store, Trap, TypedFunc, UpdateDeadline, WasmBacktrace,
-    format_err,
-};
+use wasmtime::{InstancePre, Linker, Memory, Store, TypedFunc, UpdateDeadline, format_err};
 
-use crate::compile::{MAX_FRAMES, invalid};
+use crate::compile::invalid;
 use crate::host::{self, Host, Stop, range};
 use crate::log::GuestLog;
 use crate::module::Runtime;
+use crate::symbols::Symbols;
+use crate::trap::Trapped;
 use crate::{Fault, Limits, LoadError, escape_controls, wasi};
 
 const REQUIRED: [&str; 4] = ["wasmill_manifest", "wasmill_buffer", "wasmill_call", "memory"];
@@ -23,10 +22,15 @@ const SMALLEST_BUFFER: usize = 1 << 12;
 pub(crate) struct Linked {
     runtime: Arc<Runtime>,
     pre: InstancePre<Host>,
+    pub symbols: Arc<Symbols>,
 }
 
 impl Linked {
-    pub fn new(runtime: Arc<Runtime>, module: &wasmtime::Module) -> Result<Self, LoadError> {
+    pub fn new(
+        runtime: Arc<Runtime>,
+        module: &wasmtime::Module,
+        wasm: Vec<u8>,
+    ) -> Result<Self, LoadError> {
         if let Some(missing) = REQUIRED.iter().find(|name| module.get_export(name).is_none()) {
             let is_command = module.get_export("_start").is_some();
             let what = if is_command { "a WASI command (a program with `main`)" } else { "Wasm" };
@@ -41,7 +45,7 @@ impl Linked {
             let error = escape_controls(&format!("{error:#}")).into_owned();
             LoadError::Abi(format!("needs more than WASI preview 1 and `wasmill`: {error}"))
         })?;
-        Ok(Linked { runtime, pre })
+        Ok(Linked { runtime, pre, symbols: Symbols::new(wasm.into()) })
     }
 
     pub fn imports(&self) -> Vec<String> {
@@ -51,15 +55,10 @@ impl Linked {
     }
 }
 
-/// A call that did not return.
-pub(crate) struct Trapped {
-    error: wasmtime::Error,
-    stderr: String,
-}
-
 pub(crate) struct Instance {
     store: Store<Host>,
     runtime: Arc<Runtime>,
+    symbols: Arc<Symbols>,
     limits: Limits,
     exports: Exports,
     /// The guest's input buffer.
@@ -93,10 +92,15 @@ impl Instance {
         let exports = Exports::new(&linked.pre, &mut store);
         drop(ticking);
         match exports {
-            Ok(exports) => {
-                Ok(Instance { store, runtime, limits: limits.clone(), exports, buffer: 0..0 })
-            }
-            Err(error) => Err(Trapped::new(error, &store).at_start(limits)),
+            Ok(exports) => Ok(Instance {
+                store,
+                runtime,
+                symbols: linked.symbols.clone(),
+                limits: limits.clone(),
+                exports,
+                buffer: 0..0,
+            }),
+            Err(error) => Err(Trapped::new(error, store.data(), &linked.symbols).at_start(limits)),
         }
     }
 
@@ -110,13 +114,16 @@ impl Instance {
         let span = self.exports.manifest.call(&mut self.store, ());
         match span.and_then(|span| self.exports.locate(&mut self.store, span)) {
             Ok(range) => Ok(self.bytes(range)),
-            Err(error) => Err(Trapped::new(error, &self.store).at_start(&self.limits)),
+            Err(error) => {
+                Err(Trapped::new(error, self.store.data(), &self.symbols).at_start(&self.limits))
+            }
         }
     }
 
     /// One copy in and one call. Returns where the reply is.
     pub fn call(&mut self, function: u32, op: Op, input: &[u8]) -> Result<Range<usize>, Trapped> {
-        self.try_call(function, op, input).map_err(|error| Trapped::new(error, &self.store))
+        self.try_call(function, op, input)
+            .map_err(|error| Trapped::new(error, self.store.data(), &self.symbols))
     }
 
     fn try_call(&mut self, function: u32, op: Op, input: &[u8]) -> wasmtime::Result<Range<usize>> {
@@ -189,66 +196,4 @@ impl Exports {
         range(self.memory.data_mut(store), ptr, len)?;
         Ok(ptr as usize..ptr as usize + len as usize)
     }
-}
-
-impl Trapped {
-    fn new(error: wasmtime::Error, store: &Store<Host>) -> Self {
-        Trapped { error, stderr: String::from_utf8_lossy(store.data().stderr.trim_ascii()).into() }
-    }
-
-    pub fn is_deadline(&self) -> bool {
-        matches!(self.error.downcast_ref(), Some(Stop::Deadline))
-    }
-
-    pub fn at_start(&self, limits: &Limits) -> Fault {
-        self.explain(limits, "open_timeout", limits.open_timeout)
-    }
-
-    pub fn on_record(&self, limits: &Limits) -> Fault {
-        self.explain(limits, "timeout", limits.timeout)
-    }
-
-    fn explain(&self, limits: &Limits, time_limit: &str, time: Duration) -> Fault {
-        let frames = self.error.downcast_ref::<WasmBacktrace>().map_or(&[][..], |b| b.frames());
-        let mut message = match (self.error.downcast_ref(), self.error.downcast_ref()) {
-            (Some(Stop::Deadline), _) => {
-                format!("timed out: it needs more than the `{time_limit}` limit of {time:?}")
-            }
-            (_, Some(Trap::StackOverflow)) => {
-                format!(
-                    "stack overflow: it passed the `stack` limit of {}",
-                    crate::Size(limits.stack)
-                )
-            }
-            // Compiled languages keep a second stack in linear memory, which ends in this trap.
-            (_, Some(trap @ Trap::MemoryOutOfBounds)) if frames.len() == MAX_FRAMES => {
-                format!("{trap} deep in nested calls, which is likely a stack overflow")
-            }
-            _ => self.error.root_cause().to_string(),
-        };
-        if !self.stderr.is_empty() {
-            message = format!("{message}; its last words were: {}", self.stderr);
-        }
-        Fault {
-            message,
-            backtrace: frames.iter().flat_map(describe).take(4 * MAX_FRAMES).collect(),
-        }
-    }
-}
-
-/// One line for a frame, and one for each function that was inlined into it.
-fn describe(frame: &FrameInfo) -> Vec<String> {
-    let line = |name: Option<&str>, place: String| {
-        let name = match name.or(frame.func_name()) {
-            Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
-            None => format!("function {}", frame.func_index()),
-        };
-        escape_controls(&format!("{name:.200}{place:.300}")).into_owned()
-    };
-    let symbols = frame.symbols().iter().take(MAX_FRAMES).map(|symbol| {
-        let place =
-            symbol.file().zip(symbol.line()).map(|(file, line)| format!(" at {file}:{line}"));
-        line(symbol.name(), place.unwrap_or_default())
-    });
-    if frame.symbols().is_empty() { vec![line(None, String::new())] } else { symbols.collect() }
 }

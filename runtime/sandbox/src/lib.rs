@@ -18,7 +18,9 @@ mod manifest;
 mod module;
 mod pace;
 mod reply;
+mod symbols;
 mod ticker;
+mod trap;
 mod wasi;
 
 pub use compile::serve_compile;
@@ -28,4 +30,4 @@ pub use limits::{Limits, Size};
 pub use log::{Logger, escape_controls};
 pub use manifest::parse_manifest;
 pub use module::{Loader, Module};
-pub use reply::{Contract, Reply, Slot, Violation, check_value};
+pub use reply::{Contract, Reply, Slot, Violation, as_utf8, check_value};

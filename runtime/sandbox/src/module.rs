@@ -35,7 +35,6 @@ pub struct Module {
 
 pub(crate) struct Code {
     pub linked: Linked,
-    wasm: Vec<u8>,
     hash: String,
     manifest: Manifest,
 }
@@ -88,9 +87,9 @@ impl Loader {
         let hash = format!("{:x}", Sha256::digest(&wasm));
         let runtime = runtime(limits.stack)?;
         let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
-        let linked = Linked::new(runtime, &compiled)?;
+        let linked = Linked::new(runtime, &compiled, wasm)?;
         let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
-        let code = Arc::new(Code { linked, wasm, hash, manifest });
+        let code = Arc::new(Code { linked, hash, manifest });
         Ok(Module { code, limits, files: BTreeMap::new() })
     }
 
@@ -165,7 +164,7 @@ impl Module {
 
     /// The module's file.
     pub fn wasm(&self) -> &[u8] {
-        &self.code.wasm
+        &self.code.linked.symbols.wasm
     }
 
     /// The SHA-256 of the module's file, in hex.

@@ -64,15 +64,28 @@ pub struct Contract {
 }
 
 /// Whether `bytes` are a value of `value_type`.
-#[inline]
+#[inline(always)]
 pub fn check_value(value_type: ValueType, bytes: &[u8]) -> bool {
     match value_type {
         ValueType::Bytes => true,
         ValueType::I64 | ValueType::F64 => bytes.len() == 8,
-        ValueType::Text => simdutf8::basic::from_utf8(bytes).is_ok(),
-        ValueType::Json => simdutf8::basic::from_utf8(bytes)
-            .is_ok_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()),
+        ValueType::Text => as_utf8(bytes).is_some(),
+        ValueType::Json => is_json(bytes),
     }
+}
+
+/// `bytes` as text, if they are UTF-8. It is quicker than the standard library on short ASCII.
+#[inline]
+pub fn as_utf8(bytes: &[u8]) -> Option<&str> {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return Some(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).ok()
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    as_utf8(bytes).is_some_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok())
 }
 
 #[cold]
@@ -112,6 +125,9 @@ impl Contract {
         }
         let is_process = self.kind == Kind::Process && op == Op::Apply;
         let emits = is_process || self.kind == Kind::FlatMap || op == Op::Result;
+        if let Some(reply) = self.accept_uniform(emits, op, slots, reply) {
+            return Ok(reply);
+        }
         let mut debt = Debt { slots, next: 0, owed: false, lenient: op == Op::Apply };
         let (mut count, mut all_flags, mut any_flags, mut any_tags) = (0, u8::MAX, 0, 0);
         // The last input that was answered, and whether that answer must stay the only one.
@@ -165,6 +181,73 @@ impl Contract {
         }
         let special = any_flags & (flag::ATTRS | flag::CLEAR_KEY | flag::CLEAR_TIME);
         Ok(Reply { frames: reply, count, plain: (special | any_tags == 0).then_some(all_flags) })
+    }
+
+    /// Counts the keys that frames inherit towards `max_output`, since the host copies each.
+    pub fn check_growth<'a>(
+        &self,
+        reply: Reply<'a>,
+        longest_key: usize,
+    ) -> Result<Reply<'a>, Violation> {
+        let fits = |heirs: usize| {
+            heirs.saturating_mul(longest_key) <= self.max_output - reply.frames.len()
+        };
+        let inherits = |frame: &Frame<'_>| match frame.tag() {
+            Tag::TIMER => true,
+            tag => {
+                tag.0 <= Tag::LAST_OUTPUT.0 && frame.flags() & (flag::KEY | flag::CLEAR_KEY) == 0
+            }
+        };
+        if fits(reply.count) || fits(Frames::new(reply.frames).filter(inherits).count()) {
+            return Ok(reply);
+        }
+        Err(Violation {
+            message: over("the record's output", "max_output", self.max_output),
+            input: None,
+        })
+    }
+
+    /// Accepts the commonest replies with a third of the work: records, or the states of a fold,
+    /// all with one tag and the same flags. It leaves anything else, right or wrong, to the full check.
+    fn accept_uniform<'a>(
+        &self,
+        emits: bool,
+        op: Op,
+        slots: &[Slot],
+        reply: &'a [u8],
+    ) -> Option<Reply<'a>> {
+        let flags = Frame::parse(reply)?.flags();
+        let (tag, value_type, most) = match emits {
+            true => (Tag::RECORD, self.outputs[0], self.max_record),
+            false => (Tag::STATE, self.state, self.max_record.min(self.max_state)),
+        };
+        let most_key = if flags & flag::KEY == 0 { 0 } else { most };
+        let ends_runs = !emits && op == Op::Apply;
+        let (mut frames, mut count, mut next) = (Frames::new(reply), 0, 0);
+        let mut sound = flags & !(flag::KEY | flag::TIME) == 0;
+        for frame in &mut frames {
+            let (input, value) = (frame.input(), frame.value()?);
+            sound &= (frame.tag() == tag) & (frame.flags() == flags) & (input >= next);
+            sound &=
+                (frame.payload_len() <= most) & (frame.payload_len() - value.len() <= most_key);
+            sound &= slots.get(input)?.ordinal().is_some() & check_value(value_type, value);
+            sound &= !ends_runs || slots.get(input + 1).is_none_or(|slot| *slot == Slot::RUN);
+            (next, count) = (input + usize::from(!emits), count + 1);
+        }
+        // A fold owes a state for each run, or else for each record.
+        let complete = match (emits, ends_runs) {
+            (true, _) => true,
+            (_, true) => {
+                slots[0] == Slot::RUN
+                    && count == slots.iter().filter(|slot| **slot == Slot::RUN).count()
+            }
+            _ => count == slots.iter().filter(|slot| slot.ordinal().is_some()).count(),
+        };
+        (sound && complete && frames.rest().is_empty()).then_some(Reply {
+            frames: reply,
+            count,
+            plain: emits.then_some(flags),
+        })
     }
 
     #[inline]

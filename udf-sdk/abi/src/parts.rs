@@ -1,6 +1,7 @@
 //! Writing frames.
 
-use crate::{Frame, HEADER_LEN, Tag, append, flag};
+use crate::append::append_all;
+use crate::{Frame, HEADER_LEN, Tag, flag};
 
 /// A frame's header. Lengths must be under 4 GiB, which `max_record` and Wasm's memory ensure.
 #[inline(always)]
@@ -63,21 +64,29 @@ impl<'a> Parts<'a> {
     /// Appends the frame to `out`.
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
+        self.write_with_flags(0, out);
+    }
+
+    /// The same, with the [`flag`]s that only a reply has.
+    #[inline(always)]
+    pub fn write_with_flags(&self, clear: u8, out: &mut Vec<u8>) {
         let bit = |set: bool, bit: u8| if set { bit } else { 0 };
-        let flags = bit(self.key.is_some(), flag::KEY)
+        let flags = clear
+            | bit(self.key.is_some(), flag::KEY)
             | bit(self.value.is_none(), flag::NULL)
             | bit(self.time.is_some(), flag::TIME)
             | bit(!self.attrs.is_empty(), flag::ATTRS);
         let (key, value) = (self.key.unwrap_or_default(), self.value.unwrap_or_default());
-        out.extend_from_slice(&header(self.tag, flags, self.input, key.len(), value.len()));
-        if let Some(time) = self.time {
-            out.extend_from_slice(&time.to_le_bytes());
+        let head = u32::from_le_bytes([self.tag.0, flags, 0, 0]) | u32::from(self.input) << 16;
+        // Lengths fit: `max_record` and the size of Wasm's memory see to that.
+        let [head, key_len, value_len] =
+            [head, key.len() as u32, value.len() as u32].map(u32::to_le_bytes);
+        match self.time.map(i64::to_le_bytes) {
+            Some(time) => append_all(out, [&head, &key_len, &value_len, &time, key, value]),
+            None => append_all(out, [&head, &key_len, &value_len, key, value]),
         }
-        append(out, key);
-        append(out, value);
         if !self.attrs.is_empty() {
-            out.extend_from_slice(&(self.attrs.len() as u32).to_le_bytes());
-            append(out, self.attrs);
+            append_all(out, [&(self.attrs.len() as u32).to_le_bytes(), self.attrs]);
         }
     }
 }

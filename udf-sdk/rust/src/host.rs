@@ -40,7 +40,9 @@ pub fn fail(text: &str) -> ! {
 pub fn check_reply_size(len: usize) {
     #[cold]
     fn too_large(limit: usize) -> ! {
-        fail(&format!("the record's output passed the `max_output` limit of {limit} bytes"))
+        let (size, unit) =
+            if limit.trailing_zeros() >= 20 { (limit >> 20, "MiB") } else { (limit, " bytes") };
+        fail(&format!("the record's output passed the `max_output` limit of {size}{unit}"))
     }
     let limit = REPLY_LIMIT.load(Relaxed);
     if len > limit {

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
-use wasmill_abi::{ValueType, append};
+use wasmill_abi::ValueType;
 
 use crate::Result;
 
@@ -48,9 +48,9 @@ pub trait Output: Sized {
     #[doc(hidden)]
     const TYPE: ValueType;
 
-    /// Appends the value's bytes. Returns false for null.
+    /// Lends the value's bytes to `take`, or `None` for null. It may build them in `scratch`.
     #[doc(hidden)]
-    fn encode(&self, out: &mut Vec<u8>) -> bool;
+    fn encode(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>));
 
     /// A copy, where making one costs next to nothing.
     #[doc(hidden)]
@@ -63,7 +63,7 @@ pub trait Output: Sized {
 /// bare `U` or `&U` for a `Json<U>`.
 pub trait Emit<T> {
     #[doc(hidden)]
-    fn emit(&self, out: &mut Vec<u8>) -> bool;
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>));
 }
 
 macro_rules! number {
@@ -81,9 +81,8 @@ macro_rules! number {
             const TYPE: ValueType = ValueType::$name;
 
             #[inline(always)]
-            fn encode(&self, out: &mut Vec<u8>) -> bool {
-                out.extend_from_slice(&self.to_le_bytes());
-                true
+            fn encode(&self, _: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+                take(Some(&self.to_le_bytes()));
             }
 
             #[inline(always)]
@@ -111,9 +110,8 @@ macro_rules! string {
             const TYPE: ValueType = ValueType::$name;
 
             #[inline(always)]
-            fn encode(&self, out: &mut Vec<u8>) -> bool {
-                append(out, self.as_ref());
-                true
+            fn encode(&self, _: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+                take(Some(self.as_ref()));
             }
         }
     };
@@ -136,16 +134,17 @@ impl<'a, T: Deserialize<'a>> Input<'a> for Json<T> {
 impl<T: Serialize> Output for Json<T> {
     const TYPE: ValueType = ValueType::Json;
 
-    fn encode(&self, out: &mut Vec<u8>) -> bool {
-        encode_json(&self.0, out)
+    fn encode(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        encode_json(&self.0, scratch, take);
     }
 }
 
-fn encode_json(value: &impl Serialize, out: &mut Vec<u8>) -> bool {
-    if let Err(error) = serde_json::to_writer(out, value) {
+fn encode_json(value: &impl Serialize, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+    scratch.clear();
+    if let Err(error) = serde_json::to_writer(&mut *scratch, value) {
         crate::host::fail(&format!("the value cannot be written as JSON: {error}"));
     }
-    true
+    take(Some(scratch));
 }
 
 impl<'a, T: Input<'a>> Input<'a> for Option<T> {
@@ -163,40 +162,43 @@ impl<'a, T: Input<'a>> Input<'a> for Option<T> {
 impl<T: Output> Output for Option<T> {
     const TYPE: ValueType = T::TYPE;
 
-    fn encode(&self, out: &mut Vec<u8>) -> bool {
-        self.as_ref().is_some_and(|value| value.encode(out))
+    fn encode(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        match self {
+            Some(value) => value.encode(scratch, take),
+            None => take(None),
+        }
     }
 }
 
 impl<T: Output> Emit<T> for T {
     #[inline(always)]
-    fn emit(&self, out: &mut Vec<u8>) -> bool {
-        self.encode(out)
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        self.encode(scratch, take);
     }
 }
 
 impl Emit<String> for &str {
     #[inline(always)]
-    fn emit(&self, out: &mut Vec<u8>) -> bool {
-        self.encode(out)
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        self.encode(scratch, take);
     }
 }
 
 impl Emit<Vec<u8>> for &[u8] {
     #[inline(always)]
-    fn emit(&self, out: &mut Vec<u8>) -> bool {
-        self.encode(out)
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        self.encode(scratch, take);
     }
 }
 
 impl<T: Serialize> Emit<Json<T>> for T {
-    fn emit(&self, out: &mut Vec<u8>) -> bool {
-        encode_json(self, out)
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        encode_json(self, scratch, take);
     }
 }
 
 impl<T: Serialize> Emit<Json<T>> for &T {
-    fn emit(&self, out: &mut Vec<u8>) -> bool {
-        encode_json(self, out)
+    fn emit(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        encode_json(self, scratch, take);
     }
 }

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use wasmill_abi::{Frame, Frames, ValueType, append};
 use wasmill_engine::value::{eight_bytes, write_text};
+use wasmill_sandbox::as_utf8;
 
 use super::Format;
 
@@ -63,7 +64,7 @@ fn json_on_one_line(json: &[u8], out: &mut Vec<u8>) {
 }
 
 fn envelope(record: Frame<'_>, value_type: ValueType, out: &mut Vec<u8>) {
-    let is_text = |bytes| simdutf8::basic::from_utf8(bytes).is_ok();
+    let is_text = |bytes| as_utf8(bytes).is_some();
     out.push(b'{');
     if let Some(key) = record.key() {
         out.extend_from_slice(if is_text(key) { b"\"key\":" } else { b"\"key_base64\":" });
@@ -105,8 +106,8 @@ fn json_value(value: Option<&[u8]>, value_type: ValueType, out: &mut Vec<u8>) {
 /// Bytes that are not UTF-8 are written in base64.
 fn json_string(bytes: &[u8], out: &mut Vec<u8>) {
     // Writing a string to memory cannot fail.
-    let _ = match simdutf8::basic::from_utf8(bytes) {
-        Ok(text) => serde_json::to_writer(out, text),
-        Err(_) => serde_json::to_writer(out, &BASE64_STANDARD.encode(bytes)),
+    let _ = match as_utf8(bytes) {
+        Some(text) => serde_json::to_writer(out, text),
+        None => serde_json::to_writer(out, &BASE64_STANDARD.encode(bytes)),
     };
 }

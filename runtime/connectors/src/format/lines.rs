@@ -4,7 +4,7 @@ use wasmill_abi::Parts;
 use wasmill_abi::attr::Position;
 use wasmill_engine::Result;
 use wasmill_engine::connector::SourceOutput;
-use wasmill_sandbox::Size;
+use wasmill_sandbox::{Size, as_utf8};
 
 use super::Format;
 
@@ -81,6 +81,13 @@ impl LineDecoder {
         Ok(bytes.len())
     }
 
+    /// The reading was cut off, so the line in hand is half of one, and must not pass for a record.
+    pub fn abandon(&mut self) {
+        if let len @ 1.. = std::mem::take(&mut self.partial).len() {
+            tracing::warn!("stopped inside a line, whose first {len} bytes are dropped");
+        }
+    }
+
     /// Emits a last line that has no newline.
     pub fn finish(&mut self, out: &mut SourceOutput<'_>) -> Result {
         let only_a_mark = self.line_start == 0 && self.partial == BYTE_ORDER_MARK;
@@ -122,7 +129,7 @@ impl LineDecoder {
             let whole_chars = excerpt.utf8_chunks().next().map(|chunk| chunk.valid().as_bytes());
             return out.fail(record(whole_chars.unwrap_or_default()), why);
         }
-        let Ok(text) = simdutf8::basic::from_utf8(line) else {
+        let Some(text) = as_utf8(line) else {
             return out.fail(record(line), "the line is not UTF-8".into());
         };
         match self.format {

@@ -19,6 +19,7 @@ pub struct Feed {
     chunks: Receiver<Chunk>,
     chunk: Vec<u8>,
     taken: usize,
+    closed: bool,
 }
 
 impl Feed {
@@ -27,11 +28,12 @@ impl Feed {
         let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
         let thread = std::thread::Builder::new().name(format!("read {name}"));
         thread.spawn(move || read(&sender)).map_err(Error::io("cannot start a thread"))?;
-        Ok(Feed { chunks, chunk: Vec::new(), taken: 0 })
+        Ok(Feed { chunks, chunk: Vec::new(), taken: 0, closed: false })
     }
 
     /// Takes no more chunks. Those that are queued still come, and then the end.
     pub fn close(&mut self) {
+        self.closed = true;
         self.chunks.close();
     }
 
@@ -48,6 +50,10 @@ impl Feed {
                 else {
                     return Ok(InputStatus::NothingAvailable);
                 };
+                if chunk.is_none() && self.closed {
+                    decoder.abandon();
+                    return Ok(InputStatus::EndOfInput);
+                }
                 (self.chunk, self.taken) = (chunk.transpose()?.unwrap_or_default(), 0);
                 if self.chunk.is_empty() {
                     return decoder.finish(out).map(|()| InputStatus::EndOfInput);

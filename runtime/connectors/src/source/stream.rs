@@ -98,10 +98,8 @@ fn connect(address: &str) -> io::Result<TcpStream> {
 }
 
 fn report(result: io::Result<()>, doing: &str, feed: &Sender<Chunk>) {
-    if let Err(error) = result {
-        // If nobody listens, the job has ended already.
-        let _ = feed.blocking_send(Err(Error::io(doing)(error)));
-    }
+    // If nobody listens, the job has stopped already.
+    let _ = feed.blocking_send(result.map(|()| Vec::new()).map_err(Error::io(doing)));
 }
 
 /// Reads only once the queue has a place for the bytes, so that a stop drops none.

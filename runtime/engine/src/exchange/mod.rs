@@ -11,5 +11,5 @@ mod pool;
 mod writer;
 
 pub use channel::{Barrier, BufferOrEvent, ResultPartition};
-pub use gate::{InputGate, UnionInputGate};
+pub use gate::{Arrival, InputGate, UnionInputGate};
 pub use writer::RecordWriter;

@@ -52,8 +52,7 @@ impl BufferPool {
             return None;
         };
         drop(state);
-        // Short frames are appended with wide stores, which need room past their end.
-        let bytes = bytes.unwrap_or_else(|| Vec::with_capacity(size + 32));
+        let bytes = bytes.unwrap_or_else(|| Vec::with_capacity(size));
         Some(MemorySegment { bytes, size, pool: self.clone() })
     }
 }

@@ -29,10 +29,10 @@ pub fn start(control: &Control, start: &Start) -> Result<Coordinator> {
         Error::io(format!("cannot use the checkpoint folder {}", store.dir().display()))
     };
     let id = store.as_ref().map_or(Ok(1), |store| store.next_id().map_err(folder(store)))?;
-    // A start that no checkpoint in the folder describes begins with one, so that a crash at any
-    // moment leaves either no output or a checkpoint that accounts for it.
-    let first = Barrier { id, snapshot: store.is_some() && !resumed, last: false };
     let ended = restored.as_ref().is_some_and(|(checkpoint, _)| checkpoint.terminal);
+    // A start begins with a checkpoint, so that one accounts for each sink before it has output.
+    // After a terminal one the sources have no positions, and must not pass for running.
+    let first = Barrier { id, snapshot: store.is_some() && !ended, last: false };
     let deployment = Deployment::new(control, &states, first, ended)?;
 
     if let Some(store) = &store {

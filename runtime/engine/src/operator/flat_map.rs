@@ -36,7 +36,7 @@ impl StreamFlatMap {
 impl Operator for StreamFlatMap {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
         let budget = self.function.budget();
-        let (mut len, mut records, mut at_stake) = (0, 0, 0);
+        let (mut len, mut records, mut at_stake, mut longest_key) = (0, 0, 0, 0);
         self.slots.clear();
         for frame in Frames::new(input) {
             if records == budget || len >= CALL_BYTES {
@@ -45,6 +45,7 @@ impl Operator for StreamFlatMap {
             self.slots.push(if frame.is_record() { Slot::record(records) } else { Slot::PASSIVE });
             len += frame.bytes().len();
             records += usize::from(frame.is_record());
+            longest_key = longest_key.max(frame.key().map_or(0, <[u8]>::len));
             if let Use::Emit(inheritance) = &self.outputs {
                 at_stake |= inheritance.at_stake(frame);
             }
@@ -56,7 +57,7 @@ impl Operator for StreamFlatMap {
         }
 
         let output_type = self.function.info().output;
-        let request = Request { op: self.op, frames, slots: &self.slots, records };
+        let request = Request { op: self.op, frames, slots: &self.slots, records, longest_key };
         let (reply, mut blamed) = match call(&mut self.function, request, cx.step())? {
             Called::Retry => return Ok(0),
             Called::Blamed(fault) => (&[][..], Some(fault)),

@@ -99,8 +99,13 @@ pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec
                 slots.push(Slot::record(n));
             }
         }
-        let request =
-            Request { op: Op::Migrate, frames: &frames, slots: &slots, records: slots.len() - 1 };
+        let request = Request {
+            op: Op::Migrate,
+            frames: &frames,
+            slots: &slots,
+            records: slots.len() - 1,
+            longest_key: 0,
+        };
         match function.call(request) {
             Ok(reply) => {
                 for frame in Frames::new(reply.frames) {

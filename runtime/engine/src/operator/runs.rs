@@ -39,6 +39,7 @@ pub struct Runs {
     /// How many of the stream's records, or timers, the items stand for.
     pub records: usize,
     bytes: usize,
+    longest_key: usize,
 }
 
 impl Runs {
@@ -46,7 +47,7 @@ impl Runs {
         self.runs.clear();
         self.items.clear();
         self.heads.clear();
-        (self.records, self.bytes) = (0, 0);
+        (self.records, self.bytes, self.longest_key) = (0, 0, 0);
     }
 
     #[inline]
@@ -66,6 +67,7 @@ impl Runs {
     #[inline(always)]
     pub fn open(&mut self, owner: u64, key: &[u8], state: Option<&[u8]>) -> u32 {
         let start = self.heads.len() as u32;
+        self.longest_key = self.longest_key.max(key.len());
         Parts { value: state, ..Parts::new(Tag::STATE, &[]).with_key(key) }.write(&mut self.heads);
         self.runs.push(Run { owner, head: start..self.heads.len() as u32, frames: 0, bytes: 0 });
         self.runs.len() as u32 - 1
@@ -138,7 +140,13 @@ impl Layout {
             *at += item.len;
             *frame += 1;
         }
-        Request { op, frames: &self.bytes[..len], slots: &self.slots, records: runs.records }
+        Request {
+            op,
+            frames: &self.bytes[..len],
+            slots: &self.slots,
+            records: runs.records,
+            longest_key: runs.longest_key,
+        }
     }
 }
 

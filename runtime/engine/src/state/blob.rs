@@ -15,12 +15,21 @@ impl Blob {
     pub fn new(bytes: &[u8]) -> Self {
         let mut inline = [0; INLINE];
         match bytes.len() {
-            // Numbers are the common state, and a copy of a known length needs no call.
-            8 => inline[..8].copy_from_slice(bytes),
             len @ ..=INLINE => inline[..len].copy_from_slice(bytes),
             _ => return Blob::Heap(bytes.into()),
         }
         Blob::Inline(bytes.len() as u8, inline)
+    }
+
+    /// Puts `bytes` into `place`. Returns whether that was empty.
+    #[inline(always)]
+    pub fn assign(place: &mut Option<Blob>, bytes: &[u8]) -> bool {
+        // Numbers are the common state, and one replaces another with a single store.
+        if let (Some(Blob::Inline(8, old)), Ok(new)) = (&mut *place, <&[u8; 8]>::try_from(bytes)) {
+            old[..8].copy_from_slice(new);
+            return false;
+        }
+        place.replace(Blob::new(bytes)).is_none()
     }
 }
 

@@ -1,10 +1,12 @@
 //! Keyed state, which the host owns, and its key groups.
 
 mod blob;
+mod key;
 mod snapshot;
 mod table;
 
 pub use blob::Blob;
+pub use key::HashedKey;
 pub use snapshot::{COUNT_ATTR, KeyedSnapshot};
 pub use table::KeyTable;
 

@@ -8,8 +8,11 @@ use wasmill_abi::{Frames, Parts, ValueType, attr};
 use super::{OperatorChain, SourceInput};
 use crate::Result;
 use crate::element::StreamElement;
-use crate::exchange::{Barrier, BufferOrEvent, UnionInputGate};
+use crate::exchange::{Arrival, Barrier, BufferOrEvent, UnionInputGate};
 use crate::time::valve::StatusWatermarkValve;
+
+/// Buffers that are waiting are joined up to this size: a larger batch has fewer keys per record.
+const BATCH: usize = 48 << 10;
 
 /// What an input had.
 pub enum Emitted {
@@ -55,10 +58,25 @@ impl NetworkInput {
     }
 
     fn emit_next(&mut self, chain: &mut OperatorChain) -> Emitted {
-        let Some(arrival) = self.gates.poll_next() else { return Emitted::Nothing(None) };
-        let (channel, (value_type, union_input)) = (arrival.channel, self.edges[arrival.gate]);
+        let Some(first) = self.gates.poll_next() else { return Emitted::Nothing(None) };
         let mut emitted = Emitted::Batch;
-        chain.feed(value_type, |out| match arrival.item {
+        chain.feed(self.edges[first.gate].0, |out| {
+            emitted = self.take(first, out);
+            // The gates of a union may differ in type, so their buffers stay apart.
+            while matches!(emitted, Emitted::Batch)
+                && out.len() < BATCH
+                && self.edges.len() == 1
+                && let Some(next) = self.gates.poll_next()
+            {
+                emitted = self.take(next, out);
+            }
+        });
+        emitted
+    }
+
+    fn take(&mut self, Arrival { gate, channel, item }: Arrival, out: &mut Vec<u8>) -> Emitted {
+        let union_input = self.edges[gate].1;
+        match item {
             BufferOrEvent::Buffer(buffer) if !buffer.has_control && union_input == 0 => {
                 out.extend_from_slice(&buffer.segment.bytes);
             }
@@ -68,13 +86,11 @@ impl NetworkInput {
             BufferOrEvent::Watermark(watermark) => {
                 self.valve.input_watermark(channel, watermark, out)
             }
-            BufferOrEvent::Barrier(barrier) => emitted = Emitted::Barrier(barrier),
-            BufferOrEvent::EndOfData if self.valve.input_end(channel, out) => {
-                emitted = Emitted::End
-            }
+            BufferOrEvent::Barrier(barrier) => return Emitted::Barrier(barrier),
+            BufferOrEvent::EndOfData if self.valve.input_end(channel, out) => return Emitted::End,
             BufferOrEvent::EndOfData => {}
-        });
-        emitted
+        }
+        Emitted::Batch
     }
 
     /// Replaces a channel's own watermarks and status with the task's.

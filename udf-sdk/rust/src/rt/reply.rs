@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use wasmill_abi::{Frame, Frames, Parts, Tag};
 
-use crate::collector::{Meta, Port};
+use crate::collector::Port;
 use crate::{Context, Error, Input, OldState, Output, Result};
 
 /// The index of the input frame in hand. After a trap it spares the host a search.
@@ -65,8 +65,11 @@ impl Reply {
     #[inline(always)]
     pub(super) fn state<T: Output>(&mut self, value: Option<&T>) -> usize {
         let start = self.main.frames.len();
-        let encode = |out: &mut Vec<u8>| value.is_some_and(|value| value.encode(out));
-        self.main.write(Tag::STATE, &Meta::default(), encode);
+        let parts = Parts::new(Tag::STATE, &[]);
+        match value {
+            Some(value) => self.main.write::<T>(parts, 0, value),
+            None => self.main.write::<Option<T>>(parts, 0, &None::<T>),
+        }
         start
     }
 }

@@ -91,6 +91,10 @@ impl Cells for AlignedWindows {
         self.recent_times = 0..0;
     }
 
+    fn warm(&self, hashes: &[u32]) {
+        self.recent.iter().for_each(|pane| self.panes.slab[*pane as usize].cells.warm(hashes));
+    }
+
     #[inline(always)]
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         if !self.recent_times.contains(&arrival.time) {
@@ -119,7 +123,7 @@ impl Cells for AlignedWindows {
     fn commit(&mut self, owner: u64, _: u32, acc: Option<&[u8]>) {
         if let Some(acc) = acc {
             let cell = &mut self.panes.slab[(owner >> 32) as usize].cells[owner as u32];
-            self.len += usize::from(cell.acc.replace(Blob::new(acc)).is_none());
+            self.len += usize::from(Blob::assign(&mut cell.acc, acc));
         }
     }
 

@@ -7,6 +7,7 @@
 mod aligned;
 mod builtin;
 mod folder;
+mod lookahead;
 mod rolling;
 mod segment;
 mod session;
@@ -16,6 +17,7 @@ use std::ops::Range;
 pub use aligned::AlignedWindows;
 pub use builtin::BuiltinFold;
 pub use folder::Folder;
+use lookahead::Lookahead;
 pub use rolling::Rolling;
 use segment::Segment;
 pub use session::SessionWindows;
@@ -27,7 +29,7 @@ use super::runs::Runs;
 use super::{Context, Flow, Keyed, NO_KEY, Operator, Signal};
 use crate::Result;
 use crate::element::StreamElement;
-use crate::state::{Blob, KeyedSnapshot};
+use crate::state::{Blob, HashedKey, KeyedSnapshot};
 use crate::time::MAX_TIME;
 
 /// A keyed reduce that emits for every record, or for every so many.
@@ -42,7 +44,7 @@ const HEARTBEAT_MILLIS: i64 = 100;
 
 /// A record to be placed.
 pub struct Arrival<'a> {
-    key: &'a [u8],
+    key: HashedKey<'a>,
     time: i64,
     /// The watermark just before it.
     watermark: i64,
@@ -93,7 +95,7 @@ impl Cell {
     #[inline(always)]
     fn join(&mut self, owner: u64, arrival: &Arrival<'_>, runs: &mut Runs) {
         if !runs.belongs(self.run, owner) {
-            self.run = runs.open(owner, arrival.key, self.acc.as_deref());
+            self.run = runs.open(owner, arrival.key.bytes, self.acc.as_deref());
         }
         runs.push(self.run, arrival.at.clone());
     }
@@ -106,6 +108,9 @@ pub trait Cells: Send {
 
     /// Starts a plan.
     fn begin(&mut self) {}
+
+    /// Starts loading the cells of the keys that are about to be placed.
+    fn warm(&self, hashes: &[u32]);
 
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement;
 
@@ -219,6 +224,7 @@ impl<C: Cells> KeyedFold<C> {
         cells.begin();
 
         let (mut len, mut watermark) = (0, self.watermark);
+        let mut ahead = Lookahead::default();
         for frame in Frames::new(input) {
             let at = len..len + frame.bytes().len();
             match StreamElement::decode(frame) {
@@ -231,7 +237,9 @@ impl<C: Cells> KeyedFold<C> {
                             record.time().filter(|t| (-MAX_TIME..=MAX_TIME).contains(t))
                         }
                     };
-                    if let (Some(key), Some(time)) = (record.key(), time) {
+                    let hash = ahead.next(&input[len..], |hashes| cells.warm(hashes));
+                    if let (Some(bytes), Some(time)) = (record.key(), time) {
+                        let key = HashedKey { bytes, hash };
                         match cells.place(&Arrival { key, time, watermark, at: at.clone() }, plan) {
                             Placement::Taken => plan.runs.records += 1,
                             Placement::Later => break,

@@ -24,6 +24,10 @@ impl Cells for Rolling {
         self.count.is_none()
     }
 
+    fn warm(&self, hashes: &[u32]) {
+        self.cells.warm(hashes);
+    }
+
     #[inline(always)]
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         let id = self.cells.intern(arrival.key);
@@ -55,7 +59,7 @@ impl Cells for Rolling {
     fn commit(&mut self, owner: u64, records: u32, acc: Option<&[u8]>) {
         let cell = &mut self.cells[owner as u32];
         if let Some(acc) = acc {
-            cell.acc = Some(Blob::new(acc));
+            Blob::assign(&mut cell.acc, acc);
             cell.count += self.count.map_or(0, |_| records);
         }
         if cell.acc.is_none() || Some(cell.count) == self.count {

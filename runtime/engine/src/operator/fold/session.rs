@@ -125,6 +125,10 @@ impl Cells for SessionWindows {
         self.drafts.clear();
     }
 
+    fn warm(&self, hashes: &[u32]) {
+        self.keys.warm(hashes);
+    }
+
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         let key = self.keys.intern(arrival.key);
         let own = arrival.time..arrival.time + self.gap;
@@ -146,10 +150,10 @@ impl Cells for SessionWindows {
             return Placement::Missed;
         }
         let mut accs = draft.merged.iter().map(|end| &*self.sessions[&(key, *end)].acc);
-        let run = plan.runs.open(self.drafts.len() as u64, arrival.key, accs.next());
+        let run = plan.runs.open(self.drafts.len() as u64, arrival.key.bytes, accs.next());
         for acc in accs {
             let start = plan.input_len + plan.extra.len();
-            Parts::new(Tag::MERGE, acc).with_key(arrival.key).write(&mut plan.extra);
+            Parts::new(Tag::MERGE, acc).with_key(arrival.key.bytes).write(&mut plan.extra);
             plan.runs.push(run, start..plan.input_len + plan.extra.len());
         }
         plan.runs.push(run, arrival.at.clone());
