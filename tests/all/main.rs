@@ -4,3 +4,9 @@ mod basics;
 mod checkpoints;
 mod sandbox;
 mod time;
+
+/// The engine's mailbox and exchange are compiled into `basics::races` against these.
+mod sync {
+    pub use shuttle::sync::atomic::AtomicBool;
+    pub use shuttle::sync::{Condvar, Mutex, MutexGuard};
+}

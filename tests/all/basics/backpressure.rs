@@ -1,0 +1,89 @@
+//! What a job uses while it cannot go on, or has nothing to do.
+#![cfg(target_os = "linux")]
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use wasmill_tests::{Running, Scratch, wait_until};
+
+/// The sum of the numbers on the lines of `/proc/PID/task/*/status` that have `name`.
+fn over_threads(job: &Running, name: &str) -> u64 {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", job.id())).unwrap();
+    let status =
+        |thread: std::fs::DirEntry| std::fs::read_to_string(thread.path().join("status")).ok();
+    threads.filter_map(|thread| status(thread.ok()?)).map(|status| field(&status, name)).sum()
+}
+
+fn field(status: &str, name: &str) -> u64 {
+    let numbers = status
+        .lines()
+        .filter(|line| line.contains(name))
+        .map(|line| line.split_whitespace().nth(1).unwrap());
+    numbers.map(|number| number.parse::<u64>().unwrap()).sum()
+}
+
+fn peak_kib(job: &Running) -> u64 {
+    field(&std::fs::read_to_string(format!("/proc/{}/status", job.id())).unwrap(), "VmHWM")
+}
+
+fn job(address: &str, window: &str) -> Scratch {
+    let toml = format!(
+        r#"parallelism = 3
+        step = [
+            {{ source = "socket", address = "{address}" }},
+            {{ flat_map = "wordcount.split" }},
+            {{ id = "count", reduce = "wordcount.add" {window} }},
+            {{ sink = "stdout" }},
+        ]"#
+    );
+    let scratch = Scratch::with_job(&["wordcount"], &toml);
+    scratch.wasmill(&["check", "job.toml"]).ok();
+    scratch
+}
+
+#[test]
+fn a_stalled_sink_stops_the_sender_in_flat_memory_and_mail_is_still_served() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let scratch = job(&listener.local_addr().unwrap().to_string(), "");
+    let (unread, stdout) = std::io::pipe().unwrap();
+    let mut job = Running::spawn_into(scratch.command(&["run", "job.toml"]), stdout);
+    let (mut socket, _) = listener.accept().unwrap();
+    socket.set_write_timeout(Some(Duration::from_secs(2))).unwrap();
+    let block = "one two three four five six seven\n".repeat(30_000);
+    let sent = (0..200).take_while(|_| socket.write_all(block.as_bytes()).is_ok()).count();
+    assert!(sent < 40, "the job took {sent} MB that it cannot write");
+    assert!(peak_kib(&job) < 64 << 10, "it uses {} KiB", peak_kib(&job));
+
+    // A stop is mail to the source, which closes its socket though the sink is still stalled.
+    job.signal(Signal::TERM);
+    let is_reset = |error: std::io::Error| error.kind() != std::io::ErrorKind::WouldBlock;
+    wait_until("the source hangs up", || socket.write_all(b"one\n").is_err_and(is_reset));
+    assert!(!job.has_ended());
+
+    let ones = BufReader::new(unread)
+        .lines()
+        .map(Result::unwrap)
+        .filter_map(|l| l.strip_prefix("one\t")?.parse().ok());
+    let ones: Vec<usize> = ones.collect();
+    assert!(ones.len() > 1000 && ones.iter().copied().eq(1..=ones.len()));
+    job.wait().ok();
+}
+
+#[test]
+fn an_idle_job_sleeps() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let scratch =
+        job(&listener.local_addr().unwrap().to_string(), r#", window = { tumbling = "20ms" }"#);
+    let mut job = scratch.spawn(&["run", "job.toml"]);
+    let (mut socket, _) = listener.accept().unwrap();
+    socket.write_all(b"word\n").unwrap();
+    job.wait_for(|output| output == "word\t1\n");
+    // A thread that polled would be switched out, and one that spun would be running.
+    wait_until("no thread runs for a second", || {
+        let before = over_threads(&job, "ctxt_switches");
+        std::thread::sleep(Duration::from_secs(1));
+        over_threads(&job, "ctxt_switches") == before
+    });
+}
