@@ -72,6 +72,11 @@ impl Context {
         self.watermark = self.watermark.max(watermark);
     }
 
+    /// The earliest timestamp that is not behind the watermark, once there is one.
+    pub(crate) fn after_watermark(&self) -> Option<i64> {
+        (self.watermark > i64::MIN).then(|| self.watermark.saturating_add(1))
+    }
+
     /// Passes an element that is no record on to all outputs.
     #[inline]
     pub(crate) fn forward(&mut self, element: StreamElement<'_>) {

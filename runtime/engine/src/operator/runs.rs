@@ -50,10 +50,16 @@ impl Runs {
         (self.records, self.bytes, self.longest_key) = (0, 0, 0);
     }
 
+    /// How many bytes the call has.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.bytes + self.heads.len()
+    }
+
     #[inline]
     pub fn is_full(&self, budget: usize) -> bool {
         self.records >= budget
-            || self.bytes + self.heads.len() >= CALL_BYTES
+            || self.size() >= CALL_BYTES
             || self.items.len() + self.runs.len() >= MOST_FRAMES
     }
 
@@ -110,7 +116,7 @@ pub struct Layout {
 impl Layout {
     /// A counting sort of the items, whose frames are in `source`. `preface` is a frame or nothing.
     pub fn request(&mut self, op: Op, runs: &Runs, source: &[u8], preface: &[u8]) -> Request<'_> {
-        let len = preface.len() + runs.heads.len() + runs.bytes;
+        let len = preface.len() + runs.size();
         if self.bytes.len() < len || self.bytes.len() > len + 16 * CALL_BYTES {
             self.bytes = vec![0; len + len / 4];
         }

@@ -9,6 +9,8 @@ use crate::operator::guest::{Called, call, returned_error};
 use crate::operator::runs::{Item, Layout};
 
 const BUILTIN_BUDGET: usize = 4096;
+/// Keeps offsets in a call within 32 bits.
+const MAX_CALL: usize = 3 << 30;
 
 enum Arithmetic {
     Builtin(BuiltinFold),
@@ -108,7 +110,7 @@ impl Folder {
         &mut self,
         plan: &Plan,
         input: &[u8],
-        outlasts_faults: bool,
+        mut outlasts_faults: bool,
         step: &str,
     ) -> Result<Option<Folded<'_>>> {
         let Folder { arithmetic, results, errors, singly, joined } = self;
@@ -130,6 +132,14 @@ impl Folder {
         let bytes = match arithmetic {
             _ if records == 0 => &[],
             Arithmetic::Builtin(builtin) => builtin.fold(&plan.runs, source, results),
+            // A record is copied for each of its windows, so this is checked before the copies exist.
+            Arithmetic::Guest(function, _) if plan.runs.size() > function.module().limits().memory.min(MAX_CALL) => {
+                let runs = plan.runs.runs.len();
+                let why = format!("its copies for {runs} windows or keys pass the `memory` limit");
+                results.failed.push((0, Fault::new(why)));
+                outlasts_faults = false;
+                &[]
+            }
             Arithmetic::Guest(function, layout) => {
                 let op = if plan.scan { Op::Scan } else { Op::Apply };
                 match call(function, layout.request(op, &plan.runs, source, &[]), step)? {

@@ -46,6 +46,8 @@ const HEARTBEAT_MILLIS: i64 = 100;
 pub struct Arrival<'a> {
     key: HashedKey<'a>,
     time: i64,
+    /// Its own timestamp, whichever clock the windows follow.
+    timestamp: Option<i64>,
     /// The watermark just before it.
     watermark: i64,
     /// Where its frame is in the input.
@@ -240,7 +242,7 @@ impl<C: Cells> KeyedFold<C> {
                     let hash = ahead.next(&input[len..], |hashes| cells.warm(hashes));
                     if let (Some(bytes), Some(time)) = (record.key(), time) {
                         let key = HashedKey { bytes, hash };
-                        match cells.place(&Arrival { key, time, watermark, at: at.clone() }, plan) {
+                        match cells.place(&Arrival { key, time, timestamp: record.time(), watermark, at: at.clone() }, plan) {
                             Placement::Taken => plan.runs.records += 1,
                             Placement::Later => break,
                             Placement::Missed if time + timing.lateness > watermark => {}

@@ -11,11 +11,13 @@ pub struct Rolling {
     count: Option<u32>,
     /// At the end of input, the open windows that are still to fire, last first.
     leftovers: Vec<u32>,
+    /// The latest timestamp so far. Leftovers take it, so that no window downstream finds them late.
+    latest: Option<i64>,
 }
 
 impl Rolling {
     pub fn new(count: Option<u32>) -> Self {
-        Rolling { cells: KeyTable::default(), count, leftovers: Vec::new() }
+        Rolling { cells: KeyTable::default(), count, leftovers: Vec::new(), latest: None }
     }
 }
 
@@ -38,6 +40,7 @@ impl Cells for Rolling {
             plan.emit_after_last_item();
             return Placement::Taken;
         };
+        self.latest = self.latest.max(arrival.timestamp);
         let in_plan = plan.runs.belongs(cell.run, id.into());
         let has = cell.count + if in_plan { plan.runs.runs[cell.run as usize].frames } else { 0 };
         if has == size {
@@ -82,7 +85,8 @@ impl Cells for Rolling {
             && let Some(id) = self.leftovers.pop()
         {
             let acc = self.cells[id].acc.as_deref().unwrap_or_default();
-            Parts::record(acc).with_key(self.cells.key(id)).write(cx.main());
+            let time = self.latest.max(cx.after_watermark());
+            Parts { time, ..Parts::record(acc).with_key(self.cells.key(id)) }.write(cx.main());
             self.cells.remove(id);
         }
     }
