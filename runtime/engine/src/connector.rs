@@ -94,6 +94,11 @@ pub trait SourceReader: Send {
         false
     }
 
+    /// How many bytes it has left to read, if it knows.
+    fn unread_bytes(&self) -> u64 {
+        0
+    }
+
     /// Its position after the last record that it emitted, if it can go back there.
     fn snapshot(&self) -> Option<Vec<u8>> {
         None

@@ -12,7 +12,10 @@ pub enum Error {
     /// The job's steps do not fit together.
     #[error(transparent)]
     Graph(#[from] Box<GraphError>),
-    /// The job is sound, but starting it would lose or repeat data.
+    /// A command names something that the job does not have.
+    #[error("{0}")]
+    Invalid(String),
+    /// The job is sound, but what was asked would lose or repeat data.
     #[error("{0}")]
     Refused(String),
     /// A file, socket or other outside thing failed.
@@ -46,6 +49,15 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn unknown<'a>(
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Error {
+        let error = GraphError::new("", format!("the job has no {what} `{}`", name.escape_debug()));
+        Error::Invalid(error.choose(name, known).to_string())
+    }
+
     /// For `map_err`: an I/O error that happened while `doing` something.
     pub fn io(doing: impl Into<String>) -> impl FnOnce(std::io::Error) -> Error {
         |cause| Error::Io { doing: doing.into(), cause }

@@ -11,6 +11,8 @@ use wasmill_abi::attr::Position;
 use wasmill_abi::{Parts, ValueType};
 use wasmill_sandbox::{Fault, escape_controls};
 
+use crate::job::status::ErrorStatus;
+use crate::time::epoch_micros;
 use crate::value::as_text;
 
 /// A place in a source's input, as a person would name it.
@@ -142,9 +144,26 @@ fn redact(message: &str, secret: &[u8]) -> String {
     pieces.collect()
 }
 
+/// As much of `text` as a person wants to see of it.
+fn excerpt(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(500)];
+    format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
+}
+
+impl RecordFault {
+    pub(crate) fn summary(&self) -> ErrorStatus {
+        let (step, error) = (self.step.clone(), excerpt(&self.error));
+        ErrorStatus {
+            time: epoch_micros() / 1000,
+            step,
+            error,
+            input: self.input.as_deref().map(excerpt),
+        }
+    }
+}
+
 impl fmt::Display for RecordFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 500;
         let step = &self.step;
         write!(f, "step `{step}` failed on a record: {}", escape_controls(&self.error))?;
         let function = self.module.as_ref().zip(self.function.as_ref());
@@ -157,9 +176,7 @@ impl fmt::Display for RecordFault {
         ];
         for (name, text) in rows {
             let Some(text) = text else { continue };
-            let shown = &text[..text.floor_char_boundary(SHOWN)];
-            let more = if shown.len() < text.len() { "…" } else { "" };
-            write!(f, "\n  {:10}{}{more}", format!("{name}:"), escape_controls(shown))?;
+            write!(f, "\n  {:10}{}", format!("{name}:"), escape_controls(&excerpt(&text)))?;
         }
         if !self.backtrace.is_empty() {
             write!(f, "\n  backtrace:\n    {}", self.backtrace.join("\n    "))?;

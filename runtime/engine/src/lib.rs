@@ -11,7 +11,7 @@ mod exchange;
 pub mod fault;
 pub mod graph;
 pub mod job;
-pub mod metrics;
+mod metrics;
 mod operator;
 mod state;
 mod task;

@@ -1,95 +1,117 @@
-//! Counters that tasks write and anyone may read.
+//! Counters that one task writes and anyone may read.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-/// A number that one thread raises.
+use crate::job::status::{ErrorStatus, Latency};
+
+const RECENT_ERRORS: usize = 10;
+
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
 
 impl Counter {
-    pub(crate) fn add(&self, amount: u64) {
+    pub fn add(&self, amount: u64) {
         self.set(self.get() + amount);
     }
 
-    pub(crate) fn set(&self, value: u64) {
+    pub fn set(&self, value: u64) {
         self.0.store(value, Relaxed);
     }
 
-    /// The count so far.
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
 
-/// One subtask of one node of the stream graph.
-#[derive(Debug)]
+/// One subtask of one node of the stream graph. The head of a chain has its task's figures too.
+#[derive(Debug, Default)]
 pub struct NodeMetrics {
-    /// Records emitted on the main and named outputs, or for a sink written.
+    /// Emitted on the main and named outputs, or for a sink written.
     pub records: Counter,
-    /// Records that failed.
     pub errors: Counter,
-    /// Records that came too late for every window.
     pub late: Counter,
-    /// Nanoseconds inside the guest.
     pub guest_nanos: Counter,
-    /// State values, accumulators and timers.
     pub state_entries: Counter,
-    pub(crate) watermark: AtomicI64,
-    latency: Mutex<Option<Histogram<u64>>>,
+    /// What a file source had to read at the start, and has left.
+    pub total_bytes: Counter,
+    pub unread_bytes: Counter,
+    /// 1 while its output is idle.
+    pub idle: Counter,
+    /// 1 once the task's input has ended.
+    pub finished: Counter,
+    /// With its sign bit flipped, so that zero is no watermark.
+    watermark: AtomicI64,
+    rare: Mutex<Rare>,
 }
 
-impl Default for NodeMetrics {
-    fn default() -> Self {
-        NodeMetrics {
-            records: Counter::default(),
-            errors: Counter::default(),
-            late: Counter::default(),
-            guest_nanos: Counter::default(),
-            state_entries: Counter::default(),
-            watermark: AtomicI64::new(i64::MIN),
-            latency: Mutex::new(None),
-        }
-    }
-}
-
-/// How long latency markers took from the sources to a sink.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Latency {
-    /// How many markers arrived.
-    pub markers: u64,
-    /// The median.
-    pub p50: Duration,
-    /// The 99th percentile.
-    pub p99: Duration,
-    /// The longest.
-    pub max: Duration,
+/// What changes seldom enough for a lock.
+#[derive(Debug, Default)]
+struct Rare {
+    latency: Option<Histogram<u64>>,
+    errors: VecDeque<ErrorStatus>,
+    blocked: Duration,
+    blocked_since: Option<Instant>,
 }
 
 impl NodeMetrics {
-    /// The last watermark that the node emitted.
-    pub fn watermark(&self) -> Option<i64> {
-        Some(self.watermark.load(Relaxed)).filter(|time| *time != i64::MIN)
+    fn rare(&self) -> MutexGuard<'_, Rare> {
+        self.rare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn record_latency(&self, micros: u64) {
-        let mut histogram = self.latency.lock().unwrap_or_else(PoisonError::into_inner);
-        if histogram.is_none() {
-            const HOUR: u64 = 3_600_000_000;
-            *histogram = Histogram::new_with_max(HOUR, 2).ok();
+    pub fn set_watermark(&self, watermark: i64) {
+        self.watermark.store(watermark ^ i64::MIN, Relaxed);
+    }
+
+    pub fn watermark(&self) -> Option<i64> {
+        Some(self.watermark.load(Relaxed) ^ i64::MIN).filter(|time| *time != i64::MIN)
+    }
+
+    pub fn record_latency(&self, micros: u64) {
+        const HOUR: u64 = 3_600_000_000;
+        let latency = &mut self.rare().latency;
+        if latency.is_none() {
+            *latency = Histogram::new_with_max(HOUR, 2).ok();
         }
-        histogram.iter_mut().for_each(|histogram| histogram.saturating_record(micros));
+        latency.iter_mut().for_each(|histogram| histogram.saturating_record(micros));
+    }
+
+    pub fn record_error(&self, error: ErrorStatus) {
+        let errors = &mut self.rare().errors;
+        errors.truncate(RECENT_ERRORS - 1);
+        errors.push_front(error);
+    }
+
+    /// Newest first.
+    pub fn recent_errors(&self) -> VecDeque<ErrorStatus> {
+        self.rare().errors.clone()
+    }
+
+    /// The task starts or stops waiting for room for its output.
+    pub fn set_blocked(&self, blocked: bool, now: Instant) {
+        let mut rare = self.rare();
+        if let Some(since) = std::mem::replace(&mut rare.blocked_since, blocked.then_some(now)) {
+            rare.blocked += now - since;
+        }
+    }
+
+    /// How long the task has waited for room, a wait in progress included.
+    pub fn blocked(&self, now: Instant) -> Duration {
+        let rare = self.rare();
+        rare.blocked + rare.blocked_since.map_or(Duration::ZERO, |since| now - since)
     }
 }
 
 /// The latency over all subtasks of a sink, once a marker has arrived.
 pub fn latency<'a>(subtasks: impl IntoIterator<Item = &'a NodeMetrics>) -> Option<Latency> {
-    let each = subtasks.into_iter().filter_map(|metrics| metrics.latency.lock().ok()?.clone());
-    let all = each.reduce(|all, next| all + next)?;
-    let at = |quantile| Duration::from_micros(all.value_at_quantile(quantile));
-    Some(Latency { markers: all.len(), p50: at(0.5), p99: at(0.99), max: at(1.0) })
+    let all = subtasks
+        .into_iter()
+        .filter_map(|metrics| metrics.rare().latency.clone())
+        .reduce(|all, next| all + next)?;
+    let at = |quantile| all.value_at_quantile(quantile) as f64 / 1e3;
+    Some(Latency { markers: all.len(), p50_ms: at(0.5), p99_ms: at(0.99), max_ms: at(1.0) })
 }

@@ -8,7 +8,8 @@ use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
 use crate::instance::Instance;
 use crate::log::GuestLog;
 use crate::pace::Pace;
-use crate::{Contract, Failure, Fault, Logger, Module, Reply, Slot};
+use crate::recent::Recent;
+use crate::{Contract, Failure, Fault, Logger, Module, Reply, Sample, Slot};
 
 /// The time that a call of several records gets. Passing it blames nobody.
 const BATCH_DEADLINE: Duration = Duration::from_millis(250);
@@ -56,6 +57,7 @@ pub struct Function {
     /// Whether `instance` has seen no record.
     fresh: bool,
     pace: Pace,
+    recent: Recent,
     time_in_guest: Duration,
 }
 
@@ -82,6 +84,7 @@ impl Function {
             instance: None,
             fresh: true,
             pace: Pace::new(),
+            recent: Recent::default(),
             time_in_guest: Duration::ZERO,
         };
         function.instance = Some(function.start()?);
@@ -112,6 +115,11 @@ impl Function {
     /// The most records that the next call may have.
     pub fn budget(&self) -> usize {
         self.pace.budget()
+    }
+
+    /// A few of the records that it handled last.
+    pub fn recent(&self) -> impl Iterator<Item = &Sample> {
+        self.recent.0.iter()
     }
 
     /// The time spent in calls since this was last asked.
@@ -150,7 +158,9 @@ impl Function {
                 Ok(Reply { count, plain, .. }) => {
                     self.pace.succeeded(records, took, range.len());
                     let frames = self.instance.insert(instance).bytes(range);
-                    return Ok(Reply { frames, count, plain });
+                    let reply = Reply { frames, count, plain };
+                    self.recent.note(&request, reply);
+                    return Ok(reply);
                 }
                 Err(violation) => (Some(Fault::new(violation.message)), violation.input, false),
             },

@@ -69,13 +69,14 @@ impl Loader {
         Loader { compiler: Some(Arc::new(command)), ..self }
     }
 
-    /// Loads the module in a file, of which it reads no more than the size limit.
+    /// Loads the module in a file.
     pub fn load_file(&self, path: &Path, limits: Limits) -> Result<Module, LoadError> {
-        let mut wasm = Vec::new();
-        File::open(path)?
-            .take((limits.max_size as u64).saturating_add(1))
-            .read_to_end(&mut wasm)?;
-        self.load(wasm, limits)
+        self.load(read(path, &limits)?, limits)
+    }
+
+    /// The [`Module::hash`] that a file would have, without compiling it.
+    pub fn hash_file(path: &Path, limits: &Limits) -> std::io::Result<String> {
+        read(path, limits).map(|wasm| sha256(&wasm))
     }
 
     /// Compiles `wasm`, or finds it in the cache, and reads its manifest.
@@ -84,7 +85,7 @@ impl Loader {
             return Err(LoadError::TooLarge(limits.max_size));
         }
         check_magic(&wasm)?;
-        let hash = format!("{:x}", Sha256::digest(&wasm));
+        let hash = sha256(&wasm);
         let runtime = runtime(limits.stack)?;
         let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
         let linked = Linked::new(runtime, &compiled, wasm)?;
@@ -125,6 +126,17 @@ impl Loader {
     }
 }
 
+/// Reads no more than it takes to tell that a file is too large.
+fn read(path: &Path, limits: &Limits) -> std::io::Result<Vec<u8>> {
+    let mut wasm = Vec::new();
+    File::open(path)?.take((limits.max_size as u64).saturating_add(1)).read_to_end(&mut wasm)?;
+    Ok(wasm)
+}
+
+fn sha256(wasm: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(wasm))
+}
+
 fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {
     let start = wasm.trim_ascii_start();
     Err(LoadError::NotWasm(match wasm {
@@ -152,6 +164,11 @@ impl Module {
         self
     }
 
+    /// The code of `other`, which must have been loaded with these limits, with these files.
+    pub fn with_code_of(&self, other: &Module) -> Self {
+        Module { code: other.code.clone(), ..self.clone() }
+    }
+
     /// What the module says about its functions.
     pub fn manifest(&self) -> &Manifest {
         &self.code.manifest
@@ -163,7 +180,7 @@ impl Module {
     }
 
     /// The module's file.
-    pub fn wasm(&self) -> &[u8] {
+    pub fn wasm(&self) -> &Arc<[u8]> {
         &self.code.linked.symbols.wasm
     }
 

@@ -12,7 +12,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// The job or a module is wrong. Running it again will not help.
     Invalid,
-    /// Starting would lose or repeat data. Nothing was changed.
+    /// What was asked would lose or repeat data. Nothing was changed.
     Refused,
     /// A record, a file or a connection failed.
     Failed,
@@ -28,7 +28,9 @@ impl Error {
     // Not `From`, which would make the engine's error part of this crate's interface.
     pub(crate) fn engine(error: wasmill_engine::Error) -> Self {
         let kind = match error {
-            wasmill_engine::Error::Graph(_) => ErrorKind::Invalid,
+            wasmill_engine::Error::Graph(_) | wasmill_engine::Error::Invalid(_) => {
+                ErrorKind::Invalid
+            }
             wasmill_engine::Error::Refused(_) => ErrorKind::Refused,
             wasmill_engine::Error::Cancelled => ErrorKind::Cancelled,
             _ => ErrorKind::Failed,

@@ -1,16 +1,23 @@
 //! A checked job, and a running one.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use wasmill_engine::graph::{Graphs, NodeKind};
-use wasmill_engine::job::{Control, RunningJob, Start};
-use wasmill_engine::metrics::{self, Counter, Latency, NodeMetrics};
+use serde_json::{Map, Value};
+use wasmill_engine::graph::Graphs;
+use wasmill_engine::job::{Control, Replacement, RunningJob};
+use wasmill_sandbox::Loader;
 
-use crate::{Error, jobfile, module};
+use crate::status::Status;
+use crate::{Error, Start, jobfile, module};
 
 /// A job that has passed every check and has not started.
 pub struct Job {
     pub(crate) graphs: Graphs,
+    /// The file of each module, if a job file named them.
+    pub(crate) module_files: BTreeMap<String, PathBuf>,
+    /// For the modules that are swapped in later.
+    pub(crate) loader: Loader,
 }
 
 impl Job {
@@ -21,88 +28,124 @@ impl Job {
 
     /// Starts the job on threads of its own.
     pub fn start(self, from: Start) -> Result<JobHandle, Error> {
-        RunningJob::start(self.graphs, &from).map(JobHandle).map_err(Error::engine)
+        let Job { graphs, module_files, loader } = self;
+        let job = RunningJob::start(graphs, &from, &loader).map_err(Error::engine)?;
+        Ok(JobHandle {
+            control: JobControl { engine: job.control().clone(), module_files, loader },
+            job,
+        })
     }
 }
 
 /// A running job. Dropping the handle leaves the job running.
-pub struct JobHandle(RunningJob);
+pub struct JobHandle {
+    job: RunningJob,
+    control: JobControl,
+}
 
 impl JobHandle {
     /// Controls that any thread may use, also while another waits for the job.
     pub fn control(&self) -> JobControl {
-        JobControl(self.0.control().clone())
+        self.control.clone()
     }
 
     /// Waits for the job to end. A reader that closes standard output ends it without an error.
     pub fn wait(self) -> Result<(), Error> {
-        match self.0.wait() {
+        match self.job.wait() {
             Err(wasmill_engine::Error::OutputClosed) => Ok(()),
             result => result.map_err(Error::engine),
         }
     }
 }
 
-/// Steers and observes a job. Commands return at once, and do nothing once the job has ended.
-#[derive(Clone)]
-pub struct JobControl(Control);
-
-/// What a step has done since the job started, over all its subtasks.
+/// A module to put into a running job. It keeps the running one's limits, files and config, but for
+/// those that are given here.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StepMetrics {
-    /// The records that it has emitted or, for a sink, written.
-    pub records: u64,
-    /// The records that failed in it.
-    pub errors: u64,
-    /// The records that were too late for its windows.
-    pub late: u64,
-    /// The state values, accumulators and timers that it holds now.
-    pub state_entries: u64,
-    /// The least watermark that its subtasks have emitted.
-    pub watermark: Option<i64>,
-    /// For a sink, how long latency markers took to reach it.
-    pub latency: Option<Latency>,
+pub struct Swap {
+    module: String,
+    path: PathBuf,
+    files: BTreeMap<String, PathBuf>,
+    config: BTreeMap<String, Map<String, Value>>,
+}
+
+impl Swap {
+    /// Replaces the job's module called `module` with the `.wasm` file at `path`.
+    pub fn new(module: &str, path: impl Into<PathBuf>) -> Self {
+        Swap {
+            module: module.to_owned(),
+            path: path.into(),
+            files: BTreeMap::new(),
+            config: BTreeMap::new(),
+        }
+    }
+
+    /// Sets one key of the config of a step that uses the module.
+    pub fn config(mut self, step: &str, key: &str, value: impl Into<Value>) -> Self {
+        self.config.entry(step.to_owned()).or_default().insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Replaces or adds a named file.
+    pub fn file(mut self, name: &str, path: impl Into<PathBuf>) -> Self {
+        self.files.insert(name.to_owned(), path.into());
+        self
+    }
+}
+
+/// Steers and observes a job.
+#[derive(Clone)]
+pub struct JobControl {
+    pub(crate) engine: Control,
+    pub(crate) module_files: BTreeMap<String, PathBuf>,
+    loader: Loader,
 }
 
 impl JobControl {
-    /// Stops reading and takes a last checkpoint. With checkpoints off it drains instead.
+    /// Tells the job to stop reading and take a last checkpoint. With checkpoints off it drains.
     pub fn stop(&self) {
-        self.0.stop(false);
+        self.engine.stop(false);
     }
 
-    /// Stops reading and ends as at the end of input: every open window fires.
+    /// Tells the job to stop reading and end as at the end of input: every open window fires.
     pub fn drain(&self) {
-        self.0.stop(true);
+        self.engine.stop(true);
     }
 
-    /// Ends the job at once. Records on their way are dropped.
+    /// Tells the job to end at once. Records on their way are dropped.
     pub fn cancel(&self) {
-        self.0.cancel();
+        self.engine.cancel();
     }
 
-    /// The counters of the step with this id.
-    pub fn metrics(&self, step: &str) -> Option<StepMetrics> {
-        let Control { graphs, metrics, .. } = &self.0;
-        let index = graphs.pipeline.transformations.iter().position(|other| other.id == step)?;
-        let nodes = || {
-            graphs.stream.nodes.iter().zip(metrics.iter()).filter(|(node, _)| node.step == index)
+    /// What the job is doing, or once it has ended, what it did.
+    pub fn status(&self) -> Status {
+        self.engine.status()
+    }
+
+    /// Takes a checkpoint into `dir`, for [`Start::Restore`]. Returns when it is durable.
+    pub fn savepoint(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
+        self.engine.savepoint(dir.as_ref()).map_err(Error::engine)
+    }
+
+    /// Replaces a module in every step that uses it, at one barrier. Every record that is read
+    /// after it returns meets the new module. An error means that nothing has changed.
+    pub fn swap(&self, swap: Swap) -> Result<(), Error> {
+        let Swap { module: name, path, files, config } = swap;
+        let limits = self.engine.limits(&name).map_err(Error::engine)?;
+        let read = |(name, path): (String, PathBuf)| {
+            Ok((name, module::read_named_file(&path, &limits)?.into()))
         };
-        let all = || nodes().flat_map(|(_, subtasks)| subtasks).map(AsRef::as_ref);
-        let sum = |counter: fn(&NodeMetrics) -> &Counter| {
-            all().map(|subtask| counter(subtask).get()).sum()
-        };
-        let (_, last) = nodes().next_back()?;
-        // The event-time operator sees the main output alone.
-        let (_, emitting) =
-            nodes().rfind(|(node, _)| !matches!(node.kind, NodeKind::EventTime { .. }))?;
-        Some(StepMetrics {
-            records: emitting.iter().map(|subtask| subtask.records.get()).sum(),
-            errors: sum(|subtask| &subtask.errors),
-            late: sum(|subtask| &subtask.late),
-            state_entries: sum(|subtask| &subtask.state_entries),
-            watermark: last.iter().map(|subtask| subtask.watermark()).min().flatten(),
-            latency: metrics::latency(all()),
-        })
+        let files =
+            files.into_iter().map(read).collect::<Result<_, String>>().map_err(Error::invalid)?;
+        let named_hash =
+            self.module_files.get(&name).and_then(|file| Loader::hash_file(file, &limits).ok());
+        let module = module::load(&self.loader, &path, limits).map_err(Error::invalid)?;
+        self.engine
+            .swap(&name, Replacement { module, files, config, named_hash })
+            .map_err(Error::engine)
+    }
+
+    /// Undoes the last swap of `module` that is not yet undone, as a swap to the earlier version.
+    pub fn rollback(&self, module: &str) -> Result<(), Error> {
+        self.engine.rollback(module).map_err(Error::engine)
     }
 }

@@ -33,11 +33,10 @@ pub mod cli;
 
 pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
 pub use error::{Error, ErrorKind};
-pub use job::{Job, JobControl, JobHandle, StepMetrics};
+pub use job::{Job, JobControl, JobHandle, Swap};
 pub use module::Module;
 pub use wasmill_connectors::{FileMode, Format};
 pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
-pub use wasmill_engine::job::Start;
-pub use wasmill_engine::metrics::Latency;
+pub use wasmill_engine::job::{Start, status};
 pub use wasmill_engine::time::TimeUnit;
 pub use wasmill_sandbox::Limits;

@@ -1,7 +1,9 @@
 use std::env::var_os;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use wasmill_sandbox::{Limits, Loader};
+use wasmill_sandbox::{Limits, Loader, Size};
 
 use crate::Error;
 
@@ -32,6 +34,22 @@ pub(crate) fn load(
     limits: Limits,
 ) -> Result<wasmill_sandbox::Module, String> {
     loader.load_file(path, limits).map_err(|error| format!("the module {} {error}", path.display()))
+}
+
+/// Reads one of a module's named files, which must fit into its memory.
+pub(crate) fn read_named_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits.memory as u64).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    if bytes.len() == limits.memory {
+        return Err(format!(
+            "{} does not fit in the `memory` limit of {}",
+            path.display(),
+            Size(limits.memory)
+        ));
+    }
+    Ok(bytes)
 }
 
 /// A loader with the user's compile cache.

@@ -81,9 +81,9 @@ fn an_idle_job_sleeps() {
     socket.write_all(b"word\n").unwrap();
     job.wait_for(|output| output == "word\t1\n");
     // A thread that polled would be switched out, and one that spun would be running.
-    wait_until("no thread runs for a second", || {
+    wait_until("only the sampling of rates runs, once a second", || {
         let before = over_threads(&job, "ctxt_switches");
         std::thread::sleep(Duration::from_secs(1));
-        over_threads(&job, "ctxt_switches") == before
+        over_threads(&job, "ctxt_switches") <= before + 4
     });
 }

@@ -32,11 +32,11 @@ fn the_builder_runs_the_socket_word_count() {
     socket.write_all(text.as_bytes()).unwrap();
 
     let (control, words) = (job.control(), count_words(&text).values().sum::<i64>());
-    wait_until("all is split", || control.metrics("split").unwrap().records == words as u64);
+    wait_until("all is split", || control.status().step("split").unwrap().records == words as u64);
     control.drain();
     job.wait().unwrap();
     assert_eq!(sum_counts(&scratch.read("out.txt")), count_words(&text));
-    assert_eq!(control.metrics("count").unwrap().state_entries, 0);
+    assert_eq!(control.status().step("count").unwrap().state_entries, 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::{Checkpoint, Chunk, StepState};
+use super::{Checkpoint, Chunk, StepState, SwappedModule};
 use crate::state::KEY_GROUPS;
 
 const MAGIC: &[u8; 8] = b"WASMILL\x1a";
@@ -34,6 +34,18 @@ struct Index {
     terminal: bool,
     key_groups: usize,
     steps: Vec<StepIndex>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    modules: Vec<ModuleIndex>,
+}
+
+/// The numbers are lengths. The module's bytes and then its files follow the steps' chunks.
+#[derive(Serialize, Deserialize)]
+struct ModuleIndex {
+    name: String,
+    named_hash: String,
+    wasm: usize,
+    files: Vec<(String, usize)>,
+    config: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,18 +66,30 @@ impl Checkpoint {
             state_version: step.state_version,
             chunks: step.chunks.iter().map(|chunk| (chunk.part, chunk.bytes.len())).collect(),
         };
+        let module = |module: &SwappedModule| ModuleIndex {
+            name: module.name.clone(),
+            named_hash: module.named_hash.clone(),
+            wasm: module.wasm.len(),
+            files: module.files.iter().map(|(name, bytes)| (name.clone(), bytes.len())).collect(),
+            config: module.config.clone(),
+        };
         let index = serde_json::to_vec(&Index {
             id: self.id,
             job: self.job.clone(),
             terminal: self.terminal,
             key_groups: KEY_GROUPS,
             steps: self.steps.iter().map(step).collect(),
+            modules: self.modules.iter().map(module).collect(),
         })?;
         let head = [MAGIC, &VERSION.to_le_bytes()[..], &(index.len() as u32).to_le_bytes(), &index]
             .concat();
         let chunks = self.steps.iter().flat_map(|step| &step.chunks).map(|chunk| &*chunk.bytes);
+        let modules = self
+            .modules
+            .iter()
+            .flat_map(|module| [&module.wasm].into_iter().chain(module.files.values()));
         let mut checksum = Xxh3::new();
-        for piece in std::iter::once(&*head).chain(chunks) {
+        for piece in std::iter::once(&*head).chain(chunks).chain(modules.map(|bytes| &**bytes)) {
             checksum.update(piece);
             out.write_all(piece)?;
         }
@@ -96,15 +120,32 @@ impl Checkpoint {
         if index.key_groups != KEY_GROUPS {
             return Err(FormatError::KeyGroups(index.key_groups));
         }
-        let mut steps = Vec::new();
+        let mut take = |len| {
+            rest.split_off(..len)
+                .map(|bytes| file.slice_ref(bytes))
+                .ok_or(Damaged("its state is cut short"))
+        };
+        let (mut steps, mut modules) = (Vec::new(), Vec::new());
         for StepIndex { id, settings, state_version, chunks } in index.steps {
-            let chunk = |(part, len)| {
-                let bytes = rest.split_off(..len).ok_or(Damaged("its state is cut short"))?;
-                Ok(Chunk { part, bytes: file.slice_ref(bytes) })
-            };
-            let chunks = chunks.into_iter().map(chunk).collect::<Result<_, _>>()?;
-            steps.push(StepState { id, settings, state_version, chunks });
+            let chunks =
+                chunks.into_iter().map(|(part, len)| Ok(Chunk { part, bytes: take(len)? }));
+            steps.push(StepState {
+                id,
+                settings,
+                state_version,
+                chunks: chunks.collect::<Result<_, _>>()?,
+            });
         }
-        Ok(Checkpoint { id: index.id, job: index.job, terminal: index.terminal, steps })
+        for ModuleIndex { name, named_hash, wasm, files, config } in index.modules {
+            // Copies, since the job keeps them, and they would keep the whole file in memory.
+            let mut copy = |len| take(len).map(|bytes| Bytes::copy_from_slice(&bytes));
+            let wasm = copy(wasm)?;
+            let files = files
+                .into_iter()
+                .map(|(name, len)| Ok((name, copy(len)?)))
+                .collect::<Result<_, _>>()?;
+            modules.push(SwappedModule { name, named_hash, wasm, files, config });
+        }
+        Ok(Checkpoint { id: index.id, job: index.job, terminal: index.terminal, steps, modules })
     }
 }

@@ -21,6 +21,23 @@ pub struct Checkpoint {
     pub terminal: bool,
     /// The steps that have state.
     pub steps: Vec<StepState>,
+    /// The modules that were swapped in.
+    pub modules: Vec<SwappedModule>,
+}
+
+/// How a running job's module differs from the one that the job names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SwappedModule {
+    /// Its name in the job.
+    pub name: String,
+    /// The hash that the job's own file had at the swap. If that changes, the file wins.
+    pub named_hash: String,
+    /// The module.
+    pub wasm: Bytes,
+    /// The named files that swaps have given it.
+    pub files: BTreeMap<String, Bytes>,
+    /// The config keys that swaps have set, by step.
+    pub config: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
 /// One step's state.

@@ -1,14 +1,12 @@
 //! Matches a checkpoint's state to a job's steps, and puts it back into operators.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use wasmill_abi::Frames;
 
 use super::{Checkpoint, Chunk, StepState};
 use crate::graph::{Graphs, NodeKind, Operation};
 use crate::operator::{Operator, migrate};
-use crate::state::owner;
-use crate::{Error, Result};
 
 /// What a checkpoint records of a node beside its state.
 pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
@@ -53,52 +51,53 @@ pub fn assign<'a>(
                 "it has state for step `{id}`, and the job has no step with that id"
             ));
         };
-        let now = describe(graphs, node, Vec::new());
-        let migrates = saved.state_version != now.state_version;
-        let names: BTreeSet<_> = saved.settings.keys().chain(now.settings.keys()).collect();
-        let names = names.into_iter().filter(|name| !(migrates && *name == "state type"));
-        let mut names: Vec<_> = names.collect();
-        names.sort_by_key(|name| *name != "kind");
-        for name in names {
-            let [was, is] =
-                [saved, &now].map(|step| step.settings.get(name).map_or("none", String::as_str));
-            if was != is {
-                return Err(format!(
-                    "step `{id}` has another {name}: it was `{was}` and is now `{is}`"
-                ));
-            }
-        }
-        if let (Some(from), Some(function), true) =
-            (saved.state_version, nodes[node].kind.function(), migrates)
-            && !function.info.migrates_from.contains(&from)
-        {
-            let (name, to) = (&function.info.name, function.info.state_version);
-            return Err(format!(
-                "step `{id}` has state of version {from}, and `{name}` has state version {to} with no migration from {from}"
-            ));
-        }
+        check_step(saved, graphs, node)?;
         assigned[node] = Some(saved);
     }
     Ok(assigned)
 }
 
-/// Gives a keyed operator the key groups of its subtask, migrated if they are of another version.
-pub fn restore_keyed(
-    operator: &mut dyn Operator,
-    saved: &StepState,
-    subtask: usize,
-    parallelism: usize,
-) -> Result {
-    let refuse = |why: String| Error::Refused(format!("cannot restore step `{}`: {why}", saved.id));
-    for chunk in
-        saved.chunks.iter().filter(|chunk| owner(chunk.part as usize, parallelism) == subtask)
+/// Whether `node` can take over the state that `saved` describes.
+pub fn check_step(saved: &StepState, graphs: &Graphs, node: usize) -> Result<(), String> {
+    let (id, now) = (&saved.id, describe(graphs, node, Vec::new()));
+    let migrates = saved.state_version != now.state_version;
+    let names = saved.settings.keys().chain(now.settings.keys()).map(String::as_str);
+    for name in
+        ["kind"].into_iter().chain(names).filter(|name| !(migrates && *name == "state type"))
     {
+        let [was, is] =
+            [saved, &now].map(|step| step.settings.get(name).map_or("none", String::as_str));
+        if was != is {
+            return Err(format!(
+                "step `{id}` has another {name}: it was `{was}` and is now `{is}`"
+            ));
+        }
+    }
+    match saved.state_version.zip(graphs.stream.nodes[node].kind.function()) {
+        Some((from, function)) if migrates && !function.info.migrates_from.contains(&from) => {
+            let (name, to) = (&function.info.name, function.info.state_version);
+            Err(format!(
+                "step `{id}` has state of version {from}, and `{name}` has state version {to} with no migration from {from}"
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives a keyed operator key groups whose state is of `version`, migrated if its own is another.
+pub fn restore_keyed<'a>(
+    operator: &mut dyn Operator,
+    chunks: impl Iterator<Item = &'a Chunk>,
+    version: Option<u32>,
+) -> Result<(), String> {
+    for chunk in chunks {
         let mut migrated = None;
-        if let (Some(function), Some(from)) = (operator.function(), saved.state_version)
+        if let (Some(function), Some(from)) = (operator.function(), version)
             && function.info().state_version != from
         {
+            let to = function.info().state_version;
             let failed =
-                |fault| refuse(format!("migrating from state version {from} failed: {fault}"));
+                |fault| format!("migrating from state version {from} to {to} failed: {fault}");
             migrated = Some(migrate(function, from, &chunk.bytes).map_err(failed)?);
         }
         let mut entries = Frames::new(migrated.as_deref().unwrap_or(&chunk.bytes));
@@ -106,10 +105,7 @@ pub fn restore_keyed(
             .keyed()
             .is_some_and(|keyed| entries.all(|entry| keyed.restore(entry).is_some()));
         if !restored || !entries.rest().is_empty() {
-            return Err(refuse(format!(
-                "key group {} has an entry that the step cannot hold",
-                chunk.part
-            )));
+            return Err(format!("key group {} has an entry that the step cannot hold", chunk.part));
         }
     }
     Ok(())

@@ -41,9 +41,15 @@ pub struct Graphs {
 impl Graphs {
     /// Translates and checks a job. It opens every function once, and no source or sink.
     pub fn new(pipeline: Pipeline) -> Result<Self, Box<GraphError>> {
+        let graphs = Graphs::translate(pipeline)?;
+        rules::check_connectors(&graphs.pipeline)?;
+        rules::open_functions(&graphs.pipeline)?;
+        Ok(graphs)
+    }
+
+    /// The part of that which looks at nothing outside the job.
+    pub(crate) fn translate(pipeline: Pipeline) -> Result<Self, Box<GraphError>> {
         let stream = translate::translate(&pipeline)?;
-        rules::check_connectors(&pipeline)?;
-        rules::open_functions(&pipeline)?;
         let job = JobGraph::new(&stream);
         let execution = ExecutionGraph::new(&stream, &job);
         Ok(Graphs { pipeline, stream, job, execution })

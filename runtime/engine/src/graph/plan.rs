@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 use wasmill_sandbox::escape_controls;
 
-use super::{Graphs, NodeKind, Operation, Output, StreamEdge, StreamNode};
+use super::{Graphs, NodeKind, Operation, StreamEdge, StreamNode};
 
 /// One of the four graphs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -218,14 +218,7 @@ impl Graphs {
     }
 
     fn describe(&self, edge: &StreamEdge) -> (String, Value) {
-        let output = match edge.output {
-            Output::Main => None,
-            Output::Errors => Some("errors"),
-            Output::Late => Some("late"),
-            Output::Named(n) => {
-                self.stream.nodes[edge.from].kind.function().map(|f| &*f.info.outputs[n].name)
-            }
-        };
+        let output = self.stream.output_name(edge);
         let (partitioner, value_type) = (edge.partitioner.to_string(), edge.value_type);
         let label = format!(
             "{}{partitioner}, {value_type}",

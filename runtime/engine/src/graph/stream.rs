@@ -136,6 +136,18 @@ impl StreamGraph {
         self.edges.iter().enumerate().filter(move |(_, edge)| edge.from == node)
     }
 
+    /// The name of the output that `edge` carries, unless it is the main one.
+    pub fn output_name(&self, edge: &StreamEdge) -> Option<&str> {
+        match edge.output {
+            Output::Main => None,
+            Output::Errors => Some("errors"),
+            Output::Late => Some("late"),
+            Output::Named(n) => {
+                self.nodes[edge.from].kind.function().map(|f| &*f.info.outputs[n].name)
+            }
+        }
+    }
+
     /// Whether `wanted` accepts any node that the records of `node` can reach.
     pub(crate) fn any_downstream(&self, node: usize, wanted: impl Fn(&StreamNode) -> bool) -> bool {
         let mut reached = vec![false; self.nodes.len()];

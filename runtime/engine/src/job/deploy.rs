@@ -13,6 +13,7 @@ use crate::exchange::{Barrier, InputGate, RecordWriter, ResultPartition, UnionIn
 use crate::fault::{Origins, Reporter};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::operator::{BuildContext, Context, build};
+use crate::state::owner;
 use crate::task::{
     Body, Link, Mail, NetworkInput, OperatorChain, RateLimit, SourceInput, StreamTask,
     StreamTaskInput, Task, TaskMailbox,
@@ -37,6 +38,7 @@ struct Connectors {
 
 struct Builder<'a> {
     control: &'a Control,
+    graphs: &'a Graphs,
     states: &'a [Option<&'a StepState>],
     origins: Origins,
     connectors: Connectors,
@@ -50,9 +52,11 @@ impl Deployment {
         first: Barrier,
         ended: bool,
     ) -> Result<Self> {
-        let Graphs { stream, job, execution, pipeline } = &*control.graphs;
+        let graphs = &*control.graphs();
+        let Graphs { stream, job, execution, pipeline } = graphs;
         let mut builder = Builder {
             control,
+            graphs,
             states,
             origins: Origins::default(),
             connectors: Connectors::default(),
@@ -135,7 +139,7 @@ impl Deployment {
 impl Builder<'_> {
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
     fn open_connectors(&mut self, ended: bool) -> Result {
-        let Graphs { pipeline, stream, .. } = &*self.control.graphs;
+        let Graphs { pipeline, stream, .. } = self.graphs;
         let writes = |node: &StreamNode| {
             if let NodeKind::Sink(sink) = &node.kind { sink.traits().writes } else { None }
         };
@@ -183,7 +187,7 @@ impl Builder<'_> {
         if let Some(source) = self.connectors.sources[head].pop() {
             return StreamTaskInput::Source(source);
         }
-        let stream = &self.control.graphs.stream;
+        let stream = &self.graphs.stream;
         // Only a function can ask which input a record came by.
         let marks = stream.nodes[head].kind.function().is_some();
         let edges = subtask.gates.iter().map(|gate| &stream.edges[gate.edge]);
@@ -197,7 +201,7 @@ impl Builder<'_> {
         subtask: &Subtask,
         writers: Vec<(usize, RecordWriter)>,
     ) -> Result<OperatorChain> {
-        let Graphs { stream, job, .. } = &*self.control.graphs;
+        let Graphs { stream, job, .. } = self.graphs;
         let vertex = &job.vertices[subtask.vertex];
         let mut links = Vec::new();
         for &node in &vertex.nodes {
@@ -228,7 +232,7 @@ impl Builder<'_> {
     }
 
     fn body(&mut self, index: usize, subtask: usize) -> Result<Body> {
-        let Graphs { pipeline, stream, .. } = &*self.control.graphs;
+        let Graphs { pipeline, stream, .. } = self.graphs;
         let node = &stream.nodes[index];
         if matches!(node.kind, NodeKind::Sink(_)) {
             let missing = || Error::Internal("a sink opened too few writers".into());
@@ -254,7 +258,12 @@ impl Builder<'_> {
             return Ok(Body::Source(cx));
         };
         if let Some(saved) = self.states[index] {
-            restore_keyed(&mut *operator, saved, subtask, node.parallelism)?;
+            let owned = saved
+                .chunks
+                .iter()
+                .filter(|chunk| owner(chunk.part as usize, node.parallelism) == subtask);
+            restore_keyed(&mut *operator, owned, saved.state_version)
+                .map_err(|why| Error::Refused(format!("cannot restore {}", cx.discreet(why))))?;
         }
         Ok(Body::Operator(operator, cx))
     }

@@ -1,19 +1,24 @@
 //! Starts a job's tasks, and steers them while they run.
 
+mod control;
 mod coordinator;
 mod deploy;
 mod start;
+pub mod status;
+mod survey;
+mod swap;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use coordinator::{Command, Event};
-use wasmill_sandbox::Limits;
+pub use control::Control;
+pub use swap::Replacement;
+use wasmill_sandbox::{Limits, Loader};
 
 use crate::graph::Graphs;
-use crate::metrics::NodeMetrics;
+pub use crate::operator::Lens;
+pub use crate::task::Tap;
 use crate::{Error, Result};
 
 /// Where a job takes its state from.
@@ -29,40 +34,24 @@ pub enum Start {
     Restore(PathBuf),
 }
 
-/// For each stream node, the metrics of each subtask.
-pub type Metrics = Vec<Vec<Arc<NodeMetrics>>>;
-
 /// A job whose tasks are running.
 pub struct RunningJob {
     control: Control,
     coordinator: JoinHandle<Result>,
 }
 
-/// Steers and observes a job from any thread. Commands to a job that has ended do nothing.
-#[derive(Clone)]
-pub struct Control {
-    events: Sender<Event>,
-    /// The job.
-    pub graphs: Arc<Graphs>,
-    /// Its counters.
-    pub metrics: Arc<Metrics>,
-}
-
 impl RunningJob {
     /// Opens sources, functions and sinks, restores state, and starts the tasks. If anything
-    /// refuses to start, no output and no checkpoint has been touched.
-    pub fn start(graphs: Graphs, start: &Start) -> Result<Self> {
+    /// refuses to start, no output and no checkpoint has been touched. `loader` loads the modules
+    /// that a restored job had swapped in.
+    pub fn start(graphs: Graphs, start: &Start, loader: &Loader) -> Result<Self> {
         let (events, inbox) = mpsc::channel();
-        let subtasks = |node: &crate::graph::StreamNode| {
-            (0..node.parallelism).map(|_| Arc::default()).collect()
-        };
-        let metrics = Arc::new(graphs.stream.nodes.iter().map(subtasks).collect());
-        let control = Control { events, graphs: Arc::new(graphs), metrics };
+        let control = Control::new(graphs, events);
         let no_thread = || Error::io("cannot start a thread");
-        let coordinator =
-            Limits::with_thread_stack(|| start::start(&control, start)).map_err(no_thread())??;
+        let coordinator = Limits::with_thread_stack(|| start::start(&control, start, loader))
+            .map_err(no_thread())??;
         let thread = thread::Builder::new().name("coordinator".into());
-        let coordinator = thread.spawn(move || coordinator.run(&inbox)).map_err(no_thread())?;
+        let coordinator = thread.spawn(move || coordinator.run(inbox)).map_err(no_thread())?;
         Ok(RunningJob { control, coordinator })
     }
 
@@ -76,22 +65,5 @@ impl RunningJob {
         self.coordinator
             .join()
             .unwrap_or_else(|_| Err(Error::Internal("the coordinator panicked".into())))
-    }
-}
-
-impl Control {
-    fn send(&self, command: Command) {
-        let _ = self.events.send(Event::Command(command));
-    }
-
-    /// Ends the job with a last checkpoint. With `drain`, or with checkpoints off, it ends as at
-    /// the end of input instead.
-    pub fn stop(&self, drain: bool) {
-        self.send(Command::Stop { drain });
-    }
-
-    /// Ends the job at once. Records on their way are dropped.
-    pub fn cancel(&self) {
-        self.send(Command::Cancel);
     }
 }

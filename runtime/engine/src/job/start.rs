@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use wasmill_sandbox::Loader;
+
 use super::coordinator::{Checkpointing, Coordinator};
 use super::deploy::Deployment;
 use super::{Control, Start};
@@ -11,17 +13,19 @@ use crate::exchange::Barrier;
 use crate::graph::{Graphs, Operation};
 use crate::{Error, Result};
 
-pub fn start(control: &Control, start: &Start) -> Result<Coordinator> {
-    let graphs = &*control.graphs;
-    let settings = graphs.pipeline.checkpoints.as_ref();
-    let store = settings.map(|settings| Store::open(&settings.dir)).transpose()?;
+pub fn start(control: &Control, start: &Start, loader: &Loader) -> Result<Coordinator> {
+    let settings = control.graphs().pipeline.checkpoints.clone();
+    let store = settings.as_ref().map(|settings| Store::open(&settings.dir)).transpose()?;
     let restored = find(start, store.as_ref())?;
-    let mut states = vec![None; graphs.stream.nodes.len()];
+    let mut states = vec![None; control.metrics.len()];
     if let Some((checkpoint, file)) = &restored {
-        states = restore::assign(graphs, checkpoint).map_err(|why| {
-            let help = "change the job back, or start it anew with `--fresh`";
-            Error::Refused(format!("cannot restore {}: {why}\nhelp: {help}", file.display()))
-        })?;
+        let assigned = control.restore_swaps(&checkpoint.modules, loader);
+        states = assigned.and_then(|()| restore::assign(&control.graphs(), checkpoint)).map_err(
+            |why| {
+                let help = "change the job back, or start it anew with `--fresh`";
+                Error::Refused(format!("cannot restore {}: {why}\nhelp: {help}", file.display()))
+            },
+        )?;
     }
 
     let resumed = restored.is_some() && matches!(start, Start::Resume);
@@ -46,7 +50,11 @@ pub fn start(control: &Control, start: &Start) -> Result<Coordinator> {
         ),
         Some((_, file)) => {
             tracing::info!("resuming from {}", file.display());
-            graphs.replay_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+            control
+                .graphs()
+                .replay_warnings()
+                .iter()
+                .for_each(|warning| tracing::warn!("{warning}"));
         }
         None => {}
     }

@@ -88,7 +88,7 @@ impl BuildContext<'_> {
     }
 }
 
-fn logger(subtask: String) -> Logger {
+pub(super) fn logger(subtask: String) -> Logger {
     Arc::new(move |level, text| match level {
         Level::Debug => tracing::debug!("[{subtask}] {text}"),
         Level::Info => tracing::info!("[{subtask}] {text}"),

@@ -1,12 +1,11 @@
 //! Where an operator's output goes.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use wasmill_abi::{Frame, Parts, append};
 use wasmill_sandbox::Fault;
 
-use crate::element::StreamElement;
+use crate::element::{StreamElement, StreamStatus};
 use crate::fault::Reporter;
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
@@ -83,6 +82,9 @@ impl Context {
         if let StreamElement::Watermark(watermark) = element {
             return self.watermark(watermark);
         }
+        if let StreamElement::Status(status) = element {
+            self.metrics.idle.set(u64::from(status == StreamStatus::Idle));
+        }
         for port in self.ports.iter_mut().filter(|port| port.is_read) {
             port.catch_up(self.watermark);
             element.encode(&mut port.frames);
@@ -93,7 +95,8 @@ impl Context {
     #[cold]
     pub(crate) fn fail(&mut self, record: Parts<'_>, fault: Fault) -> Result {
         let report = self.reporter.report(record, fault);
-        if !self.ports[Output::Errors.index()].is_read {
+        self.metrics.record_error(report.summary());
+        if !self.errors_are_read() {
             return Err(Error::Record(Box::new(report)));
         }
         let json = serde_json::to_vec(&report).map_err(|e| Error::Internal(e.to_string()))?;
@@ -114,6 +117,21 @@ impl Context {
         append(self.records(Output::Late, 1), record.bytes());
     }
 
+    pub(crate) fn errors_are_read(&self) -> bool {
+        self.ports[Output::Errors.index()].is_read
+    }
+
+    /// A reason that may quote records or state, unless the step hides those.
+    pub(crate) fn discreet(&self, reason: String) -> String {
+        let hidden =
+            "the new function failed on its state or its recent records, which `error_input` hides";
+        format!(
+            "step `{}`: {}",
+            self.step(),
+            if self.reporter.show_input { &reason } else { hidden }
+        )
+    }
+
     pub(crate) fn step(&self) -> &str {
         &self.reporter.step
     }
@@ -129,8 +147,8 @@ impl Context {
         for (index, port) in self.ports.iter_mut().enumerate() {
             if port.is_read {
                 port.catch_up(self.watermark);
-                take(index, &mut port.frames);
             }
+            take(index, &mut port.frames);
             port.frames.clear();
             // One huge record should not keep its memory for the rest of the job.
             port.frames.shrink_to(32 * FULL);
@@ -140,7 +158,7 @@ impl Context {
         self.metrics.records.set(total - errors - late);
         self.metrics.errors.set(errors);
         self.metrics.late.set(late);
-        self.metrics.watermark.store(self.watermark, Relaxed);
+        self.metrics.set_watermark(self.watermark);
     }
 }
 

@@ -88,7 +88,8 @@ impl Inheritance {
 /// Rewrites the states among `entries`, which are of version `from`, for `function`.
 pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec<u8>, Fault> {
     let (mut states, mut migrated) = (Vec::new(), Vec::with_capacity(entries.len()));
-    states.extend(Frames::new(entries).filter(|frame| frame.tag() == Tag::STATE));
+    let is_state = |frame: &Frame<'_>| frame.tag() == Tag::STATE && frame.value().is_some();
+    states.extend(Frames::new(entries).filter(is_state));
     let mut values = Vec::with_capacity(states.len());
     while values.len() < states.len() {
         let (mut frames, mut slots) = (Vec::new(), vec![Slot::PASSIVE]);
@@ -121,11 +122,7 @@ pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec
     }
     let mut values = values.iter();
     for entry in Frames::new(entries) {
-        let value = if entry.tag() == Tag::STATE {
-            values.next().map(Vec::as_slice)
-        } else {
-            entry.value()
-        };
+        let value = if is_state(&entry) { values.next().map(Vec::as_slice) } else { entry.value() };
         Parts { value, ..entry.into() }.write(&mut migrated);
     }
     Ok(migrated)

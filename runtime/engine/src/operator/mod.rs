@@ -7,12 +7,14 @@ mod flat_map;
 mod fold;
 mod guest;
 mod key_by;
+mod lens;
 mod process;
 mod runs;
 
 pub use build::{BuildContext, build};
 pub use context::Context;
 pub use guest::migrate;
+pub use lens::Lens;
 use wasmill_abi::Frame;
 use wasmill_sandbox::Function;
 

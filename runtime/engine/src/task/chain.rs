@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, ValueType};
 
+use super::{Successor, TapSender};
 use crate::checkpoint::Chunk;
 use crate::connector::SinkWriter;
 use crate::element::StreamElement;
@@ -67,12 +68,20 @@ pub struct OperatorChain {
     sweep: Option<(Signal, usize)>,
     /// (index, parallelism)
     subtask: (usize, usize),
+    /// Who watches which output of which node.
+    taps: Vec<(usize, Output, TapSender)>,
 }
 
 impl OperatorChain {
     pub fn new(links: Vec<Link>, subtask: usize, parallelism: usize) -> Self {
         let pending = links.iter().map(|_| Pending::default()).collect();
-        OperatorChain { links, pending, sweep: None, subtask: (subtask, parallelism) }
+        OperatorChain {
+            links,
+            pending,
+            sweep: None,
+            subtask: (subtask, parallelism),
+            taps: Vec::new(),
+        }
     }
 
     /// Lets `fill` write the head's next batch. The chain must be drained.
@@ -178,7 +187,7 @@ impl OperatorChain {
 
     /// Moves a link's output to its readers. The last reader of each gets the buffer itself.
     fn hand_down(&mut self, index: usize) {
-        let Link { body, readers, metrics, .. } = &mut self.links[index];
+        let Link { node, body, readers, metrics } = &mut self.links[index];
         if let Body::Operator(operator, _) = body {
             if let Some(function) = operator.function() {
                 metrics.guest_nanos.add(function.take_time_in_guest().as_nanos() as u64);
@@ -187,6 +196,9 @@ impl OperatorChain {
         }
         let (Body::Source(cx) | Body::Operator(_, cx)) = body else { return };
         cx.drain(|port, frames| {
+            self.taps.retain(|(of, output, tap)| {
+                (*of, output.index()) != (*node, port) || tap.offer(frames)
+            });
             let mut readers =
                 readers.iter().filter(|(output, _)| output.index() == port).peekable();
             while let Some((_, reader)) = readers.next() {
@@ -198,6 +210,40 @@ impl OperatorChain {
                 }
             }
         });
+    }
+
+    /// The metrics of the chain's head, which holds those of the task.
+    pub fn metrics(&self) -> &NodeMetrics {
+        &self.links[0].metrics
+    }
+
+    pub fn attach(&mut self, ports: &[(usize, Output)], tap: &TapSender) {
+        let own = ports.iter().filter(|(node, _)| self.links.iter().any(|link| link.node == *node));
+        self.taps.extend(own.map(|(node, output)| (*node, *output, tap.clone())));
+    }
+
+    fn operator(&mut self, node: usize) -> Option<(&mut Box<dyn Operator>, &Context)> {
+        self.links.iter_mut().find_map(|link| match &mut link.body {
+            Body::Operator(operator, cx) if link.node == node => Some((operator, &*cx)),
+            _ => None,
+        })
+    }
+
+    /// Readies the operators of a swap. The chain must be drained and flushed, and stays as it is.
+    pub fn prepare(&mut self, successors: &mut [Successor]) -> Result<(), String> {
+        successors.iter_mut().try_for_each(|successor| {
+            let (operator, cx) = self.operator(successor.node).ok_or("the job has failed")?;
+            successor.prepare(&mut **operator, cx)
+        })
+    }
+
+    /// Puts prepared operators in place. Doing it again takes that back.
+    pub fn exchange(&mut self, successors: &mut [Successor]) {
+        for successor in successors {
+            if let Some((operator, _)) = self.operator(successor.node) {
+                successor.exchange(operator);
+            }
+        }
     }
 
     /// The earliest processing time that an operator waits for.
@@ -256,7 +302,8 @@ fn observe(frames: &[u8], metrics: &NodeMetrics) {
             StreamElement::LatencyMarker(sent) => {
                 metrics.record_latency((epoch_micros() - sent).max(0) as u64)
             }
-            _ => {}
+            StreamElement::Watermark(watermark) => metrics.set_watermark(watermark),
+            StreamElement::Status(_) => {}
         }
     }
     metrics.records.add(records);

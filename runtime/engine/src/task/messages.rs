@@ -1,11 +1,12 @@
 //! All that the coordinator and the tasks say to each other.
 
+use super::{Successor, TapSender};
 use crate::Error;
 use crate::checkpoint::Chunk;
 use crate::exchange::Barrier;
+use crate::graph::Output;
 
 /// From the coordinator to a task.
-#[derive(Clone, Debug)]
 pub enum Mail {
     /// To a source: send this barrier.
     Barrier(Barrier),
@@ -13,6 +14,12 @@ pub enum Mail {
     Commit,
     /// To a source: read no further. With `drain`, go on as at the end of input.
     Stop { drain: bool },
+    /// At the next barrier, put these operators in place, vote, and wait for the verdict.
+    Prepare(Vec<Successor>),
+    /// Whether the swap stands.
+    Verdict(bool),
+    /// Copy these outputs of these nodes to a tap.
+    Tap(Vec<(usize, Output)>, TapSender),
     /// The job is over: flush the sinks and end.
     Close,
     /// End now.
@@ -24,6 +31,8 @@ pub enum Mail {
 pub enum Report {
     /// The barrier has passed. If it asked for a snapshot, this is the state of each stream node.
     Passed(Vec<(usize, Vec<Chunk>)>),
+    /// Whether the task can run a swap's operators, or why not. It comes before `Passed`.
+    Vote(Result<(), String>),
     /// A sink has staged so much that a checkpoint should not wait for its time.
     CheckpointWanted,
     /// A source has stopped reading, without draining.

@@ -6,6 +6,8 @@ mod mailbox;
 mod messages;
 mod source;
 mod stream_task;
+mod swap;
+mod tap;
 
 pub use chain::{Body, Link, OperatorChain};
 pub use input::{NetworkInput, StreamTaskInput};
@@ -13,3 +15,5 @@ pub use mailbox::TaskMailbox;
 pub use messages::{Mail, Report};
 pub use source::{RateLimit, SourceInput};
 pub use stream_task::{StreamTask, Task};
+pub use swap::Successor;
+pub use tap::{Tap, TapSender};

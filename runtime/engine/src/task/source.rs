@@ -94,6 +94,7 @@ impl SourceInput {
                 }
             },
         };
+        chain.metrics().unread_bytes.set(self.reader.unread_bytes());
         Ok(match status? {
             InputStatus::MoreAvailable => Emitted::Batch,
             InputStatus::NothingAvailable => Emitted::Nothing(next_marker),

@@ -12,7 +12,7 @@ use wasmill_sandbox::Limits;
 use super::chain::Progress;
 use super::input::Emitted;
 use super::mailbox::{MailboxProcessor, MailboxTask, Next, TaskMailbox};
-use super::{Mail, OperatorChain, Report, StreamTaskInput};
+use super::{Mail, OperatorChain, Report, StreamTaskInput, Successor};
 use crate::exchange::{Barrier, BufferOrEvent};
 use crate::operator::Signal;
 use crate::time::{Time, epoch_micros};
@@ -35,6 +35,16 @@ enum Action {
 enum Wait {
     Input,
     Room,
+    Verdict,
+}
+
+/// Where a task is in a swap.
+enum Swapping {
+    No,
+    /// These operators wait for the barrier.
+    Prepared(Vec<Successor>),
+    /// These are the ones that they have replaced. Nothing runs until the verdict.
+    Voted(Vec<Successor>),
 }
 
 pub struct StreamTask {
@@ -54,6 +64,7 @@ pub struct StreamTask {
     failed: bool,
     exited: bool,
     checkpoint_wanted: bool,
+    swapping: Swapping,
     starved: Duration,
     suspended: Option<(Wait, Instant)>,
 }
@@ -80,12 +91,17 @@ impl StreamTask {
             failed: false,
             exited: false,
             checkpoint_wanted: false,
+            swapping: Swapping::No,
             starved: Duration::ZERO,
             suspended: None,
         };
         // No record passes the first barrier until every channel has delivered it. So a subtask
         // with nothing to read has ended, everywhere, before it could hold a watermark back.
         if let StreamTaskInput::Source(source) = &task.input {
+            let (metrics, unread) = (task.chain.metrics(), source.reader.unread_bytes());
+            [&metrics.total_bytes, &metrics.unread_bytes]
+                .iter()
+                .for_each(|bytes| bytes.set(unread));
             if source.reader.is_empty() {
                 task.end_input();
             }
@@ -112,6 +128,9 @@ impl StreamTask {
     }
 
     fn process_input(&mut self, now: Instant) -> Result<Option<(Wait, Option<Instant>)>> {
+        if matches!(self.swapping, Swapping::Voted(_)) {
+            return Ok(Some((Wait::Verdict, None)));
+        }
         let micros = epoch_micros();
         let time = Time { now: micros / 1000, starved: self.starved.as_millis() as i64 };
         match self.chain.step(time, &self.waker)? {
@@ -159,29 +178,44 @@ impl StreamTask {
             Action::Signal(signal) => self.chain.signal(signal),
             Action::EndOfData => {
                 self.chain.broadcast_event(|| BufferOrEvent::EndOfData);
+                self.chain.metrics().finished.set(1);
                 (self.report)(Report::Finished);
             }
             Action::Halt => (self.report)(Report::Halted),
-            Action::Pass(barrier) => {
-                self.chain.broadcast_event(|| BufferOrEvent::Barrier(barrier));
-                if barrier.last {
-                    (self.reading, self.ticking) = (false, false);
-                }
-                let mut states = Vec::new();
-                if barrier.snapshot {
-                    self.checkpoint_wanted = false;
-                    let start = Instant::now();
-                    states = self.chain.snapshot(match &self.input {
-                        StreamTaskInput::Source(source) => source.reader.snapshot(),
-                        StreamTaskInput::Network(_) => None,
-                    })?;
-                    let micros = start.elapsed().as_micros();
-                    tracing::debug!("a task paused for {micros} µs to take its snapshot");
-                }
-                (self.report)(Report::Passed(states));
-            }
+            Action::Pass(barrier) => self.pass(barrier)?,
             Action::Exit => self.exited = true,
         }
+        Ok(())
+    }
+
+    fn pass(&mut self, barrier: Barrier) -> Result {
+        // First, since the tasks downstream cannot vote on a swap before they have it.
+        self.chain.broadcast_event(|| BufferOrEvent::Barrier(barrier));
+        if barrier.last {
+            (self.reading, self.ticking) = (false, false);
+        }
+        if let Swapping::Prepared(mut successors) =
+            std::mem::replace(&mut self.swapping, Swapping::No)
+        {
+            let vote = self.chain.prepare(&mut successors);
+            if vote.is_ok() {
+                self.chain.exchange(&mut successors);
+                self.swapping = Swapping::Voted(successors);
+            }
+            (self.report)(Report::Vote(vote));
+        }
+        let mut states = Vec::new();
+        if barrier.snapshot {
+            self.checkpoint_wanted = false;
+            let start = Instant::now();
+            states = self.chain.snapshot(match &self.input {
+                StreamTaskInput::Source(source) => source.reader.snapshot(),
+                StreamTaskInput::Network(_) => None,
+            })?;
+            let micros = start.elapsed().as_micros();
+            tracing::debug!("a task paused for {micros} µs to take its snapshot");
+        }
+        (self.report)(Report::Passed(states));
         Ok(())
     }
 
@@ -219,6 +253,13 @@ impl MailboxTask for StreamTask {
                 source.stop();
             }
             (Mail::Stop { .. }, _) => {}
+            (Mail::Prepare(successors), _) => self.swapping = Swapping::Prepared(successors),
+            (Mail::Verdict(stands), _) => match std::mem::replace(&mut self.swapping, Swapping::No)
+            {
+                Swapping::Voted(mut replaced) if !stands => self.chain.exchange(&mut replaced),
+                _ => {}
+            },
+            (Mail::Tap(ports, tap), _) => self.chain.attach(&ports, &tap),
             (Mail::Close, _) => self.actions.extend([Action::Signal(Signal::Flush), Action::Exit]),
             (Mail::Cancel, _) => return Err(Error::Cancelled),
         }
@@ -227,8 +268,10 @@ impl MailboxTask for StreamTask {
 
     fn run_default_action(&mut self) -> Result<Next> {
         let now = Instant::now();
-        if let Some((Wait::Input, since)) = self.suspended.take() {
-            self.starved += now - since;
+        match self.suspended.take() {
+            Some((Wait::Input, since)) => self.starved += now - since,
+            Some((Wait::Room, _)) => self.chain.metrics().set_blocked(false, now),
+            _ => {}
         }
         let wait = self.process_input(now)?;
         let flush_at = self.tend_outputs(now)?;
@@ -237,6 +280,9 @@ impl MailboxTask for StreamTask {
             None => Next::Continue,
             Some((wait, until)) => {
                 self.suspended = Some((wait, now));
+                if matches!(wait, Wait::Room) {
+                    self.chain.metrics().set_blocked(true, now);
+                }
                 Next::Suspend(until.into_iter().chain(flush_at).min())
             }
         })

@@ -82,7 +82,7 @@ impl Environment {
             step.inputs = inputs.iter().map(input).collect();
         }
         let graphs = Graphs::new(pipeline).map_err(|error| Error::engine(error.into()))?;
-        Ok(Job { graphs })
+        Ok(Job { graphs, module_files: Default::default(), loader: crate::module::loader() })
     }
 
     /// Checks the job and runs it to its end.

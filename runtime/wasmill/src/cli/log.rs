@@ -39,7 +39,7 @@ pub fn init() {
     let level = std::env::var("WASMILL_LOG").ok().filter(|level| !level.is_empty());
     let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
     let lines = tracing_subscriber::fmt::layer().log_internal_errors(false);
-    let lines = lines.event_format(Plain).with_writer(std::io::stderr);
+    let lines = lines.event_format(Plain).with_writer(super::progress::clear);
     tracing_subscriber::registry()
         .with(lines)
         .with(Targets::new().with_target("wasmill", level))

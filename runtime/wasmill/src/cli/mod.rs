@@ -1,99 +1,46 @@
 //! The command line. `docs/commands.md` describes it.
 
+mod args;
+mod control;
+mod http;
 mod inspect;
 mod log;
+mod progress;
 mod run;
+mod show;
+mod tap;
+mod watch;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use args::{Cli, Command, JobArgs};
+use clap::Parser;
+use control::{Request, client};
 use wasmill_engine::graph::{Layer, PlanFormat};
 use wasmill_sandbox::Loader;
 
-use crate::{Error, ErrorKind, Job, Start, jobfile};
-
-/// Runs stream jobs whose functions are sandboxed WebAssembly.
-#[derive(Parser)]
-#[command(name = "wasmill", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Runs a job. With checkpoints on, it resumes from the latest one.
-    Run {
-        #[command(flatten)]
-        job: JobArgs,
-        /// Takes the state from this checkpoint, or the latest in this folder.
-        #[arg(long, value_name = "DIR", conflicts_with = "fresh")]
-        restore: Option<PathBuf>,
-        /// Starts from nothing, and removes the job's earlier checkpoints.
-        #[arg(long)]
-        fresh: bool,
-    },
-    /// Checks a job without running it.
-    Check(JobArgs),
-    /// Shows the graphs that a job is translated into.
-    Plan {
-        #[command(flatten)]
-        job: JobArgs,
-        /// Shows this layer alone.
-        #[arg(long, value_enum)]
-        layer: Option<LayerArg>,
-        /// How to show it.
-        #[arg(long, value_enum, default_value = "text")]
-        format: FormatArg,
-    },
-    /// Shows a module's functions, types, imports and hash.
-    Inspect {
-        /// A .wasm file.
-        module: PathBuf,
-    },
-    /// The child process that a module is compiled in.
-    #[command(hide = true)]
-    CompileModule,
-}
-
-#[derive(Args)]
-struct JobArgs {
-    /// The job file.
-    file: PathBuf,
-    /// Replaces the job's top-level parallelism.
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    parallelism: Option<u16>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LayerArg {
-    Transformations,
-    Stream,
-    Job,
-    Execution,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatArg {
-    Text,
-    Json,
-    Dot,
-}
+use crate::{Error, ErrorKind, Format, Job, jobfile};
 
 impl JobArgs {
     fn load(&self) -> Result<Job, Error> {
-        jobfile::load(&self.file, self.parallelism.map(usize::from), &loader())
+        let job = jobfile::load(&self.file, self.parallelism.map(usize::from), &loader(false))?;
+        Ok(Job { loader: loader(true), ..job })
     }
 }
 
-/// Compiles in a child process, which can be killed and whose memory is given back.
-fn loader() -> Loader {
-    let Ok(program) = std::env::current_exe() else { return crate::module::loader() };
+/// Compiles in a child process, which can be killed and whose memory is given back. In the
+/// `background` it yields the CPU to a running job.
+fn loader(background: bool) -> Loader {
+    // On Linux this name holds even after an upgrade has replaced the file.
+    let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+    let Some(program) = running.or_else(|| std::env::current_exe().ok()) else {
+        return crate::module::loader();
+    };
     crate::module::loader().with_compiler(move || {
         let mut command = std::process::Command::new(&program);
-        command.arg("compile-module");
+        command.arg("compile-module").args(background.then_some("--background"));
         command
     })
 }
@@ -111,11 +58,7 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Run { job, restore, fresh } => {
-            let start =
-                restore.map_or(if fresh { Start::Fresh } else { Start::Resume }, Start::Restore);
-            run::run(job.load()?, start)
-        }
+        Command::Run(args) => run::run(args),
         Command::Check(args) => {
             let graphs = args.load()?.graphs;
             if graphs.pipeline.checkpoints.is_some() {
@@ -132,12 +75,61 @@ fn execute(command: Command) -> anyhow::Result<()> {
             let format = [PlanFormat::Text, PlanFormat::Json, PlanFormat::Dot][format as usize];
             print(&job.load()?.graphs.plan(layers, format))
         }
-        Command::Inspect { module } => print(&inspect::describe(&loader(), &module)?),
-        Command::CompileModule => {
+        Command::Inspect { module } => print(&inspect::describe(&loader(false), &module)?),
+        Command::Ps => print(&show::jobs(&client::all()?)),
+        Command::Status { job, json: false } => print(&show::status(&client::status(&job)?)),
+        Command::Status { job, .. } => {
+            print(&(serde_json::to_string_pretty(&client::status(&job)?)? + "\n"))
+        }
+        Command::Swap { job, module, path, config, file: files } => {
+            let request =
+                Request::Swap { module: module.clone(), path: absolute(path)?, config, files };
+            replace(&job, &module, &request)
+        }
+        Command::Rollback { job, module } => {
+            replace(&job, &module, &Request::Rollback { module: module.clone() })
+        }
+        Command::Tap { job, step, through, json } => {
+            let through = through
+                .first()
+                .zip(through.get(1))
+                .map(|(file, function)| (Path::new(file), &**function));
+            tap::tap(
+                &job,
+                step,
+                through,
+                if json { Format::Jsonl } else { Format::Text },
+                &loader(true),
+            )
+        }
+        Command::Savepoint { job, dir } => {
+            client::ask(&job, &Request::Savepoint { dir: absolute(&dir)? })?;
+            print(&format!(
+                "saved; `wasmill run FILE --restore {}` starts from it\n",
+                dir.display()
+            ))
+        }
+        Command::Stop { job, drain } => client::ask(&job, &Request::Stop { drain }).map(drop),
+        Command::CompileModule { background } => {
+            if background {
+                // At the usual priority it still compiles, only less politely.
+                let _ = rustix::process::nice(19);
+            }
             anyhow::ensure!(wasmill_sandbox::serve_compile()?, "the module did not compile");
             Ok(())
         }
     }
+}
+
+fn replace(job: &str, module: &str, request: &Request) -> anyhow::Result<()> {
+    client::ask(job, request)?;
+    // It has happened, even if the job has ended since.
+    let now = client::status(job)
+        .ok()
+        .and_then(|status| status.modules.into_iter().find(|m| m.name == module));
+    print(
+        &now.map(|now| format!("module `{module}` is now {:.12}\n", now.hash)).unwrap_or_default(),
+    )
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

@@ -1,17 +1,49 @@
 //! `wasmill run`, and what signals do to it.
 
+use std::io::{self, IsTerminal, Write};
+
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::{Job, JobControl, Start};
+use super::args::RunArgs;
+use super::control::Server;
+use super::progress::Progress;
+use super::{http, show, watch};
+use crate::{JobControl, Start};
 
-pub fn run(job: Job, start: Start) -> anyhow::Result<()> {
+pub fn run(args: RunArgs) -> anyhow::Result<()> {
+    let job = args.job.load()?;
+    let modules = job.graphs.pipeline.modules.iter();
+    let watched: Vec<_> = modules
+        .filter(|_| args.watch)
+        .map(|(name, module)| (name.clone(), module.hash().to_owned()))
+        .collect();
+    let listener = args.http.as_deref().map(http::bind).transpose()?;
     // Before the job starts, so that no signal finds it running and unprotected.
     let started = watch_signals().context("cannot watch for signals")?;
-    let handle = job.start(start)?;
-    let _ = started.send(handle.control());
-    Ok(handle.wait()?)
+    let handle = job.start(
+        args.restore.map_or(if args.fresh { Start::Fresh } else { Start::Resume }, Start::Restore),
+    )?;
+    let control = handle.control();
+    let _ = started.send(control.clone());
+
+    listener.into_iter().try_for_each(|listener| http::serve(listener, control.clone()))?;
+    for (name, hash) in watched {
+        watch::watch(control.clone(), name.clone(), control.module_files[&name].clone(), hash)?;
+    }
+    let server = Server::start(control.clone());
+    let server =
+        server.inspect_err(|error| tracing::warn!("the job has no control socket: {error}")).ok();
+    let progress = Progress::start(control.clone());
+
+    let outcome = handle.wait();
+    progress.into_iter().for_each(Progress::finish);
+    server.into_iter().for_each(|server| server.finish(&outcome));
+    if outcome.is_ok() && io::stderr().is_terminal() {
+        let _ = io::stderr().write_all(show::summary(&control.status()).as_bytes());
+    }
+    Ok(outcome?)
 }
 
 /// The first Ctrl-C or SIGTERM stops the job that is sent here. The second ends the process.

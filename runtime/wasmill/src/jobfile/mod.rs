@@ -49,9 +49,9 @@ pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<
         let steps: Vec<_> = steps?;
         pipeline.transformations = step::read_all(&steps, base)?;
         // Last, since it is slow, and the rest may have a typing mistake.
-        pipeline.modules = modules::load_all(&root, base, loader)?;
+        let module_files = modules::load_all(&root, base, loader, &mut pipeline.modules)?;
         let graphs = Graphs::new(pipeline).map_err(|error| place(*error, &root, &steps))?;
-        Ok(Job { graphs })
+        Ok(Job { graphs, module_files, loader: loader.clone() })
     })
 }
 

@@ -1,11 +1,9 @@
 //! `[modules.NAME]`.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use wasmill_sandbox::{Limits, Loader, Module, Size};
+use wasmill_sandbox::{Limits, Loader, Module};
 
 use super::{Parsed, Table};
 
@@ -25,17 +23,23 @@ const KEYS: &[&str] = &[
 ];
 const GIB: usize = 1 << 30;
 
+/// Adds the job's modules to `modules`, and returns their files.
 pub fn load_all(
     root: &Table<'_>,
     base: &Path,
     loader: &Loader,
-) -> Parsed<BTreeMap<String, Module>> {
-    let modules = root.read("modules", |modules| modules.table())?;
-    let entries = modules.iter().flat_map(Table::entries);
-    entries.map(|entry| Ok((entry.key.to_owned(), load(&entry.table()?, base, loader)?))).collect()
+    modules: &mut BTreeMap<String, Module>,
+) -> Parsed<BTreeMap<String, PathBuf>> {
+    let mut files = BTreeMap::new();
+    for entry in root.read("modules", |modules| modules.table())?.iter().flat_map(Table::entries) {
+        let (module, file) = load(&entry.table()?, base, loader)?;
+        modules.insert(entry.key.to_owned(), module);
+        files.insert(entry.key.to_owned(), file);
+    }
+    Ok(files)
 }
 
-fn load(table: &Table<'_>, base: &Path, loader: &Loader) -> Parsed<Module> {
+fn load(table: &Table<'_>, base: &Path, loader: &Loader) -> Parsed<(Module, PathBuf)> {
     table.allow(KEYS, "a module")?;
     let mut limits = Limits::default();
     for entry in table.entries() {
@@ -53,24 +57,13 @@ fn load(table: &Table<'_>, base: &Path, loader: &Loader) -> Parsed<Module> {
             _ => {}
         }
     }
-    // The files go into the guest's memory, all at once.
-    let memory = limits.memory;
     let path = table.require("path", "\"module.wasm\"")?;
-    let mut module = crate::module::load(loader, &base.join(path.string()?), limits)
-        .map_err(|why| path.mistake(why))?;
+    let module_file = base.join(path.string()?);
+    let mut module =
+        crate::module::load(loader, &module_file, limits).map_err(|why| path.mistake(why))?;
     for file in table.read("files", |files| files.table())?.iter().flat_map(Table::entries) {
-        let (path, mut bytes) = (base.join(file.string()?), Vec::new());
-        File::open(&path)
-            .and_then(|opened| opened.take(memory as u64).read_to_end(&mut bytes))
-            .map_err(|error| file.mistake(format!("cannot read {}: {error}", path.display())))?;
-        if bytes.len() == memory {
-            return Err(file.mistake(format!(
-                "{} does not fit in the `memory` limit of {}",
-                path.display(),
-                Size(memory)
-            )));
-        }
-        module = module.with_file(file.key, bytes);
+        let bytes = crate::module::read_named_file(&base.join(file.string()?), module.limits());
+        module = module.with_file(file.key, bytes.map_err(|why| file.mistake(why))?);
     }
-    Ok(module)
+    Ok((module, module_file))
 }

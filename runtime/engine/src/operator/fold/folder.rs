@@ -133,7 +133,9 @@ impl Folder {
             _ if records == 0 => &[],
             Arithmetic::Builtin(builtin) => builtin.fold(&plan.runs, source, results),
             // A record is copied for each of its windows, so this is checked before the copies exist.
-            Arithmetic::Guest(function, _) if plan.runs.size() > function.module().limits().memory.min(MAX_CALL) => {
+            Arithmetic::Guest(function, _)
+                if plan.runs.size() > function.module().limits().memory.min(MAX_CALL) =>
+            {
                 let runs = plan.runs.runs.len();
                 let why = format!("its copies for {runs} windows or keys pass the `memory` limit");
                 results.failed.push((0, Fault::new(why)));

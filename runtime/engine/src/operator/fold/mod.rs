@@ -242,7 +242,16 @@ impl<C: Cells> KeyedFold<C> {
                     let hash = ahead.next(&input[len..], |hashes| cells.warm(hashes));
                     if let (Some(bytes), Some(time)) = (record.key(), time) {
                         let key = HashedKey { bytes, hash };
-                        match cells.place(&Arrival { key, time, timestamp: record.time(), watermark, at: at.clone() }, plan) {
+                        match cells.place(
+                            &Arrival {
+                                key,
+                                time,
+                                timestamp: record.time(),
+                                watermark,
+                                at: at.clone(),
+                            },
+                            plan,
+                        ) {
                             Placement::Taken => plan.runs.records += 1,
                             Placement::Later => break,
                             Placement::Missed if time + timing.lateness > watermark => {}

@@ -1,0 +1,156 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Runs stream jobs whose functions are sandboxed WebAssembly.
+#[derive(Parser)]
+#[command(name = "wasmill", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Runs a job. With checkpoints on, it resumes from the latest one.
+    Run(RunArgs),
+    /// Checks a job without running it.
+    Check(JobArgs),
+    /// Shows the graphs that a job is translated into.
+    Plan {
+        #[command(flatten)]
+        job: JobArgs,
+        /// Shows this layer alone.
+        #[arg(long, value_enum)]
+        layer: Option<LayerArg>,
+        /// How to show it.
+        #[arg(long, value_enum, default_value = "text")]
+        format: PlanArg,
+    },
+    /// Shows a module's functions, types, imports and hash.
+    Inspect {
+        /// A .wasm file.
+        module: PathBuf,
+    },
+    /// Lists the running jobs.
+    Ps,
+    /// Shows a running job's steps, rates, watermarks and modules.
+    Status {
+        /// The job's name.
+        job: String,
+        /// Prints everything, as JSON.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Replaces a module in a running job, and keeps the job's state.
+    Swap {
+        /// The job's name.
+        job: String,
+        /// The module's name in the job.
+        module: String,
+        /// The new .wasm file.
+        path: PathBuf,
+        /// Sets a key of a step's config. A value that is not JSON is a string.
+        #[arg(long, value_name = "STEP.KEY=VALUE", value_parser = config)]
+        config: Vec<(String, String, serde_json::Value)>,
+        /// Replaces or adds a named file.
+        #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
+        file: Vec<(String, PathBuf)>,
+    },
+    /// Undoes the last swap of a module.
+    Rollback {
+        /// The job's name.
+        job: String,
+        /// The module's name in the job.
+        module: String,
+    },
+    /// Prints a step's live output, without slowing the job.
+    Tap {
+        /// The job's name.
+        job: String,
+        /// A step's id, or STEP.errors, STEP.late or STEP.NAME.
+        step: String,
+        /// Passes the records through a module's flat_map function.
+        #[arg(long, num_args = 2, value_names = ["FILE", "FUNCTION"], action = clap::ArgAction::Set)]
+        through: Vec<String>,
+        /// Prints JSON Lines, with times and windows.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Takes a checkpoint to keep, for `run --restore`.
+    Savepoint {
+        /// The job's name.
+        job: String,
+        /// The folder to put it in.
+        dir: PathBuf,
+    },
+    /// Ends a job with a last checkpoint, and waits for it.
+    Stop {
+        /// The job's name.
+        job: String,
+        /// Ends it as at the end of input: every open window fires.
+        #[arg(long)]
+        drain: bool,
+    },
+    /// The child process that a module is compiled in.
+    #[command(hide = true)]
+    CompileModule {
+        #[arg(long)]
+        background: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct JobArgs {
+    /// The job file.
+    pub file: PathBuf,
+    /// Replaces the job's top-level parallelism.
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub parallelism: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub job: JobArgs,
+    /// Takes the state from this checkpoint, or the latest in this folder.
+    #[arg(long, value_name = "DIR", conflicts_with = "fresh")]
+    pub restore: Option<PathBuf>,
+    /// Starts from nothing, and removes the job's earlier checkpoints.
+    #[arg(long)]
+    pub fresh: bool,
+    /// Swaps a module whenever its file has been rebuilt.
+    #[arg(long)]
+    pub watch: bool,
+    /// Serves a live page, status and metrics on PORT or HOST:PORT. The host is loopback by default.
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LayerArg {
+    Transformations,
+    Stream,
+    Job,
+    Execution,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PlanArg {
+    Text,
+    Json,
+    Dot,
+}
+
+fn config(text: &str) -> Result<(String, String, serde_json::Value), &'static str> {
+    let parts = text.split_once('=').and_then(|(name, value)| Some((name.split_once('.')?, value)));
+    let ((step, key), value) = parts.ok_or("expected STEP.KEY=VALUE")?;
+    Ok((step.into(), key.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), String> {
+    let (name, path) = text.split_once('=').ok_or("expected NAME=PATH")?;
+    Ok((name.into(), std::path::absolute(path).map_err(|error| error.to_string())?))
+}

@@ -1,0 +1,89 @@
+//! `wasmill tap`. A module given with `--through` runs here, where it cannot touch the job.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use wasmill_abi::{Frame, Frames, ValueType};
+use wasmill_connectors::Encoding;
+use wasmill_engine::job::Lens;
+use wasmill_sandbox::{Limits, Loader, escape_controls};
+
+use super::control::{Request, Response, client};
+use crate::{Error, Format};
+
+pub fn tap(
+    job: &str,
+    step: String,
+    through: Option<(&Path, &str)>,
+    format: Format,
+    loader: &Loader,
+) -> Result<()> {
+    let load = |(path, function)| {
+        crate::module::load(loader, path, Limits::default()).map(|module| (module, function))
+    };
+    let through = through.map(load).transpose().map_err(Error::invalid)?;
+    let (Response::Tapping(value_type), stream) =
+        client::ask(job, &Request::Tap { step: step.clone() })?
+    else {
+        bail!("the job did not open a tap");
+    };
+    let result = Limits::with_thread_stack(|| {
+        let lens = through.map(|(module, function)| Lens::new(&module, function, value_type));
+        let lens = lens.transpose().map_err(Error::invalid)?;
+        tracing::info!("tapping `{step}`; Ctrl-C leaves the job running");
+        watch(stream, value_type, lens, Encoding { format, envelope: true })
+    })?;
+    match result {
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Prints batches until the job ends.
+fn watch(
+    mut stream: impl Read,
+    value_type: ValueType,
+    mut lens: Option<Lens>,
+    encoding: Encoding,
+) -> Result<()> {
+    let print = |frames: &[u8], value_type| -> Result<()> {
+        let mut lines = Vec::new();
+        encoding.encode(frames, value_type, &mut lines);
+        Ok(io::stdout().write_all(&lines)?)
+    };
+    let (mut header, mut frames, mut reported) = ([[0; 8]; 2], Vec::new(), 0);
+    while stream.read_exact(header.as_flattened_mut()).is_ok() {
+        let [dropped, len] = header.map(u64::from_le_bytes);
+        frames.clear();
+        if stream.by_ref().take(len).read_to_end(&mut frames).ok() != Some(len as usize) {
+            break;
+        }
+        if dropped > 2 * reported {
+            reported = dropped;
+            tracing::warn!(
+                "the tap is too slow for the job, and has skipped {dropped} records so far"
+            );
+        }
+        let Some(lens) = &mut lens else {
+            print(&frames, value_type)?;
+            continue;
+        };
+        let output_type = lens.output_type;
+        lens.apply(&frames, |records, errors| {
+            for error in
+                Frames::new(errors).filter(Frame::is_record).filter_map(|error| error.value())
+            {
+                tracing::warn!("{}", escape_controls(&String::from_utf8_lossy(error)));
+            }
+            print(records, output_type)
+        })?;
+    }
+    Ok(())
+}
