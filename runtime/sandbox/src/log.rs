@@ -33,33 +33,40 @@ pub(crate) fn clip(text: &[u8]) -> String {
     format!("{clipped}{}", if text.len() > MAX_TEXT { "…" } else { "" })
 }
 
+#[derive(Default)]
+struct Tally {
+    written: u32,
+    dropped: u64,
+}
+
 /// One function's log. It outlives instances, so trapping does not reset the rate limit.
 pub(crate) struct GuestLog {
     logger: Logger,
     rate: u32,
     second: Instant,
-    written: u32,
-    dropped: u64,
+    /// Debug lines are counted apart, since hidden lines must not crowd out a warning.
+    tallies: [Tally; 2],
     /// The unfinished lines of standard output and standard error.
     partial: [Vec<u8>; 2],
 }
 
 impl GuestLog {
     pub fn new(logger: Logger, rate: u32) -> Self {
-        let partial = Default::default();
-        GuestLog { logger, rate, second: Instant::now(), written: 0, dropped: 0, partial }
+        let (tallies, partial) = Default::default();
+        GuestLog { logger, rate, second: Instant::now(), tallies, partial }
     }
 
     pub fn line(&mut self, level: Level, text: &[u8]) {
         if self.second.elapsed() >= Duration::from_secs(1) {
-            (self.second, self.written) = (Instant::now(), 0);
-            self.report_dropped();
+            self.second = Instant::now();
+            self.close_tallies();
         }
-        if self.written >= self.rate {
-            self.dropped += 1;
+        let tally = &mut self.tallies[usize::from(level == Level::Debug)];
+        if tally.written >= self.rate {
+            tally.dropped += 1;
             return;
         }
-        self.written += 1;
+        tally.written += 1;
         (self.logger)(level, &escape_controls(&clip(text)));
     }
 
@@ -88,18 +95,20 @@ impl GuestLog {
         self.finish_line(true);
     }
 
-    fn report_dropped(&mut self) {
-        let (dropped, rate) = (std::mem::take(&mut self.dropped), self.rate);
-        if dropped > 0 && rate > 0 {
-            let text =
-                format!("{dropped} lines dropped by the `log_rate` limit of {rate} a second");
-            (self.logger)(Level::Warn, &text);
+    fn close_tallies(&mut self) {
+        let (tallies, rate) = (std::mem::take(&mut self.tallies), self.rate);
+        for (Tally { dropped, .. }, level) in tallies.into_iter().zip([Level::Warn, Level::Debug]) {
+            if dropped > 0 && rate > 0 {
+                let text =
+                    format!("{dropped} lines dropped by the `log_rate` limit of {rate} a second");
+                (self.logger)(level, &text);
+            }
         }
     }
 }
 
 impl Drop for GuestLog {
     fn drop(&mut self) {
-        self.report_dropped();
+        self.close_tallies();
     }
 }
