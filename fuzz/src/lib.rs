@@ -1,0 +1,28 @@
+//! The runtime's parsers, included by path so that fuzzing them does not build wasmtime.
+
+#![allow(dead_code, reason = "the targets use only the parsing half of these files")]
+
+#[path = "../../runtime/engine/src/value/decimal.rs"]
+pub mod decimal;
+#[path = "../../runtime/sandbox/src/error.rs"]
+mod error;
+#[path = "../../runtime/engine/src/value/field.rs"]
+pub mod field;
+#[path = "../../runtime/engine/src/checkpoint/format.rs"]
+mod format;
+#[path = "../../runtime/sandbox/src/limits.rs"]
+mod limits;
+#[path = "../../runtime/sandbox/src/log.rs"]
+mod log;
+#[path = "../../runtime/sandbox/src/manifest.rs"]
+mod manifest;
+#[path = "../../runtime/sandbox/src/reply.rs"]
+mod reply;
+mod state;
+
+pub use error::LoadError;
+pub use limits::{Limits, Size};
+pub use log::escape_controls;
+pub use manifest::parse_manifest;
+pub use reply::{Contract, Reply, Slot};
+pub use state::{Checkpoint, Chunk, StepState};
