@@ -22,7 +22,8 @@ pub(crate) fn engine(stack: usize) -> wasmtime::Result<Engine> {
             .epoch_interruption(true)
             .max_wasm_stack(stack.clamp(1, Limits::MAX_STACK))
             .async_stack_size(Limits::THREAD_STACK)
-            .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            // `Symbols` reads the DWARF, and remembers what it found.
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES))
             .wasm_memory64(false)
             // A record that is run twice, or on another machine, must give the same result.
