@@ -48,7 +48,9 @@ fn reply(call: u8, types: u8, shape: u16, bytes: &[u8]) {
     let slots: Vec<_> = (0..=usize::from(call >> 5)).map(slot).collect();
     let mut limits = Limits::default();
     (limits.max_output, limits.max_state) = (400, MAX_STATE);
-    match Contract::new(&function, &limits, MAX_RECORD).check(op, &slots, bytes) {
+    let contract = Contract::new(&function, &limits, MAX_RECORD);
+    let longest_key = usize::from(types >> 6) * 20;
+    match contract.check(op, &slots, bytes).and_then(|r| contract.check_growth(r, longest_key)) {
         Ok(reply) => rely_on(reply, &function, op, &slots),
         Err(violation) => assert!(!violation.message.is_empty()),
     }
@@ -61,7 +63,7 @@ fn rely_on(reply: Reply<'_>, function: &FunctionInfo, op: Op, slots: &[Slot]) {
     assert_eq!(frames.iter().map(|frame| frame.bytes().len()).sum::<usize>(), reply.frames.len());
     assert!(frames.is_sorted_by_key(|frame| frame.input()));
     for frame in &frames {
-        assert!(slots[frame.input()].ordinal().is_some());
+        assert!(slots[frame.input()].ordinal().is_some() && frame.is_consistent());
         assert!(reply.plain.is_none() || (frame.is_record() && frame.attrs().rest().is_empty()));
         match frame.tag() {
             Tag(0) => assert!(fits(frame.value(), function.output, MAX_RECORD)),

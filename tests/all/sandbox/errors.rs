@@ -140,3 +140,12 @@ fn error_input_false_hides_a_record_that_an_error_quotes_with_escapes() {
     let job = job("", "flat_map = 'm.amount'\nerror_input = false");
     assert_kept_out(&job, "f", b"Ann Lee\tHIV pos\n", &["Ann", "HIV"]);
 }
+
+#[test]
+fn error_input_false_hides_a_short_key_without_quotes() {
+    let text = b"no such user alice";
+    let step = "process = 'm.f'\nkey_by = { constant = 'alice' }\nerror_input = false";
+    let refuse = frame(Tag::ERROR, 0, text.len());
+    let scratch = Guest { kind: "process", text, ..guest(&refuse) }.scratch_with(&job("", step));
+    scratch.run("!\n").fails(1, &["no such user [hidden]"]);
+}

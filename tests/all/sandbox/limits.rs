@@ -148,11 +148,9 @@ fn max_timers_gives_no_credit_for_cancelling_nothing() {
 
 #[test]
 fn a_timer_that_keeps_itself_due_is_stopped() {
-    // On the processing clock, for 1970.
-    let set = &timer(Tag::TIMER);
+    let set = &format!("(global.set $time (i64.const {})) {}", i64::MIN, timer(Tag::TIMER));
     let limits = "max_timers = 50";
-    let scratch =
-        Guest { kind: "process", text: &[1], on_timer: set, limits, ..guest(set) }.scratch();
+    let scratch = Guest { kind: "process", on_timer: set, limits, ..guest(set) }.scratch();
     assert_eq!(scratch.run("a\n!\nb\n").ok().lines(), ["k\ta", "k\tb"]);
     assert!(errors(&scratch)[0]["error"].as_str().unwrap().contains("`max_timers`"));
 }
