@@ -3,7 +3,7 @@
 use wasmill_abi::{Tag, flag};
 
 use super::guest::{Guest, SPIN, call, frame, guest, import, repeat};
-use super::{assert_costs_one_record, divert, errors, job};
+use super::{assert_costs_one_record, divert, errors, job, with_module};
 
 const TIME_FROM_N: &str = "(global.set $time (i64.extend_i32_u (local.get $n)))";
 
@@ -28,6 +28,21 @@ fn memory() {
 fn memory_counts_all_memories_together() {
     let two = Guest { items: "(memory 65)", limits: "memory = '8MiB'", ..guest("") };
     two.is_refused(&["`memory` limit of 8MiB"]);
+}
+
+#[test]
+fn memory_bounds_the_copies_of_a_record_for_its_windows() {
+    let step = "aggregate = 'm.digest'\nkey_by = { constant = 'k' }\nwindow = { sliding = '1h', every = '1s' }";
+    let job =
+        job("memory = '16MiB'", step).replace("'stdin'", "'stdin'\nevent_time = { field = 'ts' }");
+    let scratch = with_module("hazards", &(job + &divert("f")));
+    let event = |id, pad| {
+        let pad = " ".repeat(pad);
+        format!("{}\n", serde_json::json!({ "id": id, "fate": "", "ts": "2024-01-01", "pad": pad }))
+    };
+    let done = scratch.run(event(1, 50_000) + &event(2, 0)).ok();
+    assert!(done.stdout == "k\t3\n".repeat(3600), "{:.200}", done.stdout);
+    assert!(errors(&scratch)[0]["error"].as_str().unwrap().contains("copies for 3600 windows"));
 }
 
 #[test]
