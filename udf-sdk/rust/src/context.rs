@@ -29,6 +29,16 @@ impl<'a> Context<'a> {
         Context { time: Some(time), ..self }
     }
 
+    /// The same context with this watermark, for a unit test.
+    pub fn with_watermark(self, watermark: i64) -> Self {
+        Context { watermark: Some(watermark), ..self }
+    }
+
+    /// The same context with this processing time, for a unit test.
+    pub fn with_processing_time(self, now: i64) -> Self {
+        Context { now: Some(now), ..self }
+    }
+
     /// The key as text, which is empty if there is none.
     pub fn key(&self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.key.unwrap_or_default())
@@ -66,6 +76,7 @@ impl<'a> Context<'a> {
     }
 
     /// In a `process` function, how far event time has come. `i64::MIN` before the first watermark.
+    /// At an event-time timer it is the timer's own time, unless that was set in the past.
     pub fn watermark(&self) -> i64 {
         self.watermark.unwrap_or(i64::MIN)
     }
