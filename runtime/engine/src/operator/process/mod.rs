@@ -29,6 +29,9 @@ pub struct KeyedProcessOperator {
     seen: i64,
     /// Processing time, which stands still while a forecast lasts.
     now: i64,
+    /// Whether `now` has fired a timer, and so stands still for the rest of the batch too. Timers
+    /// that come due faster than they run would otherwise keep every record out.
+    clock_held: bool,
     /// Whether the input has ended: every timer is due, and none is set.
     draining: bool,
     forecast: Forecast,
@@ -44,6 +47,7 @@ impl KeyedProcessOperator {
             watermark: i64::MIN,
             seen: i64::MIN,
             now: i64::MIN,
+            clock_held: false,
             draining: false,
             forecast: Forecast::default(),
             single: Forecast::default(),
@@ -98,7 +102,7 @@ impl KeyedProcessOperator {
     /// Takes events until it has made a call or filled its output. Returns how much of `input` it
     /// took, and whether any event is left.
     fn advance(&mut self, input: &[u8], cx: &mut Context) -> Result<(usize, Flow)> {
-        if self.forecast.is_spent() {
+        if self.forecast.is_spent() && !self.clock_held {
             self.now = self.now.max(cx.time.now);
         }
         let (mut taken, mut called) = (0, false);
@@ -160,6 +164,7 @@ impl KeyedProcessOperator {
         self.seen = watermark_at(timer, self.seen, self.watermark);
         if let Some(timer) = timer {
             self.store.remove_timer(timer);
+            self.clock_held |= timer.clock == Clock::Processing;
             cx.watermark(subject.time.map_or(self.watermark, |time| time.saturating_sub(1)));
         }
         let foreseen = self.forecast.take(key, timer, self.seen);
@@ -217,9 +222,9 @@ fn check_timers<'a>(
     answer: &'a [u8],
     most: usize,
 ) -> Result<&'a [u8], Fault> {
-    let count = |tag| Frames::new(answer).filter(|frame| frame.tag() == tag).count();
-    let set = count(Tag::TIMER);
-    if set > 0 && store.timers_of(key) + set > most.saturating_add(count(Tag::CANCEL).min(set)) {
+    let set = Frames::new(answer).filter(|frame| frame.tag() == Tag::TIMER).count();
+    // The first test is quick, and takes every timer that is set for a new one.
+    if set > 0 && store.timers_of(key) + set > most && store.timers_after(key, answer) > most {
         return Err(Fault::new(format!("the key would pass the `max_timers` limit of {most}")));
     }
     Ok(answer)
@@ -227,11 +232,14 @@ fn check_timers<'a>(
 
 impl Operator for KeyedProcessOperator {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
-        Ok(self.advance(input, cx)?.0)
+        let taken = self.advance(input, cx)?.0;
+        self.clock_held &= taken < input.len();
+        Ok(taken)
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
         let flow = self.advance(&[], cx)?.1;
+        self.clock_held &= flow == Flow::Paused;
         if flow == Flow::Done && signal == Signal::End && !self.draining {
             self.draining = true;
             return Ok(Flow::Paused);

@@ -1,8 +1,8 @@
 //! The state and timers of a `process` step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use wasmill_abi::{Clock, Frame, Parts, Tag, Timer};
+use wasmill_abi::{Clock, Frame, Frames, Parts, Tag, Timer};
 
 use crate::state::{Blob, KeyTable, KeyedSnapshot};
 
@@ -47,6 +47,17 @@ impl KeyedStore {
 
     pub fn timers_of(&self, key: &[u8]) -> usize {
         self.entries.find(key).map_or(0, |id| self.entries[id].timers)
+    }
+
+    /// How many timers `key` would be left with by the frames of `answer`.
+    pub fn timers_after(&self, key: &[u8], answer: &[u8]) -> usize {
+        let ends_up_set: BTreeMap<_, _> = Frames::new(answer)
+            .filter(|frame| matches!(frame.tag(), Tag::TIMER | Tag::CANCEL))
+            .filter_map(|frame| Some((KeyTimer::parse(key, frame)?, frame.tag() == Tag::TIMER)))
+            .collect();
+        ends_up_set.iter().fold(self.timers_of(key), |count, (timer, set)| {
+            count + usize::from(*set) - usize::from(self.timers(timer.clock).contains(timer))
+        })
     }
 
     pub fn timers(&self, clock: Clock) -> &BTreeSet<KeyTimer> {
