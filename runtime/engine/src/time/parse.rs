@@ -1,5 +1,7 @@
 //! Reading a timestamp from a field.
 
+use std::borrow::Cow;
+
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
@@ -69,7 +71,8 @@ impl TimeFormat {
     }
 
     fn by_rfc3339(&self, text: &[u8]) -> Result<Timestamp, jiff::Error> {
-        let pieces = Pieces::parse(text)?;
+        let text = with_zone_joined(text);
+        let pieces = Pieces::parse(&*text)?;
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(civil::Time::midnight()));
         match (pieces.to_numeric_offset(), pieces.to_time_zone()?) {
             (Some(offset), _) => offset.to_timestamp(local),
@@ -83,5 +86,17 @@ impl TimeFormat {
             Some(zone) => zone.to_timestamp(local),
             None => TimeZone::UTC.to_timestamp(local),
         }
+    }
+}
+
+/// Databases put a space before the zone, as in `10:00:00 UTC` or `10:00:00 +0100`.
+fn with_zone_joined(text: &[u8]) -> Cow<'_, [u8]> {
+    let Some(space) = text.iter().rposition(|byte| *byte == b' ') else { return text.into() };
+    match &text[space + 1..] {
+        b"UTC" | b"GMT" | b"Z" => [&text[..space], b"Z"].concat().into(),
+        offset @ [b'+' | b'-', ..] if text[..space].contains(&b':') => {
+            [&text[..space], offset].concat().into()
+        }
+        _ => text.into(),
     }
 }
