@@ -66,7 +66,11 @@ fn basket(line: &str, out: &mut Collector<Json<Basket>>) -> Result {
 #[reduce]
 fn join(mut all: Json<Basket>, next: Json<Basket>) -> Result<Json<Basket>> {
     all.items.extend(next.0.items);
-    if all.items.iter().any(|item| item == "nothing") { Err("no such item".into()) } else { Ok(all) }
+    if all.items.iter().any(|item| item == "nothing") {
+        Err("no such item".into())
+    } else {
+        Ok(all)
+    }
 }
 
 #[map]
