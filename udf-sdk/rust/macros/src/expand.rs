@@ -66,7 +66,10 @@ impl<'a> Export<'a> {
         if let (Some(migrate), Some(state)) = (&options.migrate, &self.state) {
             body = quote! {
                 if __op == __rt::Op::Migrate {
-                    let __upgrade = |old: ::wasmill_udf::OldState<'_>| Ok(#wrap_state(#migrate(old)?));
+                    let __upgrade = |old: ::wasmill_udf::OldState<'_>| {
+                        let __new = #migrate(old)?;
+                        Ok(#wrap_state(__new))
+                    };
                     return __rt::migrate::<#state>(__input, __reply, __upgrade);
                 }
                 #body
