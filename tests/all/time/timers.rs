@@ -53,8 +53,8 @@ fn processing_timers_that_fall_behind_do_not_starve_the_input() {
         PRINT,
     ]);
     let scratch = Scratch::with_job(&["timed"], &job);
-    scratch.write("in.jsonl", lines((0..10_000).map(|user| format!("{{\"user\":{user}}}"))));
-    assert_eq!(scratch.run("").ok().lines().len(), 10_000);
+    scratch.write("in.jsonl", lines((0..20_000).map(|user| format!("{{\"user\":{user}}}"))));
+    assert_eq!(scratch.run("").ok().lines().len(), 20_000);
 }
 
 #[test]
