@@ -148,7 +148,8 @@ fn a_top_ten_lines_up_with_the_processing_time_windows_before_it() {
     job.send("alone\n");
     job.wait_for(|out| out.contains("alone"));
     for round in 0..4 {
-        job.send(lines((0..300).map(|n| format!("w{round}-{}", n * n % 47))));
+        // Each round is larger, so that stragglers of the last cannot keep it out of the ranking.
+        job.send(lines((0..100 << round).map(|n| format!("w{round}-{}", n * n % 47))));
         job.wait_for(|out| out.contains(&format!("w{round}-")));
     }
     let job = job.finish().ok();
