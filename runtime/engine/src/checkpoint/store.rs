@@ -8,6 +8,8 @@ use super::{Checkpoint, FormatError};
 use crate::{Error, Result};
 
 const KEEP: usize = 3;
+/// The file source knows a checkpoint folder by this name, and does not read it.
+const LOCK: &str = "wasmill.lock";
 const PARTIAL: &str = "partial.tmp";
 /// Present once a job has delivered everything in its terminal checkpoint.
 const FINISHED: &str = "finished";
@@ -76,13 +78,17 @@ pub fn write(dir: &Path, checkpoint: &Checkpoint) -> io::Result<()> {
         checkpoint.write(BufWriter::with_capacity(1 << 20, &file))?;
         file.sync_all()?;
         fs::rename(&partial, dir.join(format!("checkpoint-{:08}.wmc", checkpoint.id)))?;
-        File::open(dir)?.sync_all()
+        sync_folder(dir)
     });
     if written.is_err() {
         // On a full disk this gives the space back.
         let _ = fs::remove_file(partial);
     }
     written
+}
+
+fn sync_folder(dir: &Path) -> io::Result<()> {
+    File::open(dir)?.sync_all()
 }
 
 fn remove_if_there(path: &Path) -> io::Result<bool> {
@@ -96,7 +102,7 @@ impl Store {
     pub fn open(dir: &Path) -> Result<Self> {
         let opening = || Error::io(format!("cannot use the checkpoint folder {}", dir.display()));
         let lock = fs::create_dir_all(dir)
-            .and_then(|()| File::create(dir.join("lock")))
+            .and_then(|()| File::create(dir.join(LOCK)))
             .map_err(opening())?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::Error(error) => opening()(error),
@@ -108,6 +114,11 @@ impl Store {
         if remove_if_there(&dir.join(PARTIAL)).map_err(opening())? {
             tracing::info!("removed {}, a half-written checkpoint", dir.join(PARTIAL).display());
         }
+        // A run that was killed may have renamed a checkpoint and not synced the folder, and the
+        // folder may be new. Output is about to be committed on the strength of both.
+        sync_folder(dir).map_err(opening())?;
+        // The folder above need not be readable.
+        let _ = sync_folder(&dir.join(".."));
         Ok(Store { dir: dir.to_owned(), _lock: lock })
     }
 
@@ -138,7 +149,7 @@ impl Store {
     /// Removes every checkpoint, oldest first, so that a crash cannot uncover an earlier one.
     pub fn clear(&self) -> io::Result<()> {
         list(&self.dir)?.into_iter().try_for_each(|(_, path)| fs::remove_file(path))?;
-        File::open(&self.dir)?.sync_all()
+        sync_folder(&self.dir)
     }
 
     pub fn is_finished(&self) -> bool {

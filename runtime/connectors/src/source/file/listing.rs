@@ -65,7 +65,8 @@ fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> String {
     move |error| format!("cannot read {}: {error}", path.display())
 }
 
-/// The files of `pattern`, by name. Folders and globs leave out hidden files and the job's `outputs`.
+/// The files of `pattern`, by name. Folders and globs leave out hidden files, checkpoints and the
+/// job's `outputs`.
 pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<InputFile>, String> {
     let literal = base.join(pattern);
     let mut roots = vec![literal.clone()];
@@ -83,9 +84,18 @@ pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<Input
     let mut files = Vec::new();
     roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut files))?;
     files.retain(|file| file.size.is_none() || !outputs.contains(&resolved(&file.path)));
+    files.retain(|file| !is_of_a_checkpoint_folder(&file.path));
     files.sort_by(|a, b| a.name.cmp(&b.name));
     files.dedup_by(|a, b| a.path == b.path);
     Ok(files)
+}
+
+/// Whether a job put the file there. Other files may share the folder with its checkpoints.
+fn is_of_a_checkpoint_folder(path: &Path) -> bool {
+    const LOCK: &str = "wasmill.lock";
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    (name.ends_with(".wmc") || [LOCK, "partial.tmp", "finished"].contains(&name))
+        && path.with_file_name(LOCK).exists()
 }
 
 fn walk(
