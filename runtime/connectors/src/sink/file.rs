@@ -173,9 +173,11 @@ impl Sink for FileSink {
         let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
         let length = self.length().map_err(Error::io(&writing))?;
         let (mut offset, mut staged, mut truncate) = (length.unwrap_or(0), Vec::new(), false);
+        // A pipe cannot say what it has had, so a resume would repeat all that was staged for it.
+        let staging = cx.checkpointing && !self.is_special();
         // With checkpoints a new file waits for the first, or a crash before that would leave a
         // file that the next run refuses.
-        let mut first_write = (!cx.checkpointing).then(Bytes::new);
+        let mut first_write = (!staging).then(Bytes::new);
         match (self.restored(cx).map_err(refuse)?, self.mode, length) {
             (Some((from, bytes)), ..) => {
                 first_write = Some(Bytes::copy_from_slice(
@@ -200,12 +202,11 @@ impl Sink for FileSink {
                 }
             }
         }
-        let mut append = self.appender(truncate, cx.checkpointing && !self.is_special());
+        let mut append = self.appender(truncate, staging);
         let outlet =
             Outlet::spawn(cx.step, move |bytes| append(bytes).map_err(Error::io(&writing)))?;
-        let (sink, staging) = (self.clone(), cx.checkpointing);
         let writer = FileWriter {
-            sink,
+            sink: self.clone(),
             outlet,
             staging,
             first_write,
