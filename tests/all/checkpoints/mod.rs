@@ -1,1 +1,16 @@
 //! Checkpoints, restores and crashes.
+
+mod barriers;
+mod changes;
+mod commit;
+mod damage;
+mod fixture;
+mod format;
+mod full_disk;
+mod inputs;
+mod kills;
+mod outputs;
+mod resume;
+mod rig;
+mod shim;
+mod stopping;

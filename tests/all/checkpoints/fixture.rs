@@ -1,0 +1,79 @@
+//! Stored checkpoints. Every later release must restore `v1`, so never write it again.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use wasmill_abi::Frames;
+use wasmill_tests::{Scratch, repo, wasm};
+
+use super::rig::*;
+
+fn stored() -> Scratch {
+    let dir = Scratch::default();
+    copy_folder(&repo("tests/data/checkpoints/v1"), &dir.path(""));
+    fs::copy(wasm("inactivity"), dir.path("inactivity.wasm")).unwrap();
+    dir
+}
+
+#[test]
+fn version_1_is_restored_at_any_parallelism() {
+    for parallelism in ["1", "2", "3"] {
+        let dir = stored();
+        let written = dir.read("out.jsonl");
+        dir.wasmill(&["run", "job.toml", "-p", parallelism]).ok().says(&["resuming"]);
+        let output = dir.read("out.jsonl");
+        assert!(output.starts_with(&written));
+        assert_eq!(sorted(&output), sorted(&dir.read("expected.jsonl")));
+    }
+}
+
+#[test]
+fn the_expected_output_is_that_of_an_undisturbed_run() {
+    let dir = stored();
+    fs::remove_file(dir.path("out.jsonl")).unwrap();
+    dir.wasmill(FRESH).ok();
+    assert_eq!(sorted(&dir.read("out.jsonl")), sorted(&dir.read("expected.jsonl")));
+}
+
+#[test]
+fn version_1_has_every_kind_of_entry() {
+    let checkpoint = open(&newest(&stored()));
+    let step = |id| checkpoint.steps.iter().find(|step| step.id == id).unwrap();
+    let (watermark, state, timer, window, count) = (64, 80, 82, Some(1), Some(128));
+    for (id, kinds) in [
+        ("rolling", vec![(state, None)]),
+        ("counted", vec![(state, count)]),
+        ("sliding", vec![(state, window)]),
+        ("sessions", vec![(state, window)]),
+        ("quiet", vec![(state, None), (timer, None)]),
+    ] {
+        let entries = step(id).chunks.iter().flat_map(|chunk| Frames::new(&chunk.bytes));
+        let found: BTreeSet<_> =
+            entries.map(|entry| (entry.tag().0, entry.attrs().next().map(|attr| attr.0))).collect();
+        assert_eq!(found, kinds.into_iter().chain([(watermark, None)]).collect(), "{id}");
+    }
+    let text = |id| String::from_utf8_lossy(&step(id).chunks[0].bytes);
+    assert!(text("in").contains(r#""splits":[{"file":0,"start":"#));
+    assert!(text("out").lines().count() > 1, "it has no staged output");
+}
+
+#[test]
+fn version_1_is_written_as_it_was() {
+    let dir = stored();
+    let mut written = Vec::new();
+    open(&newest(&dir)).write(&mut written).unwrap();
+    assert!(written == fs::read(newest(&dir)).unwrap());
+}
+
+/// Unlike damage, these are no reason to try an older checkpoint.
+#[test]
+fn a_whole_checkpoint_that_this_release_cannot_read_is_refused() {
+    for (file, why) in
+        [("version-999.wmc", "version 999"), ("256-key-groups.wmc", "256 key groups")]
+    {
+        let dir = stored();
+        let later = dir.path("state/checkpoint-00000099.wmc");
+        fs::copy(repo("tests/data/checkpoints").join(file), &later).unwrap();
+        dir.wasmill(RUN).fails(1, &[name(&later), why]);
+    }
+}

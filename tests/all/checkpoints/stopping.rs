@@ -1,0 +1,125 @@
+//! Signals, and the end of input.
+
+use std::io::{PipeReader, Read};
+
+use rustix::process::Signal;
+use wasmill_tests::{Running, Scratch, wait_until};
+
+use super::rig::*;
+
+fn turn_checkpoints_off(dir: &Scratch) {
+    dir.write("job.toml", dir.read("job.toml").split_once('\n').unwrap().1);
+}
+
+#[test]
+fn a_signal_commits_what_was_read_and_leaves_windows_open() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let dir = fed_job(NEVER, &[WINDOW, OUT]);
+        let mut running = feed(&dir, RUN, &[("a", 1, 1000), ("a", 2, 11_000)]);
+        running.signal(signal);
+        running.wait().ok();
+        assert_eq!(dir.read("out.txt"), "a\t1\n");
+        assert!(!open(&newest(&dir)).terminal);
+        // Had the stop moved the watermark, this would be late.
+        dir.run(events(&[("a", 3, 12_000)])).ok();
+        assert_eq!(dir.read("out.txt"), "a\t1\na\t5\n");
+    }
+}
+
+#[test]
+fn without_checkpoints_a_signal_drains() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let dir = fed_job(NEVER, &[WINDOW, OUT]);
+        turn_checkpoints_off(&dir);
+        let mut running = feed(&dir, RUN, &[("a", 1, 1000), ("a", 2, 11_000)]);
+        running.signal(signal);
+        running.wait().ok();
+        assert_eq!(dir.read("out.txt"), "a\t1\na\t2\n");
+        assert!(!dir.path("state").exists());
+    }
+}
+
+#[test]
+fn a_stop_inside_a_line_makes_no_record_of_it() {
+    let dir = fed_job(NEVER, &[SUM, OUT]);
+    let mut running = dir.spawn(RUN);
+    running.send(events(&[("a", 1, 0)]) + r#"{"user":"a","amo"#);
+    running.wait_for(|echo| !echo.is_empty());
+    stop(running);
+    assert_eq!(dir.read("out.txt"), "a\t1\n");
+}
+
+/// A job that has been sent `signal` while its standard output takes no more. The first byte of
+/// that has been read.
+fn stopping_while_stuck(dir: &Scratch, signal: Signal) -> (Running, PipeReader) {
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let mut running = Running::spawn_into(dir.command(RUN), writer);
+    reader.read_exact(&mut [0]).unwrap();
+    running.signal(signal);
+    wait_until("the job is stopping", || running.stderr().contains("stopping"));
+    (running, reader)
+}
+
+/// Its first line is more than a pipe holds, and the rest more than the job's buffers do.
+fn job_with_much_to_say() -> (Scratch, String) {
+    let steps =
+        [r#"{ source = "file", path = "in.txt" }"#, r#"{ sink = "stdout", chain = false }"#];
+    let (dir, input) = (job(OFTEN, &steps), "x".repeat(2 << 20) + "\n" + &numbers(300_000));
+    dir.write("in.txt", &input);
+    (dir, input)
+}
+
+#[test]
+fn a_stop_under_backpressure_loses_and_repeats_nothing() {
+    let (dir, input) = job_with_much_to_say();
+    let (running, mut reader) = stopping_while_stuck(&dir, Signal::INT);
+    let mut output = String::from("x");
+    reader.read_to_string(&mut output).unwrap();
+    running.wait().ok();
+    assert!(output.len() < input.len(), "the source was not held back");
+    output += &dir.wasmill(RUN).ok().stdout;
+    assert!(output == input, "{} bytes of {}", output.len(), input.len());
+}
+
+#[test]
+fn a_second_signal_ends_the_job_at_once() {
+    for (signal, code, checkpoints_on) in [(Signal::INT, 130, true), (Signal::TERM, 143, false)] {
+        let (dir, input) = job_with_much_to_say();
+        if !checkpoints_on {
+            turn_checkpoints_off(&dir);
+        }
+        let (mut running, _unread) = stopping_while_stuck(&dir, signal);
+        running.signal(signal);
+        assert_eq!(running.wait().code, Some(code));
+        // No checkpoint may have passed output that never left.
+        assert!(dir.wasmill(RUN).ok().stdout == input);
+    }
+}
+
+#[test]
+fn the_end_of_input_is_terminal_and_running_again_needs_fresh() {
+    let dir = fed_job(NEVER, &[WINDOW, &OUT.replace(" }", r#", mode = "overwrite" }"#)]);
+    dir.run(events(&[("a", 1, 50_000)])).ok();
+    assert!(open(&newest(&dir)).terminal);
+    for args in [RUN, &["run", "job.toml", "--restore", "state"]] {
+        dir.wasmill(args).fails(1, &["has already finished", "--fresh"]);
+        assert_eq!(dir.read("out.txt"), "a\t1\n");
+    }
+    feed(&dir, FRESH, &[("a", 2, 0)]).finish().ok();
+    assert_eq!(dir.read("out.txt"), "a\t2\n");
+}
+
+#[test]
+fn a_drain_is_terminal_too() {
+    let dir = Scratch::default();
+    dir.write("in.txt", numbers(10_000));
+    write_copy_job(&dir, OFTEN, "in.txt", 50);
+    let job = wasmill::Job::from_file(dir.path("job.toml")).unwrap();
+    let running = job.start(wasmill::Start::Resume).unwrap();
+    wait_until("there is output", || !dir.read("out.txt").is_empty());
+    running.control().drain();
+    running.wait().unwrap();
+    assert!(open(&newest(&dir)).terminal);
+    assert!(dir.read("out.txt").len() < numbers(10_000).len());
+    assert!(dir.path("state/finished").exists());
+}
