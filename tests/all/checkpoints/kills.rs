@@ -119,13 +119,14 @@ fn kill_until_done(dir: &Scratch, rng: &mut Rng, tally: &mut Tally, wanted: usiz
     loop {
         let parallelism = rng.u8(1..=4).to_string();
         let (during_start, delay) = (rng.u8(..4) == 0, Duration::from_micros(rng.u64(..40_000)));
-        let before = checkpoints(dir).pop();
+        let before = newest_id(dir);
         let mut running = dir.spawn(&["run", "job.toml", "-p", &parallelism]);
         let enough = tally.kills >= wanted && lengths.iter().any(|length| *length > 0);
-        // Most kills wait for a checkpoint, so that the job gets on however slow the machine is.
+        // Most kills wait for a checkpoint after the one that a run begins with, so that the job
+        // gets on however slow the machine is.
         wait_until("the job has made progress", || {
             seen.assert_only_grown(dir);
-            running.has_ended() || (!enough && (during_start || checkpoints(dir).pop() > before))
+            running.has_ended() || (!enough && (during_start || newest_id(dir) > before + 1))
         });
         sleep(delay);
         let run = kill(running);

@@ -112,13 +112,17 @@ pub fn open(file: &Path) -> Checkpoint {
     Checkpoint::read(fs::read(file).unwrap().into()).unwrap()
 }
 
+/// The id in the newest checkpoint's name, or 0.
+pub fn newest_id(dir: &Scratch) -> u64 {
+    let id = |file: PathBuf| name(&file).trim_matches(|c: char| !c.is_numeric()).parse().unwrap();
+    checkpoints(dir).pop().map_or(0, id)
+}
+
 /// Waits until `count` more checkpoints are complete. The second began after this call did.
 #[track_caller]
-pub fn await_checkpoints(dir: &Scratch, count: usize) {
-    for _ in 0..count {
-        let before = checkpoints(dir).pop();
-        wait_until("there is another checkpoint", || checkpoints(dir).pop() > before);
-    }
+pub fn await_checkpoints(dir: &Scratch, count: u64) {
+    let before = newest_id(dir);
+    wait_until("there are more checkpoints", || newest_id(dir) >= before + count);
 }
 
 pub fn sorted(text: &str) -> Vec<&str> {

@@ -40,6 +40,16 @@ fn without_checkpoints_a_signal_drains() {
 }
 
 #[test]
+fn a_job_without_checkpoints_can_still_restore_one() {
+    let dir = fed_job(NEVER, &[WINDOW, OUT]);
+    feed_and_stop(&dir, &[("a", 1, 1000), ("a", 2, 11_000)]);
+    let before = checkpoints(&dir);
+    turn_checkpoints_off(&dir);
+    feed(&dir, &["run", "job.toml", "--restore", "state"], &[("a", 3, 12_000)]).finish().ok();
+    assert_eq!((dir.read("out.txt"), checkpoints(&dir)), ("a\t1\na\t5\n".into(), before));
+}
+
+#[test]
 fn a_stop_inside_a_line_makes_no_record_of_it() {
     let dir = fed_job(NEVER, &[SUM, OUT]);
     let mut running = dir.spawn(RUN);
@@ -60,13 +70,21 @@ fn stopping_while_stuck(dir: &Scratch, signal: Signal) -> (Running, PipeReader) 
     (running, reader)
 }
 
-/// Its first line is more than a pipe holds, and the rest more than the job's buffers do.
+const RATE: &str = ", rate = 200";
+
+/// Its first lines are more than a pipe and the job's buffers hold. At [`RATE`] the rest outlasts
+/// any test.
 fn job_with_much_to_say() -> (Scratch, String) {
-    let steps =
-        [r#"{ source = "file", path = "in.txt" }"#, r#"{ sink = "stdout", chain = false }"#];
-    let (dir, input) = (job(OFTEN, &steps), "x".repeat(2 << 20) + "\n" + &numbers(300_000));
+    let source = format!(r#"{{ source = "file", path = "in.txt"{RATE} }}"#);
+    let dir = job(OFTEN, &[&source, r#"{ sink = "stdout", chain = false }"#]);
+    let input = ("x".repeat(2 << 20) + "\n").repeat(4) + &numbers(50_000);
     dir.write("in.txt", &input);
     (dir, input)
+}
+
+fn output_at_full_speed(dir: &Scratch) -> String {
+    dir.write("job.toml", dir.read("job.toml").replace(RATE, ""));
+    dir.wasmill(RUN).ok().stdout
 }
 
 #[test]
@@ -76,8 +94,7 @@ fn a_stop_under_backpressure_loses_and_repeats_nothing() {
     let mut output = String::from("x");
     reader.read_to_string(&mut output).unwrap();
     running.wait().ok();
-    assert!(output.len() < input.len(), "the source was not held back");
-    output += &dir.wasmill(RUN).ok().stdout;
+    output += &output_at_full_speed(&dir);
     assert!(output == input, "{} bytes of {}", output.len(), input.len());
 }
 
@@ -92,7 +109,7 @@ fn a_second_signal_ends_the_job_at_once() {
         running.signal(signal);
         assert_eq!(running.wait().code, Some(code));
         // No checkpoint may have passed output that never left.
-        assert!(dir.wasmill(RUN).ok().stdout == input);
+        assert!(output_at_full_speed(&dir) == input);
     }
 }
 
