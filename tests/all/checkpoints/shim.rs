@@ -13,7 +13,7 @@ impl Shim {
         if !cfg!(all(target_os = "linux", target_env = "gnu")) {
             // Not `eprintln`, whose text the test runner hides.
             let test = std::thread::current().name().unwrap_or_default().to_owned();
-            writeln!(std::io::stderr(), "skipped {test}: it needs LD_PRELOAD and glibc").unwrap();
+            let _ = writeln!(std::io::stderr(), "skipped {test}: it needs LD_PRELOAD and glibc");
             return None;
         }
         let dir = Scratch::default();
