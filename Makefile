@@ -1,7 +1,7 @@
 # Every cargo call names the whole workspace and the release profile. Anything narrower changes the
 # features of shared dependencies, and compiles wasmtime again.
 CARGO_FLAGS := --locked --release --workspace
-GUEST_WORKSPACES := examples-wasm tests/guests
+OTHER_WORKSPACES := examples-wasm tests/guests fuzz
 
 .PHONY: build examples demo test lint test-guests bench
 
@@ -25,7 +25,7 @@ test: lint build test-guests
 lint:
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	for dir in $(GUEST_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
+	for dir in $(OTHER_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
 		cargo clippy --locked --workspace --all-targets --target-dir $(CURDIR)/target/guests -- -D warnings) || exit 1; done
 
 # `make bench ROWS=wordcount` runs one group of rows.

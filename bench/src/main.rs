@@ -5,6 +5,7 @@ mod checkpoints;
 mod data;
 mod faults;
 mod rig;
+mod swaps;
 mod time;
 mod wordcount;
 
@@ -18,6 +19,7 @@ const GROUPS: &[Group] = &[
     ("faults", faults::rows),
     ("time", time::rows),
     ("checkpoints", checkpoints::rows),
+    ("swaps", swaps::rows),
 ];
 
 fn main() -> Result<()> {

@@ -100,6 +100,10 @@ impl Rig {
         self.dir.path().join(name)
     }
 
+    pub fn module(&self, name: &str) -> PathBuf {
+        self.target.join(format!("wasm/rust/{name}.wasm"))
+    }
+
     /// Writes a file of `count` lines, unless it is there.
     pub fn lines(
         &self,

@@ -1,5 +1,7 @@
 //! Stand-ins for what the checkpoint format needs of the engine.
 
+use std::collections::BTreeMap;
+
 pub const KEY_GROUPS: usize = 128;
 
 #[derive(Debug, PartialEq)]
@@ -8,12 +10,22 @@ pub struct Checkpoint {
     pub job: String,
     pub terminal: bool,
     pub steps: Vec<StepState>,
+    pub modules: Vec<SwappedModule>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct SwappedModule {
+    pub name: String,
+    pub named_hash: String,
+    pub wasm: bytes::Bytes,
+    pub files: BTreeMap<String, bytes::Bytes>,
+    pub config: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct StepState {
     pub id: String,
-    pub settings: std::collections::BTreeMap<String, String>,
+    pub settings: BTreeMap<String, String>,
     pub state_version: Option<u32>,
     pub chunks: Vec<Chunk>,
 }

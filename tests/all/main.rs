@@ -2,6 +2,8 @@
 
 mod basics;
 mod checkpoints;
+mod control;
+mod page;
 mod sandbox;
 mod time;
 

@@ -46,6 +46,8 @@ pub struct OpenContext<'a> {
     pub restored: Vec<&'a [u8]>,
     /// Whether the restored job's input had ended, so that a source must read nothing.
     pub ended: bool,
+    /// Whether results depend on the order of a source's records, so that no file may be cut up.
+    pub ordered: bool,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.

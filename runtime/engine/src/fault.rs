@@ -125,10 +125,6 @@ fn redact(message: &str, secret: &[u8]) -> String {
         });
         message = pieces.collect::<Vec<_>>().join(quote);
     }
-    // Outside quotes, one short word is more likely in the message by chance.
-    if secret.len() < 8 && secret.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return message;
-    }
     let is_gap = |c: char| !c.is_alphanumeric();
     let words: HashSet<_> = secret.split(is_gap).filter(|word| !word.is_empty()).collect();
     let pieces = message.split_inclusive(is_gap).map(|piece| {

@@ -28,8 +28,13 @@ fn samples(count: usize) -> impl Iterator<Item = (Checkpoint, Vec<u8>)> {
     let mut rng = Rng::with_seed(seed());
     (0..count).map(move |_| {
         let steps = (0..rng.usize(..4)).map(|_| step(&mut rng)).collect();
-        let checkpoint =
-            Checkpoint { id: rng.u64(..), job: text(&mut rng), terminal: rng.bool(), steps };
+        let checkpoint = Checkpoint {
+            id: rng.u64(..),
+            job: text(&mut rng),
+            terminal: rng.bool(),
+            steps,
+            modules: Vec::new(),
+        };
         let mut file = Vec::new();
         checkpoint.write(&mut file).unwrap();
         (checkpoint, file)

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
-use wasmill::{Job, JobHandle, Start, StepMetrics};
+use wasmill::status::StepStatus;
+use wasmill::{Job, JobHandle, Start};
 use wasmill_tests::{Scratch, wait_until};
 
 use super::{events, lines, steps};
@@ -33,15 +34,15 @@ impl Live {
     }
 
     #[track_caller]
-    fn wait_until(&self, step: &str, what: &str, done: impl Fn(StepMetrics) -> bool) {
-        wait_until(what, || done(self.job.control().metrics(step).unwrap()));
+    fn wait_until(&self, step: &str, what: &str, done: impl Fn(StepStatus) -> bool) {
+        wait_until(what, || done(self.job.control().status().step(step).unwrap().clone()));
     }
 
-    fn finish(self, step: &str) -> StepMetrics {
+    fn finish(self, step: &str) -> StepStatus {
         let control = self.job.control();
         drop(self.socket);
         self.job.wait().unwrap();
-        control.metrics(step).unwrap()
+        control.status().step(step).unwrap().clone()
     }
 }
 
@@ -99,7 +100,11 @@ fn latency_markers_pass_windows_and_functions_by() {
         live.wait_until("out", "markers arrive", |out| out.latency.is_some_and(|l| l.markers >= 5));
         let out = live.finish("out");
         let latency = out.latency.unwrap();
-        assert!(latency.p50 <= latency.p99 && latency.p99 <= latency.max && !latency.max.is_zero());
+        assert!(
+            latency.p50_ms <= latency.p99_ms
+                && latency.p99_ms <= latency.max_ms
+                && latency.max_ms > 0.0
+        );
         assert_eq!(out.records, 0);
     }
 }

@@ -113,9 +113,9 @@ impl Window {
 /// A place in a source's input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
-    /// The host's number for the file or connection. It holds for one run of a job.
+    /// The host's number for the connection, or the piece of a file. It holds for one run of a job.
     pub origin: u32,
-    /// The byte offset in a file, or the line number in a stream.
+    /// The record's number in that origin.
     pub offset: u64,
 }
 

@@ -77,3 +77,8 @@ macro_rules! warn {
 macro_rules! error {
     ($($arg:tt)+) => { $crate::rt::log($crate::rt::Level::Error, format_args!($($arg)+)) };
 }
+
+/// Makes the guide's code run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-sdk.md")]
+struct Guide;

@@ -16,9 +16,7 @@ pub struct LineDecoder {
     format: Format,
     max_record: usize,
     origin: u32,
-    /// Whether positions are line numbers. In a file they are offsets, since a split does not know
-    /// how many lines come before it.
-    by_line: bool,
+    /// How many lines have ended, a skipped first one included. Positions count from here.
     lines: u64,
     /// The offsets of the line in hand and of the next byte.
     line_start: u64,
@@ -30,19 +28,14 @@ pub struct LineDecoder {
 }
 
 impl LineDecoder {
-    pub fn for_stream(format: Format, max_record: usize, origin: u32) -> Self {
-        LineDecoder { by_line: true, ..Self::for_split(format, max_record, origin, 0) }
-    }
-
     /// Takes the lines that begin at `start` or later, from bytes that begin one before it.
-    pub fn for_split(format: Format, max_record: usize, origin: u32, start: u64) -> Self {
+    pub fn new(format: Format, max_record: usize, origin: u32, start: u64) -> Self {
         let offset = start.saturating_sub(1);
         let (partial, skipping) = (Vec::new(), start > 0);
         LineDecoder {
             format,
             max_record,
             origin,
-            by_line: false,
             lines: 0,
             line_start: offset,
             offset,
@@ -117,8 +110,7 @@ impl LineDecoder {
             line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         }
         line = line.strip_suffix(b"\r").unwrap_or(line);
-        let offset = if self.by_line { self.lines + 1 } else { self.line_start };
-        let attrs = &Position { origin: self.origin, offset }.encode();
+        let attrs = &Position { origin: self.origin, offset: self.lines + 1 }.encode();
         let record = |value| Parts { attrs, ..Parts::record(value) };
         if line.len() > self.max_record {
             let why = format!(

@@ -80,10 +80,11 @@ impl Source for StreamSource {
                 Feed::spawn(cx.step, move |feed| report(read_socket(socket, feed), &reading, feed))?
             }
         };
-        let decoder = LineDecoder::for_stream(
+        let decoder = LineDecoder::new(
             self.format,
             cx.max_record,
             cx.origins.register(Arc::new(self.clone())),
+            0,
         );
         Ok(vec![Box::new(StreamReader { feed, decoder })])
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmill_abi::ValueType;
 
-use super::{Builtin, EventTime, FunctionRef, KeyBy, Partitioner, Window};
+use super::{Builtin, EventTime, FunctionRef, KeyBy, Partitioner, Shape, Window};
 use crate::connector::{Sink, Source};
 
 /// One output of an operator.
@@ -97,6 +97,19 @@ pub struct StreamNode {
     pub input_type: ValueType,
     /// The type of its main output.
     pub output_type: ValueType,
+}
+
+impl StreamNode {
+    /// Whether its final results can change with the order of its input.
+    pub(crate) fn depends_on_order(&self) -> bool {
+        match &self.kind {
+            _ if matches!(self.window, Some(Window { shape: Shape::Count(_), .. })) => true,
+            NodeKind::Process(_) => true,
+            NodeKind::Fold(function) => !function.info.associative,
+            NodeKind::EventTime { hold, .. } => !hold,
+            _ => false,
+        }
+    }
 }
 
 /// A stream from one operator to another.

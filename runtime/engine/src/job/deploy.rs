@@ -155,6 +155,9 @@ impl Builder<'_> {
                 .map(|chunk| &*chunk.bytes)
                 .collect(),
             ended,
+            // A source that sets its own parallelism asks to be read in parallel.
+            ordered: pipeline.transformations[stream.nodes[node].step].parallelism.is_none()
+                && stream.any_downstream(node, StreamNode::depends_on_order),
             outputs: &outputs,
             origins: &self.origins,
         };

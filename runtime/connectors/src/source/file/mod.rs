@@ -77,9 +77,7 @@ impl Source for FileSource {
             files.iter_mut().try_for_each(InputFile::add_hash).map_err(refuse)?;
         }
         let shares = splits::share_out(&files, cx).map_err(refuse)?;
-        let files = Arc::new(
-            files.into_iter().map(|file| reader::register(file, cx.origins)).collect::<Vec<_>>(),
-        );
+        let files = Arc::<[_]>::from(files);
         let reader = |(subtask, splits)| -> Result<Box<dyn SourceReader>> {
             Ok(Box::new(FileReader::new(files.clone(), splits, subtask == 0, self.format, cx)?))
         };

@@ -1,9 +1,9 @@
 //! One subtask's reading of its splits.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use tokio::sync::mpsc::Sender;
@@ -17,11 +17,8 @@ use crate::Format;
 use crate::format::LineDecoder;
 use crate::source::feed::{CHUNK, Chunk, Feed};
 
-/// The source's files, each with its number as an origin.
-type Files = Arc<Vec<(InputFile, u32)>>;
-
 pub struct FileReader {
-    files: Files,
+    files: Arc<[InputFile]>,
     lists_files: bool,
     splits: VecDeque<Split>,
     /// For the first of `splits`.
@@ -30,11 +27,13 @@ pub struct FileReader {
     feed: Option<Feed>,
     format: Format,
     max_record: usize,
+    origins: Origins,
+    unread: u64,
 }
 
 impl FileReader {
     pub fn new(
-        files: Files,
+        files: Arc<[InputFile]>,
         splits: Vec<Split>,
         lists_files: bool,
         format: Format,
@@ -43,7 +42,7 @@ impl FileReader {
         let (step, to_read, shared) = (cx.step.to_owned(), splits.clone(), files.clone());
         let feed = Feed::spawn(cx.step, move |feed| {
             for split in to_read {
-                let file = &shared[split.file].0;
+                let file = &shared[split.file];
                 let failed =
                     Error::io(format!("step `{step}`: cannot read {}", file.path.display()));
                 if feed
@@ -54,6 +53,8 @@ impl FileReader {
                 }
             }
         })?;
+        let sized = splits.iter().filter(|split| files[split.file].size.is_some());
+        let unread = sized.map(|split| split.end.saturating_sub(split.start)).sum();
         let (splits, max_record) = (splits.into(), cx.max_record);
         Ok(FileReader {
             files,
@@ -63,6 +64,8 @@ impl FileReader {
             feed: Some(feed),
             format,
             max_record,
+            origins: cx.origins.clone(),
+            unread,
         })
     }
 }
@@ -98,12 +101,18 @@ impl SourceReader for FileReader {
         let (Some(feed), Some(split)) = (&mut self.feed, self.splits.front_mut()) else {
             return Ok(InputStatus::EndOfInput);
         };
-        let (file, origin) = &self.files[split.file];
-        let decoder = self.decoder.get_or_insert_with(|| match file.size {
-            Some(_) => LineDecoder::for_split(self.format, self.max_record, *origin, split.start),
-            None => LineDecoder::for_stream(self.format, self.max_record, *origin),
+        let decoder = self.decoder.get_or_insert_with(|| {
+            let (file, skipped) = (self.files[split.file].clone(), split.start.saturating_sub(1));
+            let origin = self.origins.register(Arc::new(SplitOrigin {
+                file,
+                skipped,
+                lines: OnceLock::new(),
+            }));
+            LineDecoder::new(self.format, self.max_record, origin, split.start)
         });
         let status = feed.poll(decoder, waker, out)?;
+        let read = decoder.resume_at().min(split.end).saturating_sub(split.start);
+        self.unread = self.unread.saturating_sub(read);
         split.start = decoder.resume_at();
         if status != InputStatus::EndOfInput {
             return Ok(status);
@@ -115,7 +124,7 @@ impl SourceReader for FileReader {
 
     fn stop(&mut self) {
         match (&mut self.feed, self.splits.front()) {
-            (Some(feed), Some(split)) if self.files[split.file].0.size.is_none() => feed.close(),
+            (Some(feed), Some(split)) if self.files[split.file].size.is_none() => feed.close(),
             _ => self.feed = None,
         }
     }
@@ -124,60 +133,45 @@ impl SourceReader for FileReader {
         self.splits.is_empty()
     }
 
+    fn unread_bytes(&self) -> u64 {
+        self.unread
+    }
+
     fn snapshot(&self) -> Option<Vec<u8>> {
-        let files =
-            self.files.iter().filter(|_| self.lists_files).map(|(file, _)| file.clone()).collect();
+        let files = self.files.iter().filter(|_| self.lists_files).cloned().collect();
         let splits = self.splits.iter().filter(|split| split.start < split.end).copied().collect();
         serde_json::to_vec(&Saved { files, splits }).ok()
     }
 }
 
-pub fn register(file: InputFile, origins: &Origins) -> (InputFile, u32) {
-    let origin =
-        origins.register(Arc::new(FileOrigin { file: file.clone(), known: Mutex::default() }));
-    (file, origin)
-}
-
-/// Turns offsets into line numbers, by reading the file again when a record has failed.
-struct FileOrigin {
+/// A split counts lines from its own start. Those before it are counted only if a record fails.
+struct SplitOrigin {
     file: InputFile,
-    /// How many lines come before some offsets, so that many failures cost one pass in all.
-    known: Mutex<BTreeMap<u64, u64>>,
+    /// How many bytes come before what the split reads, and how many lines end in them.
+    skipped: u64,
+    lines: OnceLock<u64>,
 }
 
-impl FileOrigin {
-    fn lines_before(&self, offset: u64) -> io::Result<u64> {
-        const SPACING: u64 = 1 << 20;
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let (from, mut lines) =
-            known.range(..=offset).next_back().map_or((0, 0), |(at, lines)| (*at, *lines));
-        let mut file = File::open(&self.file.path)?;
-        file.seek(SeekFrom::Start(from))?;
-        let (mut gap, mut at) = (BufReader::with_capacity(CHUNK, file.take(offset - from)), from);
-        // Of the offsets in one stretch of the file, only the latest is worth keeping.
-        let mut remember = |previous: u64, at: u64, lines: u64| {
-            if previous / SPACING == at / SPACING {
-                known.remove(&previous);
-            }
-            known.insert(at, lines);
-        };
-        while let bytes @ [_, ..] = gap.fill_buf()? {
+impl SplitOrigin {
+    fn count_lines(&self) -> io::Result<u64> {
+        let mut before =
+            BufReader::with_capacity(CHUNK, File::open(&self.file.path)?.take(self.skipped));
+        let mut lines = 0;
+        while let bytes @ [_, ..] = before.fill_buf()? {
             let len = bytes.len();
             lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
-            remember(at, at + len as u64, lines);
-            at += len as u64;
-            gap.consume(len);
+            before.consume(len);
         }
         Ok(lines)
     }
 }
 
-impl Origin for FileOrigin {
-    fn locate(&self, offset: u64) -> Place {
-        let line = match self.file.size {
-            Some(_) => self.lines_before(offset).map_or(0, |before| before + 1),
-            None => offset,
-        };
-        Place { source: self.file.name.clone(), line }
+impl Origin for SplitOrigin {
+    fn locate(&self, line: u64) -> Place {
+        // A pipe has nothing before its split, and must not be opened again.
+        let before = self
+            .lines
+            .get_or_init(|| if self.skipped == 0 { 0 } else { self.count_lines().unwrap_or(0) });
+        Place { source: self.file.name.clone(), line: before + line }
     }
 }

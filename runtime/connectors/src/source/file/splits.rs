@@ -71,7 +71,8 @@ pub fn share_out(files: &[InputFile], cx: &OpenContext<'_>) -> Result<Vec<Vec<Sp
     let mut loads = vec![0_u64; cx.parallelism];
     for Split { file, start, end } in unassigned.into_iter().filter(|split| split.start < split.end)
     {
-        let most = if files[file].size.is_some() { cx.parallelism as u64 } else { 1 };
+        let most =
+            if files[file].size.is_some() && !cx.ordered { cx.parallelism as u64 } else { 1 };
         let step = (end - start).div_ceil(((end - start) / SMALLEST).clamp(1, most));
         for start in (start..end).step_by(step as usize) {
             let least = (0..loads.len()).min_by_key(|subtask| loads[*subtask]).unwrap_or_default();

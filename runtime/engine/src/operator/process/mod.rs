@@ -8,6 +8,8 @@
 mod forecast;
 mod store;
 
+use std::collections::HashMap;
+
 use forecast::Forecast;
 use store::{KeyTimer, KeyedStore};
 use wasmill_abi::{Clock, Frame, Frames, Parts, Tag};
@@ -34,6 +36,8 @@ pub struct KeyedProcessOperator {
     clock_held: bool,
     /// Whether the input has ended: every timer is due, and none is set.
     draining: bool,
+    /// How often, since the last record, each key's timers have set one that is no later.
+    setbacks: HashMap<Vec<u8>, usize>,
     forecast: Forecast,
     single: Forecast,
 }
@@ -49,6 +53,7 @@ impl KeyedProcessOperator {
             now: i64::MIN,
             clock_held: false,
             draining: false,
+            setbacks: HashMap::new(),
             forecast: Forecast::default(),
             single: Forecast::default(),
         }
@@ -183,7 +188,11 @@ impl KeyedProcessOperator {
         };
         let most = self.function.module().limits().max_timers;
         let accepted_by_guest = outcome.is_ok();
-        let answer = match outcome.and_then(|answer| check_timers(&self.store, key, answer, most)) {
+        let checked = outcome.and_then(|answer| {
+            check_progress(&mut self.setbacks, timer, answer, most)?;
+            check_timers(&self.store, key, answer, most)
+        });
+        let answer = match checked {
             Ok(answer) => answer,
             Err(mut fault) => {
                 if let Some(timer) = timer {
@@ -214,6 +223,32 @@ fn watermark_at(timer: Option<&KeyTimer>, seen: i64, watermark: i64) -> i64 {
     seen.max(
         timer.filter(|timer| timer.clock == Clock::Event).map_or(watermark, |timer| timer.time),
     )
+}
+
+/// A timer that sets one which is no later is due again at once, and could keep all input out.
+fn check_progress(
+    setbacks: &mut HashMap<Vec<u8>, usize>,
+    fired: Option<&KeyTimer>,
+    answer: &[u8],
+    most: usize,
+) -> Result<(), Fault> {
+    let Some(fired) = fired else {
+        setbacks.clear();
+        return Ok(());
+    };
+    let mut set = Frames::new(answer)
+        .filter(|frame| frame.tag() == Tag::TIMER)
+        .filter_map(wasmill_abi::Timer::parse);
+    if set.any(|timer| timer.clock == fired.clock && timer.time <= fired.time) {
+        let count = setbacks.entry(fired.key.to_vec()).or_default();
+        *count += 1;
+        if *count > most {
+            return Err(Fault::new(format!(
+                "its timers keep each other due, past the `max_timers` limit of {most}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn check_timers<'a>(

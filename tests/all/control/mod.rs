@@ -1,0 +1,1 @@
+//! Swaps, taps, status, savepoints and stops.
