@@ -25,4 +25,4 @@ pub use limits::{Limits, Size};
 pub use log::escape_controls;
 pub use manifest::parse_manifest;
 pub use reply::{Contract, Reply, Slot};
-pub use state::{Checkpoint, Chunk, StepState};
+pub use state::{Checkpoint, Chunk, StepState, SwappedModule};

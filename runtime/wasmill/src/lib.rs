@@ -40,3 +40,8 @@ pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
 pub use wasmill_engine::job::{Start, status};
 pub use wasmill_engine::time::TimeUnit;
 pub use wasmill_sandbox::Limits;
+
+/// Makes the guide's code compile as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Guide;

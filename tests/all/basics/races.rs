@@ -78,7 +78,11 @@ fn producer(to: Arc<ResultSubpartition>, script: &[u8]) -> (Mailbox, thread::Joi
                     return Next::Suspend(None);
                 };
                 segment.bytes.push(value);
-                to.add(BufferOrEvent::Buffer(NetworkBuffer { segment, has_control: false }));
+                to.add(BufferOrEvent::Buffer(NetworkBuffer {
+                    segment,
+                    has_control: false,
+                    flushed: false,
+                }));
             }
         }
         script.pop_front();

@@ -94,4 +94,6 @@ pub struct NetworkBuffer {
     pub segment: MemorySegment,
     /// Whether it has any element but records, and so must go through the valve.
     pub has_control: bool,
+    /// Whether it went out part-filled, so that its records have done their waiting.
+    pub flushed: bool,
 }

@@ -56,22 +56,20 @@ impl RecordWriter {
 
     /// Writes frames until the pool runs dry, and returns how many bytes it took.
     pub fn write(&mut self, input: &[u8]) -> usize {
-        let mut taken = 0;
-        for frame in Frames::new(input) {
-            let written = match StreamElement::decode(frame) {
-                StreamElement::Record(_) => self.emit(frame),
-                StreamElement::Watermark(watermark) => {
-                    self.watermark = watermark;
-                    true
-                }
-                StreamElement::LatencyMarker(_) => self.put_in_turn(1, frame),
-                StreamElement::Status(_) => self.broadcast(frame),
-            };
-            if !written {
-                break;
+        let count = self.channels.len();
+        let taken = match self.partitioner {
+            Partitioner::Hash if count > 1 => self.write_each(input, |writer, record| {
+                // A record without a key is the consumer's to report.
+                writer.put(owner(key_group(record.key().unwrap_or_default()), count), record)
+            }),
+            Partitioner::Hash | Partitioner::Forward | Partitioner::Global => {
+                self.write_each(input, |writer, record| writer.put(0, record))
             }
-            taken += frame.bytes().len();
-        }
+            Partitioner::Rebalance | Partitioner::Rescale => {
+                self.write_each(input, |writer, record| writer.put_in_turn(0, record))
+            }
+            Partitioner::Broadcast => self.write_each(input, Self::broadcast),
+        };
         if self.flush_at.is_none() {
             self.flush_at = Instant::now().checked_add(self.timeout);
         }
@@ -79,20 +77,36 @@ impl RecordWriter {
     }
 
     #[inline(always)]
-    fn emit(&mut self, record: Frame<'_>) -> bool {
-        match self.partitioner {
-            _ if self.channels.len() == 1 => self.put(0, record),
-            // A record without a key is the consumer's to report.
-            Partitioner::Hash => {
-                let group = key_group(record.key().unwrap_or_default());
-                self.put(owner(group, self.channels.len()), record)
+    fn write_each(&mut self, input: &[u8], emit: impl Fn(&mut Self, Frame<'_>) -> bool) -> usize {
+        let mut taken = 0;
+        for frame in Frames::new(input) {
+            let written = if frame.is_record() {
+                emit(self, frame)
+            } else {
+                self.write_control(frame.bytes())
+            };
+            if !written {
+                break;
             }
-            Partitioner::Forward | Partitioner::Global => self.put(0, record),
-            Partitioner::Rebalance | Partitioner::Rescale => self.put_in_turn(0, record),
-            Partitioner::Broadcast => self.broadcast(record),
+            taken += frame.bytes().len();
         }
+        taken
     }
 
+    /// It takes bytes, since passing a parsed frame would keep every record's out of registers.
+    #[inline(never)]
+    fn write_control(&mut self, bytes: &[u8]) -> bool {
+        Frame::parse(bytes).is_none_or(|frame| match StreamElement::decode(frame) {
+            StreamElement::Watermark(watermark) => {
+                self.watermark = watermark;
+                true
+            }
+            StreamElement::LatencyMarker(_) => self.put_in_turn(1, frame),
+            _ => self.broadcast(frame),
+        })
+    }
+
+    #[inline(always)]
     fn put_in_turn(&mut self, which: usize, frame: Frame<'_>) -> bool {
         let channel = self.turns[which];
         let written = self.put(channel, frame);
@@ -141,7 +155,7 @@ impl RecordWriter {
         self.send(channel);
         let segment = self.partition.pool.request(len);
         self.channels[channel].buffer =
-            segment.map(|segment| NetworkBuffer { segment, has_control: false });
+            segment.map(|segment| NetworkBuffer { segment, has_control: false, flushed: false });
     }
 
     fn send(&mut self, channel: usize) {
@@ -159,6 +173,7 @@ impl RecordWriter {
     pub fn flush(&mut self) {
         self.flush_at = None;
         for channel in 0..self.channels.len() {
+            self.channels[channel].buffer.iter_mut().for_each(|buffer| buffer.flushed = true);
             self.send(channel);
             if std::mem::replace(&mut self.channels[channel].watermark, self.watermark)
                 < self.watermark

@@ -45,17 +45,26 @@ impl<V: Default> KeyTable<V> {
         if self.slots.len() < FITS_IN_CACHE {
             return;
         }
-        let bucket = |hash: &u32| &self.buckets[*hash as usize & (self.buckets.len() - 1)];
-        hashes.iter().for_each(|hash| prefetch(bucket(hash)));
-        for hash in hashes {
-            let slot = self
-                .slots
-                .as_ptr()
-                .wrapping_add((*bucket(hash) as u32 as usize).min(self.slots.len() - 1));
-            // A slot may lie across two cache lines.
-            prefetch(slot);
-            prefetch(slot.wrapping_add(1).wrapping_byte_sub(1));
+        let bucket = |hash: u32, step: usize| {
+            &self.buckets[(hash as usize + step) & (self.buckets.len() - 1)]
+        };
+        hashes.iter().for_each(|hash| prefetch(bucket(*hash, 0)));
+        for &hash in hashes {
+            let (home, next) = (*bucket(hash, 0), *bucket(hash, 1));
+            self.warm_slot(std::hint::select_unpredictable(
+                hash_of(home) == hash as usize,
+                home,
+                next,
+            ) as u32);
         }
+    }
+
+    /// Starts loading a slot, which may lie across two cache lines. Any id will do.
+    #[inline(always)]
+    pub fn warm_slot(&self, id: u32) {
+        let slot = self.slots.as_ptr().wrapping_add((id as usize).min(self.slots.len()));
+        prefetch(slot);
+        prefetch(slot.wrapping_add(1).wrapping_byte_sub(1));
     }
 
     /// The key's id, or else the vacant bucket where it belongs.

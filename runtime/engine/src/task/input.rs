@@ -8,7 +8,7 @@ use wasmill_abi::{Frames, Parts, ValueType, attr};
 use super::{OperatorChain, SourceInput};
 use crate::Result;
 use crate::element::StreamElement;
-use crate::exchange::{Arrival, Barrier, BufferOrEvent, UnionInputGate};
+use crate::exchange::{Arrival, Barrier, BufferOrEvent, RecordWriter, UnionInputGate};
 use crate::time::valve::StatusWatermarkValve;
 
 /// Buffers that are waiting are joined up to this size: a larger batch has fewer keys per record.
@@ -50,15 +50,28 @@ pub struct NetworkInput {
     /// For each gate, the type of its values and the union input to mark its records with.
     edges: Vec<(ValueType, u32)>,
     valve: StatusWatermarkValve,
+    /// Whether it has taken anything that waited for the buffer timeout upstream.
+    overdue: bool,
 }
 
 impl NetworkInput {
     pub fn new(gates: UnionInputGate, edges: Vec<(ValueType, u32)>) -> Self {
-        NetworkInput { valve: StatusWatermarkValve::new(gates.channels()), gates, edges }
+        NetworkInput {
+            valve: StatusWatermarkValve::new(gates.channels()),
+            gates,
+            edges,
+            overdue: false,
+        }
     }
 
     fn emit_next(&mut self, chain: &mut OperatorChain) -> Emitted {
-        let Some(first) = self.gates.poll_next() else { return Emitted::Nothing(None) };
+        let Some(first) = self.gates.poll_next() else {
+            // What came of it need not wait again at every shuffle.
+            if std::mem::take(&mut self.overdue) {
+                chain.writers().for_each(RecordWriter::flush);
+            }
+            return Emitted::Nothing(None);
+        };
         let mut emitted = Emitted::Batch;
         chain.feed(self.edges[first.gate].0, |out| {
             emitted = self.take(first, out);
@@ -76,6 +89,7 @@ impl NetworkInput {
 
     fn take(&mut self, Arrival { gate, channel, item }: Arrival, out: &mut Vec<u8>) -> Emitted {
         let union_input = self.edges[gate].1;
+        self.overdue |= !matches!(&item, BufferOrEvent::Buffer(buffer) if !buffer.flushed);
         match item {
             BufferOrEvent::Buffer(buffer) if !buffer.has_control && union_input == 0 => {
                 out.extend_from_slice(&buffer.segment.bytes);

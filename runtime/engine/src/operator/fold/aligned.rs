@@ -96,6 +96,11 @@ impl Cells for AlignedWindows {
     }
 
     #[inline(always)]
+    fn warm_owner(&self, owner: u64) {
+        self.panes.slab[(owner >> 32) as usize].cells.warm_slot(owner as u32);
+    }
+
+    #[inline(always)]
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         if !self.recent_times.contains(&arrival.time) {
             self.look_up(arrival.time, arrival.watermark);

@@ -114,6 +114,9 @@ pub trait Cells: Send {
     /// Starts loading the cells of the keys that are about to be placed.
     fn warm(&self, hashes: &[u32]);
 
+    /// The same for the cell of a run that is about to be committed.
+    fn warm_owner(&self, _owner: u64) {}
+
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement;
 
     /// Emits `acc`, which `record` has just brought the run of `owner` to.
@@ -308,6 +311,12 @@ impl<C: Cells> Operator for KeyedFold<C> {
             segment.emit(cells, !by_clock, cx)?;
         }
         for (index, run) in plan.runs.runs.iter().enumerate() {
+            // The guest has had the cache since the plan was made.
+            plan.runs
+                .runs
+                .get(index + 12)
+                .into_iter()
+                .for_each(|ahead| cells.warm_owner(ahead.owner));
             cells.commit(run.owner, run.frames, folded.last(index));
         }
         self.watermark = watermark;

@@ -31,6 +31,11 @@ impl Cells for Rolling {
     }
 
     #[inline(always)]
+    fn warm_owner(&self, owner: u64) {
+        self.cells.warm_slot(owner as u32);
+    }
+
+    #[inline(always)]
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         let id = self.cells.intern(arrival.key);
         let cell = &mut self.cells[id];
