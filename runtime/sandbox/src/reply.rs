@@ -221,19 +221,17 @@ impl Contract {
             true => (Tag::RECORD, self.outputs[0], self.max_record),
             false => (Tag::STATE, self.state, self.max_record.min(self.max_state)),
         };
-        let most_key = if flags & flag::KEY == 0 { 0 } else { most };
         let ends_runs = !emits && op == Op::Apply;
-        let (mut frames, mut count, mut next) = (Frames::new(reply), 0, 0);
-        let mut sound = flags & !(flag::KEY | flag::TIME) == 0;
-        for frame in &mut frames {
-            let (input, value) = (frame.input(), frame.value()?);
-            sound &= (frame.tag() == tag) & (frame.flags() == flags) & (input >= next);
-            sound &=
-                (frame.payload_len() <= most) & (frame.payload_len() - value.len() <= most_key);
-            sound &= slots.get(input)?.ordinal().is_some() & check_value(value_type, value);
-            sound &= !ends_runs || slots.get(input + 1).is_none_or(|slot| *slot == Slot::RUN);
-            (next, count) = (input + usize::from(!emits), count + 1);
-        }
+        let walk = Uniform { tag, flags, most, slots, reply };
+        // One loop for each case, so that none of them asks for every frame which case it is in.
+        let count = match (matches!(value_type, ValueType::I64 | ValueType::F64), emits) {
+            _ if flags & !(flag::KEY | flag::TIME) != 0 => None,
+            (true, true) => walk.count(0, false, |value| value.len() == 8),
+            (true, false) => walk.count(1, ends_runs, |value| value.len() == 8),
+            (false, _) => {
+                walk.count(usize::from(!emits), ends_runs, |value| check_value(value_type, value))
+            }
+        }?;
         // A fold owes a state for each run, or else for each record.
         let complete = match (emits, ends_runs) {
             (true, _) => true,
@@ -243,11 +241,7 @@ impl Contract {
             }
             _ => count == slots.iter().filter(|slot| slot.ordinal().is_some()).count(),
         };
-        (sound && complete && frames.rest().is_empty()).then_some(Reply {
-            frames: reply,
-            count,
-            plain: emits.then_some(flags),
-        })
+        complete.then_some(Reply { frames: reply, count, plain: emits.then_some(flags) })
     }
 
     #[inline]
@@ -286,6 +280,36 @@ impl Contract {
                 Err(broke(format_args!("a state is not of its declared type, {}", self.state)))
             }
         }
+    }
+}
+
+/// A reply whose frames should all have `tag` and `flags`, and at most `most` bytes.
+struct Uniform<'a> {
+    tag: Tag,
+    flags: u8,
+    most: usize,
+    slots: &'a [Slot],
+    reply: &'a [u8],
+}
+
+impl Uniform<'_> {
+    /// How many frames there are, if they are so, and each answers an input at least `step` after
+    /// the one before. With `ends_runs` that must be the last input of a run.
+    #[inline(always)]
+    fn count(&self, step: usize, ends_runs: bool, valid: impl Fn(&[u8]) -> bool) -> Option<usize> {
+        let (mut frames, mut count, mut next) = (Frames::new(self.reply), 0, 0);
+        for frame in &mut frames {
+            let (input, value) = (frame.input(), frame.value()?);
+            let sound = frame.bytes()[..2] == [self.tag.0, self.flags]
+                && input >= next
+                && frame.payload_len() <= self.most
+                && (self.flags & flag::KEY != 0 || frame.payload_len() == value.len())
+                && self.slots.get(input)?.ordinal().is_some()
+                && (!ends_runs || self.slots.get(input + 1).is_none_or(|slot| *slot == Slot::RUN))
+                && valid(value);
+            (next, count) = sound.then_some((input + step, count + 1))?;
+        }
+        frames.rest().is_empty().then_some(count)
     }
 }
 

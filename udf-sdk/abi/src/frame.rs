@@ -67,29 +67,42 @@ pub mod flag {
 pub struct Frame<'a> {
     bytes: &'a [u8],
     head: u32,
-    key: &'a [u8],
-    value: &'a [u8],
+    /// Where the key starts, where the value starts, and where that ends: in order, and in `bytes`.
+    bounds: [usize; 3],
 }
 
 impl<'a> Frame<'a> {
     /// The frame at the start of `bytes`, or `None` if it runs past their end.
+    ///
+    /// A record is parsed half a dozen times on its way, so this checks the lengths once, in sum.
     #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let (header, mut rest) = bytes.split_first_chunk::<HEADER_LEN>()?;
-        let word = |at: usize| {
-            u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
+        let ([head, key_len, value_len], _) = bytes.first_chunk::<HEADER_LEN>()?.as_chunks() else {
+            return None;
         };
-        let flags = header[1];
-        if flags & flag::TIME != 0 {
-            rest = rest.get(8..)?;
+        let [head, key_len, value_len] = [*head, *key_len, *value_len].map(u32::from_le_bytes);
+        let has = |flag: u8| head & u32::from(flag) << 8 != 0;
+        // In 64 bits these sums cannot overflow, even in a guest.
+        let key = HEADER_LEN as u64 + 8 * u64::from(has(flag::TIME));
+        let value = key + u64::from(key_len);
+        let end = value + u64::from(value_len);
+        let mut len = end;
+        if has(flag::ATTRS) {
+            let attrs_len = bytes.get(usize::try_from(end).ok()?..)?.first_chunk()?;
+            len += 4 + u64::from(u32::from_le_bytes(*attrs_len));
         }
-        let (key, rest) = rest.split_at_checked(word(4) as usize)?;
-        let (value, mut rest) = rest.split_at_checked(word(8) as usize)?;
-        if flags & flag::ATTRS != 0 {
-            let (len, attrs) = rest.split_first_chunk::<4>()?;
-            rest = attrs.get(u32::from_le_bytes(*len) as usize..)?;
-        }
-        Some(Frame { bytes: &bytes[..bytes.len() - rest.len()], head: word(0), key, value })
+        (len <= bytes.len() as u64).then(|| Frame {
+            bytes: &bytes[..len as usize],
+            head,
+            bounds: [key as usize, value as usize, end as usize],
+        })
+    }
+
+    /// The key's bytes for `part` 0, and the value's for 1.
+    #[inline(always)]
+    fn part(&self, part: usize) -> &'a [u8] {
+        // SAFETY: `parse` made the bounds ascending, and none past the end of `bytes`.
+        unsafe { self.bytes.get_unchecked(self.bounds[part]..self.bounds[part + 1]) }
     }
 
     /// The whole frame, header included.
@@ -125,13 +138,13 @@ impl<'a> Frame<'a> {
     /// The key.
     #[inline(always)]
     pub fn key(&self) -> Option<&'a [u8]> {
-        (self.flags() & flag::KEY != 0).then_some(self.key)
+        (self.flags() & flag::KEY != 0).then_some(self.part(0))
     }
 
     /// The value, or `None` if it is null.
     #[inline(always)]
     pub fn value(&self) -> Option<&'a [u8]> {
-        (self.flags() & flag::NULL == 0).then_some(self.value)
+        (self.flags() & flag::NULL == 0).then_some(self.part(1))
     }
 
     /// The timestamp.
@@ -149,14 +162,13 @@ impl<'a> Frame<'a> {
         if self.flags() & flag::ATTRS == 0 {
             return Attrs::default();
         }
-        let time = if self.flags() & flag::TIME == 0 { 0 } else { 8 };
-        Attrs::new(&self.bytes[HEADER_LEN + time + self.payload_len() + 4..])
+        Attrs::new(&self.bytes[self.bounds[2] + 4..])
     }
 
     /// The size of key and value together, which is what `max_record` limits.
     #[inline(always)]
     pub fn payload_len(&self) -> usize {
-        self.key.len() + self.value.len()
+        self.bounds[2] - self.bounds[0]
     }
 
     /// Whether the flags are known and agree with each other and with the lengths.
@@ -165,8 +177,8 @@ impl<'a> Frame<'a> {
         let flags = self.flags();
         let both = |bits: u8| flags & bits == bits;
         flags & !flag::KNOWN == 0
-            && (flags & flag::KEY != 0 || self.key.is_empty())
-            && (flags & flag::NULL == 0 || self.value.is_empty())
+            && (flags & flag::KEY != 0 || self.part(0).is_empty())
+            && (flags & flag::NULL == 0 || self.part(1).is_empty())
             && !both(flag::KEY | flag::CLEAR_KEY)
             && !both(flag::TIME | flag::CLEAR_TIME)
     }

@@ -95,6 +95,21 @@ macro_rules! number {
 number!(i64, I64);
 number!(f64, F64);
 
+/// Most text is ASCII, which takes a fifth of the work to recognize 16 bytes at a time.
+#[inline(always)]
+fn text(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> {
+    let Some(last) = bytes.last_chunk() else { return str::from_utf8(bytes) };
+    let blocks = bytes.as_chunks().0.iter().map(|block| u128::from_le_bytes(*block));
+    if blocks.fold(u128::from_le_bytes(*last), |all, block| all | block)
+        & u128::from_le_bytes([0x80; 16])
+        != 0
+    {
+        return str::from_utf8(bytes);
+    }
+    // SAFETY: no byte has its high bit set, and ASCII is UTF-8.
+    Ok(unsafe { str::from_utf8_unchecked(bytes) })
+}
+
 macro_rules! string {
     ($type:ty, $name:ident, |$bytes:ident| $decode:expr) => {
         impl<'a> Input<'a> for $type {
@@ -116,8 +131,8 @@ macro_rules! string {
         }
     };
 }
-string!(&'a str, Text, |bytes| str::from_utf8(bytes)?);
-string!(String, Text, |bytes| str::from_utf8(bytes)?.to_owned());
+string!(&'a str, Text, |bytes| text(bytes)?);
+string!(String, Text, |bytes| text(bytes)?.to_owned());
 string!(&'a [u8], Bytes, |bytes| bytes);
 string!(Vec<u8>, Bytes, |bytes| bytes.to_vec());
 
@@ -127,7 +142,7 @@ impl<'a, T: Deserialize<'a>> Input<'a> for Json<T> {
     #[inline]
     fn decode(bytes: &'a [u8]) -> Result<Self> {
         // One pass over the whole text is cheaper than serde_json's pass over each string.
-        Ok(Json(serde_json::from_str(str::from_utf8(bytes)?)?))
+        Ok(Json(serde_json::from_str(text(bytes)?)?))
     }
 }
 

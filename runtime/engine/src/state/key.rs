@@ -18,13 +18,14 @@ pub struct HashedKey<'a> {
 #[inline(always)]
 fn words(key: &[u8]) -> Option<[u64; 2]> {
     let len = key.len();
-    let four = |at: usize| {
-        key[at..].first_chunk().map_or(0, |bytes| u64::from(u32::from_le_bytes(*bytes)))
-    };
     match len {
         4..=16 => {
             let inset = len / 8 * 4;
-            Some([four(0) | four(inset) << 32, four(len - 4) | four(len - 4 - inset) << 32])
+            // SAFETY: `inset` is at most half of `len`, and 0 below 8, so each read ends by `len`.
+            let [a, b, c, d] = [0, inset, len - 4 - inset, len - 4].map(|at| {
+                u64::from(unsafe { key.as_ptr().add(at).cast::<u32>().read_unaligned() })
+            });
+            Some([a | b << 32, c | d << 32])
         }
         1..4 => Some([u64::from(key[0]) | u64::from(key[len / 2]) << 8, key[len - 1].into()]),
         _ => None,

@@ -23,68 +23,72 @@ pub fn fold<'a, T>(
 ) where
     T: Output + for<'b> Input<'b>,
 {
-    let mut acc: Option<T> = None;
-    let mut readable = true;
-    // The last state that is written down, and the frames from there on.
-    let mut saved = Saved::Input(None);
-    let mut since = input;
-    // The input that the accumulator reflects, if the reply does not have it yet.
-    let mut unsent: Option<usize> = None;
+    let (mut frames, mut index) = (Frames::new(input), 0);
+    while let Some(head) = frames.next() {
+        index += 1;
+        if head.tag() != Tag::STATE {
+            continue;
+        }
+        reply.begin(index);
+        let state = Option::<T>::read(head.value());
+        let readable = state.is_ok();
+        let mut acc = state.unwrap_or(None);
+        // The last state that is written down, and the frames from there on.
+        let (mut saved, mut since) = (Saved::Input(head.value()), frames.rest());
+        // The input that the accumulator reflects, if the reply does not have it yet.
+        let mut unsent = None;
 
-    let mut frames = Frames::new(input);
-    for index in 0.. {
-        let before = frames.rest();
-        let frame = frames.next();
-        if frame.is_none_or(|frame| frame.tag() == Tag::STATE)
-            && let Some(last) = unsent.take()
+        while frames.rest().first() != Some(&Tag::STATE.0)
+            && let Some(frame) = frames.next()
         {
+            let at = index;
+            index += 1;
+            if !is_step(frame) {
+                continue;
+            }
+            reply.begin(at);
+            let copy = acc.as_ref().and_then(T::cheap_copy);
+            let stepped = match readable {
+                true => step(&mut acc, frame, &Context::of(frame)),
+                false => {
+                    Err(Fold::Unread("the key's state does not have the function's type".into()))
+                }
+            };
+            let error = match stepped {
+                Ok(()) if op == Op::Scan => {
+                    (saved, since) = (Saved::Reply(reply.state(acc.as_ref())), frames.rest());
+                    continue;
+                }
+                Ok(()) => {
+                    unsent = Some(at);
+                    continue;
+                }
+                Err(Fold::Unread(error)) => error,
+                Err(Fold::Failed(error)) => {
+                    let added = &since[..since.len() - frames.rest().len() - frame.bytes().len()];
+                    acc = copy.or_else(|| rebuild(saved.read(reply), added, &mut step));
+                    error
+                }
+            };
+            // Write the state down, so that no record is replayed more than once.
+            if let Some(last) = unsent.take() {
+                reply.begin(last);
+                saved = Saved::Reply(reply.state(acc.as_ref()));
+                reply.begin(at);
+            }
+            since = frames.rest();
+            reply.error(&error);
+        }
+        if let Some(last) = unsent {
             reply.begin(last);
             reply.state(acc.as_ref());
         }
-        let Some(frame) = frame else { break };
-        match frame.tag() {
-            Tag::STATE => {
-                reply.begin(index + 1);
-                let state = Option::<T>::read(frame.value());
-                readable = state.is_ok();
-                acc = state.unwrap_or(None);
-                (saved, since) = (Saved::Input(frame.value()), frames.rest());
-            }
-            Tag::RECORD | Tag::MERGE if !readable => {
-                reply.begin(index);
-                reply.error(&"the key's state does not have the function's type".into());
-            }
-            Tag::RECORD | Tag::MERGE => {
-                reply.begin(index);
-                let copy = acc.as_ref().and_then(T::cheap_copy);
-                let error = match step(&mut acc, frame, &Context::of(frame)) {
-                    Ok(()) if op == Op::Scan => {
-                        (saved, since) = (Saved::Reply(reply.state(acc.as_ref())), frames.rest());
-                        continue;
-                    }
-                    Ok(()) => {
-                        unsent = Some(index);
-                        continue;
-                    }
-                    Err(Fold::Unread(error)) => error,
-                    Err(Fold::Failed(error)) => {
-                        let added = &since[..since.len() - before.len()];
-                        acc = copy.or_else(|| rebuild(saved.read(reply), added, &mut step));
-                        error
-                    }
-                };
-                // Write the state down, so that no record is replayed more than once.
-                if let Some(last) = unsent.take() {
-                    reply.begin(last);
-                    saved = Saved::Reply(reply.state(acc.as_ref()));
-                    reply.begin(index);
-                }
-                since = frames.rest();
-                reply.error(&error);
-            }
-            _ => {}
-        }
     }
+}
+
+#[inline(always)]
+fn is_step(frame: Frame<'_>) -> bool {
+    frame.is_record() || frame.tag() == Tag::MERGE
 }
 
 #[derive(Clone, Copy)]
@@ -110,7 +114,7 @@ fn rebuild<'a, T>(
     added: &'a [u8],
     step: &mut impl FnMut(&mut Option<T>, Frame<'a>, &Context<'a>) -> Result<(), Fold>,
 ) -> Option<T> {
-    for frame in Frames::new(added).filter(|f| matches!(f.tag(), Tag::RECORD | Tag::MERGE)) {
+    for frame in Frames::new(added).filter(|frame| is_step(*frame)) {
         if step(&mut acc, frame, &Context::of(frame)).is_err() {
             crate::host::fail("the function failed on a record that it had accepted before");
         }
