@@ -1,1 +1,7 @@
 //! What `--http` serves.
+
+mod browser;
+mod chromium;
+mod metrics;
+mod rig;
+mod server;
