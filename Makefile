@@ -23,6 +23,7 @@ test: lint build test-guests
 	cd examples-wasm && cargo test --locked --workspace --target-dir ../target/guests
 
 lint:
+	scripts/lint-page
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	for dir in $(OTHER_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
