@@ -34,7 +34,7 @@ fn the_graph_is_drawn_and_follows_records_and_swaps() {
     assert_has(&page.step("parse"), &["flat_map events.parse", "errors 1", "in guest"]);
     assert_has(&page.step("total"), &["late 1", "1970-01-01 00:01:01Z", "held by parse#0"]);
     assert_has(&page.step("visits"), &[&new[..12], "state 3"]);
-    assert_has(&page.step("out"), &["records 7", "latency p99"]);
+    assert_has(&page.step("out"), &["reads total, visits", "records 7", "latency p99"]);
     assert_has(&page.text("ul", "modules"), &[&format!("counter-v1 {new:.12}")]);
     assert_has(&page.text("ul", "swaps"), &[&format!("{old:.12} → {new:.12}"), "refused: "]);
 
@@ -47,6 +47,14 @@ fn the_graph_is_drawn_and_follows_records_and_swaps() {
     edges.sort();
     assert_eq!(edges, ["hash", "hash", "rebalance", "rebalance", "rebalance errors"]);
     assert!(!page.0.contains("NaN") && !page.0.contains("undefined"), "{}", page.0);
+}
+
+#[test]
+fn backpressure_shows_above_the_slow_step() {
+    let Some(chromium) = Chromium::find() else { return };
+    let page = chromium.watch(&mut Served::stalled(), |_, _| {});
+    assert_eq!(page.texts("<div class=\"subtask\"", "</div>"), ["0 100% 0/s", "0 0% 0/s"]);
+    assert_has(&page.0, &["class=\"bad\" style=\"width: 100%;\""]);
 }
 
 #[test]

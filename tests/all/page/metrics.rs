@@ -50,11 +50,24 @@ fn metrics_are_well_formed_and_give_the_jobs_figures() {
     }
     assert!(of("guest_seconds_total", "parse") > Some(0.0));
     assert!(of("state_bytes", "total") > Some(0.0));
-    assert!((0.0..=1.0).contains(&of("backpressure_ratio", "parse").unwrap()));
     let latency = |q| samples[&format!("latency_seconds,step=\"out\",quantile=\"{q}\"")];
     assert!(latency("0.5") <= latency("0.99") && latency("1") <= samples["uptime_seconds"]);
     assert!(samples["checkpoint_id"] >= 1.0);
     assert!((1e9..1e10).contains(&samples["checkpoint_timestamp_seconds"]));
+}
+
+#[test]
+fn a_stalled_job_shows_backpressure_and_unread_input() {
+    let text = Served::stalled().get("/metrics").body;
+    let of = |name: &str, step: &str| {
+        let series = format!("wasmill_{name}{{job_name=\"job\",step=\"{step}\"}} ");
+        let value = text.lines().find_map(|line| line.strip_prefix(&series));
+        value.expect(&text).parse::<f64>().unwrap()
+    };
+    assert!(of("backpressure_ratio", "lines") > 0.99);
+    assert_eq!(of("backpressure_ratio", "nap"), 0.0);
+    assert_eq!(of("source_size_bytes", "lines"), 6e6);
+    assert!(of("source_read_bytes", "lines") < 6e6);
 }
 
 #[test]

@@ -51,6 +51,22 @@ impl Served {
         Served::start(echo_job(), address)
     }
 
+    /// A job whose function sleeps, and whose source waits for room.
+    pub fn stalled() -> Self {
+        let steps = r#"step = [
+            { id = "lines", source = "file", path = "in.txt" },
+            { id = "nap", flat_map = "faulty.misbehave", chain = false },
+            { sink = "discard" },
+        ]"#;
+        let dir = Scratch::with_job(&["faulty"], steps);
+        // The file's last table is the module's.
+        dir.write("job.toml", dir.read("job.toml") + "timeout = \"2h\"\n");
+        dir.write("in.txt", "sleep\n".repeat(1_000_000));
+        let served = Served::start(dir, "0");
+        served.wait_for("/steps/0/backpressure", |share| share.as_f64() > Some(0.999));
+        served
+    }
+
     /// [`BRANCHES`], at rest after three records on time, a late one and [`MARKUP`].
     pub fn branches() -> Self {
         let mut served = Served::start(Scratch::with_job(&["events", "counter-v1"], BRANCHES), "0");

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use rustix::process::Signal;
 use serde_json::Value;
-use wasmill_tests::{Scratch, repo};
+use wasmill_tests::repo;
 
 use super::rig::{MARKUP, Reply, Served, echo_job};
 
@@ -118,15 +118,7 @@ fn silent_clients_are_limited_and_dropped_and_never_hold_the_job_up() {
 
 #[test]
 fn a_stopping_job_is_healthy() {
-    let steps = r#"step = [
-        { source = "stdin" }, { flat_map = "faulty.misbehave" }, { sink = "stdout" },
-    ]"#;
-    // The job's last table is the module's.
-    let dir = Scratch::with_job(&["faulty"], steps);
-    dir.write("job.toml", dir.read("job.toml") + "timeout = \"1h\"\n");
-    let mut served = Served::start(dir, "0");
-    served.job.send("loop\n");
-    served.wait_for("/steps/0/records", |records| records == 1);
+    let mut served = Served::stalled();
     served.job.signal(Signal::TERM);
     served.wait_for("/state", |state| state == "stopping");
     let reply = served.get("/health");

@@ -13,8 +13,9 @@ export function drawChain(chain, status) {
   ids.forEach((id, index) => {
     const step = status.steps.find((step) => step.id === id);
     if (step && chain.operators.includes(id)) {
-      // A chain may branch inside, so the order of its steps does not always say what each reads.
-      const followsOn = index === 0 || step.inputs.join() === ids[index - 1];
+      // At a union, or a branch inside the chain, a step's place does not say what it reads.
+      const followsOn =
+        index === 0 ? step.inputs.length < 2 : step.inputs.join() === ids[index - 1];
       box.append(drawStep(step, followsOn));
     } else {
       // Work that a step has moved upstream, such as finding keys.

@@ -72,6 +72,8 @@ function arrange(status) {
         slots.push(place(element("div", "lane"), column, slots.slice(-1)));
       }
       box.from.push(...slots.slice(-1));
+      // Room for the label of each edge.
+      box.node.style.minHeight = `${box.from.length * PORT_GAP}px`;
       return { edge, slots: [...slots, box] };
     }),
   );
