@@ -136,8 +136,7 @@ impl JobControl {
         };
         let files =
             files.into_iter().map(read).collect::<Result<_, String>>().map_err(Error::invalid)?;
-        let named_hash =
-            self.module_files.get(&name).and_then(|file| Loader::hash_file(file, &limits).ok());
+        let named_hash = self.named_hash(&name);
         let module = module::load(&self.loader, &path, limits).map_err(Error::invalid)?;
         self.engine
             .swap(&name, Replacement { module, files, config, named_hash })
@@ -146,6 +145,11 @@ impl JobControl {
 
     /// Undoes the last swap of `module` that is not yet undone, as a swap to the earlier version.
     pub fn rollback(&self, module: &str) -> Result<(), Error> {
-        self.engine.rollback(module).map_err(Error::engine)
+        self.engine.rollback(module, self.named_hash(module)).map_err(Error::engine)
+    }
+
+    /// The hash, as of now, of the file that the job names for `module`.
+    fn named_hash(&self, module: &str) -> Option<String> {
+        Loader::hash_file(self.module_files.get(module)?, &self.engine.limits(module).ok()?).ok()
     }
 }

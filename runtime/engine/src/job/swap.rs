@@ -150,7 +150,8 @@ impl Control {
     }
 
     /// Undoes the last swap of the module `name` that is not yet undone, by the same protocol.
-    pub fn rollback(&self, name: &str) -> Result {
+    /// `named_hash` is as in a [`Replacement`].
+    pub fn rollback(&self, name: &str, named_hash: Option<String>) -> Result {
         self.limits(name)?;
         let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
         let current = self.live().version.clone();
@@ -168,10 +169,9 @@ impl Control {
         // Its bytes are kept even if it is the job's own, whose file may have been rebuilt since.
         let swapped = SwappedModule {
             name: name.to_owned(),
-            named_hash: current
-                .swapped(name)
-                .map_or(module.hash(), |now| &now.named_hash)
-                .to_owned(),
+            named_hash: named_hash.unwrap_or_else(|| {
+                current.swapped(name).map_or(module.hash(), |now| &now.named_hash).to_owned()
+            }),
             wasm: Bytes::from_owner(module.wasm().clone()),
             ..version.swapped(name).cloned().unwrap_or_default()
         };

@@ -28,6 +28,18 @@ impl Successor {
         let (mut tried, mut faults) = (0, Vec::new());
         for sample in old.recent() {
             tried += rehearse(new, sample.clone(), from, &mut faults);
+            // The job stands still meanwhile, and each further try may cost a whole timeout.
+            if !faults.is_empty() && !cx.errors_are_read() {
+                break;
+            }
+        }
+        // Where errors are read, a stricter function may well refuse a few records.
+        if let Some(fault) =
+            faults.first().filter(|_| faults.len() >= tried || !cx.errors_are_read())
+        {
+            return Err(cx.discreet(format!(
+                "the new function failed on recent records that the running one took: {fault}"
+            )));
         }
         if let (Some(from), Some(keyed)) = (from, current.keyed()) {
             let chunks = keyed.snapshot().into_chunks(|_| true);
@@ -35,14 +47,7 @@ impl Successor {
                 .map_err(|why| cx.discreet(why))?;
             self.migrated = true;
         }
-        // Where errors are read, a stricter function may well refuse a few records.
-        match faults.first() {
-            Some(fault) if faults.len() >= tried || !cx.errors_are_read() => Err(cx.discreet(format!(
-                "the new function failed on {} of {tried} recent records that the running one took: {fault}",
-                faults.len()
-            ))),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Takes the place of `current`. Doing it again takes that back.

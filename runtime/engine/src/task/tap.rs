@@ -1,7 +1,7 @@
 //! Copies of a running operator's output, for someone to watch.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ const BACKLOG: usize = 1 << 20;
 struct Counts {
     unread: AtomicUsize,
     dropped: AtomicU64,
+    closed: AtomicBool,
 }
 
 /// The tasks' end of a tap. It never waits.
@@ -26,7 +27,9 @@ pub struct TapSender {
 impl TapSender {
     /// Returns whether anyone is still watching.
     pub fn offer(&self, frames: &[u8]) -> bool {
-        if self.counts.unread.load(Relaxed) > BACKLOG {
+        if self.counts.closed.load(Relaxed) {
+            return false;
+        } else if self.counts.unread.load(Relaxed) > BACKLOG {
             self.counts
                 .dropped
                 .fetch_add(Frames::new(frames).filter(Frame::is_record).count() as u64, Relaxed);
@@ -69,9 +72,22 @@ impl Tap {
     }
 }
 
-/// A full tap must let the next offer through, which finds that nobody is watching.
+/// A quiet output or a full tap sends nothing, so the channel alone would never tell the tasks.
 impl Drop for Tap {
     fn drop(&mut self) {
-        self.counts.unread.store(0, Relaxed);
+        self.counts.closed.store(true, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quiet_output_learns_that_its_tap_has_gone() {
+        let (sender, tap) = Tap::new(ValueType::Text);
+        assert!(sender.offer(&[]));
+        drop(tap);
+        assert!(!sender.offer(&[]));
     }
 }
