@@ -11,6 +11,6 @@ mod inputs;
 mod kills;
 mod outputs;
 mod resume;
-mod rig;
-mod shim;
+pub mod rig;
+pub mod shim;
 mod stopping;

@@ -1,1 +1,15 @@
 //! Swaps, taps, status, savepoints and stops.
+
+mod crashes;
+mod fixture;
+mod library;
+mod load;
+mod refusals;
+mod resume;
+mod rig;
+mod socket;
+mod status;
+mod stopping;
+mod swaps;
+mod taps;
+mod terminal;

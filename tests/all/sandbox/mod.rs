@@ -3,7 +3,7 @@
 mod cache;
 mod errors;
 mod faulty;
-mod guest;
+pub mod guest;
 mod isolation;
 mod lies;
 mod limits;

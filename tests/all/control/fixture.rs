@@ -1,0 +1,32 @@
+//! A stored checkpoint with a swapped module. Later releases must restore it, so never write it again.
+
+use std::fs;
+
+use wasmill_tests::{Scratch, repo};
+
+use crate::checkpoints::rig::{copy_folder, newest, open};
+
+fn stored() -> Scratch {
+    let dir = Scratch::default();
+    copy_folder(&repo("tests/data/checkpoints/v1-swapped"), &dir.path(""));
+    dir.write("named.wasm", wat::parse_str(dir.read("named.wat")).unwrap());
+    dir
+}
+
+/// The module in the checkpoint answers `!` with the frames that it was opened with.
+#[test]
+fn it_resumes_with_the_module_config_and_file_that_it_holds() {
+    let done = stored().run("!\n").ok().says(&["the one that was swapped in"]);
+    for expected in [r#"{"greeting":"hello"}"#, "notefrom a file", "all\t3\n"] {
+        assert!(done.stdout.contains(expected), "no {expected:?} in {:?}", done.stdout);
+    }
+}
+
+#[test]
+fn it_is_written_as_it_was() {
+    let (dir, mut written) = (stored(), Vec::new());
+    let checkpoint = open(&newest(&dir));
+    assert_eq!(checkpoint.modules.len(), 1);
+    checkpoint.write(&mut written).unwrap();
+    assert!(written == fs::read(newest(&dir)).unwrap());
+}
