@@ -128,6 +128,11 @@ impl SourceOutput<'_> {
         record.write(self.cx.main());
     }
 
+    /// The error for an origin that cannot be read at all.
+    pub fn unreadable(&self, origin: u32, cause: std::io::Error) -> crate::Error {
+        self.cx.unreadable(origin, cause)
+    }
+
     /// Reports input that is no record.
     pub fn fail(&mut self, input: Parts<'_>, why: String) -> Result {
         self.allowance = self.allowance.saturating_sub(1);
@@ -139,6 +144,11 @@ impl SourceOutput<'_> {
 pub trait Sink: Send + Sync {
     /// What the graph needs to know.
     fn traits(&self) -> Traits;
+
+    /// Finds mistakes in its settings. An error is a job file's key and what is wrong with it.
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        Ok(())
+    }
 
     /// One writer for each subtask. It checks its target, and changes nothing before
     /// [`SinkWriter::start`], since another step may yet refuse to start.

@@ -42,7 +42,7 @@ impl Origins {
         origins.len() as u32 - 1
     }
 
-    fn locate(&self, position: Position) -> Option<Place> {
+    pub(crate) fn locate(&self, position: Position) -> Option<Place> {
         let origin = self.0.read().ok()?.get(position.origin as usize)?.clone();
         Some(origin.locate(position.offset))
     }

@@ -56,7 +56,12 @@ fn an_error_in_a_later_split_has_its_line_in_the_whole_file() {
 
 #[test]
 fn folders_and_globs_leave_out_hidden_files_and_the_jobs_own_output() {
-    for (path, expected) in [("in [1]", "a\nb\nc\n"), ("*/*.txt", "a\n"), ("**/*.log", "b\nc\n")] {
+    for (path, expected) in [
+        ("in [1]", "a\nb\nc\n"),
+        ("*/*.txt", "a\n"),
+        ("**/*.log", "b\nc\n"),
+        ("in*/**", "a\nb\nc\n"),
+    ] {
         let scratch = copy(
             &format!(r#"source = "file", path = "{path}""#),
             r#"sink = "file", path = "in [1]/out.txt", mode = "overwrite""#,
@@ -195,4 +200,55 @@ fn jsonl_input_skips_blank_lines_and_names_a_bad_one() {
     scratch.write("in.JSONL", " {\"a\": 1.50} \n\n[2]\n{\"a\":\n");
     let run = scratch.run("").fails(1, &["is not JSON", "in.JSONL:4", "input = \"in.errors\""]);
     assert_eq!(run.lines(), [r#"{"value":{"a": 1.50}}"#, r#"{"value":[2]}"#]);
+}
+
+#[test]
+fn a_closed_pipe_that_cuts_a_file_sink_short_is_a_failure() {
+    let scratch =
+        copy(r#"source = "stdin""#, r#"sink = "stdout" }, { sink = "file", path = "all.txt""#);
+    let mut job =
+        Running::spawn_into(scratch.command(&["run", "job.toml"]), std::io::pipe().unwrap().1);
+    wasmill_tests::wait_until("the job notices", || {
+        job.send("line\n");
+        job.has_ended()
+    });
+    job.wait().fails(1, &["`file-sink` is incomplete"]);
+}
+
+#[test]
+fn files_that_lines_of_utf8_would_misread_are_refused() {
+    let job = |path: &str| {
+        copy(
+            &format!(r#"source = "file", path = "{path}""#),
+            r#"input = ["in", "in.errors"], sink = "stdout""#,
+        )
+    };
+    let files: [(&str, &[u8], i32, &str); 5] = [
+        ("a.txt", b"\xff\xfea\0\n\0b\0\n\0", 1, "cannot read a.txt: it is UTF-16"),
+        ("a.txt", b"a\0\n\0b\0\n\0", 1, "iconv -f UTF-16LE"),
+        ("a.txt", b"\x1f\x8b\x08\0\nb\n", 1, "zcat"),
+        ("a.CSV", b"name\nb\n", 2, "a.CSV is CSV"),
+        ("in/a.jsonl", b"1\n", 2, "in/README and in/a.jsonl seem to differ"),
+    ];
+    for (name, bytes, code, message) in files {
+        let scratch = job(name.split('/').next().unwrap());
+        scratch.write(name, bytes);
+        scratch.write("in/README", "about these files\n");
+        assert_eq!(scratch.run("").fails(code, &[message]).stdout, "");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn odd_names_and_links_neither_lose_a_file_nor_read_it_twice() {
+    use std::os::unix::ffi::OsStrExt;
+    for (path, expected) in [("in", "1\nodd\n"), ("in/*/*.txt", "1\n"), ("in/.*", "hidden\n")] {
+        let scratch = copy(&format!(r#"source = "file", path = "{path}""#), STDOUT);
+        scratch.write("in/v1/a.txt", "1\n");
+        scratch.write("in/.b", "hidden\n");
+        std::fs::write(scratch.path("in").join(std::ffi::OsStr::from_bytes(b"z\xff")), "odd\n")
+            .unwrap();
+        std::os::unix::fs::symlink("v1", scratch.path("in/latest")).unwrap();
+        assert_eq!(scratch.run("").ok().stdout, expected, "{path}");
+    }
 }

@@ -116,7 +116,18 @@ fn a_job_does_not_write_the_file_that_it_reads() {
     let scratch = Scratch::with_job(&[], toml);
     scratch.write("a.txt", "precious\n");
     scratch.run("").fails(2, &["would write a.txt while it reads it"]);
+    scratch.job(&[], &toml.replacen("a.txt", "*.txt", 1));
+    scratch.run("").fails(2, &["would write *.txt while it reads it"]);
     assert_eq!(scratch.read("a.txt"), "precious\n");
+}
+
+#[test]
+fn a_step_that_nothing_reads_gets_a_warning() {
+    let toml = r#"step = [{ id = "forgotten", source = "file", path = "job.toml" }, { source = "stdin" }, { sink = "stdout" }]"#;
+    Scratch::with_job(&[], toml)
+        .wasmill(&["check", "job.toml"])
+        .ok()
+        .says(&["nothing reads step `forgotten`"]);
 }
 
 #[test]

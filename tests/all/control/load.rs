@@ -120,7 +120,6 @@ fn a_swap_gets_through_backpressure() {
 }
 
 #[test]
-#[ignore = "it waits out the minute that a swap has"]
 fn a_swap_that_does_not_get_through_is_called_off_everywhere() {
     let (dir, run, output) = held_up(ON);
     swap(&dir, "tally-b", &[]).fails(1, &["did not get through"]);

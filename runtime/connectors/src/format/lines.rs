@@ -51,6 +51,15 @@ impl LineDecoder {
 
     /// Emits lines while `out` has room. Returns how many bytes it took.
     pub fn decode(&mut self, bytes: &[u8], out: &mut SourceOutput<'_>) -> Result<usize> {
+        if self.offset == 0
+            && !self.skipping
+            && let Some((what, tool)) = foreign_encoding(bytes)
+        {
+            let cause = std::io::Error::other(format!(
+                "it is {what}, and must be plain UTF-8; convert it with `{tool}`"
+            ));
+            return Err(out.unreadable(self.origin, cause));
+        }
         let mut taken = 0;
         for end in memchr::memchr_iter(b'\n', bytes) {
             if !out.has_room() {
@@ -106,7 +115,8 @@ impl LineDecoder {
 
     #[inline]
     fn emit(&self, mut line: &[u8], out: &mut SourceOutput<'_>) -> Result {
-        if self.line_start == 0 {
+        // Files that were joined have marks further on too, which JSON has no use for.
+        if self.line_start == 0 || self.format == Format::Jsonl {
             line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         }
         line = line.strip_suffix(b"\r").unwrap_or(line);
@@ -130,11 +140,29 @@ impl LineDecoder {
             Format::Jsonl => match serde_json::from_str::<serde::de::IgnoredAny>(text) {
                 Ok(_) => out.emit(record(line.trim_ascii())),
                 Err(error) => {
-                    let why = error.to_string().replace(" at line 1 column", " at column");
+                    let mut why = error.to_string().replace(" at line 1 column", " at column");
+                    if self.line_start == 0 && error.is_eof() {
+                        why += "; each value must be on one line, as `jq -c '.[]'` puts an array's";
+                    }
                     return out.fail(record(line), format!("the line is not JSON: {why}"));
                 }
             },
         }
         Ok(())
+    }
+}
+
+/// What input that starts with `bytes` is, if cutting it into lines would give nonsense that may
+/// well pass for text, and the tool that converts it.
+fn foreign_encoding(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+    let marked = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+    match bytes {
+        [0x1f, 0x8b, 8, ..] => Some(("compressed", "zcat")),
+        _ if marked && bytes.iter().take(256).any(|byte| *byte == 0) => {
+            Some(("UTF-16", "iconv -f UTF-16"))
+        }
+        [1..=255, 0, 1..=255, 0, 1..=255, 0, ..] => Some(("UTF-16", "iconv -f UTF-16LE")),
+        [0, 1..=255, 0, 1..=255, 0, 1..=255, ..] => Some(("UTF-16", "iconv -f UTF-16BE")),
+        _ => None,
     }
 }

@@ -21,12 +21,19 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's ending suggests.
-    pub(crate) fn of_path(path: &Path) -> Format {
-        let ending = path.extension().map(|ending| ending.to_string_lossy().to_lowercase());
+    /// The format that a file's ending suggests, or why reading or writing lines would be wrong.
+    pub(crate) fn of_path(path: &str) -> Result<Format, String> {
+        let ending =
+            Path::new(path).extension().map(|ending| ending.to_string_lossy().to_lowercase());
         match ending.as_deref() {
-            Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
-            _ => Format::Text,
+            Some("jsonl" | "ndjson" | "json") => Ok(Format::Jsonl),
+            Some("csv") => Err(format!(
+                "{path} is CSV, which is not supported; `format = \"text\"` takes it as plain lines"
+            )),
+            Some("gz") => Err(format!(
+                "{path} is compressed, which is not supported; use gzip on standard input or output"
+            )),
+            _ => Ok(Format::Text),
         }
     }
 

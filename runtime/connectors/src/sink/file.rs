@@ -39,6 +39,8 @@ pub struct FileSink {
     path: PathBuf,
     mode: FileMode,
     encoding: Encoding,
+    /// Why the file's ending rules the default format out.
+    unfit: Option<String>,
 }
 
 /// The first line of the sink's state. The staged bytes follow it.
@@ -58,9 +60,15 @@ impl FileSink {
         format: Option<Format>,
         envelope: bool,
     ) -> Self {
-        let encoding =
-            Encoding { format: format.unwrap_or(Format::of_path(Path::new(path))), envelope };
-        FileSink { name: path.to_owned(), path: base.join(path), mode, encoding }
+        let format = format.map_or_else(|| Format::of_path(path), Ok);
+        let encoding = Encoding { format: format.clone().unwrap_or_default(), envelope };
+        FileSink {
+            name: path.to_owned(),
+            path: base.join(path),
+            mode,
+            encoding,
+            unfit: format.err(),
+        }
     }
 
     /// Whether the path is a device or a pipe, which has no length to check.
@@ -166,6 +174,12 @@ impl Sink for FileSink {
             writes,
             ..Traits::default()
         }
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        let names_no_file = self.name.is_empty() || self.name.ends_with('/') || self.path.is_dir();
+        let why = self.unfit.clone().or(names_no_file.then(|| "`path` must name a file".into()));
+        why.map_or(Ok(()), |why| Err(("path", why)))
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {

@@ -4,11 +4,13 @@
 mod file;
 mod outlet;
 
-use std::io::{self, Write};
+use std::io;
 use std::task::{Poll, Waker};
 
 pub use file::{FileMode, FileSink};
 use outlet::Outlet;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use wasmill_abi::ValueType;
 use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
@@ -27,17 +29,29 @@ impl Sink for StdoutSink {
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let writing = format!("step `{}`: cannot write to standard output", cx.step);
         let outlet = Outlet::spawn(cx.step, move |lines| {
-            // Whole lines under the lock, so that two sinks do not cut into each other.
-            let mut stdout = io::stdout().lock();
-            stdout.write_all(lines).and_then(|()| stdout.flush()).map_err(|error| {
-                match error.kind() {
-                    io::ErrorKind::BrokenPipe => Error::OutputClosed,
-                    _ => Error::io(&writing)(error),
-                }
+            write_stdout(lines).map_err(|error| match error.kind() {
+                io::ErrorKind::BrokenPipe => Error::OutputClosed,
+                _ => Error::io(&writing)(error),
             })
         })?;
         Ok(vec![Box::new(StdoutWriter { encoding: self.0, outlet })])
     }
+}
+
+/// Writes whole lines under the lock, so that two sinks do not cut into each other.
+fn write_stdout(mut lines: &[u8]) -> io::Result<()> {
+    let stdout = io::stdout().lock();
+    while !lines.is_empty() {
+        match rustix::io::write(&stdout, lines) {
+            Ok(written) => lines = &lines[written..],
+            // Another process that shares the pipe may have made it non-blocking.
+            Err(Errno::AGAIN | Errno::INTR) => {
+                _ = poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None)
+            }
+            Err(errno) => return Err(errno.into()),
+        }
+    }
+    Ok(())
 }
 
 struct StdoutWriter {

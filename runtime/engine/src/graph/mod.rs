@@ -44,6 +44,7 @@ impl Graphs {
         let graphs = Graphs::translate(pipeline)?;
         rules::check_connectors(&graphs.pipeline)?;
         rules::open_functions(&graphs.pipeline)?;
+        rules::warn_of_dead_ends(&graphs.pipeline.transformations);
         Ok(graphs)
     }
 

@@ -94,15 +94,14 @@ impl Graphs {
         for (to, step) in steps.iter().enumerate() {
             let (kind, name) = (step.operation.key(), step.operation.name());
             let mut lines = vec![format!("{kind} {name}")];
+            let mut facts = json!({ kind: name });
             if let Operation::Keyed { key_by, window, .. } = &step.operation {
+                facts["key_by"] = key_by.to_string().into();
+                facts["window"] = window.as_ref().map(ToString::to_string).into();
                 lines.push(format!("key_by {key_by}"));
                 lines.extend(window.iter().map(|window| format!("window {window}")));
             }
-            drawing.nodes.push(DrawnNode {
-                name: step.id.clone(),
-                lines,
-                facts: json!({ kind: name }),
-            });
+            drawing.nodes.push(DrawnNode { name: step.id.clone(), lines, facts });
             for input in &step.inputs {
                 let from = steps.iter().position(|step| step.id == input.step).unwrap_or_default();
                 let output = input.output.clone();

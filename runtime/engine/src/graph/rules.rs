@@ -147,6 +147,7 @@ pub fn check_connectors(pipeline: &Pipeline) -> Checked {
     let mut outputs = Vec::new();
     for (index, step) in steps.clone() {
         let Operation::Sink(sink) = &step.operation else { continue };
+        sink.check().map_err(|(key, why)| GraphError::new(key, why).in_step(index, step))?;
         let Some(path) = sink.traits().writes else { continue };
         if outputs.contains(&path) {
             let error = GraphError::new("path", format!("another sink writes {}", path.display()));
@@ -168,6 +169,18 @@ pub fn check_connectors(pipeline: &Pipeline) -> Checked {
         checked.map_err(|(key, why)| GraphError::new(key, why).in_step(index, step))?;
     }
     Ok(())
+}
+
+/// A step that nothing reads is legal, and most often a forgotten `input`.
+pub fn warn_of_dead_ends(steps: &[Transformation]) {
+    let is_read =
+        |id: &str| steps.iter().flat_map(|step| &step.inputs).any(|input| input.step == id);
+    for step in steps
+        .iter()
+        .filter(|step| !matches!(step.operation, Operation::Sink(_)) && !is_read(&step.id))
+    {
+        tracing::warn!("nothing reads step `{}`, so its records are dropped", step.id);
+    }
 }
 
 /// Opens each step's functions once, which is the only way to check their config.

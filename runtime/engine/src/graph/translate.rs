@@ -221,7 +221,10 @@ impl StepTranslator<'_> {
             _ => (MAX_PARALLELISM, "each subtask is a thread"),
         };
         if !(1..=most).contains(&parallelism) {
-            let message = format!("parallelism {parallelism} is not from 1 to {most}");
+            let message = match most {
+                1 => format!("its parallelism cannot be {parallelism}"),
+                _ => format!("parallelism {parallelism} is not from 1 to {most}"),
+            };
             return Err(GraphError::new("parallelism", message).help(why));
         }
         Ok(parallelism)

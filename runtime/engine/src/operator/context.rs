@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use wasmill_abi::attr::Position;
 use wasmill_abi::{Frame, Parts, append};
 use wasmill_sandbox::Fault;
 
@@ -115,6 +116,12 @@ impl Context {
             );
         }
         append(self.records(Output::Late, 1), record.bytes());
+    }
+
+    pub(crate) fn unreadable(&self, origin: u32, cause: std::io::Error) -> Error {
+        let place = self.reporter.origins.locate(Position { origin, offset: 0 });
+        let source = place.map(|place| place.source).unwrap_or_default();
+        Error::Io { doing: format!("step `{}`: cannot read {source}", self.step()), cause }
     }
 
     pub(crate) fn errors_are_read(&self) -> bool {

@@ -22,9 +22,8 @@ fn words(key: &[u8]) -> Option<[u64; 2]> {
         4..=16 => {
             let inset = len / 8 * 4;
             // SAFETY: `inset` is at most half of `len`, and 0 below 8, so each read ends by `len`.
-            let [a, b, c, d] = [0, inset, len - 4 - inset, len - 4].map(|at| {
-                u64::from(unsafe { key.as_ptr().add(at).cast::<u32>().read_unaligned() })
-            });
+            let read = |at: usize| unsafe { key.as_ptr().add(at).cast::<u32>().read_unaligned() };
+            let [a, b, c, d] = [0, inset, len - 4 - inset, len - 4].map(read).map(u64::from);
             Some([a | b << 32, c | d << 32])
         }
         1..4 => Some([u64::from(key[0]) | u64::from(key[len / 2]) << 8, key[len - 1].into()]),

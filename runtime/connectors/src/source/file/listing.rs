@@ -1,5 +1,6 @@
 //! Which files a path stands for, and how to tell later whether they are the same.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -7,8 +8,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
-
-use crate::resolved;
 
 /// Larger files are known by size and modification time, since hashing them would delay the start.
 const HASHED_UP_TO: u64 = 64 << 20;
@@ -22,6 +21,8 @@ pub struct InputFile {
     pub name: String,
     #[serde(skip)]
     pub path: PathBuf,
+    #[serde(skip)]
+    identity: (u64, u64),
     /// `None` for a pipe.
     pub size: Option<u64>,
     modified: (i64, i64),
@@ -71,22 +72,42 @@ pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<Input
     let literal = base.join(pattern);
     let mut roots = vec![literal.clone()];
     if pattern.contains(['*', '?', '[']) && !literal.exists() {
-        let full = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(pattern);
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&full.to_string_lossy(), options)
+        // To the glob crate, a last `**` stands for subfolders alone.
+        let pattern =
+            if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
+        let full = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(&pattern);
+        let matches = glob::glob(&full.to_string_lossy())
             .map_err(|e| format!("bad glob `{pattern}`: {}", e.msg))?;
         roots = matches.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        // A wildcard stands for no hidden name, nor for `.` or `..`. The glob crate's own option
+        // for that panics on a name that is not UTF-8.
+        let dotted = |path: &Path, wanted: fn(&[u8]) -> bool| {
+            path.as_os_str()
+                .as_encoded_bytes()
+                .split(|byte| *byte == b'/')
+                .filter(|name| wanted(name))
+                .count()
+        };
+        let hidden = |path: &Path| {
+            dotted(path, |name| name.starts_with(b".") && name != b"." && name != b"..")
+        };
+        let parents = |path: &Path| dotted(path, |name| name == b"..");
+        roots.retain(|root| {
+            let is_own_folder = root.as_os_str().as_encoded_bytes().ends_with(b"/.");
+            hidden(root) <= hidden(&full) && parents(root) <= parents(&full) && !is_own_folder
+        });
         if roots.is_empty() {
             return Err(format!("no file matches {}", literal.display()));
         }
     }
     let mut files = Vec::new();
     roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut files))?;
-    files.retain(|file| file.size.is_none() || !outputs.contains(&resolved(&file.path)));
     files.retain(|file| !is_of_a_checkpoint_folder(&file.path));
     files.sort_by(|a, b| a.name.cmp(&b.name));
-    files.dedup_by(|a, b| a.path == b.path);
+    // By identity, since links give one file several names.
+    let written = outputs.iter().filter_map(|path| fs::metadata(path).ok());
+    let mut seen: HashSet<_> = written.map(|meta| (meta.dev(), meta.ino())).collect();
+    files.retain(|file| seen.insert(file.identity));
     Ok(files)
 }
 
@@ -122,7 +143,14 @@ fn walk(
         let name = relative.strip_prefix(".").unwrap_or(relative).to_string_lossy().into_owned();
         let (size, modified) =
             (meta.is_file().then_some(meta.len()), (meta.mtime(), meta.mtime_nsec()));
-        files.push(InputFile { name, path, size, modified, hash: None });
+        files.push(InputFile {
+            name,
+            path,
+            identity: (meta.dev(), meta.ino()),
+            size,
+            modified,
+            hash: None,
+        });
     }
     Ok(())
 }

@@ -13,14 +13,15 @@ use wasmill_abi::ValueType;
 use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
 use wasmill_engine::{Error, Result};
 
-use crate::{Format, resolved};
+use crate::Format;
 
 /// Lines from files.
 #[derive(Clone, Debug)]
 pub struct FileSource {
     base: PathBuf,
     path: String,
-    format: Format,
+    /// Or why the files' endings do not settle it.
+    format: Result<Format, String>,
 }
 
 impl FileSource {
@@ -28,14 +29,20 @@ impl FileSource {
     pub fn new(base: &Path, path: &str, format: Option<Format>) -> Self {
         let by_endings = || {
             let files = listing::list(base, path, &[]).unwrap_or_default();
-            let mut formats = files.iter().map(|file| Format::of_path(&file.path));
-            let first = formats.next().unwrap_or(Format::of_path(Path::new(path)));
-            if formats.all(|format| format == first) { first } else { Format::Text }
+            let mut files = files.iter().filter(|file| file.size != Some(0));
+            let first = files.next().map_or(path, |file| &file.name);
+            let format = Format::of_path(first)?;
+            match files.find(|file| Format::of_path(&file.name) != Ok(format)) {
+                None => Ok(format),
+                Some(InputFile { name, .. }) => Err(format!(
+                    "{first} and {name} seem to differ in format; set `format`, or narrow `path`"
+                )),
+            }
         };
         FileSource {
             base: base.to_owned(),
             path: path.to_owned(),
-            format: format.unwrap_or_else(by_endings),
+            format: format.map_or_else(by_endings, Ok),
         }
     }
 
@@ -57,19 +64,27 @@ impl Source for FileSource {
     }
 
     fn value_type(&self) -> ValueType {
-        self.format.value_type()
+        self.format.clone().unwrap_or_default().value_type()
     }
 
     fn check(&self, outputs: &[PathBuf]) -> Result<(), (&'static str, String)> {
-        if !self.is_pipe() && outputs.contains(&resolved(&self.base.join(&self.path))) {
+        let list =
+            |outputs| listing::list(&self.base, &self.path, outputs).map_err(|why| ("path", why));
+        let (all, kept) = (list(&[])?, list(outputs)?);
+        let is_folder = self.base.join(&self.path).is_dir();
+        if kept.is_empty() && !all.is_empty() && !is_folder {
             return Err(("path", format!("the job would write {} while it reads it", self.path)));
+        } else if kept.is_empty() {
+            tracing::warn!("the folder {} has no files to read", self.path);
+        } else if kept.len() < all.len() {
+            tracing::info!("{} has a file that the job writes, which is not read", self.path);
         }
-        listing::list(&self.base, &self.path, outputs).map(drop).map_err(|why| ("path", why))
+        self.format.clone().map(drop).map_err(|why| ("path", why))
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
         let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
-        let mut files = Vec::new();
+        let (format, mut files) = (self.format.clone().map_err(refuse)?, Vec::new());
         if !cx.ended {
             files = listing::list(&self.base, &self.path, cx.outputs).map_err(refuse)?;
         }
@@ -79,7 +94,7 @@ impl Source for FileSource {
         let shares = splits::share_out(&files, cx).map_err(refuse)?;
         let files = Arc::<[_]>::from(files);
         let reader = |(subtask, splits)| -> Result<Box<dyn SourceReader>> {
-            Ok(Box::new(FileReader::new(files.clone(), splits, subtask == 0, self.format, cx)?))
+            Ok(Box::new(FileReader::new(files.clone(), splits, subtask == 0, format, cx)?))
         };
         shares.into_iter().enumerate().map(reader).collect()
     }

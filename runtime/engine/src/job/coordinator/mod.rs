@@ -261,7 +261,16 @@ impl Coordinator {
                 );
             }
         }
+        let writes_a_file =
+            status.steps.iter().find(|step| step.kind == "sink" && step.function == "file");
         let result = match (self.error, self.checkpointing) {
+            (Some(Error::OutputClosed), _) if let Some(sink) = writes_a_file => Err(Error::Io {
+                doing: format!(
+                    "the output of step `{}` is incomplete, since standard output was closed",
+                    sink.id
+                ),
+                cause: std::io::ErrorKind::BrokenPipe.into(),
+            }),
             (Some(error), _) => Err(error),
             (None, Some(Checkpointing { store, .. })) if self.complete => store
                 .set_finished(true)
