@@ -38,6 +38,19 @@ fn a_subtask_with_nothing_to_read_holds_nothing_back() {
 }
 
 #[test]
+fn a_function_that_times_one_stream_is_not_spread_over_subtasks() {
+    let parse = "flat_map = 'events.parse', event_time = {}";
+    let count = "id = 'c', reduce = 'count', window = { tumbling = '10s' }";
+    let scratch =
+        Scratch::with_job(&["events"], &steps(&["source = 'stdin'", parse, count, PRINT]));
+    let mut job = scratch.spawn(&["run", "job.toml", "-p", "4"]);
+    for time in [1000, 11_000] {
+        job.send(format!("{{\"user\":\"a\",\"amount\":1,\"ts\":{time}}}\n"));
+    }
+    assert_eq!(job.wait_for(|out| out.ends_with('\n')), "a\t1\n");
+}
+
+#[test]
 fn an_unsorted_file_comes_out_right_unless_out_of_order_is_set() {
     for (keys, first) in [("", 2), (", out_of_order = '0s'", 1)] {
         let scratch = Scratch::with_job(&[], &steps(&[&file(keys), COUNT, PRINT_JSON]));

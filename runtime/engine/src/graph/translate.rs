@@ -207,14 +207,25 @@ impl StepTranslator<'_> {
         types.reduce(unify).unwrap_or(ValueType::Text)
     }
 
+    /// Whether the step gives watermarks to the records of a single subtask. Dealt out in turn, they
+    /// would race each other, and each subtask would hold the watermark until its next record.
+    fn times_one_stream(&self, kind: &NodeKind) -> bool {
+        let ports: Vec<_> = self.inputs.iter().flat_map(|input| &input.ports).collect();
+        matches!(kind, NodeKind::FlatMap(_))
+            && matches!(ports[..], [port] if self.graph.nodes[port.node].parallelism == 1)
+            && self.step.event_time.as_ref().is_some_and(|settings| settings.idle.is_none())
+            && self.step.partitioner.is_none()
+    }
+
     fn parallelism(&self, kind: &NodeKind) -> Checked<usize> {
         let single = match kind {
             NodeKind::Source(source) => source.traits().single,
             NodeKind::Sink(sink) => sink.traits().single,
             _ => false,
         };
+        let alone = single || self.times_one_stream(kind);
         let parallelism =
-            self.step.parallelism.unwrap_or(if single { 1 } else { self.pipeline.parallelism });
+            self.step.parallelism.unwrap_or(if alone { 1 } else { self.pipeline.parallelism });
         let (most, why) = match kind {
             _ if single => (1, "this kind of step runs as one subtask"),
             kind if kind.is_keyed() => (KEY_GROUPS, "a keyed step has 128 key groups to share out"),

@@ -1,6 +1,6 @@
 //! Stateless calls: the input's own bytes go to the guest, and its reply comes back in order.
 
-use wasmill_abi::{Frame, Frames, Op, Parts, Tag, ValueType};
+use wasmill_abi::{Frame, Frames, Op, Tag, ValueType, append, flag};
 use wasmill_sandbox::{Fault, Function, Request, Slot};
 
 use super::guest::{CALL_BYTES, Called, Inheritance, call, returned_error};
@@ -10,6 +10,9 @@ use crate::Result;
 use crate::element::StreamElement;
 use crate::graph::Output;
 use crate::value::as_text;
+
+/// The flags of an output that the host has to write anew.
+const REWRITTEN: u8 = flag::ATTRS | flag::CLEAR_KEY | flag::CLEAR_TIME;
 
 /// What becomes of a record's outputs.
 pub enum Use {
@@ -77,18 +80,27 @@ impl Operator for StreamFlatMap {
                 cx.forward(StreamElement::decode(frame));
                 continue;
             }
-            let record = Parts::from(frame);
             let error =
                 answers.next_if(|answer| answer.input() == index && answer.tag() == Tag::ERROR);
             let outputs = std::iter::from_fn(|| answers.next_if(|answer| answer.input() == index));
             match (blamed.take().or(error.map(returned_error)), &mut self.outputs) {
-                (Some(fault), _) => cx.fail(record, fault)?,
+                (Some(fault), _) => cx.fail(frame.into(), fault)?,
                 (None, Use::Emit(inheritance)) => {
-                    outputs.for_each(|output| inheritance.emit(output, &record, cx));
+                    for output in outputs {
+                        // One error in a reply should not slow the records around it.
+                        if output.is_record()
+                            && output.flags() & (at_stake | REWRITTEN) == at_stake
+                            && at_stake & REWRITTEN == 0
+                        {
+                            append(cx.main(), output.bytes());
+                        } else {
+                            inheritance.emit(output, &frame.into(), cx);
+                        }
+                    }
                 }
                 (None, Use::Key(rekey)) => match selected_key(outputs, output_type) {
                     Ok(key) => rekey.emit(frame, &key, cx),
-                    Err(why) => cx.fail(record, Fault::new(why))?,
+                    Err(why) => cx.fail(frame.into(), Fault::new(why))?,
                 },
             }
         }
