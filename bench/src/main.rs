@@ -9,7 +9,9 @@ mod swaps;
 mod time;
 mod wordcount;
 
-use anyhow::{Result, bail};
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
 use rig::Rig;
 
 type Group = (&'static str, fn(&Rig) -> Result<()>);
@@ -33,14 +35,24 @@ fn main() -> Result<()> {
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         bail!("there is no group `{unknown}`; the groups are {}", names.join(", "));
     }
-    let rig = Rig::new()?;
-    for (name, rows) in GROUPS {
-        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
-            println!(
-                "\n## {name}\n\n| what | measured | beside | ratio | target |\n| --- | --- | --- | --- | --- |"
-            );
-            rows(&rig)?;
-        }
+    if let [name] = &wanted[..] {
+        println!(
+            "\n## {name}\n\n| what | measured | beside | ratio | target |\n| --- | --- | --- | --- | --- |"
+        );
+        return GROUPS
+            .iter()
+            .filter(|group| group.0 == name)
+            .try_for_each(|(_, rows)| rows(&Rig::new()?));
+    }
+    // A process for each group, since a child's peak memory starts from its parent's.
+    for name in names
+        .into_iter()
+        .filter(|name| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        ensure!(
+            Command::new(std::env::current_exe()?).arg(name).status()?.success(),
+            "`{name}` failed"
+        );
     }
     Ok(())
 }

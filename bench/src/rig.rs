@@ -39,7 +39,7 @@ impl Runs {
 #[derive(Clone, Copy)]
 pub struct Figure {
     pub median: f64,
-    range: (f64, f64),
+    pub range: (f64, f64),
 }
 
 impl Figure {

@@ -60,6 +60,7 @@ fn memory(rig: &Rig) -> Result<()> {
     ])?;
     ensure!(rig.read("out0")?.lines().count() == MILLION, "not every window fired");
     let floor = one.of(|usage| usage.peak_bytes).median;
+    ensure!(live.of(|usage| usage.peak_bytes).median > floor, "peak memory was not measured");
     let each = |runs: &Runs| runs.of(|usage| (usage.peak_bytes - floor) / MILLION as f64);
     let what = "a million live keys with i64 state: memory a key";
     row(

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::data;
-use crate::rig::{Rig, Runs, Target, compare};
+use crate::rig::{Rig, Runs, Target, compare, row};
 
 /// The argument that makes this program the peer.
 pub const NATIVE: &str = "--native-wordcount";
@@ -64,6 +64,13 @@ pub fn rows(rig: &Rig) -> Result<()> {
     for (what, runs, target) in rows {
         compare(what, cost(runs), "native loop", cost(&native), "ns", target);
     }
+    // Neighbours on a shared machine slow the native loop most, which flatters the medians' ratio.
+    let [best, native_best] = [&windowed, &native].map(|runs| cost(runs).range.0);
+    let (what, beside) = (
+        "windowed, Wasm reduce: the best run of each",
+        format!("native loop: {native_best:.0} ns"),
+    );
+    row(what, format!("{best:.0} ns"), beside, best / native_best, Target::AtMost(3.0));
     let rate = |runs: &Runs| runs.of(|usage| WORDS as f64 / usage.wall / 1e6);
     compare(
         "windowed: words a second",
