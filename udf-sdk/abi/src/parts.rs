@@ -1,16 +1,13 @@
 //! Writing frames.
 
 use crate::append::append_all;
-use crate::{Frame, HEADER_LEN, Tag, flag};
+use crate::{Frame, Tag, flag};
 
-/// A frame's header. Lengths must be under 4 GiB, which `max_record` and Wasm's memory ensure.
+/// The three words of a frame's header. Lengths fit: `max_record` and Wasm's memory see to that.
 #[inline(always)]
-pub fn header(tag: Tag, flags: u8, input: u16, key: usize, value: usize) -> [u8; HEADER_LEN] {
-    let head = u64::from(tag.0) | u64::from(flags) << 8 | u64::from(input) << 16;
-    let mut bytes = [0; HEADER_LEN];
-    bytes[..8].copy_from_slice(&(head | (key as u64) << 32).to_le_bytes());
-    bytes[8..].copy_from_slice(&(value as u32).to_le_bytes());
-    bytes
+pub(crate) fn header(tag: Tag, flags: u8, input: u16, key: usize, value: usize) -> [[u8; 4]; 3] {
+    let head = u32::from_le_bytes([tag.0, flags, 0, 0]) | u32::from(input) << 16;
+    [head, key as u32, value as u32].map(u32::to_le_bytes)
 }
 
 /// A frame to be written.
@@ -77,10 +74,8 @@ impl<'a> Parts<'a> {
             | bit(self.time.is_some(), flag::TIME)
             | bit(!self.attrs.is_empty(), flag::ATTRS);
         let (key, value) = (self.key.unwrap_or_default(), self.value.unwrap_or_default());
-        let head = u32::from_le_bytes([self.tag.0, flags, 0, 0]) | u32::from(self.input) << 16;
-        // Lengths fit: `max_record` and the size of Wasm's memory see to that.
         let [head, key_len, value_len] =
-            [head, key.len() as u32, value.len() as u32].map(u32::to_le_bytes);
+            header(self.tag, flags, self.input, key.len(), value.len());
         match self.time.map(i64::to_le_bytes) {
             Some(time) => append_all(out, [&head, &key_len, &value_len, &time, key, value]),
             None => append_all(out, [&head, &key_len, &value_len, key, value]),

@@ -1,4 +1,5 @@
-use crate::{Frame, Tag, append, flag, header};
+use crate::parts::header;
+use crate::{Frame, Tag, append, flag};
 
 /// Which time a timer or a window follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +33,9 @@ impl<'a> Timer<'a> {
     /// Appends the timer to `out` as a frame with the tag `action`.
     #[inline]
     pub fn write(&self, action: Tag, input: u16, out: &mut Vec<u8>) {
-        out.extend_from_slice(&header(action, flag::TIME, input, 0, 1 + self.tag.len()));
+        out.extend_from_slice(
+            header(action, flag::TIME, input, 0, 1 + self.tag.len()).as_flattened(),
+        );
         out.extend_from_slice(&self.time.to_le_bytes());
         out.push(self.clock as u8);
         append(out, self.tag);

@@ -14,7 +14,7 @@ use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
 
 use super::Outlet;
-use crate::{Encoding, Format, resolved};
+use crate::{Encoding, Format};
 
 /// While checkpoints fail, output piles up. This is where the job gives up.
 const MAX_STAGED: usize = 1 << 30;
@@ -160,6 +160,13 @@ impl FileSink {
             if sync { file.sync_data() } else { Ok(()) }
         }
     }
+}
+
+/// One spelling for each file, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let by_parent = || Some(resolved(path.parent()?).join(path.file_name()?));
+    let absolute = || std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
+    Path::new(".").join(path).canonicalize().ok().or_else(by_parent).unwrap_or_else(absolute)
 }
 
 impl Sink for FileSink {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use wasmill_abi::{Clock, Kind};
-use wasmill_sandbox::{Function, Limits, Setup};
+use wasmill_sandbox::{Function, Limits};
 
 use super::{
     FunctionRef, GraphError, KeyBy, KeyedFunction, Operation, Pipeline, Shape, Transformation,
@@ -206,12 +206,7 @@ pub fn open_functions(pipeline: &Pipeline) -> Checked {
             ));
         }
         for (module, function) in names.iter().filter_map(|name| name.rsplit_once('.')) {
-            let setup = Setup {
-                function: function.to_owned(),
-                config: serde_json::Value::from(step.config.clone()).to_string(),
-                max_record: pipeline.max_record,
-                logger: Arc::new(|_, _| ()),
-            };
+            let setup = pipeline.setup(step, function, Arc::new(|_, _| ()));
             Function::open(&pipeline.modules[module], setup).map_err(|fault| {
                 GraphError::new("config", format!("`{module}.{function}` did not open: {fault}"))
             })?;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmill_sandbox::Module;
+use wasmill_sandbox::{Logger, Module, Setup};
 
 use super::{Builtin, EventTime, KeyBy, Partitioner, Window};
 use crate::connector::{Sink, Source};
@@ -33,6 +33,12 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
+    /// What `step` opens its function with, both when it is checked and when it runs.
+    pub(crate) fn setup(&self, step: &Transformation, function: &str, logger: Logger) -> Setup {
+        let config = serde_json::Value::from(step.config.clone()).to_string();
+        Setup { function: function.to_owned(), config, max_record: self.max_record, logger }
+    }
+
     /// The most that `max_record` can be.
     pub const LARGEST_RECORD: usize = 1 << 30;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wasmill_abi::{Clock, Level, Op};
-use wasmill_sandbox::{Function, Logger, Setup};
+use wasmill_sandbox::{Function, Logger};
 
 use super::Operator;
 use super::event_time::TimestampsAndWatermarks;
@@ -33,12 +33,8 @@ pub struct BuildContext<'a> {
 impl BuildContext<'_> {
     fn open(&self, function: &FunctionRef) -> Result<Function> {
         let step = &self.pipeline.transformations[self.stream.nodes[self.node].step];
-        let setup = Setup {
-            function: function.info.name.clone(),
-            config: serde_json::Value::from(step.config.clone()).to_string(),
-            max_record: self.pipeline.max_record,
-            logger: logger(format!("{}#{}", step.id, self.subtask)),
-        };
+        let logger = logger(format!("{}#{}", step.id, self.subtask));
+        let setup = self.pipeline.setup(step, &function.info.name, logger);
         Function::open(&self.pipeline.modules[&function.module], setup)
             .map_err(|fault| Error::Function { step: step.id.clone(), fault })
     }
