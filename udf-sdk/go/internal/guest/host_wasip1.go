@@ -1,0 +1,50 @@
+package guest
+
+import (
+	"log/slog"
+	"unsafe"
+
+	"wasmill/internal/abi"
+)
+
+// The host reads and writes these between calls. As globals they are safe from the collector.
+var input, manifest []byte
+
+func init() {
+	slog.SetDefault(slog.New(NewLogHandler(hostLog)))
+}
+
+//go:wasmimport wasmill log
+func hostLog(level int32, text string)
+
+//go:wasmimport wasmill fail
+func hostFail(reason string)
+
+// Fail ends the call as a trap does.
+func Fail(reason string) { hostFail(reason) }
+
+//go:wasmexport wasmill_manifest
+func exportManifest() uint64 {
+	manifest = Manifest()
+	return span(manifest)
+}
+
+//go:wasmexport wasmill_cursor
+func exportCursor() *uint32 { return &Reply.Input }
+
+//go:wasmexport wasmill_buffer
+func exportBuffer(size uint32) *byte {
+	// Let go of the old buffer first, so that its memory can be used again.
+	input = nil
+	input = make([]byte, size)
+	return unsafe.SliceData(input)
+}
+
+//go:wasmexport wasmill_call
+func exportCall(function, op, size uint32) uint64 {
+	return span(Call(int(function), abi.Op(op), input[:size]))
+}
+
+func span(data []byte) uint64 {
+	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(data))))<<32 | uint64(len(data))
+}
