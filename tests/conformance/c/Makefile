@@ -1,0 +1,1 @@
+../../../examples-wasm/wordcount/c/Makefile
