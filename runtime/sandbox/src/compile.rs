@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
+use crate::door::precompile;
 use crate::{Limits, LoadError, escape_controls};
 
 /// How many frames a backtrace shows.
@@ -42,7 +43,7 @@ pub(crate) fn on_thread(
     timeout: Duration,
 ) -> Result<Vec<u8>, LoadError> {
     let (engine, wasm) = (engine.clone(), wasm.to_vec());
-    within(timeout, move || engine.precompile_module(&wasm).map_err(invalid))
+    within(timeout, move || precompile(&engine, &wasm).map_err(invalid))
 }
 
 /// Compiles in a child process that runs [`serve_compile`], and kills it if it passes `timeout`.
@@ -101,7 +102,7 @@ pub fn serve_compile() -> io::Result<bool> {
     for (resource, limit) in [(Resource::Cpu, cpu), (Resource::Data, COMPILER_MEMORY)] {
         let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
-    let result = engine(Limits::default().stack).and_then(|engine| engine.precompile_module(wasm));
+    let result = engine(Limits::default().stack).and_then(|engine| precompile(&engine, wasm));
     let mut stdout = io::stdout().lock();
     match &result {
         Ok(code) => stdout.write_all(code)?,

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::Size;
+use wasmill_abi::Frame;
+
+use crate::log::clip;
+use crate::{Size, escape_controls};
 
 /// Why a module cannot be used. Each message follows the module's name.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +39,7 @@ pub enum LoadError {
 pub struct Fault {
     /// The cause. It may hold the guest's own text, unescaped.
     pub message: String,
-    /// The guest's frames, innermost first, if it trapped.
+    /// The guest's frames if it trapped, innermost first, or the traceback that it gave.
     pub backtrace: Vec<String>,
 }
 
@@ -46,15 +49,22 @@ impl Fault {
         Fault { message: message.into(), backtrace: Vec::new() }
     }
 
-    /// The fault in the value of an `ERROR` frame.
-    pub fn from_guest(text: &[u8]) -> Self {
-        Fault::new(crate::log::clip(text))
+    /// The fault in an `ERROR` frame, whose key may hold the language's own traceback.
+    pub fn from_guest(error: Frame<'_>) -> Self {
+        let traceback = clip(error.key().unwrap_or_default());
+        let lines = traceback.lines().filter(|line| !line.trim().is_empty());
+        Fault {
+            message: clip(error.value().unwrap_or_default()),
+            backtrace: lines
+                .map(|line| escape_controls(&line.replace('\t', "  ")).into())
+                .collect(),
+        }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::escape_controls(&self.message))?;
+        f.write_str(&escape_controls(&self.message))?;
         self.backtrace.iter().try_for_each(|frame| write!(f, "\n    {frame}"))
     }
 }

@@ -1,12 +1,11 @@
 //! One function of one step, behind as many instances as its faults use up.
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
 
 use crate::instance::Instance;
-use crate::log::GuestLog;
+use crate::log::SharedLog;
 use crate::pace::Pace;
 use crate::recent::Recent;
 use crate::{Contract, Failure, Fault, Logger, Module, Reply, Sample, Slot};
@@ -52,7 +51,7 @@ pub struct Function {
     index: usize,
     contract: Contract,
     open_frames: Vec<u8>,
-    log: Arc<Mutex<GuestLog>>,
+    log: SharedLog,
     instance: Option<Instance>,
     /// Whether `instance` has seen no record.
     fresh: bool,
@@ -75,12 +74,13 @@ impl Function {
         for (name, bytes) in &module.files {
             Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
         }
+        let logger = module.conditions.logger.clone().unwrap_or(setup.logger);
         let mut function = Function {
             module: module.clone(),
             index,
             contract: Contract::new(&functions[index], &module.limits, setup.max_record),
             open_frames,
-            log: Arc::new(Mutex::new(GuestLog::new(setup.logger, module.limits.log_rate))),
+            log: SharedLog::new(logger, module.limits.log_rate),
             instance: None,
             fresh: true,
             pace: Pace::new(),
@@ -92,12 +92,12 @@ impl Function {
     }
 
     fn start(&self) -> Result<Instance, Fault> {
-        let limits = &self.module.limits;
-        let mut instance = Instance::start(&self.module.code.linked, limits, self.log.clone())?;
+        let Module { code, limits, conditions, .. } = &self.module;
+        let mut instance = Instance::start(&code.linked, limits, conditions, self.log.clone())?;
         let reply = instance.call(self.index as u32, Op::Open, &self.open_frames);
-        let reply = instance.bytes(reply.map_err(|trap| trap.at_start(limits))?);
+        let reply = reply.map_err(|trap| trap.at_start(limits))?;
         match Frames::new(reply).find(|frame| frame.tag() == Tag::ERROR) {
-            Some(error) => Err(Fault::from_guest(error.value().unwrap_or_default())),
+            Some(error) => Err(Fault::from_guest(error)),
             None => Ok(instance),
         }
     }
@@ -114,7 +114,8 @@ impl Function {
 
     /// The most records that the next call may have.
     pub fn budget(&self) -> usize {
-        self.pace.budget()
+        let most = self.module.conditions.batch.map_or(usize::MAX, usize::from);
+        self.pace.budget().min(most)
     }
 
     /// A few of the records that it handled last.
@@ -130,6 +131,7 @@ impl Function {
     /// Calls the function and checks its reply.
     pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
         let Request { op, frames, slots, records, longest_key } = request;
+        self.instance.take_if(|_| self.module.conditions.fresh_instances && !self.fresh);
         // A used instance steps aside for a trial, and saves starting another after it.
         let on_trial = records == 1 && self.pace.on_trial();
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
@@ -150,14 +152,14 @@ impl Function {
 
         let guilty = records == 1 && fresh;
         let (fault, at, out_of_time) = match returned {
-            Ok(range) => match self
+            Ok(frames) => match self
                 .contract
-                .check(op, slots, instance.bytes(range.clone()))
+                .check(op, slots, frames)
                 .and_then(|reply| self.contract.check_growth(reply, longest_key))
             {
                 Ok(Reply { count, plain, .. }) => {
-                    self.pace.succeeded(records, took, range.len());
-                    let frames = self.instance.insert(instance).bytes(range);
+                    self.pace.succeeded(records, took, frames.len());
+                    let frames = self.instance.insert(instance).reply();
                     let reply = Reply { frames, count, plain };
                     self.recent.note(&request, reply);
                     return Ok(reply);

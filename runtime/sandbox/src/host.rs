@@ -1,18 +1,18 @@
-//! What the host keeps beside an instance, and the `wasmill` imports.
+//! What the host keeps beside an instance.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use wasmill_abi::Level;
-use wasmtime::{Caller, Extern, Linker, ResourceLimiter, Result, format_err};
-use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime::{Caller, Extern, ResourceLimiter, Result, format_err};
 use wasmtime_wasi::p1::WasiP1Ctx;
 
-use crate::Size;
-use crate::log::{GuestLog, clip};
+use crate::log::{SharedLog, clip};
+use crate::wasi::{self, Clock};
+use crate::{Simulation, Size};
 
 const MAX_TABLE_ELEMENTS: usize = 1 << 20;
-const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// A reason for which the host ended a call.
 #[derive(Debug, thiserror::Error)]
@@ -29,27 +29,33 @@ pub(crate) enum Stop {
     Failed(String),
 }
 
+impl Stop {
+    /// The guest called `fail`.
+    pub fn failed(reason: &[u8]) -> Self {
+        Stop::Failed(clip(reason))
+    }
+}
+
 pub(crate) struct Host {
     pub wasi: WasiP1Ctx,
+    pub clock: Clock,
+    /// When each of a component's timers is due on the monotonic clock, by its handle.
+    pub alarms: HashMap<u32, Duration>,
     pub deadline: Instant,
-    /// The end of what this call wrote to standard error, where a panic's text may be.
-    pub stderr: Vec<u8>,
-    log: Arc<Mutex<GuestLog>>,
-    memory_limit: usize,
+    pub log: SharedLog,
+    pub memory_limit: usize,
     memory: usize,
     table_elements: usize,
 }
 
 impl Host {
-    pub fn new(memory_limit: usize, log: Arc<Mutex<GuestLog>>) -> Self {
+    pub fn new(memory_limit: usize, log: SharedLog, simulation: Option<Arc<Simulation>>) -> Self {
+        let clock = Clock(simulation);
         Host {
-            // A new context has no files, network, environment or arguments.
-            wasi: WasiCtxBuilder::new()
-                .monotonic_clock(crate::wasi::Monotonic)
-                .max_random_size(MAX_RANDOM_BYTES)
-                .build_p1(),
+            wasi: wasi::context(&clock, &log),
+            clock,
+            alarms: HashMap::new(),
             deadline: Instant::now(),
-            stderr: Vec::new(),
             log,
             memory_limit,
             memory: 0,
@@ -57,14 +63,16 @@ impl Host {
         }
     }
 
-    pub fn log(&self) -> MutexGuard<'_, GuestLog> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The guest called `log`.
+    pub fn log_line(&self, level: u32, text: &[u8]) {
+        let level = [Level::Debug, Level::Info, Level::Warn, Level::Error][level.min(3) as usize];
+        self.log.lock().line(level, text);
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.log().flush();
+        self.log.lock().flush();
     }
 }
 
@@ -99,7 +107,7 @@ impl ResourceLimiter for Host {
     }
 
     fn instances(&self) -> usize {
-        64
+        256
     }
 
     fn tables(&self) -> usize {
@@ -123,21 +131,4 @@ pub(crate) fn memory<'a>(caller: &'a mut Caller<'_, Host>) -> Result<(&'a mut [u
 pub(crate) fn range(memory: &mut [u8], ptr: u32, len: u32) -> Result<&mut [u8]> {
     let bytes = memory.get_mut(ptr as usize..).and_then(|rest| rest.get_mut(..len as usize));
     bytes.ok_or_else(|| format_err!("it pointed outside its memory ({len} bytes at {ptr:#x})"))
-}
-
-pub(crate) fn link(linker: &mut Linker<Host>) -> Result<()> {
-    linker.func_wrap("wasmill", "log", |mut caller: Caller<'_, Host>, level: u32, ptr, len| {
-        let (memory, host) = memory(&mut caller)?;
-        let level = [Level::Debug, Level::Info, Level::Warn, Level::Error][level.min(3) as usize];
-        host.log().line(level, range(memory, ptr, len)?);
-        Ok(())
-    })?;
-    linker.func_wrap(
-        "wasmill",
-        "fail",
-        |mut caller: Caller<'_, Host>, ptr, len| -> Result<()> {
-            Err(Stop::Failed(clip(range(memory(&mut caller)?.0, ptr, len)?)).into())
-        },
-    )?;
-    Ok(())
 }

@@ -8,6 +8,8 @@
 
 mod cache;
 mod compile;
+mod conditions;
+mod door;
 mod error;
 mod function;
 mod host;
@@ -17,6 +19,7 @@ mod log;
 mod manifest;
 mod module;
 mod pace;
+mod profile;
 mod recent;
 mod reply;
 mod symbols;
@@ -25,11 +28,13 @@ mod trap;
 mod wasi;
 
 pub use compile::serve_compile;
+pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};
 pub use function::{Function, Request, Setup};
 pub use limits::{Limits, Size};
 pub use log::{Logger, escape_controls};
 pub use manifest::parse_manifest;
 pub use module::{Loader, Module};
+pub use profile::Profile;
 pub use recent::Sample;
 pub use reply::{Contract, Reply, Slot, Violation, as_utf8, check_value};

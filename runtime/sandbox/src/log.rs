@@ -1,7 +1,7 @@
 //! A guest's log lines, standard output and standard error.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use wasmill_abi::Level;
@@ -11,6 +11,7 @@ pub type Logger = Arc<dyn Fn(Level, &str) + Send + Sync>;
 
 /// The longest log line or error text that is taken from a guest.
 const MAX_TEXT: usize = 8192;
+const LAST_WORDS: usize = 2048;
 
 /// `text` with its control characters spelled out, so that it cannot steer a terminal or pass for
 /// another line of the log.
@@ -40,6 +41,21 @@ struct Tally {
 }
 
 /// One function's log. It outlives instances, so trapping does not reset the rate limit.
+#[derive(Clone)]
+pub(crate) struct SharedLog(Arc<Mutex<GuestLog>>);
+
+impl SharedLog {
+    pub fn new(logger: Logger, rate: u32) -> Self {
+        let (tallies, partial, last_words) = Default::default();
+        let log = GuestLog { logger, rate, second: Instant::now(), tallies, partial, last_words };
+        SharedLog(Arc::new(Mutex::new(log)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, GuestLog> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub(crate) struct GuestLog {
     logger: Logger,
     rate: u32,
@@ -48,14 +64,11 @@ pub(crate) struct GuestLog {
     tallies: [Tally; 2],
     /// The unfinished lines of standard output and standard error.
     partial: [Vec<u8>; 2],
+    /// The end of what this call wrote to standard error, where a panic's text may be.
+    pub last_words: Vec<u8>,
 }
 
 impl GuestLog {
-    pub fn new(logger: Logger, rate: u32) -> Self {
-        let (tallies, partial) = Default::default();
-        GuestLog { logger, rate, second: Instant::now(), tallies, partial }
-    }
-
     pub fn line(&mut self, level: Level, text: &[u8]) {
         if self.second.elapsed() >= Duration::from_secs(1) {
             self.second = Instant::now();
@@ -72,6 +85,10 @@ impl GuestLog {
 
     /// Takes bytes of standard output or standard error, and logs the lines that they finish.
     pub fn stream(&mut self, is_stderr: bool, bytes: &[u8]) {
+        if is_stderr {
+            self.last_words.extend_from_slice(bytes);
+            self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
+        }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let line = &mut self.partial[usize::from(is_stderr)];
             let room = (MAX_TEXT + 1).saturating_sub(line.len());

@@ -13,10 +13,11 @@ use wasmill_abi::{FunctionInfo, Manifest};
 use wasmtime::Engine;
 
 use crate::cache::Cache;
-use crate::instance::{Instance, Linked};
-use crate::log::GuestLog;
+use crate::door::{self, Compiled, Linked};
+use crate::instance::Instance;
+use crate::log::SharedLog;
 use crate::ticker::Ticker;
-use crate::{Limits, LoadError, compile, parse_manifest};
+use crate::{Conditions, Limits, LoadError, compile, parse_manifest};
 
 /// Loads modules. By default it has no cache and compiles on a thread of this process.
 #[derive(Clone, Default)]
@@ -31,6 +32,7 @@ pub struct Module {
     pub(crate) code: Arc<Code>,
     pub(crate) limits: Limits,
     pub(crate) files: BTreeMap<String, Arc<[u8]>>,
+    pub(crate) conditions: Conditions,
 }
 
 pub(crate) struct Code {
@@ -91,7 +93,7 @@ impl Loader {
         let linked = Linked::new(runtime, &compiled, wasm)?;
         let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
         let code = Arc::new(Code { linked, hash, manifest });
-        Ok(Module { code, limits, files: BTreeMap::new() })
+        Ok(Module { code, limits, files: BTreeMap::new(), conditions: Conditions::default() })
     }
 
     fn compile(
@@ -100,10 +102,10 @@ impl Loader {
         wasm: &[u8],
         hash: &str,
         limits: &Limits,
-    ) -> Result<wasmtime::Module, LoadError> {
+    ) -> Result<Compiled, LoadError> {
         // SAFETY: the code is this wasmtime's own output: straight from the compiler, or from a
         // folder that only this user can write to and with its checksum intact.
-        let deserialize = |code: &[u8]| unsafe { wasmtime::Module::deserialize(engine, code) };
+        let deserialize = |code: &[u8]| unsafe { Compiled::deserialize(engine, wasm, code) };
         let cache = self.cache.as_deref().and_then(|dir| {
             let warn = |e: &_| tracing::warn!("not using the cache in {}: {e}", dir.display());
             Cache::open(dir).inspect_err(warn).ok()
@@ -140,21 +142,22 @@ fn sha256(wasm: &[u8]) -> String {
 fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {
     let start = wasm.trim_ascii_start();
     Err(LoadError::NotWasm(match wasm {
-        [0, b'a', b's', b'm', _, _, 1, 0, ..] => "a component",
         [0, b'a', b's', b'm', ..] => return Ok(()),
         [] => "an empty file",
         [0x7f, b'E', b'L', b'F', ..] | [0xcf, 0xfa, 0xed, 0xfe, ..] => "a native program",
-        _ if start.starts_with(b"(module") => "WebAssembly's text format",
+        _ if start.starts_with(b"(module") || start.starts_with(b"(component") => {
+            "WebAssembly's text format"
+        }
         _ if str::from_utf8(wasm).is_ok() => "a text file",
         _ => "some other binary file",
     }))
 }
 
 fn read_manifest(linked: &Linked, limits: &Limits) -> Result<Manifest, LoadError> {
-    let silent = GuestLog::new(Arc::new(|_, _| ()), 0);
-    let mut instance =
-        Instance::start(linked, limits, Arc::new(Mutex::new(silent))).map_err(LoadError::Start)?;
-    parse_manifest(instance.manifest().map_err(LoadError::Start)?)
+    let silent = SharedLog::new(Arc::new(|_, _| ()), 0);
+    let instance = Instance::start(linked, limits, &Conditions::default(), silent);
+    let mut instance = instance.map_err(LoadError::Start)?;
+    parse_manifest(instance.manifest().map_err(|trap| LoadError::Start(trap.at_start(limits)))?)
 }
 
 impl Module {
@@ -162,6 +165,16 @@ impl Module {
     pub fn with_file(mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
         self.files.insert(name.to_owned(), bytes.into());
         self
+    }
+
+    /// The same module, to be run under other conditions than a job's.
+    pub fn under(&self, conditions: Conditions) -> Self {
+        Module { conditions, ..self.clone() }
+    }
+
+    /// Whether it is a component, and not a core module.
+    pub fn is_component(&self) -> bool {
+        door::is_component(self.wasm())
     }
 
     /// The code of `other`, which must have been loaded with these limits, with these files.
@@ -189,7 +202,7 @@ impl Module {
         &self.code.hash
     }
 
-    /// What it imports, as `module.name`.
+    /// What it imports, as `module.name`, or a component's interfaces.
     pub fn imports(&self) -> Vec<String> {
         self.code.linked.imports()
     }

@@ -56,6 +56,9 @@ impl Symbols {
     }
 
     fn dwarf(&self) -> Option<Dwarf<'_>> {
+        if crate::door::is_component(&self.wasm) {
+            return None;
+        }
         let (mut sections, mut code_start) = (HashMap::new(), 0);
         for payload in Parser::new(0).parse_all(&self.wasm) {
             match payload.ok()? {
@@ -78,8 +81,7 @@ impl Symbols {
 
 /// Frames of Rust's standard library and of the SDK, which would bury the user's own.
 fn is_plumbing(line: &str) -> bool {
-    let places =
-        [" at /rustc/", " at library/", " at wasisdk:", "udf-sdk/rust/src/", "/wasmill-udf-"];
+    let places = [" at /rustc/", " at library/", " at wasisdk:", "sdk/rust/src/", "/wasmill-udf-"];
     places.iter().any(|place| line.contains(place)) || line.contains("::__open::")
 }
 

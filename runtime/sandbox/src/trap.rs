@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::{Trap, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
 
 use crate::compile::MAX_FRAMES;
 use crate::host::{Host, Stop};
@@ -20,7 +21,7 @@ impl Trapped {
     pub fn new(error: wasmtime::Error, host: &Host, symbols: &Arc<Symbols>) -> Self {
         Trapped {
             error,
-            stderr: String::from_utf8_lossy(host.stderr.trim_ascii()).into(),
+            stderr: String::from_utf8_lossy(host.log.lock().last_words.trim_ascii()).into(),
             symbols: symbols.clone(),
         }
     }
@@ -50,7 +51,15 @@ impl Trapped {
             (_, Some(trap @ Trap::MemoryOutOfBounds)) if frames.len() == MAX_FRAMES => {
                 format!("{trap} deep in nested calls, which is likely a stack overflow")
             }
-            _ => self.error.root_cause().to_string(),
+            _ => match (self.error.downcast_ref(), self.error.root_cause().to_string()) {
+                (Some(I32Exit(code)), _) => Stop::Exit(*code).to_string(),
+                // Wasmtime has no public type for this error.
+                (_, cause) if cause.contains("fuel allocated for hostcalls") => format!(
+                    "it returned more than the `max_output` limit of {}",
+                    Size(limits.max_output)
+                ),
+                (_, cause) => cause,
+            },
         };
         if !self.stderr.is_empty() {
             message = format!("{message}; its last words were: {}", self.stderr);

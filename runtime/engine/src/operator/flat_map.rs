@@ -3,7 +3,7 @@
 use wasmill_abi::{Frame, Frames, Op, Tag, ValueType, append, flag};
 use wasmill_sandbox::{Fault, Function, Request, Slot};
 
-use super::guest::{CALL_BYTES, Called, Inheritance, call, returned_error};
+use super::guest::{CALL_BYTES, Called, Inheritance, call};
 use super::key_by::Rekey;
 use super::{Context, Operator};
 use crate::Result;
@@ -83,7 +83,7 @@ impl Operator for StreamFlatMap {
             let error =
                 answers.next_if(|answer| answer.input() == index && answer.tag() == Tag::ERROR);
             let outputs = std::iter::from_fn(|| answers.next_if(|answer| answer.input() == index));
-            match (blamed.take().or(error.map(returned_error)), &mut self.outputs) {
+            match (blamed.take().or(error.map(Fault::from_guest)), &mut self.outputs) {
                 (Some(fault), _) => cx.fail(frame.into(), fault)?,
                 (None, Use::Emit(inheritance)) => {
                     for output in outputs {

@@ -33,11 +33,6 @@ pub fn call<'a>(
     }
 }
 
-/// The fault in an `ERROR` frame.
-pub fn returned_error(frame: Frame<'_>) -> Fault {
-    Fault::from_guest(frame.value().unwrap_or_default())
-}
-
 /// Completes a guest's outputs with what they inherit from their inputs.
 pub struct Inheritance {
     /// Whether a later step could fail on the record, and would want to say where it was read.
@@ -111,7 +106,7 @@ pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec
             Ok(reply) => {
                 for frame in Frames::new(reply.frames) {
                     if frame.tag() == Tag::ERROR {
-                        return Err(returned_error(frame));
+                        return Err(Fault::from_guest(frame));
                     }
                     values.push(frame.value().unwrap_or_default().to_vec());
                 }

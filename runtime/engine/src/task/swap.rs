@@ -91,9 +91,7 @@ fn rehearse(
         }) {
             Ok(reply) => {
                 let errors = Frames::new(reply.frames).filter(|frame| frame.tag() == Tag::ERROR);
-                faults.extend(
-                    errors.map(|error| Fault::from_guest(error.value().unwrap_or_default())),
-                );
+                faults.extend(errors.map(Fault::from_guest));
             }
             Err(Failure::Retry) => continue,
             Err(Failure::Blamed(fault) | Failure::Broken(fault)) => {

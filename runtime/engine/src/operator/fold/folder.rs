@@ -5,7 +5,7 @@ use wasmill_sandbox::{Fault, Function};
 
 use super::{BuiltinFold, Plan};
 use crate::Result;
-use crate::operator::guest::{Called, call, returned_error};
+use crate::operator::guest::{Called, call};
 use crate::operator::runs::{Item, Layout};
 
 const BUILTIN_BUDGET: usize = 4096;
@@ -177,7 +177,7 @@ impl Results {
         for frame in Frames::new(reply) {
             let item = item_of_frame[frame.input()] as usize;
             let Some(value) = frame.value().filter(|_| frame.tag() == Tag::STATE) else {
-                self.failed.push((item, returned_error(frame)));
+                self.failed.push((item, Fault::from_guest(frame)));
                 continue;
             };
             let start = value.as_ptr().addr() - reply.as_ptr().addr();

@@ -8,7 +8,7 @@ use wasmill_sandbox::{Fault, Function, Slot};
 use super::store::{KeyTimer, KeyedStore};
 use crate::Result;
 use crate::element::{StreamElement, WATERMARK_LEN};
-use crate::operator::guest::{Called, call, returned_error};
+use crate::operator::guest::{Called, call};
 use crate::operator::runs::{Layout, Runs};
 use crate::state::KeyTable;
 
@@ -144,7 +144,7 @@ impl Forecast {
         let run = &mut self.keys[event.run];
         run.void |=
             event.watermark != watermark || first.is_some_and(|frame| frame.tag() == Tag::DEFER);
-        let error = first.filter(|frame| frame.tag() == Tag::ERROR).map(returned_error);
+        let error = first.filter(|frame| frame.tag() == Tag::ERROR).map(Fault::from_guest);
         (!run.void).then(|| self.blamed.take().or(error).map_or(Ok(answer), Err))
     }
 }
