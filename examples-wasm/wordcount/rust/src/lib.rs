@@ -22,3 +22,20 @@ fn split(line: &str, config: &Config, out: &mut Collector<i64>) {
 fn add(total: i64, next: i64) -> i64 {
     total + next
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_word_counts_once() {
+        let mut out = Collector::new();
+        split("To  BE", &Config { lowercase: true }, &mut out);
+        assert_eq!(out.keyed(), [("to".to_owned(), 1), ("be".to_owned(), 1)]);
+    }
+
+    #[test]
+    fn counts_add_up() {
+        assert_eq!(add(2, 1), 3);
+    }
+}

@@ -1,0 +1,66 @@
+//! `wasmill build`. Each toolchain has a file here, and a section in `docs/sdk/`.
+
+mod go;
+mod rust;
+mod zig;
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf, absolute};
+use std::process::Command;
+
+use crate::{Error, Language, MODULE};
+
+/// What a toolchain is told. All paths are absolute.
+struct Project<'a> {
+    dir: &'a Path,
+    /// A file in a temporary folder, for a toolchain that can be told where to write.
+    scratch: PathBuf,
+    /// Wasmill's cache folder, if the user has one.
+    cache: Option<&'a Path>,
+}
+
+impl Project<'_> {
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.dir).env("PWD", self.dir);
+        command
+    }
+}
+
+/// Builds the project in `dir`, with its toolchain's output on standard error. `output` is replaced
+/// by a rename, and only if the build succeeds. Tools that have to be fetched are kept in `cache`.
+pub fn build(dir: &Path, output: &Path, cache: Option<&Path>) -> Result<(), Error> {
+    let dir = fs::read_dir(dir)
+        .and_then(|_| dir.canonicalize())
+        .map_err(|error| Error::Invalid(format!("cannot build {}: {error}", dir.display())))?;
+    let language = Language::of(&dir)?;
+    // The rename would replace a device, such as /dev/null.
+    if output.metadata().is_ok_and(|meta| !meta.is_file()) {
+        return Err(Error::Invalid(format!("the output {} is not a file", output.display())));
+    }
+
+    let temp = tempfile::tempdir().map_err(Error::cannot("write to", &std::env::temp_dir()))?;
+    let project = Project { dir: &dir, scratch: temp.path().join(MODULE), cache };
+    let built = match language {
+        Language::Rust => rust::build(&project),
+        Language::C => zig::build_c(&project),
+        Language::Go => go::build(&project),
+    }?;
+    let built = File::open(&built).map_err(Error::cannot("read the toolchain's output", &built))?;
+    replace(output, built).map_err(Error::cannot("write", output))
+}
+
+/// By a rename, so that `run --watch` never reads half a module.
+fn replace(path: &Path, mut content: File) -> io::Result<()> {
+    let path = absolute(path)?;
+    let dir = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    fs::create_dir_all(dir)?;
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
+    io::copy(&mut content, file.as_file_mut())?;
+    file.persist(&path)?;
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! `wasmill new` and `wasmill build`.
