@@ -1,0 +1,125 @@
+"""Builds a project's functions.py, with its requirements.txt, as a WebAssembly component."""
+
+import argparse
+import importlib.metadata
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SDK = Path(__file__).resolve().parent
+
+# componentize-py shows its search paths to the guest as /0, /1 and so on.
+ENTRY = """\
+import sys
+sys.dont_write_bytecode = True
+from wasmill_udf._guest import start
+WitWorld = start(project="/1")
+"""
+FENCE = "\n--- wasmill ---\n"
+COMPONENTIZE = "import componentize_py; componentize_py.script()"
+
+
+class BuildError(Exception):
+    """What to tell the user."""
+
+
+def check_toolchain() -> None:
+    pin = (SDK / "requirements.txt").read_text().strip()
+    name, _, version = pin.partition("==")
+    try:
+        found = importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        found = "none"
+    if found.split(".")[:2] != version.split(".")[:2]:
+        raise BuildError(
+            f"the build needs {name} {version}, and this Python has {found}\n"
+            f"help: {sys.executable} -m pip install {pin}"
+        )
+
+
+def install(requirements: Path, folder: Path) -> list[str]:
+    """Installs the dependencies, and returns the names of those that have native code.
+
+    Such a package is still tried, since many fall back on pure Python.
+    """
+    lines = requirements.read_bytes().splitlines() if requirements.is_file() else []
+    if not any(line.partition(b"#")[0].strip() for line in lines):
+        return []
+    options = ["--quiet", "--disable-pip-version-check", "--no-compile", "--no-warn-conflicts"]
+    command = [sys.executable, "-m", "pip", "install", *options, "--target", str(folder)]
+    if subprocess.run([*command, "-r", requirements.name], cwd=requirements.parent).returncode:
+        raise BuildError(f"pip could not install {requirements}")
+    native = set()
+    for package in importlib.metadata.distributions(path=[str(folder)]):
+        for file in package.files or []:
+            if file.suffix in (".so", ".dylib"):
+                native.add(package.name)
+                (folder / file).unlink(missing_ok=True)
+    return sorted(native)
+
+
+def explain(output: str, native: list[str]) -> str:
+    """The guest's own report of a failed import, or else all that the tool said."""
+    if output.count(FENCE) < 2:
+        return f"componentize-py failed:\n{output.partition('Stack backtrace:')[0].strip()}"
+    report = output.split(FENCE)[1]
+    if "ModuleNotFoundError" not in report and "ImportError" not in report:
+        return report
+    if native:
+        names = ", ".join(native)
+        return f"{report}\nhelp: native extensions cannot run in Wasm, and these have one: {names}"
+    return f"{report}\nhelp: list dependencies in requirements.txt; they must be pure Python"
+
+
+def build(project: Path, output: Path) -> None:
+    if not (project / "functions.py").is_file():
+        raise BuildError(f"{project} has no functions.py")
+    if not output.parent.is_dir():
+        raise BuildError(f"there is no folder {output.parent} for the module")
+    check_toolchain()
+    with tempfile.TemporaryDirectory(prefix="wasmill-") as scratch:
+        app, environment = Path(scratch, "app"), Path(scratch, "env")
+        packages = environment / "site-packages"
+        packages.mkdir(parents=True)
+        native = install(project / "requirements.txt", packages)
+        skipped = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(SDK / "wasmill_udf", app / "wasmill_udf", ignore=skipped)
+        (app / "wasmill_entry.py").write_text(ENTRY)
+        built = Path(scratch, "module.wasm")
+        world = ["-d", str(SDK / "wasmill.wit"), "-w", "functions"]
+        paths = ["-p", str(app), "-p", str(project), "-o", str(built)]
+        result = subprocess.run(
+            [sys.executable, "-c", COMPONENTIZE, *world, "componentize", *paths, "wasmill_entry"],
+            # The tool adds this environment's packages, where it would add this Python's own.
+            env={**os.environ, "VIRTUAL_ENV": str(environment)},
+            cwd=scratch,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if result.returncode:
+            raise BuildError(explain(result.stderr, native))
+        # In one step, as a job with `--watch` may be reading the file.
+        partial = output.with_name(f".{output.name}.partial")
+        shutil.copyfile(built, partial)
+        partial.replace(output)
+    for name in native:
+        print(f"warning: {name} is in the module without its native extension", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("project", type=Path, help="the folder that has functions.py")
+    parser.add_argument("output", type=Path, help="the module to write")
+    arguments = parser.parse_args()
+    try:
+        build(arguments.project.resolve(), arguments.output.resolve())
+    except (BuildError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

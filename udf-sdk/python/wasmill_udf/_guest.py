@@ -1,0 +1,100 @@
+"""The component's entry point. Only `build.py` imports it, inside Wasm.
+
+The build runs this file once and saves the interpreter's memory, from which every instance starts.
+An instance has no files, so what is not imported by the end of this file never can be.
+"""
+
+import gc
+import importlib
+import linecache
+import logging
+import random
+import sys
+
+from wit_world.imports import host
+
+from . import _failure
+from ._frames import OPEN
+from ._module import EXPORTS, Module
+from ._reply import FloodError
+
+# What the standard library imports only when it is first needed, and what users often do.
+_LAZY = """
+    _colorize _pylong _strptime ast base64 bisect calendar copy csv datetime decimal difflib
+    fractions hashlib heapq ipaddress locale math numbers pprint reprlib statistics string
+    string.templatelib textwrap tokenize unicodedata urllib.parse uuid warnings zlib
+"""
+_ENCODINGS = """
+    ascii cp1252 cp437 idna iso8859_15 latin_1 punycode raw_unicode_escape unicode_escape utf_16
+    utf_16_be utf_16_le utf_32 utf_32_be utf_32_le utf_8_sig
+"""
+_LEVELS = (logging.INFO, logging.WARNING, logging.ERROR)
+_FENCE = "\n--- wasmill ---\n"
+
+
+class _JobLog(logging.Handler):
+    is_open = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # There is no host to call while the module is built.
+        if self.is_open:
+            level = sum(record.levelno >= least for least in _LEVELS)
+            text = self.format(record).encode(errors="backslashreplace").decode()
+            for line in text.split("\n") if record.exc_info else [text]:
+                host.log(level, line)
+
+
+def _load(project: str) -> Module:
+    """Imports the user's code, or leaves a report between fences for `build.py` to show."""
+    try:
+        importlib.import_module("functions")
+        return Module(EXPORTS)
+    except BaseException as error:
+        reason = _failure.reason(error)[:2000].replace(project + "/", "")
+        print("", "\n    ".join([reason, *_failure.trace(error)[:10]]), "", sep=_FENCE)
+        raise SystemExit from None
+
+
+def _keep_sources(project: str) -> None:
+    """Keeps the project's lines for tracebacks. With no time stamp, an entry is never dropped."""
+    for module in list(sys.modules.values()):
+        path = getattr(module, "__file__", None)
+        if isinstance(path, str) and path.startswith(project + "/"):
+            lines = linecache.getlines(path)
+            linecache.cache[path] = (sum(map(len, lines)), None, lines, path)
+
+
+def _size(size: int) -> str:
+    """As a job file would spell it."""
+    units = {"GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
+    return next(f"{size // each}{unit}" for unit, each in units.items() if size % each == 0)
+
+
+def start(project: str) -> type:
+    """Loads the project in the folder `project`, and returns the class that the world needs."""
+    log = _JobLog()
+    logging.basicConfig(level=logging.DEBUG, format="%(message)s", handlers=[log])
+    module = _load(project)
+    for name in _LAZY.split() + [f"encodings.{name}" for name in _ENCODINGS.split()]:
+        importlib.import_module(name)
+    _keep_sources(project)
+    # Or else each instance's first collection would walk, and so copy, all of this memory.
+    gc.collect()
+    gc.freeze()
+
+    class World:
+        def manifest(self) -> str:
+            return module.manifest()
+
+        def call(self, function: int, op: int, frames: bytes) -> bytes:
+            if op == OPEN:
+                log.is_open = True
+                random.seed()
+            try:
+                return module.call(function, op, frames)
+            except FloodError:
+                size = _size(module.limit)
+                host.fail(f"the record's output passed the `max_output` limit of {size}")
+                raise
+
+    return World
