@@ -1,0 +1,23 @@
+// What the component's world and QuickJS provide, beyond TypeScript's own declarations.
+
+declare module "wasmill:udf/host@1.0.0" {
+  const host: { log(level: number, message: string): void; fail(reason: string): never };
+  export default host;
+}
+
+declare module "wasi:random/random@0.2.0" {
+  const random: { getRandomBytes(length: bigint): Uint8Array };
+  export default random;
+}
+
+interface Uint8Array {
+  toBase64(): string;
+}
+
+interface Uint8ArrayConstructor {
+  fromBase64(text: string): Uint8Array;
+}
+
+interface JSON {
+  rawJSON(text: string): unknown;
+}

@@ -1,0 +1,3 @@
+export { aggregate, filter, flatMap, key, map, process, reduce } from "./kinds.js";
+export { bytes, f64, i64, nullable, text } from "./values/scalars.js";
+export { array, bool, json, object, optional } from "./values/shapes.js";

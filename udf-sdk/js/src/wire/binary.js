@@ -1,0 +1,72 @@
+// Bytes are handled as "binary strings", with one character for each byte. QuickJS slices, joins
+// and converts those in native code, which is some fifty times as fast as a loop over an array.
+
+/** @typedef {string} Binary */
+
+// Node 20 lacks the base64 methods, and QuickJS lacks `Buffer`.
+const hasBase64 = "fromBase64" in Uint8Array;
+
+/** @type {(bytes: Uint8Array) => Binary} */
+export const fromBytes = hasBase64
+  ? (bytes) => atob(bytes.toBase64())
+  : (bytes) => Buffer.from(bytes).toString("latin1");
+
+/** @type {(binary: Binary) => Uint8Array} */
+export const toBytes = hasBase64
+  ? (binary) => Uint8Array.fromBase64(btoa(binary))
+  : (binary) => new Uint8Array(Buffer.from(binary, "latin1"));
+
+// eslint-disable-next-line no-control-regex -- all of ASCII
+const ASCII = /^[\x00-\x7f]*$/;
+
+/** Past this length the engine's stack for a regular expression costs more than the test saves. */
+const SHORT = 4096;
+
+/** @type {(text: string) => Binary} */
+export function encodeUtf8(text) {
+  try {
+    return unescape(encodeURIComponent(text));
+  } catch (error) {
+    if (!(error instanceof URIError)) throw error;
+    throw new TypeError("the text has half of a surrogate pair, which UTF-8 cannot hold");
+  }
+}
+
+/** @type {(binary: Binary) => string} */
+export function decodeUtf8(binary) {
+  if (binary.length < SHORT && ASCII.test(binary)) return binary;
+  try {
+    return decodeURIComponent(escape(binary));
+  } catch (error) {
+    if (!(error instanceof URIError)) throw error;
+    throw new TypeError("the bytes are not valid UTF-8");
+  }
+}
+
+const TAIL = "[\\x80-\\xbf]";
+const START_OF_3 = `(?:\\xe0[\\xa0-\\xbf]|\\xed[\\x80-\\x9f]|[\\xe1-\\xec\\xee\\xef]${TAIL})`;
+const START_OF_4 = `(?:\\xf0[\\x90-\\xbf]|\\xf4[\\x80-\\x8f]|[\\xf1-\\xf3]${TAIL})`;
+const WHOLE = `[\\xc2-\\xdf]${TAIL}|${START_OF_3}${TAIL}|${START_OF_4}${TAIL}{2}`;
+const PARTIAL = `${START_OF_4}${TAIL}?|${START_OF_3}`;
+const SEQUENCE = new RegExp(`(${WHOLE})|${PARTIAL}|[\\x80-\\xff]`, "g");
+const UNFINISHED = new RegExp(`(?:${PARTIAL}|[\\xc2-\\xf4])$`);
+
+/**
+ * Decodes with U+FFFD for whatever is not UTF-8.
+ * @type {(binary: Binary) => string}
+ */
+export function decodeLossy(binary) {
+  try {
+    return decodeUtf8(binary);
+  } catch {
+    return decodeUtf8(binary.replace(SEQUENCE, (_, whole) => whole ?? "\xef\xbf\xbd"));
+  }
+}
+
+/**
+ * The bytes at the end that start a character and do not finish it.
+ * @type {(binary: Binary) => Binary}
+ */
+export function unfinished(binary) {
+  return UNFINISHED.exec(binary.slice(-3))?.[0] ?? "";
+}
