@@ -2,7 +2,6 @@ package wasmill
 
 import (
 	"encoding/binary"
-	"math"
 
 	"wasmill/internal/abi"
 	"wasmill/internal/codec"
@@ -43,8 +42,6 @@ type Header struct {
 	Name  string
 	Value []byte
 }
-
-func newContext() *Context { return &Context{Watermark: math.MinInt64} }
 
 // read takes all that the current frame says.
 func (c *Context) read(in *abi.Reader) {

@@ -50,7 +50,7 @@ func Filter[T any](name string, f func(value T) (bool, error), options ...Option
 
 // eachRecord returns the handler that calls f on every record.
 func eachRecord[In, Out any](f func(*Context, In, *Collector[Out]) error) handler {
-	ctx, values, out := newContext(), codec.For[In](), new(Collector[Out]).connect(abi.Record)
+	ctx, values, out := new(Context), codec.For[In](), new(Collector[Out]).connect(abi.Record)
 	return func(_ abi.Op, in *abi.Reader) {
 		guest.Each(in, abi.Record, func() error {
 			value, err := values.Decode(in.Value())

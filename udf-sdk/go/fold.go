@@ -34,7 +34,7 @@ func Aggregate[A, In, Out any](
 ) {
 	f := describe[In, Out](name, "aggregate", options)
 	merge := hook[func(*A, A) error](f, "Merge", f.merge)
-	ctx, values := newContext(), codec.For[In]()
+	ctx, values := new(Context), codec.For[In]()
 	run := &fold[A]{states: withState[A](f)}
 	run.step = func(in *abi.Reader) error {
 		if in.Tag == abi.Merge {
