@@ -40,37 +40,37 @@ def check_toolchain() -> None:
         )
 
 
-def install(requirements: Path, folder: Path) -> list[str]:
-    """Installs the dependencies, and returns the names of those that have native code.
+def install(requirements: Path, folder: Path) -> dict[str, str]:
+    """Installs the dependencies. Returns the packages that have native code, by import name.
 
     Such a package is still tried, since many fall back on pure Python.
     """
     lines = requirements.read_bytes().splitlines() if requirements.is_file() else []
     if not any(line.partition(b"#")[0].strip() for line in lines):
-        return []
+        return {}
     options = ["--quiet", "--disable-pip-version-check", "--no-compile", "--no-warn-conflicts"]
     command = [sys.executable, "-m", "pip", "install", *options, "--target", str(folder)]
     if subprocess.run([*command, "-r", requirements.name], cwd=requirements.parent).returncode:
         raise BuildError(f"pip could not install {requirements}")
-    native = set()
+    native = {}
     for package in importlib.metadata.distributions(path=[str(folder)]):
         for file in package.files or []:
             if file.suffix in (".so", ".dylib"):
-                native.add(package.name)
+                native[file.parts[0].partition(".")[0]] = package.name
                 (folder / file).unlink(missing_ok=True)
-    return sorted(native)
+    return native
 
 
-def explain(output: str, native: list[str]) -> str:
+def explain(output: str, native: dict[str, str]) -> str:
     """The guest's own report of a failed import, or else all that the tool said."""
     if output.count(FENCE) < 2:
         return f"componentize-py failed:\n{output.partition('Stack backtrace:')[0].strip()}"
     report = output.split(FENCE)[1]
     if "ModuleNotFoundError" not in report and "ImportError" not in report:
         return report
-    if native:
-        names = ", ".join(native)
-        return f"{report}\nhelp: native extensions cannot run in Wasm, and these have one: {names}"
+    for module, package in native.items():
+        if f"'{module}" in report or f" at {module}/" in report:
+            return f"{report}\nhelp: {package} needs a native extension, which cannot run in Wasm"
     return f"{report}\nhelp: list dependencies in requirements.txt; they must be pure Python"
 
 
@@ -82,18 +82,19 @@ def build(project: Path, output: Path) -> None:
     check_toolchain()
     with tempfile.TemporaryDirectory(prefix="wasmill-") as scratch:
         app, environment = Path(scratch, "app"), Path(scratch, "env")
-        packages = environment / "site-packages"
-        packages.mkdir(parents=True)
+        packages = Path(scratch, "packages")
+        packages.mkdir()
+        (environment / "lib" / "site-packages").mkdir(parents=True)
         native = install(project / "requirements.txt", packages)
         skipped = shutil.ignore_patterns("__pycache__")
         shutil.copytree(SDK / "wasmill_udf", app / "wasmill_udf", ignore=skipped)
         (app / "wasmill_entry.py").write_text(ENTRY)
         built = Path(scratch, "module.wasm")
         world = ["-d", str(SDK / "wasmill.wit"), "-w", "functions"]
-        paths = ["-p", str(app), "-p", str(project), "-o", str(built)]
+        paths = ["-p", str(app), "-p", str(project), "-p", str(packages), "-o", str(built)]
         result = subprocess.run(
             [sys.executable, "-c", COMPONENTIZE, *world, "componentize", *paths, "wasmill_entry"],
-            # The tool adds this environment's packages, where it would add this Python's own.
+            # An empty environment, or the tool would add this Python's own packages.
             env={**os.environ, "VIRTUAL_ENV": str(environment)},
             cwd=scratch,
             capture_output=True,
@@ -106,7 +107,7 @@ def build(project: Path, output: Path) -> None:
         partial = output.with_name(f".{output.name}.partial")
         shutil.copyfile(built, partial)
         partial.replace(output)
-    for name in native:
+    for name in sorted(set(native.values())):
         print(f"warning: {name} is in the module without its native extension", file=sys.stderr)
 
 

@@ -1,7 +1,6 @@
 """Runs of a `reduce` or an `aggregate`."""
 
 import contextlib
-import dataclasses
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -119,9 +118,9 @@ class Aggregate(Fold):
     def __init__(self, cls: Any, options: Options) -> None:
         snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         super().__init__(snake_case, options)
-        if not (dataclasses.is_dataclass(cls) and hasattr(cls, "add") and hasattr(cls, "result")):
-            raise UnfitError("an aggregate is a dataclass with the methods `add` and `result`")
         self._new: Call = cls
+        if not all(hasattr(cls, name) for name in ("__dataclass_fields__", "add", "result")):
+            raise UnfitError("an aggregate is a dataclass with the methods `add` and `result`")
         try:
             self._new()
         except TypeError as error:

@@ -64,12 +64,6 @@ def _keep_sources(project: str) -> None:
             linecache.cache[path] = (sum(map(len, lines)), None, lines, path)
 
 
-def _size(size: int) -> str:
-    """As a job file would spell it."""
-    units = {"GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
-    return next(f"{size // each}{unit}" for unit, each in units.items() if size % each == 0)
-
-
 def start(project: str) -> type:
     """Loads the project in the folder `project`, and returns the class that the world needs."""
     log = _JobLog()
@@ -93,7 +87,8 @@ def start(project: str) -> type:
             try:
                 return module.call(function, op, frames)
             except FloodError:
-                size = _size(module.limit)
+                mebibytes, rest = divmod(module.limit, 1 << 20)
+                size = f"{module.limit} bytes" if rest else f"{mebibytes}MiB"
                 host.fail(f"the record's output passed the `max_output` limit of {size}")
                 raise
 

@@ -20,7 +20,7 @@ Json = Annotated[T, JSON_MARK]
 NUMBERS = {"i64": "q", "f64": "d"}
 """The `struct` codes of the types that have a fixed size."""
 
-_TYPES = {str: "text", int: "i64", float: "f64", bytes: "bytes"}
+_TYPES: dict[Any, str] = {str: "text", int: "i64", float: "f64", bytes: "bytes"}
 
 
 class Codec:
