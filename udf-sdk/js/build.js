@@ -3,6 +3,7 @@
 /** @import * as Qjs from "componentize-qjs" */
 import { mkdir, realpath, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { bundle } from "./src/build/bundle.js";
 import { BuildError, loadTool } from "./src/build/project.js";
@@ -17,13 +18,18 @@ async function build(folder, output) {
   /** @type {typeof Qjs} */
   const { componentize } = await loadTool(project, "componentize-qjs");
   const witPath = fileURLToPath(new URL("wit", import.meta.url));
-  const { component } = await componentize({ witPath, jsSource: code, sync: true }).catch((error) => {
-    const [, thrown] = /JavaScript module(?: evaluation)?: (?!Failed)([^]*)/.exec(error.message) ?? [];
-    if (!thrown) throw error;
-    const [reason] = thrown.split(/\n\s+at /);
-    const frames = userFrames(thrown, origins).map((frame) => `\n    ${frame}`);
-    throw new BuildError(`the module's top-level code failed: ${reason.trim()}${frames.join("")}`);
-  });
+  const { component } = await componentize({ witPath, jsSource: code, sync: true }).catch(
+    (error) => {
+      const [, thrown] =
+        /JavaScript module(?: evaluation)?: (?!Failed)([^]*)/.exec(error.message) ?? [];
+      if (!thrown) throw error;
+      const [reason] = thrown.split(/\n\s+at /);
+      const frames = userFrames(thrown, origins).map((frame) => `\n    ${frame}`);
+      throw new BuildError(
+        `the module's top-level code failed: ${reason.trim()}${frames.join("")}`,
+      );
+    },
+  );
 
   // A job that watches the file must never see half of it.
   const partial = `${output}.${process.pid}.tmp`;

@@ -80,7 +80,9 @@ export class Definition {
     // A `flat_map` has no state. Giving it a type all the same spares the rest a case.
     this.state = kind === "flat_map" ? this.output : codecOf(options.state, "`state`");
     if (kind !== "flat_map" && this.state.nullable) {
-      throw new TypeError("a state or accumulator cannot be `nullable`: null means that there is none");
+      throw new TypeError(
+        "a state or accumulator cannot be `nullable`: null means that there is none",
+      );
     }
     this.associative = Boolean(options.associative);
     this.stateVersion = checkVersion(options.stateVersion ?? 1);

@@ -44,7 +44,8 @@ export function refuseUnknown(noun, given, known) {
  * @type {(returned: unknown) => void}
  */
 export function refuseResult(returned) {
-  if (returned instanceof Promise) throw new TypeError(`the function returned a promise: ${NOT_ASYNC}`);
+  if (returned instanceof Promise)
+    throw new TypeError(`the function returned a promise: ${NOT_ASYNC}`);
   if (Array.isArray(returned) && returned[0] !== undefined) {
     throw new TypeError("the function returned an array: give each value to `out.emit` instead");
   }

@@ -5,6 +5,7 @@
 /** @import { Instance } from "./run/instance.js" */
 import { Definition, checkHook, checkHooks, checkOptions } from "./definition.js";
 import { refuseResult } from "./errors.js";
+import { foldNumbers } from "./run/fold-numbers.js";
 import { fold } from "./run/fold.js";
 import { runProcess } from "./run/process.js";
 import { codecOf } from "./values/codec.js";
@@ -25,7 +26,7 @@ function define(...parts) {
  * @type {(instance: Instance, type: import("./values/codec.js").Codec, body: Hook) => void}
  */
 function eachRecord({ frames, reply, out, context }, { read }, body) {
-  for (let tag; (tag = frames.next()) !== END; ) {
+  for (let tag; (tag = frames.next()) !== END;) {
     if (tag !== RECORD) continue;
     reply.begin(frames.index);
     try {
@@ -47,7 +48,12 @@ function stateless(options, prepare) {
 /** @type {(options: Options, body: unknown) => never} */
 function mapping(options, body) {
   const convert = checkHook(body, "the body");
-  return stateless(options, ({ out, context }) => (value) => out.emit(convert(value, context)));
+  return stateless(
+    options,
+    ({ out, context }) =>
+      (value) =>
+        out.emit(convert(value, context)),
+  );
 }
 
 /** @type {typeof Api.flatMap} */
@@ -73,11 +79,15 @@ export const key = (options, body) => {
 export const filter = (options, body) => {
   checkOptions(options, ["input"]);
   const keeps = checkHook(body, "the body");
-  return stateless({ ...options, output: options.input }, ({ frames, reply, context }) => (value) => {
-    const kept = keeps(value, context);
-    if (kept instanceof Promise) refuseResult(kept);
-    if (kept) reply.forward(frames);
-  });
+  return stateless(
+    { ...options, output: options.input },
+    ({ frames, reply, context }) =>
+      (value) => {
+        const kept = keeps(value, context);
+        if (kept instanceof Promise) refuseResult(kept);
+        if (kept) reply.forward(frames);
+      },
+  );
 };
 
 /** @type {typeof Api.reduce} */
@@ -86,12 +96,19 @@ export const reduce = (options, body) => {
   const combine = checkHook(body, "the body");
   const type = codecOf(options.type, "`type`");
   const { read, check } = type;
-  return define("reduce", { ...options, input: type, output: type, state: type }, (instance, op) => {
-    const { frames, context } = instance;
-    /** @type {(total: unknown) => unknown} */
-    const step = (total) => (total === undefined ? read(frames) : check(combine(total, read(frames), context)));
-    fold(instance, op === SCAN, step, step);
-  });
+  return define(
+    "reduce",
+    { ...options, input: type, output: type, state: type },
+    (instance, op) => {
+      if (type.valueType === "i64" || type.valueType === "f64")
+        return foldNumbers(instance, op === SCAN, combine);
+      const { frames, context } = instance;
+      /** @type {(total: unknown) => unknown} */
+      const step = (total) =>
+        total === undefined ? read(frames) : check(combine(total, read(frames), context));
+      fold(instance, op === SCAN, step, step);
+    },
+  );
 };
 
 /** @type {typeof Api.aggregate} */
@@ -107,10 +124,13 @@ export const aggregate = (options, hooks) => {
     fold(
       instance,
       op === SCAN,
-      (held) => check(add(held === undefined ? check(create(context)) : held, input.read(frames), context)),
+      (held) =>
+        check(add(held === undefined ? check(create(context)) : held, input.read(frames), context)),
       (held) => {
         if (!merge) throw new TypeError("the aggregate has no `merge`");
-        return held === undefined ? state.read(frames) : check(merge(held, state.read(frames), context));
+        return held === undefined
+          ? state.read(frames)
+          : check(merge(held, state.read(frames), context));
       },
     );
   };

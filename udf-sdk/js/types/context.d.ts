@@ -72,7 +72,10 @@ export interface Timers {
   cancel(clock: Clock, time: number | bigint, tag?: string): void;
 }
 
-export interface ProcessContext<T, Config = unknown, Named = unknown> extends Context<Config, Named> {
+export interface ProcessContext<T, Config = unknown, Named = unknown> extends Context<
+  Config,
+  Named
+> {
   readonly state: State<T>;
   readonly timers: Timers;
   /** How far event time has come: `-Infinity` at first, and `Infinity` at the end of input. */

@@ -1,4 +1,12 @@
-import type { Collector, Context, Files, OldState, Outputs, ProcessContext, Timer } from "./context.js";
+import type {
+  Collector,
+  Context,
+  Files,
+  OldState,
+  Outputs,
+  ProcessContext,
+  Timer,
+} from "./context.js";
 import type { Fields, Given, Infer, Type } from "./values.js";
 
 export type * from "./context.js";
@@ -45,7 +53,13 @@ interface Folding<S> extends Versions<S> {
 }
 
 /** Emits any number of records for each one. */
-export function flatMap<I extends Type, O extends Type, N extends Outputs = Empty, C extends Config = Empty, X = Infer<C>>(
+export function flatMap<
+  I extends Type,
+  O extends Type,
+  N extends Outputs = Empty,
+  C extends Config = Empty,
+  X = Infer<C>,
+>(
   options: Ports<I, O, N> & Setup<C, X>,
   body: (value: Infer<I>, out: Collector<Given<O>>, context: Context<X, N>) => Nothing,
 ): Udf<Given<I>, Infer<O>>;
@@ -75,7 +89,14 @@ export function reduce<T extends Type, C extends Config = Empty, X = Infer<C>>(
 ): Udf<Given<T>, never, Infer<T>>;
 
 /** Folds a key's values into an accumulator, which `add` and `merge` may change before they return it. */
-export function aggregate<I extends Type, O extends Type, S extends Type, N extends Outputs = Empty, C extends Config = Empty, X = Infer<C>>(
+export function aggregate<
+  I extends Type,
+  O extends Type,
+  S extends Type,
+  N extends Outputs = Empty,
+  C extends Config = Empty,
+  X = Infer<C>,
+>(
   options: Ports<I, O, N> & { state: S } & Folding<S> & Setup<C, X>,
   hooks: {
     create(context: Context<X>): Infer<S>;
@@ -87,10 +108,25 @@ export function aggregate<I extends Type, O extends Type, S extends Type, N exte
 ): Udf<Given<I>, Infer<O>, Infer<S>>;
 
 /** Handles records with a state and timers for each key. */
-export function process<I extends Type, O extends Type, S extends Type, N extends Outputs = Empty, C extends Config = Empty, X = Infer<C>>(
+export function process<
+  I extends Type,
+  O extends Type,
+  S extends Type,
+  N extends Outputs = Empty,
+  C extends Config = Empty,
+  X = Infer<C>,
+>(
   options: Ports<I, O, N> & { state: S } & Versions<S> & Setup<C, X>,
   hooks: {
-    onRecord(value: Infer<I>, out: Collector<Given<O>>, context: ProcessContext<Infer<S>, X, N>): Nothing;
-    onTimer?(timer: Timer, out: Collector<Given<O>>, context: ProcessContext<Infer<S>, X, N>): Nothing;
+    onRecord(
+      value: Infer<I>,
+      out: Collector<Given<O>>,
+      context: ProcessContext<Infer<S>, X, N>,
+    ): Nothing;
+    onTimer?(
+      timer: Timer,
+      out: Collector<Given<O>>,
+      context: ProcessContext<Infer<S>, X, N>,
+    ): Nothing;
   },
 ): Udf<Given<I>, Infer<O>, Infer<S>>;

@@ -1,6 +1,19 @@
 // The further functions of an SDK with every kind and hook. `../../kinds.test.toml` tests them.
 
-import { aggregate, bytes, filter, flatMap, i64, json, key, map, nullable, object, process, text } from "wasmill";
+import {
+  aggregate,
+  bytes,
+  filter,
+  flatMap,
+  i64,
+  json,
+  key,
+  map,
+  nullable,
+  object,
+  process,
+  text,
+} from "wasmill";
 
 export const echo_json = map({ input: json, output: json }, (value) => value);
 

@@ -17,7 +17,9 @@ export function findEntry(project) {
   try {
     ({ main } = JSON.parse(readFileSync(manifest, "utf8")));
   } catch (error) {
-    throw new BuildError(`cannot read ${manifest}: ${error instanceof Error ? error.message : error}`);
+    throw new BuildError(
+      `cannot read ${manifest}: ${error instanceof Error ? error.message : error}`,
+    );
   }
   const candidates = typeof main === "string" ? [main] : ENTRIES;
   const entry = candidates.map((name) => resolve(project, name)).find(existsSync);
@@ -37,7 +39,9 @@ export async function loadTool(project, name) {
   try {
     path = createRequire(join(project, "package.json")).resolve(name);
   } catch {
-    throw new BuildError(`${name} is not installed; list it in devDependencies, and run \`npm install\` in ${project}`);
+    throw new BuildError(
+      `${name} is not installed; list it in devDependencies, and run \`npm install\` in ${project}`,
+    );
   }
   return import(pathToFileURL(path).href);
 }

@@ -13,7 +13,9 @@ function show(value, depth) {
   if (value instanceof Date) return value.toJSON() ?? "Invalid Date";
   if (depth >= DEPTH) return "...";
   if (Symbol.iterator in value) {
-    const items = Array.from(/** @type {Iterable<unknown>} */ (value), (item) => show(item, depth + 1));
+    const items = Array.from(/** @type {Iterable<unknown>} */ (value), (item) =>
+      show(item, depth + 1),
+    );
     return `[${items.join(", ")}]`;
   }
   const members = Object.entries(value).map(([name, item]) => `${name}: ${show(item, depth + 1)}`);
@@ -36,7 +38,10 @@ function format([...values]) {
 /** @param {(level: number, message: string) => void} log */
 export function makeConsole(log) {
   /** @type {(level: number) => (...values: unknown[]) => void} */
-  const at = (level) => (...values) => log(level, format(values).toWellFormed());
+  const at =
+    (level) =>
+    (...values) =>
+      log(level, format(values).toWellFormed());
   const [debug, info, warn, error] = [0, 1, 2, 3].map(at);
   /** @type {(holds: unknown, ...values: unknown[]) => void} */
   const assert = (holds, ...values) => {

@@ -1,13 +1,22 @@
 // The Encoding standard's two classes, for UTF-8.
 
-import { decodeLossy, decodeUtf8, encodeUtf8, fromBytes, toBytes, unfinished } from "../wire/binary.js";
+import {
+  decodeLossy,
+  decodeUtf8,
+  encodeUtf8,
+  fromBytes,
+  toBytes,
+  unfinished,
+} from "../wire/binary.js";
 
 const LABEL = /^\s*(utf-?8|unicode-1-1-utf-8)\s*$/i;
 
 /** @type {(source: ArrayBufferLike | ArrayBufferView) => Uint8Array} */
 export function bytesOf(source) {
-  if (ArrayBuffer.isView(source)) return new Uint8Array(source.buffer, source.byteOffset, source.byteLength);
-  if (source instanceof ArrayBuffer || source instanceof SharedArrayBuffer) return new Uint8Array(source);
+  if (ArrayBuffer.isView(source))
+    return new Uint8Array(source.buffer, source.byteOffset, source.byteLength);
+  if (source instanceof ArrayBuffer || source instanceof SharedArrayBuffer)
+    return new Uint8Array(source);
   throw new TypeError("expected an ArrayBuffer or a view of one");
 }
 

@@ -20,10 +20,9 @@ export function collector(reply, tag, { encode }) {
       if (typeof options !== "object" || options === null) {
         throw mismatch("options such as `{ key }` after the value", options);
       }
-      for (const name in options) {
-        if (!OPTIONS.includes(name)) refuseUnknown("option", options, OPTIONS);
-      }
       const { key, time, headers } = options;
+      const given = +(key !== undefined) + +(time !== undefined) + +(headers !== undefined);
+      if (Object.keys(options).length !== given) refuseUnknown("option", options, OPTIONS);
       const keyFlag = key === undefined ? 0 : key === null ? CLEAR_KEY : KEY;
       reply.frame(
         tag,

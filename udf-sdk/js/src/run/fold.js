@@ -38,7 +38,7 @@ export function fold(instance, scan, add, merge) {
         if (last !== index) reply.short(STATE, 0, "", encode(accumulator));
         continue;
       } catch {
-        frames.rewind(at, index);
+        frames.moveTo(at, index);
       }
     }
     foldWithCare(instance, scan, add, merge);
@@ -62,7 +62,7 @@ function foldWithCare({ frames, reply, definition }, scan, add, merge) {
     unsent = -1;
   };
 
-  for (let tag; (tag = frames.next()) !== STATE && tag !== END; ) {
+  for (let tag; (tag = frames.next()) !== STATE && tag !== END;) {
     if (tag !== RECORD && tag !== MERGE) continue;
     try {
       if (accumulator === undefined && saved !== null) accumulator = decode(saved);

@@ -3,7 +3,16 @@
 /** @import { Host } from "../wire/reply.js" */
 import { mismatch, within } from "../errors.js";
 import { codecOf } from "../values/codec.js";
-import { CONFIG, FILE, MIGRATE, OPEN, RECORD, REPLY_LIMIT, STATE, STATE_VERSION } from "../wire/abi.js";
+import {
+  CONFIG,
+  FILE,
+  MIGRATE,
+  OPEN,
+  RECORD,
+  REPLY_LIMIT,
+  STATE,
+  STATE_VERSION,
+} from "../wire/abi.js";
 import { decodeLossy, decodeUtf8, fromBytes } from "../wire/binary.js";
 import { END, Frames } from "../wire/frames.js";
 import { Reply } from "../wire/reply.js";
@@ -48,7 +57,10 @@ export class Instance {
     this.reply = new Reply(host);
     this.out = collector(this.reply, RECORD, definition.output);
     this.outputs = Object.fromEntries(
-      definition.outputs.map(({ name, codec }, index) => [name, collector(this.reply, index + 1, codec)]),
+      definition.outputs.map(({ name, codec }, index) => [
+        name,
+        collector(this.reply, index + 1, codec),
+      ]),
     );
   }
 
@@ -96,7 +108,9 @@ export class Instance {
 
   #migrate() {
     const { frames, reply, definition } = this;
-    const old = { read: (/** @type {unknown} */ type) => codecOf(type, "the old state's").read(frames) };
+    const old = {
+      read: (/** @type {unknown} */ type) => codecOf(type, "the old state's").read(frames),
+    };
     let version = 0;
     while (frames.next() !== END) {
       if (frames.tag === STATE_VERSION) version = this.#number();

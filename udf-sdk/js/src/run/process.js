@@ -31,7 +31,8 @@ class StateCell {
   handle() {
     return Object.defineProperty({}, "value", {
       get: () => {
-        if (this.held === undefined) this.held = this.saved === null ? null : this.codec.decode(this.saved);
+        if (this.held === undefined)
+          this.held = this.saved === null ? null : this.codec.decode(this.saved);
         return this.held;
       },
       set: (value) => {
@@ -93,7 +94,7 @@ export function runProcess(instance, onRecord, onTimer) {
     (changes.event !== undefined && changes.event <= context.watermark) ||
     (changes.processing !== undefined && changes.processing <= context.processingTime);
 
-  for (let tag; (tag = frames.next()) !== END; ) {
+  for (let tag; (tag = frames.next()) !== END;) {
     if (tag === STATE) {
       frames.runAt = frames.at;
       state.saved = frames.value();

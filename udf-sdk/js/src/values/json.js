@@ -1,5 +1,4 @@
-// JSON that loses no integer. The engine's own functions do the work, and they call back for each
-// value only where a quick look at the text shows a need.
+// JSON that loses no integer.
 
 import { mismatch } from "../errors.js";
 
@@ -15,26 +14,30 @@ export class WholeFloat {
   }
 }
 
-const LARGE = /\d{16}/;
-const LARGE_OR_WHOLE_FLOAT = /\d(?:[\d.]{15}|\.0+(?!\d)|[eE][-+]?\d+\s*(?:[,}\]]|$))/;
-const INTEGER = /^-?\d+$/;
+const NOT_INTEGER = /[.eE]/;
 
 /**
  * Parses `text`, with a bigint for each integer that is not safe as a number.
  * @param {string} text
  * @param {boolean} integers Whether to mark each {@link WholeFloat}.
- * @param {(parsed: unknown, marked: boolean) => unknown} convert Is told if there may be any.
+ * @param {(parsed: unknown, marked: boolean) => unknown} convert Is told whether there is any.
  */
 export function parseJson(text, integers, convert) {
-  if (!(integers ? LARGE_OR_WHOLE_FLOAT : LARGE).test(text)) return convert(JSON.parse(text), false);
+  let marked = false;
+  // In QuickJS this costs less than searching the text for numbers that need it.
   /** @type {(key: string, value: unknown, context?: { source?: string }) => unknown} */
   const revive = (_, value, context) => {
     if (typeof value !== "number") return value;
+    const safe = Number.isSafeInteger(value);
+    if (safe && !integers) return value;
     const source = context?.source ?? "";
-    if (INTEGER.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
-    return integers && Number.isInteger(value) ? new WholeFloat(value, source) : value;
+    if (!NOT_INTEGER.test(source)) return safe ? value : BigInt(source);
+    if (!integers || !Number.isInteger(value)) return value;
+    marked = true;
+    return new WholeFloat(value, source);
   };
-  return convert(JSON.parse(text, revive), integers);
+  const parsed = JSON.parse(text, revive);
+  return convert(parsed, marked);
 }
 
 /**

@@ -67,7 +67,8 @@ export const i64 = defineType({
   encode: encodeI64,
   check: checkI64,
   fromJson(parsed) {
-    if (parsed instanceof WholeFloat) throw new TypeError(`expected an integer, got ${parsed.source}`);
+    if (parsed instanceof WholeFloat)
+      throw new TypeError(`expected an integer, got ${parsed.source}`);
     return checkI64(parsed);
   },
   toJson: (value) => String(checkI64(value)),

@@ -26,7 +26,8 @@ function defineJson({ integers = false, fromJson, toJson }) {
 /** @type {(type: unknown, what: string) => Codec} */
 function memberOf(type, what) {
   const codec = codecOf(type, what);
-  if (codec.valueType === "bytes") throw new TypeError(`${what} cannot be \`bytes\`, as it is JSON`);
+  if (codec.valueType === "bytes")
+    throw new TypeError(`${what} cannot be \`bytes\`, as it is JSON`);
   return codec;
 }
 
@@ -43,11 +44,15 @@ function checkBool(value) {
 }
 
 /** @type {typeof Api.bool} */
-export const bool = defineJson({ fromJson: checkBool, toJson: (value) => String(checkBool(value)) });
+export const bool = defineJson({
+  fromJson: checkBool,
+  toJson: (value) => String(checkBool(value)),
+});
 
 /** @type {<T>(items: unknown, convert: (item: unknown) => T) => T[]} */
 function eachItem(items, convert) {
-  if (!Array.isArray(items)) throw mismatch("an array", items instanceof WholeFloat ? items.value : items);
+  if (!Array.isArray(items))
+    throw mismatch("an array", items instanceof WholeFloat ? items.value : items);
   return Array.from(items, (item, index) => {
     try {
       return convert(item);
@@ -84,13 +89,20 @@ class OptionalField {
 }
 
 /** @type {typeof Api.optional} */
-export const optional = (/** @type {unknown} */ type, /** @type {unknown} */ fallback = undefined) =>
-  /** @type {never} */ (new OptionalField(type, fallback));
+export const optional = (
+  /** @type {unknown} */ type,
+  /** @type {unknown} */ fallback = undefined,
+) => /** @type {never} */ (new OptionalField(type, fallback));
 
 /** @type {(value: unknown) => Record<string, unknown>} */
 function checkObject(value) {
   if (value instanceof WholeFloat) throw mismatch("an object", value.value);
-  if (typeof value !== "object" || value === null || Array.isArray(value) || value instanceof Promise) {
+  if (
+    typeof value !== "object" ||
+    value === null ||
+    Array.isArray(value) ||
+    value instanceof Promise
+  ) {
     throw mismatch("an object", value);
   }
   return /** @type {Record<string, unknown>} */ (value);
@@ -116,7 +128,8 @@ export function defineObject(declared, closed) {
       if (closed) refuseUnknown("field", source, names);
       /** @type {Record<string, unknown>} */
       const result = {};
-      for (const { name, codec, fallback } of fields) {
+      for (let index = 0; index < fields.length; index++) {
+        const { name, codec, fallback } = fields[index];
         const value = Object.hasOwn(source, name) ? source[name] : undefined;
         if (value === undefined && !fallback) throw new TypeError(`missing field \`${name}\``);
         try {
@@ -131,7 +144,8 @@ export function defineObject(declared, closed) {
     toJson(value) {
       const source = checkObject(value);
       const members = [];
-      for (const { name, label, codec, fallback } of fields) {
+      for (let index = 0; index < fields.length; index++) {
+        const { name, label, codec, fallback } = fields[index];
         if (source[name] === undefined && fallback) continue;
         try {
           members.push(label + codec.toJson(source[name]));

@@ -16,16 +16,15 @@ export const toBytes = hasBase64
   ? (binary) => Uint8Array.fromBase64(btoa(binary))
   : (binary) => new Uint8Array(Buffer.from(binary, "latin1"));
 
-// eslint-disable-next-line no-control-regex -- all of ASCII
-const ASCII = /^[\x00-\x7f]*$/;
-
-/** Past this length the engine's stack for a regular expression costs more than the test saves. */
-const SHORT = 4096;
+const NOT_ASCII = /[\x80-\uffff]/;
 
 /** @type {(text: string) => Binary} */
 export function encodeUtf8(text) {
+  // Starting a search takes longer than escaping a few characters.
+  if (text.length > 24 && !NOT_ASCII.test(text)) return text;
   try {
-    return unescape(encodeURIComponent(text));
+    const escaped = encodeURIComponent(text);
+    return escaped === text ? text : unescape(escaped);
   } catch (error) {
     if (!(error instanceof URIError)) throw error;
     throw new TypeError("the text has half of a surrogate pair, which UTF-8 cannot hold");
@@ -34,7 +33,7 @@ export function encodeUtf8(text) {
 
 /** @type {(binary: Binary) => string} */
 export function decodeUtf8(binary) {
-  if (binary.length < SHORT && ASCII.test(binary)) return binary;
+  if (!NOT_ASCII.test(binary)) return binary;
   try {
     return decodeURIComponent(escape(binary));
   } catch (error) {

@@ -10,7 +10,7 @@ export class Frames {
   tag = END;
   flags = 0;
   index = -1;
-  /** Where the frame in hand and its parts are. */
+  /** Where the frame in hand is. `key`, `time` and `attributes` need no more than this. */
   at = 0;
   valueAt = 0;
   valueEnd = 0;
@@ -32,7 +32,8 @@ export class Frames {
     const { end: at, view, bytes } = this;
     if (at >= this.size) return (this.tag = END);
     const flags = (this.flags = bytes[at + 1]);
-    const valueAt = (this.valueAt = at + (flags & TIME ? HEAD_SIZE + 8 : HEAD_SIZE) + view.getUint32(at + 4, true));
+    const valueAt = (this.valueAt =
+      at + (flags & TIME ? HEAD_SIZE + 8 : HEAD_SIZE) + view.getUint32(at + 4, true));
     const valueEnd = (this.valueEnd = valueAt + view.getUint32(at + 8, true));
     this.end = flags & ATTRS ? valueEnd + 4 + view.getUint32(valueEnd, true) : valueEnd;
     this.at = at;
@@ -41,14 +42,15 @@ export class Frames {
   }
 
   /**
-   * Goes back to a frame that was in hand before.
+   * Moves to the frame that starts at `at`.
    * @param {number} at
    * @param {number} index
    */
-  rewind(at, index) {
+  moveTo(at, index) {
     this.end = at;
     this.index = index - 1;
     this.next();
+    return this;
   }
 
   /**
@@ -80,14 +82,15 @@ export class Frames {
   }
 
   time() {
-    return this.flags & TIME ? this.view.getBigInt64(this.at + HEAD_SIZE, true) : null;
+    return this.bytes[this.at + 1] & TIME ? this.view.getBigInt64(this.at + HEAD_SIZE, true) : null;
   }
 
   /** @returns {[tag: number, body: Binary][]} */
   attributes() {
     /** @type {[number, Binary][]} */
     const found = [];
-    for (let at = this.valueEnd + 4; at < this.end; ) {
+    this.moveTo(this.at, this.index);
+    for (let at = this.valueEnd + 4; at < this.end;) {
       const end = at + 5 + this.view.getUint32(at + 1, true);
       found.push([this.bytes[at], this.slice(at + 5, end)]);
       at = end;

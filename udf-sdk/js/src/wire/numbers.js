@@ -2,7 +2,7 @@
 
 /** @import { Binary } from "./binary.js" */
 import { mismatch } from "../errors.js";
-import { toBytes } from "./binary.js";
+import { fromBytes, toBytes } from "./binary.js";
 
 const { fromCharCode } = String;
 const { asIntN } = BigInt;
@@ -26,22 +26,23 @@ export function checkI64(value) {
     throw new RangeError(`${value} does not fit in an i64`);
   }
   if (isSafeInteger(value)) return BigInt(/** @type {number} */ (value));
-  throw mismatch(Number.isInteger(value) ? "a bigint, as a number this large is inexact" : "an integer", value);
+  throw mismatch(
+    Number.isInteger(value) ? "a bigint, as a number this large is inexact" : "an integer",
+    value,
+  );
 }
 
 /** @type {(value: unknown) => Binary} */
 export function encodeI64(value) {
   if (typeof value === "number" && (value & 255) === value) return SMALL[value];
-  const checked = checkI64(value);
-  if (checked < 256n && checked >= 0n) return SMALL[Number(checked)];
-  scratchView.setBigInt64(0, checked, true);
-  return Reflect.apply(fromCharCode, null, scratch);
+  scratchView.setBigInt64(0, checkI64(value), true);
+  return fromBytes(scratch);
 }
 
 /** @type {(value: number) => Binary} */
 export function encodeF64(value) {
   scratchView.setFloat64(0, value, true);
-  return Reflect.apply(fromCharCode, null, scratch);
+  return fromBytes(scratch);
 }
 
 /** @type {(binary: Binary) => DataView} */

@@ -31,7 +31,10 @@ export function encodeHeaders(headers) {
     attributes +=
       header.value === null
         ? encodeAttribute(NULL_HEADER, name)
-        : encodeAttribute(HEADER, encodeU32(name.length) + name + encodeName(header.value, "a header's value"));
+        : encodeAttribute(
+            HEADER,
+            encodeU32(name.length) + name + encodeName(header.value, "a header's value"),
+          );
   }
   return attributes;
 }
@@ -68,7 +71,9 @@ export function encodeTimer(clock, tag) {
   if (number < 0) throw mismatch('the clock "event" or "processing"', clock);
   const encoded = encodeName(tag, "a timer's tag");
   if (encoded.length > MAX_TIMER_TAG) {
-    throw new RangeError(`a timer's tag may have ${MAX_TIMER_TAG} bytes, and this has ${encoded.length}`);
+    throw new RangeError(
+      `a timer's tag may have ${MAX_TIMER_TAG} bytes, and this has ${encoded.length}`,
+    );
   }
   return String.fromCharCode(number) + encoded;
 }

@@ -2,7 +2,7 @@
 /** @import { Frames } from "./frames.js" */
 import { reason } from "../errors.js";
 import { ATTRS, ERROR, HEAD_SIZE, KEY, NULL, TIME } from "./abi.js";
-import { encodeUtf8, toBytes } from "./binary.js";
+import { encodeUtf8, fromBytes, toBytes } from "./binary.js";
 import { encodeU32 } from "./numbers.js";
 
 const { fromCharCode } = String;
@@ -60,7 +60,20 @@ export class Reply {
       return this.frame(tag, flags, "", key, value, "");
     }
     const { input } = this;
-    const head = fromCharCode(tag, flags, input & 255, input >> 8, key.length, 0, 0, 0, value.length, 0, 0, 0);
+    const head = fromCharCode(
+      tag,
+      flags,
+      input & 255,
+      input >> 8,
+      key.length,
+      0,
+      0,
+      0,
+      value.length,
+      0,
+      0,
+      0,
+    );
     this.pieces.push(head, key, value);
     if ((this.size += HEAD_SIZE + key.length + value.length) > this.limit) this.overflow();
   }
@@ -77,10 +90,13 @@ export class Reply {
   frame(tag, flags, time, key, value, attributes) {
     flags |= (value === null ? NULL : 0) | (time ? TIME : 0) | (attributes ? ATTRS : 0);
     value ??= "";
-    const head = this.opening(tag, flags) + encodeU32(key.length) + encodeU32(value.length) + time;
     const tail = attributes && encodeU32(attributes.length) + attributes;
-    this.pieces.push(head, key, value, tail);
-    if ((this.size += head.length + key.length + value.length + tail.length) > this.limit) this.overflow();
+    const head = this.opening(tag, flags);
+    this.pieces.push(head, encodeU32(key.length), encodeU32(value.length), time, key, value, tail);
+    if (
+      (this.size += HEAD_SIZE + time.length + key.length + value.length + tail.length) > this.limit
+    )
+      this.overflow();
   }
 
   /**
@@ -88,8 +104,20 @@ export class Reply {
    * @param {Frames} frames
    */
   forward(frames) {
-    this.pieces.push(this.opening(frames.tag, frames.flags), frames.slice(frames.at + 4, frames.end));
+    this.pieces.push(
+      this.opening(frames.tag, frames.flags),
+      frames.slice(frames.at + 4, frames.end),
+    );
     if ((this.size += frames.end - frames.at) > this.limit) this.overflow();
+  }
+
+  /**
+   * Writes frames that are ready as bytes.
+   * @param {Uint8Array} frames
+   */
+  append(frames) {
+    this.pieces.push(fromBytes(frames));
+    if ((this.size += frames.length) > this.limit) this.overflow();
   }
 
   /**
