@@ -77,25 +77,31 @@ pub struct RecordFault {
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    module: Option<String>,
+    pub(crate) module: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     function: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     backtrace: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replay: Option<String>,
 }
 
 impl Reporter {
+    /// For a step that calls no function.
+    pub fn bare(step: &str, input_type: ValueType, origins: Origins) -> Self {
+        let step = step.to_owned();
+        Reporter { step, module: None, function: None, input_type, show_input: true, origins }
+    }
+
     pub fn report(&self, record: Parts<'_>, fault: Fault) -> RecordFault {
         let value = record.value.map(|value| as_text(self.input_type, value));
         let shown = value.as_deref().filter(|_| self.show_input);
         let text = shown.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes));
         let secrets = [value.as_deref(), record.key].into_iter().flatten();
+        let hide = |text| secrets.clone().fold(text, |text: String, secret| redact(&text, secret));
         RecordFault {
             step: self.step.clone(),
-            error: match self.show_input {
-                true => fault.message,
-                false => secrets.fold(fault.message, |message, secret| redact(&message, secret)),
-            },
+            error: if self.show_input { fault.message } else { hide(fault.message) },
             input: text.and_then(Result::ok).map(str::to_owned),
             input_base64: text.and_then(Result::err).map(|bytes| BASE64_STANDARD.encode(bytes)),
             key: record.key.filter(|_| self.show_input).map(|k| String::from_utf8_lossy(k).into()),
@@ -105,7 +111,12 @@ impl Reporter {
                 .and_then(|position| self.origins.locate(position)),
             module: self.module.clone(),
             function: self.function.clone(),
-            backtrace: fault.backtrace,
+            backtrace: if self.show_input {
+                fault.backtrace
+            } else {
+                fault.backtrace.iter().map(|line| hide(line.clone())).collect()
+            },
+            replay: None,
         }
     }
 }
@@ -158,6 +169,7 @@ impl RecordFault {
     }
 }
 
+/// The alternate form leaves out the advice for a job.
 impl fmt::Display for RecordFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let step = &self.step;
@@ -176,6 +188,12 @@ impl fmt::Display for RecordFault {
         }
         if !self.backtrace.is_empty() {
             write!(f, "\n  backtrace:\n    {}", self.backtrace.join("\n    "))?;
+        }
+        if f.alternate() {
+            return Ok(());
+        } else if let Some(replay) = &self.replay {
+            write!(f, "\n  replay:   {}", escape_controls(replay))?;
+            write!(f, "\nhelp: `wasmill replay` runs this record again from that file")?;
         }
         write!(
             f,

@@ -12,10 +12,10 @@ use crate::{Logger, Profile};
 pub struct Conditions {
     /// Replaces the machine's clock and random numbers.
     pub simulation: Option<Arc<Simulation>>,
-    /// The most records that a call may have.
+    /// How many records a call takes if there are as many, whatever the last ones cost.
     pub batch: Option<NonZeroUsize>,
-    /// Gives every call an instance of its own.
-    pub fresh_instances: bool,
+    /// How many of a function's first calls each get an instance of their own.
+    pub fresh_instances: usize,
     /// Takes every log line in place of the step's logger.
     pub logger: Option<Logger>,
     /// Samples the guest's stack.
@@ -32,6 +32,11 @@ pub struct Simulation {
 }
 
 impl Simulation {
+    /// A clock at zero, and the random numbers of `seed`.
+    pub fn seeded(seed: u32) -> Arc<Self> {
+        Arc::new(Simulation { seed: (u64::from(seed) << 32).into(), ..Simulation::default() })
+    }
+
     /// The clock, in epoch milliseconds.
     pub fn now(&self) -> i64 {
         self.millis.load(Relaxed)

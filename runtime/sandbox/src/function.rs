@@ -1,5 +1,6 @@
 //! One function of one step, behind as many instances as its faults use up.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
@@ -26,6 +27,18 @@ pub struct Setup {
     pub logger: Logger,
 }
 
+/// What a function runs with: all that it takes to open it again.
+pub struct Opened {
+    /// Its module.
+    pub module: Module,
+    /// Its name in the manifest.
+    pub name: String,
+    /// The step's config, as JSON.
+    pub config: String,
+    /// The largest record that it may emit.
+    pub max_record: usize,
+}
+
 /// One call's input.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -47,7 +60,7 @@ pub struct Request<'a> {
 /// [`Failure::Retry`] the caller offers the same records again, and the budget leads it through
 /// them until the one at fault is alone.
 pub struct Function {
-    module: Module,
+    opened: Arc<Opened>,
     index: usize,
     contract: Contract,
     open_frames: Vec<u8>,
@@ -55,6 +68,7 @@ pub struct Function {
     instance: Option<Instance>,
     /// Whether `instance` has seen no record.
     fresh: bool,
+    calls: usize,
     pace: Pace,
     recent: Recent,
     time_in_guest: Duration,
@@ -76,14 +90,20 @@ impl Function {
         }
         let logger = module.conditions.logger.clone().unwrap_or(setup.logger);
         let mut function = Function {
-            module: module.clone(),
+            opened: Arc::new(Opened {
+                module: module.clone(),
+                name: setup.function,
+                config: setup.config,
+                max_record: setup.max_record,
+            }),
             index,
             contract: Contract::new(&functions[index], &module.limits, setup.max_record),
             open_frames,
             log: SharedLog::new(logger, module.limits.log_rate),
             instance: None,
             fresh: true,
-            pace: Pace::new(),
+            calls: 0,
+            pace: Pace::new(module.conditions.batch),
             recent: Recent::default(),
             time_in_guest: Duration::ZERO,
         };
@@ -92,7 +112,7 @@ impl Function {
     }
 
     fn start(&self) -> Result<Instance, Fault> {
-        let Module { code, limits, conditions, .. } = &self.module;
+        let Module { code, limits, conditions, .. } = &self.opened.module;
         let mut instance = Instance::start(&code.linked, limits, conditions, self.log.clone())?;
         let reply = instance.call(self.index as u32, Op::Open, &self.open_frames);
         let reply = reply.map_err(|trap| trap.at_start(limits))?;
@@ -104,18 +124,22 @@ impl Function {
 
     /// The function's entry in the manifest.
     pub fn info(&self) -> &FunctionInfo {
-        &self.module.manifest().functions[self.index]
+        &self.opened.module.manifest().functions[self.index]
     }
 
     /// The module that it belongs to.
     pub fn module(&self) -> &Module {
-        &self.module
+        &self.opened.module
+    }
+
+    /// What it runs with.
+    pub fn opened(&self) -> &Arc<Opened> {
+        &self.opened
     }
 
     /// The most records that the next call may have.
     pub fn budget(&self) -> usize {
-        let most = self.module.conditions.batch.map_or(usize::MAX, usize::from);
-        self.pace.budget().min(most)
+        self.pace.budget()
     }
 
     /// A few of the records that it handled last.
@@ -131,7 +155,10 @@ impl Function {
     /// Calls the function and checks its reply.
     pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
         let Request { op, frames, slots, records, longest_key } = request;
-        self.instance.take_if(|_| self.module.conditions.fresh_instances && !self.fresh);
+        self.calls += 1;
+        self.instance.take_if(|_| {
+            self.calls <= self.opened.module.conditions.fresh_instances && !self.fresh
+        });
         // A used instance steps aside for a trial, and saves starting another after it.
         let on_trial = records == 1 && self.pace.on_trial();
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
@@ -141,7 +168,7 @@ impl Function {
         };
         self.fresh = false;
 
-        let limits = &self.module.limits;
+        let limits = &self.opened.module.limits;
         let timeout =
             if records == 1 { limits.timeout } else { limits.timeout.min(BATCH_DEADLINE) };
         let start = Instant::now();

@@ -30,7 +30,7 @@ mod wasi;
 pub use compile::serve_compile;
 pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};
-pub use function::{Function, Request, Setup};
+pub use function::{Function, Opened, Request, Setup};
 pub use limits::{Limits, Size};
 pub use log::{Logger, escape_controls};
 pub use manifest::parse_manifest;

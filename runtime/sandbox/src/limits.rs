@@ -7,6 +7,7 @@ const MIB: usize = 1 << 20;
 
 /// What a module's functions may use. Sizes are in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Limits {
     /// Linear memory of one instance.

@@ -1,5 +1,6 @@
 //! How many records go into the next call.
 
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ const MOST: usize = 4096;
 #[derive(Debug)]
 pub(crate) struct Pace {
     limit: usize,
+    /// Whether a test has set the limit.
+    fixed: bool,
     /// The coming records among which one failed a call.
     suspects: Option<Range<usize>>,
     /// How many of the coming records go one to a call.
@@ -20,9 +23,10 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub fn new() -> Self {
+    pub fn new(fixed: Option<NonZeroUsize>) -> Self {
         // Nothing is known of the function yet, and it may be slow.
-        Pace { limit: 1, suspects: None, singly: 0 }
+        let limit = fixed.map_or(1, |limit| limit.get().min(MOST));
+        Pace { limit, fixed: fixed.is_some(), suspects: None, singly: 0 }
     }
 
     pub fn budget(&self) -> usize {
@@ -41,6 +45,9 @@ impl Pace {
 
     pub fn succeeded(&mut self, records: usize, took: Duration, reply_len: usize) {
         self.passed(records);
+        if self.fixed {
+            return;
+        }
         let scaled = |target: u64, used: u64| (records as u64 * target / used.max(1)) as usize;
         let by_time = scaled(TARGET_TIME.as_nanos() as u64, took.as_nanos() as u64);
         let by_size = scaled(TARGET_REPLY as u64, reply_len as u64);

@@ -25,6 +25,10 @@ impl Error {
         Error { kind: ErrorKind::Invalid, message: message.into() }
     }
 
+    pub(crate) fn failed(message: String) -> Self {
+        Error { kind: ErrorKind::Failed, message }
+    }
+
     // Not `From`, which would make the engine's error part of this crate's interface.
     pub(crate) fn engine(error: wasmill_engine::Error) -> Self {
         let kind = match error {

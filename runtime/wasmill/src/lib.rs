@@ -23,7 +23,9 @@
 //! [`tracing`](https://docs.rs/tracing).
 
 mod builder;
+mod cases;
 mod error;
+mod harness;
 mod job;
 mod jobfile;
 mod module;
@@ -33,8 +35,10 @@ pub mod cli;
 
 pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
 pub use error::{Error, ErrorKind};
+pub use harness::{Harness, Record, Snapshot, Timer, Value};
 pub use job::{Job, JobControl, JobHandle, Swap};
 pub use module::Module;
+pub use wasmill_abi::ValueType;
 pub use wasmill_connectors::{FileMode, Format};
 pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
 pub use wasmill_engine::job::{Start, status};

@@ -54,10 +54,14 @@ pub(crate) fn read_named_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, S
 
 /// A loader with the user's compile cache.
 pub(crate) fn loader() -> Loader {
-    let var = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = var("WASMILL_HOME")
-        .map(|home| home.join("cache"))
-        .or_else(|| Some(var("XDG_CACHE_HOME")?.join("wasmill")))
-        .or_else(|| Some(var("HOME")?.join(".cache/wasmill")));
+    let cache = user_dir("cache", "XDG_CACHE_HOME", ".cache");
     cache.into_iter().fold(Loader::default(), Loader::with_cache)
+}
+
+/// The folder `name` in `WASMILL_HOME`, or else Wasmill's in the base folder that `variable` names
+/// and that is `usual` by default.
+pub(crate) fn user_dir(name: &str, variable: &str, usual: &str) -> Option<PathBuf> {
+    let var = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let base = || var(variable).or_else(|| Some(var("HOME")?.join(usual)));
+    var("WASMILL_HOME").map(|home| home.join(name)).or_else(|| Some(base()?.join("wasmill")))
 }

@@ -23,7 +23,8 @@ pub(crate) use settings::Shape;
 pub use settings::{Builtin, EventTime, KeyBy, Partitioner, Window};
 pub use stream::{NodeKind, Output, StreamEdge, StreamGraph, StreamNode};
 pub use transformation::{
-    Checkpoints, FunctionRef, GraphError, Input, KeyedFunction, Operation, Pipeline, Transformation,
+    Checkpoints, FunctionRef, GraphError, Input, KeyedFunction, Operation, Pipeline, Replays,
+    Transformation,
 };
 
 /// A job that has passed every check, in all its layers.
@@ -49,7 +50,7 @@ impl Graphs {
     }
 
     /// The part of that which looks at nothing outside the job.
-    pub(crate) fn translate(pipeline: Pipeline) -> Result<Self, Box<GraphError>> {
+    pub fn translate(pipeline: Pipeline) -> Result<Self, Box<GraphError>> {
         let stream = translate::translate(&pipeline)?;
         let job = JobGraph::new(&stream);
         let execution = ExecutionGraph::new(&stream, &job);

@@ -100,6 +100,16 @@ pub struct StreamNode {
 }
 
 impl StreamNode {
+    /// The name of one of its outputs, unless that is the main one.
+    pub fn output_name(&self, output: Output) -> Option<&str> {
+        match output {
+            Output::Main => None,
+            Output::Errors => Some("errors"),
+            Output::Late => Some("late"),
+            Output::Named(n) => self.kind.function().map(|f| &*f.info.outputs[n].name),
+        }
+    }
+
     /// Whether its final results can change with the order of its input.
     pub(crate) fn depends_on_order(&self) -> bool {
         match &self.kind {
@@ -151,14 +161,7 @@ impl StreamGraph {
 
     /// The name of the output that `edge` carries, unless it is the main one.
     pub fn output_name(&self, edge: &StreamEdge) -> Option<&str> {
-        match edge.output {
-            Output::Main => None,
-            Output::Errors => Some("errors"),
-            Output::Late => Some("late"),
-            Output::Named(n) => {
-                self.nodes[edge.from].kind.function().map(|f| &*f.info.outputs[n].name)
-            }
-        }
+        self.nodes[edge.from].output_name(edge.output)
     }
 
     /// Whether `wanted` accepts any node that the records of `node` can reach.

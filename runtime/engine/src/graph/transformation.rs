@@ -30,6 +30,8 @@ pub struct Pipeline {
     pub latency_markers: Option<Duration>,
     /// Where and how often to take checkpoints.
     pub checkpoints: Option<Checkpoints>,
+    /// Where failed records leave their replay files.
+    pub replays: Option<Replays>,
 }
 
 impl Pipeline {
@@ -53,6 +55,7 @@ impl Pipeline {
             max_record: 16 << 20,
             latency_markers: None,
             checkpoints: None,
+            replays: None,
         }
     }
 }
@@ -64,6 +67,15 @@ pub struct Checkpoints {
     pub dir: PathBuf,
     /// The pause between the end of one and the start of the next.
     pub every: Duration,
+}
+
+/// Replay files.
+#[derive(Clone, Debug)]
+pub struct Replays {
+    /// The folder.
+    pub dir: PathBuf,
+    /// How many files each step keeps there, and writes with one version of its module.
+    pub keep: usize,
 }
 
 /// One step.
@@ -218,7 +230,8 @@ pub struct GraphError {
 }
 
 impl GraphError {
-    pub(crate) fn new(key: &'static str, message: impl Into<String>) -> Box<Self> {
+    /// A mistake about the job file's `key`.
+    pub fn new(key: &'static str, message: impl Into<String>) -> Box<Self> {
         Box::new(GraphError { step: None, key, message: message.into(), help: None })
     }
 
@@ -228,7 +241,7 @@ impl GraphError {
     }
 
     /// Suggests the nearest of `known` to `word`, or else lists them.
-    pub(crate) fn choose<'a>(
+    pub fn choose<'a>(
         self: Box<Self>,
         word: &str,
         known: impl IntoIterator<Item = &'a str>,

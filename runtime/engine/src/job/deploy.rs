@@ -10,9 +10,10 @@ use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
 use crate::connector::{OpenContext, SinkWriter};
 use crate::exchange::{Barrier, InputGate, RecordWriter, ResultPartition, UnionInputGate};
-use crate::fault::{Origins, Reporter};
+use crate::fault::Origins;
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
-use crate::operator::{BuildContext, Context, build};
+use crate::operator::{BuildContext, build};
+use crate::replay::Recorder;
 use crate::state::owner;
 use crate::task::{
     Body, Link, Mail, NetworkInput, OperatorChain, RateLimit, SourceInput, StreamTask,
@@ -41,6 +42,7 @@ struct Builder<'a> {
     graphs: &'a Graphs,
     states: &'a [Option<&'a StepState>],
     origins: Origins,
+    recorder: Option<Arc<Recorder>>,
     connectors: Connectors,
 }
 
@@ -59,6 +61,7 @@ impl Deployment {
             graphs,
             states,
             origins: Origins::default(),
+            recorder: Recorder::new(pipeline),
             connectors: Connectors::default(),
         };
         builder.open_connectors(ended)?;
@@ -244,20 +247,13 @@ impl Builder<'_> {
                 node.input_type,
             ));
         }
-        let (step, function) = (&pipeline.transformations[node.step], node.kind.function());
-        let reporter = Reporter {
-            step: step.id.clone(),
-            module: function.map(|function| function.module.clone()),
-            function: function.map(|function| function.info.name.clone()),
-            input_type: node.input_type,
-            show_input: step.error_input,
-            origins: self.origins.clone(),
-        };
         let read: Vec<_> = stream.outputs(index).map(|(_, edge)| edge.output).collect();
-        let named = function.map_or(0, |function| function.info.outputs.len());
-        let cx = Context::new(named, &read, reporter, self.control.metrics[index][subtask].clone());
-        let Some(mut operator) = build(BuildContext { pipeline, stream, node: index, subtask })?
-        else {
+        let (of, metrics) = (
+            BuildContext { pipeline, stream, node: index, subtask },
+            self.control.metrics[index][subtask].clone(),
+        );
+        let cx = of.context(&read, &self.origins, metrics, self.recorder.clone());
+        let Some(mut operator) = build(of)? else {
             return Ok(Body::Source(cx));
         };
         if let Some(saved) = self.states[index] {

@@ -14,6 +14,7 @@ use std::thread::{self, JoinHandle};
 
 pub use control::Control;
 pub use swap::Replacement;
+pub(crate) use swap::Version;
 use wasmill_sandbox::{Limits, Loader};
 
 use crate::graph::Graphs;

@@ -23,6 +23,7 @@ const UNDO_DEPTH: usize = 8;
 const LISTED_SWAPS: usize = 20;
 
 /// A module to swap in. It keeps the running one's limits, files and config, but for those given.
+#[derive(Clone)]
 pub struct Replacement {
     /// The compiled code.
     pub module: Module,
@@ -84,8 +85,37 @@ impl Version {
         Ok(Version { graphs, swapped: others.chain(swapped).collect() })
     }
 
+    pub fn module(&self, name: &str) -> Result<&Module> {
+        let modules = &self.graphs.pipeline.modules;
+        let unknown = || Error::unknown("module", name, modules.keys().map(String::as_str));
+        modules.get(name).ok_or_else(unknown)
+    }
+
+    /// How the module `name` would differ from the job's own after `replacement`.
+    pub fn record(&self, name: &str, replacement: &Replacement) -> Result<SwappedModule> {
+        let Replacement { module, files, config, named_hash } = replacement;
+        let (current, steps) = (self.module(name)?, &self.graphs.pipeline.transformations);
+        let users: Vec<_> = self.steps_using(name).map(|step| &*steps[step].id).collect();
+        if let Some(step) = config.keys().find(|step| !users.contains(&step.as_str())) {
+            let what = format!("step that uses `{name}` with the id");
+            return Err(Error::unknown(&what, step, users));
+        }
+        let mut swapped = self.swapped(name).cloned().unwrap_or_else(|| SwappedModule {
+            name: name.to_owned(),
+            named_hash: current.hash().to_owned(),
+            ..SwappedModule::default()
+        });
+        swapped.wasm = Bytes::from_owner(module.wasm().clone());
+        swapped.named_hash = named_hash.clone().unwrap_or(swapped.named_hash);
+        swapped.files.extend(files.clone());
+        for (step, keys) in config {
+            swapped.config.entry(step.clone()).or_default().extend(keys.clone());
+        }
+        Ok(swapped)
+    }
+
     /// This version with the code `module`, and the files and config keys of `swapped`.
-    fn apply(&self, module: &Module, swapped: SwappedModule) -> Result<Version, String> {
+    pub fn apply(&self, module: &Module, swapped: SwappedModule) -> Result<Version, String> {
         let (pipeline, name) = (&self.graphs.pipeline, swapped.name.clone());
         let mut module = pipeline.modules[&name].with_code_of(module);
         for (name, bytes) in &swapped.files {
@@ -104,14 +134,39 @@ impl Version {
         });
         self.with(&name, module, configs.collect(), Some(swapped))
     }
+
+    /// The running tasks are wired for the old functions' outputs, and hold their state.
+    pub fn check_fit(&self, next: &Version) -> Result<(), String> {
+        let (old, new) = (&*self.graphs, &*next.graphs);
+        for (index, (before, after)) in old.stream.nodes.iter().zip(&new.stream.nodes).enumerate() {
+            let Some((was, is)) = before.kind.function().zip(after.kind.function()) else {
+                continue;
+            };
+            let (step, was, is) =
+                (&old.pipeline.transformations[before.step].id, &was.info, &is.info);
+            let emits = !matches!(after.kind, NodeKind::KeyFunction(_));
+            if emits && was.output != is.output {
+                return Err(format!(
+                    "step `{step}` gives {}, and the new `{}` gives {}",
+                    was.output, is.name, is.output
+                ));
+            } else if emits && was.outputs != is.outputs {
+                return Err(format!(
+                    "step `{step}`: the new `{}` has other named outputs, which takes a restart",
+                    is.name
+                ));
+            } else if after.kind.is_keyed() {
+                restore::check_step(&restore::describe(old, index, Vec::new()), new, index)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Control {
     /// The limits that a replacement for the module `name` must be loaded with.
     pub fn limits(&self, name: &str) -> Result<Limits> {
-        let modules = &self.graphs().pipeline.modules;
-        let unknown = || Error::unknown("module", name, modules.keys().map(String::as_str));
-        modules.get(name).map(|module| module.limits().clone()).ok_or_else(unknown)
+        self.live().version.module(name).map(|module| module.limits().clone())
     }
 
     /// Replaces the module `name` in every step that uses it, at one barrier. An error changes nothing.
@@ -119,29 +174,8 @@ impl Control {
         self.limits(name)?;
         let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
         let current = self.live().version.clone();
-        let Replacement { module, files, config, named_hash } = replacement;
-        let pipeline = &current.graphs.pipeline;
-        let users: Vec<_> =
-            current.steps_using(name).map(|step| &*pipeline.transformations[step].id).collect();
-        if let Some(step) = config.keys().find(|step| !users.contains(&step.as_str())) {
-            return Err(Error::unknown(
-                &format!("step that uses `{name}` with the id"),
-                step,
-                users,
-            ));
-        }
-        let mut swapped = current.swapped(name).cloned().unwrap_or_else(|| SwappedModule {
-            name: name.to_owned(),
-            named_hash: pipeline.modules[name].hash().to_owned(),
-            ..SwappedModule::default()
-        });
-        swapped.wasm = Bytes::from_owner(module.wasm().clone());
-        swapped.named_hash = named_hash.unwrap_or(swapped.named_hash);
-        swapped.files.extend(files);
-        config
-            .into_iter()
-            .for_each(|(step, keys)| swapped.config.entry(step).or_default().extend(keys));
-        self.change_to(name, module.hash(), &current, current.apply(&module, swapped))?;
+        let (swapped, module) = (current.record(name, &replacement)?, &replacement.module);
+        self.change_to(name, module.hash(), &current, current.apply(module, swapped))?;
 
         let earlier = history.entry(name.to_owned()).or_default();
         earlier.drain(..earlier.len().saturating_sub(UNDO_DEPTH - 1));
@@ -224,7 +258,7 @@ impl Control {
         next: Result<Version, String>,
     ) -> Result {
         let outcome = next.and_then(|version| {
-            check_fit(&current.graphs, &version.graphs)?;
+            current.check_fit(&version)?;
             let successors = Limits::with_thread_stack(|| open_successors(&version.graphs, name));
             let successors = successors
                 .map_err(|error| error.to_string())?
@@ -250,29 +284,6 @@ impl Control {
             Error::Refused(format!("module `{name}` was not swapped, and goes on as it was: {why}"))
         })
     }
-}
-
-/// The running tasks are wired for the old functions' outputs, and hold their state.
-fn check_fit(old: &Graphs, new: &Graphs) -> Result<(), String> {
-    for (index, (before, after)) in old.stream.nodes.iter().zip(&new.stream.nodes).enumerate() {
-        let Some((was, is)) = before.kind.function().zip(after.kind.function()) else { continue };
-        let (step, was, is) = (&old.pipeline.transformations[before.step].id, &was.info, &is.info);
-        let emits = !matches!(after.kind, NodeKind::KeyFunction(_));
-        if emits && was.output != is.output {
-            return Err(format!(
-                "step `{step}` gives {}, and the new `{}` gives {}",
-                was.output, is.name, is.output
-            ));
-        } else if emits && was.outputs != is.outputs {
-            return Err(format!(
-                "step `{step}`: the new `{}` has other named outputs, which takes a restart",
-                is.name
-            ));
-        } else if after.kind.is_keyed() {
-            restore::check_step(&restore::describe(old, index, Vec::new()), new, index)?;
-        }
-    }
-    Ok(())
 }
 
 fn open_successors(graphs: &Graphs, name: &str) -> Result<BTreeMap<usize, Vec<Successor>>> {

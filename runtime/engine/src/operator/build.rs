@@ -5,7 +5,6 @@ use std::sync::Arc;
 use wasmill_abi::{Clock, Level, Op};
 use wasmill_sandbox::{Function, Logger};
 
-use super::Operator;
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
 use super::fold::{
@@ -15,7 +14,13 @@ use super::fold::{
 use super::guest::Inheritance;
 use super::key_by::{KeySelector, Rekey, Selection};
 use super::process::KeyedProcessOperator;
-use crate::graph::{FunctionRef, KeyBy, NodeKind, Pipeline, Shape, StreamGraph, StreamNode};
+use super::{Context, Operator};
+use crate::fault::{Origins, Reporter};
+use crate::graph::{
+    FunctionRef, KeyBy, NodeKind, Output, Pipeline, Shape, StreamGraph, StreamNode,
+};
+use crate::metrics::NodeMetrics;
+use crate::replay::Recorder;
 use crate::time::TimeZone;
 use crate::time::assigner::Assigner;
 use crate::value::Field;
@@ -31,7 +36,29 @@ pub struct BuildContext<'a> {
 }
 
 impl BuildContext<'_> {
-    fn open(&self, function: &FunctionRef) -> Result<Function> {
+    /// The node's outputs, of which `read` have a consumer.
+    pub fn context(
+        &self,
+        read: &[Output],
+        origins: &Origins,
+        metrics: Arc<NodeMetrics>,
+        recorder: Option<Arc<Recorder>>,
+    ) -> Context {
+        let node = &self.stream.nodes[self.node];
+        let (step, function) = (&self.pipeline.transformations[node.step], node.kind.function());
+        let reporter = Reporter {
+            module: function.map(|function| function.module.clone()),
+            function: function.map(|function| function.info.name.clone()),
+            show_input: step.error_input,
+            ..Reporter::bare(&step.id, node.input_type, origins.clone())
+        };
+        let named = function.map_or(0, |function| function.info.outputs.len());
+        let mut cx = Context::new(named, read, reporter, metrics);
+        cx.recorder = recorder.filter(|_| step.error_input);
+        cx
+    }
+
+    pub fn open(&self, function: &FunctionRef) -> Result<Function> {
         let step = &self.pipeline.transformations[self.stream.nodes[self.node].step];
         let logger = logger(format!("{}#{}", step.id, self.subtask));
         let setup = self.pipeline.setup(step, &function.info.name, logger);
@@ -84,7 +111,7 @@ impl BuildContext<'_> {
     }
 }
 
-pub(super) fn logger(subtask: String) -> Logger {
+pub fn logger(subtask: String) -> Logger {
     Arc::new(move |level, text| match level {
         Level::Debug => tracing::debug!("[{subtask}] {text}"),
         Level::Info => tracing::info!("[{subtask}] {text}"),

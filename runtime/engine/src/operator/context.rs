@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use wasmill_abi::attr::Position;
-use wasmill_abi::{Frame, Parts, append};
-use wasmill_sandbox::Fault;
+use wasmill_abi::{Frame, Op, Parts, append};
+use wasmill_sandbox::{Fault, Opened};
 
 use crate::element::{StreamElement, StreamStatus};
-use crate::fault::Reporter;
+use crate::fault::{RecordFault, Reporter};
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
+use crate::replay::Recorder;
 use crate::time::Time;
 use crate::{Error, Result};
 
@@ -31,6 +32,11 @@ pub struct Context {
     watermark: i64,
     reporter: Reporter,
     metrics: Arc<NodeMetrics>,
+    pub(crate) recorder: Option<Arc<Recorder>>,
+    /// The function whose failures the recorder takes no more of.
+    recorded_enough: Option<Arc<Opened>>,
+    /// In a harness, the failed records.
+    pub(crate) kept_faults: Option<Vec<RecordFault>>,
 }
 
 impl Context {
@@ -48,7 +54,16 @@ impl Context {
             is_read: read.iter().any(|output| output.index() == index),
         };
         let ports = (0..Output::Named(named).index()).map(port).collect();
-        Context { time: Time::default(), ports, watermark: i64::MIN, reporter, metrics }
+        Context {
+            time: Time::default(),
+            ports,
+            watermark: i64::MIN,
+            reporter,
+            metrics,
+            recorder: None,
+            recorded_enough: None,
+            kept_faults: None,
+        }
     }
 
     /// Where to append `records` records for `output`.
@@ -70,6 +85,12 @@ impl Context {
     #[inline(always)]
     pub(crate) fn watermark(&mut self, watermark: i64) {
         self.watermark = self.watermark.max(watermark);
+    }
+
+    /// Starts time anew, for an operator that replaces one which has crashed.
+    pub(crate) fn forget_watermark(&mut self) {
+        self.watermark = i64::MIN;
+        self.ports.iter_mut().for_each(|port| port.watermark = i64::MIN);
     }
 
     /// The earliest timestamp that is not behind the watermark, once there is one.
@@ -95,13 +116,41 @@ impl Context {
     /// Sends a failed record to `errors`. If nothing reads that, the job fails.
     #[cold]
     pub(crate) fn fail(&mut self, record: Parts<'_>, fault: Fault) -> Result {
-        let report = self.reporter.report(record, fault);
+        self.divert(self.reporter.report(record, fault), record.time)
+    }
+
+    /// The same for a record that `function` failed on. `call` gives the input that shows it.
+    #[cold]
+    pub(crate) fn fail_in(
+        &mut self,
+        function: &Arc<Opened>,
+        op: Op,
+        call: impl FnOnce() -> Vec<u8>,
+        record: Parts<'_>,
+        fault: Fault,
+    ) -> Result {
+        let mut report = self.reporter.report(record, fault);
+        let enough = self.recorded_enough.as_ref().is_some_and(|of| Arc::ptr_eq(of, function));
+        match &self.recorder {
+            Some(recorder) if !enough && recorder.admits(self.step(), function) => {
+                let path = recorder.record(&report, function, op, call());
+                report.replay = path.map(|path| path.display().to_string());
+            }
+            _ => self.recorded_enough = Some(function.clone()),
+        }
+        self.divert(report, record.time)
+    }
+
+    fn divert(&mut self, report: RecordFault, time: Option<i64>) -> Result {
         self.metrics.record_error(report.summary());
         if !self.errors_are_read() {
             return Err(Error::Record(Box::new(report)));
         }
         let json = serde_json::to_vec(&report).map_err(|e| Error::Internal(e.to_string()))?;
-        Parts { time: record.time, ..Parts::record(&json) }.write(self.records(Output::Errors, 1));
+        Parts { time, ..Parts::record(&json) }.write(self.records(Output::Errors, 1));
+        if let Some(kept) = &mut self.kept_faults {
+            kept.push(report);
+        }
         Ok(())
     }
 

@@ -59,6 +59,7 @@ impl Operator for StreamFlatMap {
             return Ok(len);
         }
 
+        let opened = self.function.opened().clone();
         let output_type = self.function.info().output;
         let request = Request { op: self.op, frames, slots: &self.slots, records, longest_key };
         let (reply, mut blamed) = match call(&mut self.function, request, cx.step())? {
@@ -84,7 +85,9 @@ impl Operator for StreamFlatMap {
                 answers.next_if(|answer| answer.input() == index && answer.tag() == Tag::ERROR);
             let outputs = std::iter::from_fn(|| answers.next_if(|answer| answer.input() == index));
             match (blamed.take().or(error.map(Fault::from_guest)), &mut self.outputs) {
-                (Some(fault), _) => cx.fail(frame.into(), fault)?,
+                (Some(fault), _) => {
+                    cx.fail_in(&opened, self.op, || frame.bytes().to_vec(), frame.into(), fault)?
+                }
                 (None, Use::Emit(inheritance)) => {
                     for output in outputs {
                         // One error in a reply should not slow the records around it.

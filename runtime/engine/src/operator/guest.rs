@@ -33,6 +33,30 @@ pub fn call<'a>(
     }
 }
 
+/// Makes one call outside any stream, with the time of a single record. Any `ERROR` fails it.
+pub fn call_alone(function: &mut Function, op: Op, frames: &[u8]) -> Result<Vec<u8>, Fault> {
+    let slot = |frame: Frame<'_>| match frame.tag() {
+        Tag::STATE => Slot::RUN,
+        Tag::RECORD | Tag::MERGE | Tag::TIMER => Slot::record(0),
+        _ => Slot::PASSIVE,
+    };
+    let slots: Vec<_> = Frames::new(frames).map(slot).collect();
+    let longest_key = Frames::new(frames).filter_map(|frame| frame.key().map(<[u8]>::len)).max();
+    let request =
+        Request { op, frames, slots: &slots, records: 1, longest_key: longest_key.unwrap_or(0) };
+    loop {
+        match function.call(request) {
+            Ok(reply) => {
+                let error = Frames::new(reply.frames).find(|frame| frame.tag() == Tag::ERROR);
+                return error
+                    .map_or(Ok(reply.frames.to_vec()), |error| Err(Fault::from_guest(error)));
+            }
+            Err(Failure::Retry) => {}
+            Err(Failure::Blamed(fault) | Failure::Broken(fault)) => return Err(fault),
+        }
+    }
+}
+
 /// Completes a guest's outputs with what they inherit from their inputs.
 pub struct Inheritance {
     /// Whether a later step could fail on the record, and would want to say where it was read.

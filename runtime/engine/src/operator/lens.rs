@@ -40,14 +40,7 @@ impl Lens {
         };
         let function = Function::open(module, setup)
             .map_err(|fault| format!("`{name}` did not open: {fault}"))?;
-        let reporter = Reporter {
-            step: name.to_owned(),
-            module: None,
-            function: None,
-            input_type: input,
-            show_input: true,
-            origins: Origins::default(),
-        };
+        let reporter = Reporter::bare(name, input, Origins::default());
         let cx = Context::new(
             info.outputs.len(),
             &[Output::Main, Output::Errors],

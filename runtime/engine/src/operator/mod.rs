@@ -11,9 +11,9 @@ mod lens;
 mod process;
 mod runs;
 
-pub use build::{BuildContext, build};
+pub use build::{BuildContext, build, logger};
 pub use context::Context;
-pub use guest::migrate;
+pub use guest::{call_alone, migrate};
 pub use lens::Lens;
 use wasmill_abi::Frame;
 use wasmill_sandbox::Function;

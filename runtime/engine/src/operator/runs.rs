@@ -95,6 +95,24 @@ impl Runs {
         self.bytes += at.len();
     }
 
+    /// A call of those runs that `wanted` accepts, each as far as the item `last`.
+    #[cold]
+    pub fn excerpt(
+        &self,
+        last: usize,
+        wanted: impl Fn(u32) -> bool,
+        frame: impl Fn(Range<usize>) -> Vec<u8>,
+    ) -> Vec<u8> {
+        let mut call = Vec::new();
+        for (number, run) in (0..).zip(&self.runs).filter(|(number, _)| wanted(*number)) {
+            call.extend_from_slice(&self.heads[run.head.start as usize..run.head.end as usize]);
+            for item in self.items[..=last].iter().filter(|item| item.run == number) {
+                call.extend(frame(item.start as usize..(item.start + item.len) as usize));
+            }
+        }
+        call
+    }
+
     /// The state that a run starts from.
     pub fn state(&self, run: &Run) -> Option<&[u8]> {
         Frame::parse(&self.heads[run.head.start as usize..])?.value()

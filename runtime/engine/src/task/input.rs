@@ -95,7 +95,7 @@ impl NetworkInput {
                 out.extend_from_slice(&buffer.segment.bytes);
             }
             BufferOrEvent::Buffer(buffer) => {
-                self.merge(channel, union_input, &buffer.segment.bytes, out)
+                merge_channel(&mut self.valve, channel, union_input, &buffer.segment.bytes, out)
             }
             BufferOrEvent::Watermark(watermark) => {
                 self.valve.input_watermark(channel, watermark, out)
@@ -106,24 +106,28 @@ impl NetworkInput {
         }
         Emitted::Batch
     }
+}
 
-    /// Replaces a channel's own watermarks and status with the task's.
-    fn merge(&mut self, channel: usize, union_input: u32, frames: &[u8], out: &mut Vec<u8>) {
-        let mut attrs = Vec::new();
-        for frame in Frames::new(frames) {
-            match StreamElement::decode(frame) {
-                StreamElement::Watermark(watermark) => {
-                    self.valve.input_watermark(channel, watermark, out)
-                }
-                StreamElement::Status(status) => self.valve.input_status(channel, status, out),
-                StreamElement::Record(record) if union_input > 0 => {
-                    attrs.clear();
-                    attr::write(&mut attrs, attr::UNION_INPUT, &union_input.to_le_bytes());
-                    attrs.extend_from_slice(record.attrs().rest());
-                    Parts { attrs: &attrs, ..record.into() }.write(out);
-                }
-                other => other.encode(out),
+/// Appends a channel's frames to `out`, with the task's watermarks and status in place of its own.
+pub fn merge_channel(
+    valve: &mut StatusWatermarkValve,
+    channel: usize,
+    union_input: u32,
+    frames: &[u8],
+    out: &mut Vec<u8>,
+) {
+    let mut attrs = Vec::new();
+    for frame in Frames::new(frames) {
+        match StreamElement::decode(frame) {
+            StreamElement::Watermark(watermark) => valve.input_watermark(channel, watermark, out),
+            StreamElement::Status(status) => valve.input_status(channel, status, out),
+            StreamElement::Record(record) if union_input > 0 => {
+                attrs.clear();
+                attr::write(&mut attrs, attr::UNION_INPUT, &union_input.to_le_bytes());
+                attrs.extend_from_slice(record.attrs().rest());
+                Parts { attrs: &attrs, ..record.into() }.write(out);
             }
+            other => other.encode(out),
         }
     }
 }

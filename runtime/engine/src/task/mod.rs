@@ -10,7 +10,7 @@ mod swap;
 mod tap;
 
 pub use chain::{Body, Link, OperatorChain};
-pub use input::{NetworkInput, StreamTaskInput};
+pub use input::{NetworkInput, StreamTaskInput, merge_channel};
 pub use mailbox::TaskMailbox;
 pub use messages::{Mail, Report};
 pub use source::{RateLimit, SourceInput};

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use connectors::{Sink, Source};
 pub use stream::{DataStream, KeyedStream};
-use wasmill_engine::graph::{Checkpoints, Graphs, Operation, Pipeline};
+use wasmill_engine::graph::{Checkpoints, Graphs, Operation, Pipeline, Replays};
 
 use crate::{Error, Job, Module, Start};
 
@@ -70,8 +70,12 @@ impl Environment {
         self.add_source(Source::socket(address))
     }
 
-    /// Checks the job.
-    pub fn build(&self) -> Result<Job, Error> {
+    /// Makes each step keep replay files in `dir`, for `keep` of the records that its function fails.
+    pub fn enable_replays(&self, dir: impl Into<PathBuf>, keep: usize) {
+        self.pipeline.borrow_mut().replays = Some(Replays { dir: dir.into(), keep });
+    }
+
+    pub(crate) fn pipeline(&self) -> Pipeline {
         let mut pipeline = self.pipeline.borrow().clone();
         let ids: Vec<_> = pipeline.transformations.iter().map(|step| step.id.clone()).collect();
         for (step, inputs) in pipeline.transformations.iter_mut().zip(self.inputs.borrow().iter()) {
@@ -81,7 +85,12 @@ impl Environment {
             };
             step.inputs = inputs.iter().map(input).collect();
         }
-        let graphs = Graphs::new(pipeline).map_err(|error| Error::engine(error.into()))?;
+        pipeline
+    }
+
+    /// Checks the job.
+    pub fn build(&self) -> Result<Job, Error> {
+        let graphs = Graphs::new(self.pipeline()).map_err(|error| Error::engine(error.into()))?;
         Ok(Job { graphs, module_files: Default::default(), loader: crate::module::loader() })
     }
 

@@ -17,7 +17,7 @@ pub struct DataStream<'a> {
 }
 
 impl<'a> DataStream<'a> {
-    pub(super) fn add(env: &'a Environment, operation: Operation, inputs: Vec<StepOutput>) -> Self {
+    pub(crate) fn add(env: &'a Environment, operation: Operation, inputs: Vec<StepOutput>) -> Self {
         let steps = &mut env.pipeline.borrow_mut().transformations;
         let id = operation.default_id(|id| steps.iter().any(|step| step.id == id));
         steps.push(Transformation::new(id, operation, Vec::new()));
@@ -25,7 +25,7 @@ impl<'a> DataStream<'a> {
         DataStream { env, outputs: vec![(steps.len() - 1, None)], partitioner: None }
     }
 
-    fn then(&self, operation: Operation) -> Self {
+    pub(crate) fn then(&self, operation: Operation) -> Self {
         Self::add(self.env, operation, self.outputs.clone())
             .change(|step| step.partitioner = self.partitioner)
     }

@@ -34,6 +34,12 @@ pub enum Command {
         /// A .wasm file.
         module: PathBuf,
     },
+    /// Runs one function over the lines of standard input.
+    Call(CallArgs),
+    /// Runs the cases in `*.test.toml` files.
+    Test(TestArgs),
+    /// Runs a record that failed in a job again.
+    Replay(ReplayArgs),
     /// Lists the running jobs.
     Ps,
     /// Shows a running job's steps, rates, watermarks and modules.
@@ -129,6 +135,53 @@ pub struct RunArgs {
     pub http: Option<String>,
 }
 
+#[derive(Args)]
+pub struct CallArgs {
+    /// A .wasm file.
+    pub module: PathBuf,
+    /// The function. One with state reads lines of KEY<TAB>VALUE.
+    pub function: String,
+    /// Sets a key of the config. A value that is not JSON is a string.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pub config: Vec<(String, serde_json::Value)>,
+    /// Gives the module a named file.
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
+    pub file: Vec<(String, PathBuf)>,
+    /// Writes a profile of the guest, for the Firefox Profiler.
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "profile.json")]
+    pub profile: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// Test files, or folders to search. By default, this folder.
+    pub paths: Vec<PathBuf>,
+    /// Runs only the cases whose name contains this.
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Tests another file as the module NAME.
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
+    pub module: Vec<(String, PathBuf)>,
+    /// Writes each `expect_file` that differs from the output.
+    #[arg(long)]
+    pub update: bool,
+    /// Also writes the results as JUnit XML.
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// The replay file that the record's error names.
+    pub file: PathBuf,
+    /// Runs this .wasm file in place of the recorded module.
+    #[arg(long, value_name = "FILE")]
+    pub module: Option<PathBuf>,
+    /// Writes the record and its state as a case, in this new test file.
+    #[arg(long, value_name = "FILE")]
+    pub to_test: Option<PathBuf>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum LayerArg {
     Transformations,
@@ -144,10 +197,16 @@ pub enum PlanArg {
     Dot,
 }
 
+fn setting(text: &str) -> Result<(String, serde_json::Value), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
 fn config(text: &str) -> Result<(String, String, serde_json::Value), &'static str> {
-    let parts = text.split_once('=').and_then(|(name, value)| Some((name.split_once('.')?, value)));
-    let ((step, key), value) = parts.ok_or("expected STEP.KEY=VALUE")?;
-    Ok((step.into(), key.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    let parts = setting(text).ok().and_then(|(name, value)| {
+        name.split_once('.').map(|(step, key)| (step.into(), key.into(), value))
+    });
+    parts.ok_or("expected STEP.KEY=VALUE")
 }
 
 fn named_file(text: &str) -> Result<(String, PathBuf), String> {

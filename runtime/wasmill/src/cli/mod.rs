@@ -1,14 +1,18 @@
 //! The command line. `docs/commands.md` describes it.
 
 mod args;
+mod call;
 mod control;
 mod http;
 mod inspect;
+mod junit;
 mod log;
 mod progress;
+mod replay;
 mod run;
 mod show;
 mod tap;
+mod test;
 mod watch;
 
 use std::io::{self, Write};
@@ -76,6 +80,9 @@ fn execute(command: Command) -> anyhow::Result<()> {
             print(&job.load()?.graphs.plan(layers, format))
         }
         Command::Inspect { module } => print(&inspect::describe(&loader(false), &module)?),
+        Command::Call(args) => call::call(args),
+        Command::Test(args) => test::test(args),
+        Command::Replay(args) => replay::replay(args),
         Command::Ps => print(&show::jobs(&client::all()?)),
         Command::Status { job, json: false } => print(&show::status(&client::status(&job)?)),
         Command::Status { job, .. } => {
@@ -130,6 +137,10 @@ fn replace(job: &str, module: &str, request: &Request) -> anyhow::Result<()> {
     print(
         &now.map(|now| format!("module `{module}` is now {:.12}\n", now.hash)).unwrap_or_default(),
     )
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

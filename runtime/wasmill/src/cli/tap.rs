@@ -34,16 +34,7 @@ pub fn tap(
         tracing::info!("tapping `{step}`; Ctrl-C leaves the job running");
         watch(stream, value_type, lens, Encoding { format, envelope: true })
     })?;
-    match result {
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
+    result.or_else(|error| if super::is_broken_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 /// Prints batches until the job ends.

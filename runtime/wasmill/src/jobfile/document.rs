@@ -84,7 +84,12 @@ impl Document {
         parsed.map_err(|mistake| Error::invalid(self.render(&mistake)))
     }
 
-    fn render(&self, mistake: &Mistake) -> String {
+    /// The line that a byte is in, counting from 1.
+    pub fn line(&self, at: usize) -> usize {
+        self.text.as_bytes()[..at].split(|byte| *byte == b'\n').count()
+    }
+
+    pub fn render(&self, mistake: &Mistake) -> String {
         let whole_chars = |span: &Range<usize>| {
             self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end)
         };

@@ -9,9 +9,11 @@ mod value;
 
 use std::path::Path;
 
-use document::{Document, Mistake, Parsed};
-use value::{Table, Value};
-use wasmill_engine::graph::{Checkpoints, GraphError, Graphs, Pipeline};
+pub use document::{Document, Mistake, Parsed};
+pub use modules::{Modules, Overrides, load_all as load_modules};
+pub use step::read_all as read_steps;
+pub use value::{Table, Value};
+use wasmill_engine::graph::{Checkpoints, GraphError, Graphs, Pipeline, Replays};
 use wasmill_sandbox::Loader;
 
 use crate::{Error, Job};
@@ -24,44 +26,77 @@ const KEYS: &[&str] = &[
     "max_record",
     "latency_markers",
     "checkpoint",
+    "replay",
     "modules",
     "step",
 ];
 
 /// Reads and checks a job. `parallelism` replaces the file's top-level one.
 pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<Job, Error> {
-    let base = path.parent().unwrap_or(Path::new(""));
     Document::read(path)?.parse(|root| {
-        let mut pipeline = Pipeline::new(&path.file_stem().unwrap_or_default().to_string_lossy());
-        settings(&root, base, &mut pipeline)?;
+        let (mut pipeline, steps) = outline(&root, path, false)?;
         pipeline.parallelism = parallelism.unwrap_or(pipeline.parallelism);
-        let steps =
-            match root.get("step") {
-                Some(steps) if steps.is_array() => {
-                    steps.one_or_many().into_iter().map(Value::table).collect()
-                }
-                Some(step) => Err(step
-                    .mistake("`step` must be a list of tables")
-                    .help("write `[[step]]`, with two brackets")),
-                None => Err(Mistake::at(0..0, "the job has no steps")
-                    .help("add a `[[step]]` with a `source`")),
-            };
-        let steps: Vec<_> = steps?;
-        pipeline.transformations = step::read_all(&steps, base)?;
         // Last, since it is slow, and the rest may have a typing mistake.
-        let module_files = modules::load_all(&root, base, loader, &mut pipeline.modules)?;
+        let module_files =
+            load_modules(&root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
         let graphs = Graphs::new(pipeline).map_err(|error| place(*error, &root, &steps))?;
         Ok(Job { graphs, module_files, loader: loader.clone() })
     })
 }
 
+/// Reads a job whose sources and sinks need not be there, or even be set up.
+pub fn load_for_test(
+    path: &Path,
+    loader: &Loader,
+    overrides: &Overrides,
+) -> Result<Pipeline, Error> {
+    Document::read(path)?.parse(|root| {
+        let (mut pipeline, steps) = outline(&root, path, true)?;
+        load_modules(&root, base(path), loader, overrides, &mut pipeline.modules)?;
+        Ok(Graphs::translate(pipeline).map_err(|error| place(*error, &root, &steps))?.pipeline)
+    })
+}
+
+fn base(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+/// The job without its modules, and its steps' tables.
+fn outline<'a>(
+    root: &Table<'a>,
+    path: &Path,
+    for_test: bool,
+) -> Parsed<(Pipeline, Vec<Table<'a>>)> {
+    let mut pipeline = Pipeline::new(&path.file_stem().unwrap_or_default().to_string_lossy());
+    settings(root, base(path), &mut pipeline)?;
+    let steps = match root.get("step") {
+        Some(steps) if steps.is_array() => steps.one_or_many(),
+        Some(step) => {
+            let mistake = step.mistake("`step` must be a list of tables");
+            return Err(mistake.help("write `[[step]]`, with two brackets"));
+        }
+        None => {
+            let mistake = Mistake::at(0..0, "the job has no steps");
+            return Err(mistake.help("add a `[[step]]` with a `source`"));
+        }
+    };
+    let steps = steps.into_iter().map(Value::table).collect::<Parsed<Vec<_>>>()?;
+    pipeline.transformations = read_steps(&steps, base(path), for_test)?;
+    Ok((pipeline, steps))
+}
+
+/// Comes before any other check, since a later version may well have other keys.
+pub fn check_version(root: &Table<'_>, files: &str) -> Parsed {
+    let other = root.get("version").filter(|version| !matches!(version.count(), Ok(1)));
+    other.map_or(Ok(()), |version| {
+        Err(version
+            .mistake(format!("this Wasmill reads {files} of version 1"))
+            .help("upgrade Wasmill"))
+    })
+}
+
 fn settings(root: &Table<'_>, base: &Path, pipeline: &mut Pipeline) -> Parsed {
-    // First, since a later version may well have other keys.
-    if let Some(version) = root.get("version").filter(|version| !matches!(version.count(), Ok(1))) {
-        return Err(version
-            .mistake("this Wasmill reads job files of version 1")
-            .help("upgrade Wasmill"));
-    }
+    check_version(root, "job files")?;
     root.allow(KEYS, "a job")?;
     for entry in root.entries() {
         match entry.key {
@@ -82,13 +117,28 @@ fn settings(root: &Table<'_>, base: &Path, pipeline: &mut Pipeline) -> Parsed {
             _ => {}
         }
     }
+    pipeline.replays = replays(root, base, &pipeline.name)?;
     Ok(())
 }
 
+/// By default they go to a folder of the user's own, and not among the job's files.
+fn replays(root: &Table<'_>, base: &Path, job: &str) -> Parsed<Option<Replays>> {
+    let folder: String =
+        job.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(50).collect();
+    let home = crate::module::user_dir("replays", "XDG_STATE_HOME", ".local/state");
+    let (mut dir, mut keep) = (home.map(|home| home.join(folder)), 10);
+    if let Some(table) = root.read("replay", Value::table)? {
+        table.allow(&["dir", "keep"], "`replay`")?;
+        dir = table.read("dir", Value::string)?.map(|dir| base.join(dir)).or(dir);
+        keep = table.read("keep", Value::count)?.unwrap_or(keep);
+    }
+    Ok(dir.map(|dir| Replays { dir, keep }))
+}
+
 /// Finds the line that the engine's complaint is about.
-fn place(error: GraphError, root: &Table<'_>, steps: &[Table<'_>]) -> Mistake {
+pub fn place(error: GraphError, root: &Table<'_>, steps: &[Table<'_>]) -> Mistake {
     let GraphError { step, key, message, help } = error;
-    let span = match step.map(|index| &steps[index]) {
+    let span = match step.and_then(|index| steps.get(index)) {
         Some(step) => {
             let own_kind = step.entries().find(|entry| step::KINDS.contains(&entry.key));
             let inherited = root.get(key).filter(|_| key == "parallelism");

@@ -23,23 +23,43 @@ const KEYS: &[&str] = &[
 ];
 const GIB: usize = 1 << 30;
 
+pub type Modules = BTreeMap<String, Module>;
+
+/// What a test puts in the place of a job's modules, by their names.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    /// Other files, which are loaded with the same settings.
+    pub paths: BTreeMap<String, PathBuf>,
+    pub modules: Modules,
+}
+
 /// Adds the job's modules to `modules`, and returns their files.
 pub fn load_all(
     root: &Table<'_>,
     base: &Path,
     loader: &Loader,
-    modules: &mut BTreeMap<String, Module>,
+    overrides: &Overrides,
+    modules: &mut Modules,
 ) -> Parsed<BTreeMap<String, PathBuf>> {
     let mut files = BTreeMap::new();
     for entry in root.read("modules", |modules| modules.table())?.iter().flat_map(Table::entries) {
-        let (module, file) = load(&entry.table()?, base, loader)?;
+        if let Some(module) = overrides.modules.get(entry.key) {
+            modules.insert(entry.key.to_owned(), module.clone());
+            continue;
+        }
+        let (module, file) = load(&entry.table()?, base, loader, overrides.paths.get(entry.key))?;
         modules.insert(entry.key.to_owned(), module);
         files.insert(entry.key.to_owned(), file);
     }
     Ok(files)
 }
 
-fn load(table: &Table<'_>, base: &Path, loader: &Loader) -> Parsed<(Module, PathBuf)> {
+fn load(
+    table: &Table<'_>,
+    base: &Path,
+    loader: &Loader,
+    other: Option<&PathBuf>,
+) -> Parsed<(Module, PathBuf)> {
     table.allow(KEYS, "a module")?;
     let mut limits = Limits::default();
     for entry in table.entries() {
@@ -58,9 +78,13 @@ fn load(table: &Table<'_>, base: &Path, loader: &Loader) -> Parsed<(Module, Path
         }
     }
     let path = table.require("path", "\"module.wasm\"")?;
-    let module_file = base.join(path.string()?);
-    let mut module =
-        crate::module::load(loader, &module_file, limits).map_err(|why| path.mistake(why))?;
+    let module_file = other.cloned().map_or_else(|| Ok(base.join(path.string()?)), Ok)?;
+    let mut module = crate::module::load(loader, &module_file, limits).map_err(|why| {
+        match module_file.exists() {
+            true => path.mistake(why),
+            false => path.mistake(why).help("`wasmill build` builds a project's module"),
+        }
+    })?;
     for file in table.read("files", |files| files.table())?.iter().flat_map(Table::entries) {
         let bytes = crate::module::read_named_file(&base.join(file.string()?), module.limits());
         module = module.with_file(file.key, bytes.map_err(|why| file.mistake(why))?);

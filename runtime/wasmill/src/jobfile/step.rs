@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
+use wasmill_abi::ValueType;
 use wasmill_engine::graph::{Input, KeyedFunction, Operation, Transformation};
+use wasmill_engine::harness::StandIn;
 
 use super::{Parsed, Table, Value, connectors, time};
 use crate::{Builtin, KeyBy, Partitioner};
@@ -27,14 +30,20 @@ const PARTITIONERS: [(&str, Partitioner); 5] = [
     ("global", Partitioner::Global),
 ];
 
-pub fn read_all(tables: &[Table<'_>], base: &Path) -> Parsed<Vec<Transformation>> {
+/// `for_test`, state needs no id, and a connector that cannot be set up gets a stand-in.
+pub fn read_all(tables: &[Table<'_>], base: &Path, for_test: bool) -> Parsed<Vec<Transformation>> {
     let ids =
         tables.iter().map(|table| table.read("id", Value::string)).collect::<Parsed<Vec<_>>>()?;
     let mut taken: HashSet<_> = ids.iter().flatten().cloned().collect();
     let mut steps: Vec<Transformation> = Vec::new();
     for (table, id) in tables.iter().zip(ids) {
-        let operation = operation(table, base)?;
-        if let (None, Operation::Keyed { .. }) = (&id, &operation) {
+        let stand_in = Arc::new(StandIn(ValueType::Text));
+        let operation = match operation(table, base) {
+            Err(_) if for_test && table.get("source").is_some() => Operation::Source(stand_in),
+            Err(_) if for_test && table.get("sink").is_some() => Operation::Sink(stand_in),
+            operation => operation?,
+        };
+        if let (None, Operation::Keyed { .. }, false) = (&id, &operation, for_test) {
             let mistake = table.one_of(KINDS, "a step")?.mistake("a step with state needs an `id`");
             return Err(mistake.help(format!(
                 "add `id = \"{}\"`",

@@ -184,7 +184,8 @@ impl<'a> Value<'a> {
         const UNITS: [(&str, i64); 5] =
             [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
         let text = self.numeral()?;
-        let (sign, magnitude) = text.strip_prefix('-').map_or((1, &*text), |rest| (-1, rest));
+        let (sign, magnitude) =
+            text.strip_prefix('-').map_or((1, text.trim_start_matches('+')), |rest| (-1, rest));
         match quantity(magnitude, &UNITS).or((magnitude == "0").then_some(0)) {
             Some(millis) if millis as u128 <= MAX_DURATION.as_millis() => Ok(sign * millis),
             _ => Err(self

@@ -1,5 +1,7 @@
 //! Carries out a plan, in a guest or with a built-in function.
 
+use std::ops::Range;
+
 use wasmill_abi::{Frames, Op, Tag};
 use wasmill_sandbox::{Fault, Function};
 
@@ -44,6 +46,8 @@ pub struct RecordError {
     /// Where the record is in the input.
     pub start: usize,
     pub fault: Fault,
+    /// Its items, one or more for each window.
+    pub items: Range<usize>,
 }
 
 pub struct Folded<'a> {
@@ -203,7 +207,11 @@ impl Results {
                 let from = items[item..].iter().take_while(same).count();
                 items_of_failed += before + from;
                 // A record's own frame is the last of its items: accumulators to merge come first.
-                errors.push(RecordError { start: items[item + from - 1].start as usize, fault });
+                errors.push(RecordError {
+                    start: items[item + from - 1].start as usize,
+                    fault,
+                    items: item - before..item + from,
+                });
             }
         }
         items_of_failed == failed

@@ -301,13 +301,15 @@ impl<C: Cells> Operator for KeyedFold<C> {
 
         let (len, watermark) = self.plan(input);
         let KeyedFold { cells, folder, plan, asides, .. } = self;
+        let function = folder.function().map(|function| function.opened().clone());
         let folded = folder.fold(plan, input, cells.outlasts_faults(), cx.step())?;
         let Some(folded) = folded else {
             plan.runs.runs.iter().for_each(|run| cells.commit(run.owner, 0, None));
             return Ok(0);
         };
         if !(plan.emits.is_empty() && asides.is_empty() && folded.errors.is_empty()) {
-            let segment = Segment { frames: &input[..len], plan, asides, folded: &folded };
+            let segment =
+                Segment { frames: &input[..len], plan, asides, folded: &folded, function };
             segment.emit(cells, !by_clock, cx)?;
         }
         for (index, run) in plan.runs.runs.iter().enumerate() {

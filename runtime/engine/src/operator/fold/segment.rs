@@ -1,9 +1,12 @@
 //! The output of one segment.
 
-use wasmill_abi::Frames;
-use wasmill_sandbox::Fault;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::folder::Folded;
+use wasmill_abi::{Frame, Frames, Op};
+use wasmill_sandbox::{Fault, Opened};
+
+use super::folder::{Folded, RecordError};
 use super::{Aside, Cells, Context, Plan, Runs};
 use crate::Result;
 
@@ -13,6 +16,8 @@ pub(super) struct Segment<'a> {
     pub plan: &'a Plan,
     pub asides: &'a [(usize, Aside)],
     pub folded: &'a Folded<'a>,
+    /// `None` for a built-in fold.
+    pub function: Option<Arc<Opened>>,
 }
 
 impl Segment<'_> {
@@ -40,12 +45,27 @@ impl Segment<'_> {
                 }
             }
             match (error, asides.next_if(|aside| aside.0 == start)) {
-                (Some(error), _) => cx.fail(frame.into(), error.fault.clone())?,
+                (Some(error), _) => self.fail(frame, error, cx)?,
                 (_, Some((_, Aside::Faulty(why)))) => cx.fail(frame.into(), Fault::new(*why))?,
                 (_, Some((_, Aside::Late))) => cx.late(frame),
                 (None, None) => {}
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn fail(&self, record: Frame<'_>, error: &RecordError, cx: &mut Context) -> Result {
+        let Some(function) = &self.function else {
+            return cx.fail(record.into(), error.fault.clone());
+        };
+        let Plan { runs, extra, input_len, .. } = self.plan;
+        let is_its_run = |run| runs.items[error.items.clone()].iter().any(|item| item.run == run);
+        let frame = |at: Range<usize>| match at.start.checked_sub(*input_len) {
+            Some(start) => extra[start..][..at.len()].to_vec(),
+            None => self.frames[at].to_vec(),
+        };
+        let call = || runs.excerpt(error.items.end - 1, is_its_run, frame);
+        cx.fail_in(function, Op::Apply, call, record.into(), error.fault.clone())
     }
 }

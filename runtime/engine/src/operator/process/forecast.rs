@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wasmill_abi::{Frames, Op, Parts, Tag};
-use wasmill_sandbox::{Fault, Function, Slot};
+use wasmill_sandbox::{Fault, Function, Request, Slot};
 
 use super::store::{KeyTimer, KeyedStore};
 use crate::Result;
@@ -86,12 +86,20 @@ impl Forecast {
         self.events.push(Event { run, timer: timer.cloned(), watermark, answer: 0..0 });
     }
 
-    /// Runs the events. After a trap that blames none of them, the forecast is empty.
-    pub fn run(&mut self, function: &mut Function, now: i64, step: &str) -> Result {
+    fn request(&mut self, now: i64) -> Request<'_> {
         self.reply.clear();
         Parts::new(Tag::CLOCK, &[]).with_time(now).write(&mut self.reply);
-        let request = self.layout.request(Op::Apply, &self.runs, &self.frames, &self.reply);
-        let called = call(function, request, step)?;
+        self.layout.request(Op::Apply, &self.runs, &self.frames, &self.reply)
+    }
+
+    /// The input of the call that [`Self::run`] would make.
+    pub fn frames(&mut self, now: i64) -> Vec<u8> {
+        self.request(now).frames.to_vec()
+    }
+
+    /// Runs the events. After a trap that blames none of them, the forecast is empty.
+    pub fn run(&mut self, function: &mut Function, now: i64, step: &str) -> Result {
+        let called = call(function, self.request(now), step)?;
         self.reply.clear();
         match called {
             Called::Retry => self.clear(),

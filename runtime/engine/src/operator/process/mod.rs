@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use forecast::Forecast;
 use store::{KeyTimer, KeyedStore};
-use wasmill_abi::{Clock, Frame, Frames, Parts, Tag};
+use wasmill_abi::{Clock, Frame, Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function};
 
 use super::guest::Inheritance;
@@ -201,8 +201,15 @@ impl KeyedProcessOperator {
                 // The guest went on from the state that it had given for this event.
                 if accepted_by_guest {
                     self.forecast.void(key);
+                    return cx.fail(subject, fault).map(|()| alone);
                 }
-                return cx.fail(subject, fault).map(|()| alone);
+                let call = || {
+                    let mut single = Forecast::default();
+                    single.add(&self.store, key, timer, frame, self.seen);
+                    single.frames(self.now)
+                };
+                cx.fail_in(self.function.opened(), Op::Apply, call, subject, fault)?;
+                return Ok(alone);
             }
         };
         for frame in Frames::new(answer) {

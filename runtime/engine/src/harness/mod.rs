@@ -1,0 +1,255 @@
+//! Runs some of a job's steps on the caller's thread, with a clock that is set by hand.
+//!
+//! The operators and the sandbox are those of a job, and are built from the same graph. What is
+//! left out is the rest of the job, and the tasks and buffers between the steps.
+
+mod algebra;
+mod stage;
+mod stand_in;
+mod state;
+
+use std::sync::Arc;
+
+pub use algebra::is_same_json;
+use stage::Stage;
+pub use stand_in::{StandIn, read_source};
+use wasmill_abi::{Frame, Frames, ValueType};
+use wasmill_sandbox::{Conditions, Simulation};
+
+use crate::element::StreamElement;
+use crate::fault::{Origins, RecordFault};
+use crate::graph::{Graphs, NodeKind, Output, Pipeline};
+use crate::job::{Replacement, Version};
+use crate::operator::Signal;
+use crate::time::Time;
+use crate::{Error, Result};
+
+/// The clock stops at this many timers on its way to a new time, and then jumps.
+const MOST_STOPS: usize = 10_000;
+
+/// A stream that enters or leaves the steps under test.
+pub struct Port {
+    /// As a job's `input` would name it: `ID` or `ID.OUTPUT`.
+    pub name: String,
+    /// The type of its values.
+    pub value_type: ValueType,
+    node: usize,
+    output: Output,
+    /// The records that an output has had since they were last taken.
+    records: Vec<u8>,
+    watermark: i64,
+}
+
+/// Steps of a job under test.
+pub struct Harness {
+    version: Version,
+    /// In the order of the graph, so that each comes after those that it reads.
+    stages: Vec<Stage>,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    faults: Vec<RecordFault>,
+    clock: Arc<Simulation>,
+    origins: Origins,
+    ended: bool,
+}
+
+impl Harness {
+    /// Opens the steps with these ids. Their modules run under `conditions`, and so share the
+    /// harness's clock if those have a simulation. A source among them is not read: it gives what is fed in its place.
+    pub fn new(mut pipeline: Pipeline, ids: &[&str], conditions: Conditions) -> Result<Self> {
+        let clock = conditions.simulation.clone().unwrap_or_default();
+        pipeline.modules.values_mut().for_each(|module| *module = module.under(conditions.clone()));
+        pipeline.replays = None;
+        let graphs = Arc::new(Graphs::translate(pipeline)?);
+        let (steps, stream) = (&graphs.pipeline.transformations, &graphs.stream);
+        let known = || steps.iter().map(|step| step.id.as_str());
+        if let Some(id) = ids.iter().find(|id| !known().any(|known| known == **id)) {
+            return Err(Error::unknown("step", id, known()));
+        }
+        let is_chosen = |node: usize| ids.contains(&steps[stream.nodes[node].step].id.as_str());
+        let is_run = |node: usize| {
+            is_chosen(node) && !matches!(stream.nodes[node].kind, NodeKind::Source(_))
+        };
+
+        let mut inputs: Vec<Port> = Vec::new();
+        for edge in stream.edges.iter().filter(|edge| is_run(edge.to) && !is_run(edge.from)) {
+            let port = Port::new(&graphs, edge.from, edge.output, edge.value_type);
+            if inputs.iter().all(|input| (input.node, input.output) != (port.node, port.output)) {
+                inputs.push(port);
+            }
+        }
+        let (origins, mut stages, mut outputs) = (Origins::default(), Vec::new(), Vec::new());
+        for node in (0..stream.nodes.len()).filter(|node| is_run(*node)) {
+            stages.push(Stage::open(&graphs, node, &origins, is_run)?);
+            outputs.extend(Port::outputs(&graphs, node));
+        }
+        if inputs.is_empty() {
+            return Err(Error::Invalid("there is nothing to test in a source alone".into()));
+        }
+        let (version, faults) = (Version { graphs, swapped: Vec::new() }, Vec::new());
+        Ok(Harness { version, stages, inputs, outputs, faults, clock, origins, ended: false })
+    }
+
+    /// The job that the steps are of, with the modules that have been swapped in.
+    pub fn graphs(&self) -> &Graphs {
+        &self.version.graphs
+    }
+
+    /// The streams that the steps read from outside. There is at least one.
+    pub fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    /// Where [`read_source`] registers files, so that a failed record can say where it was read.
+    pub fn origins(&self) -> &Origins {
+        &self.origins
+    }
+
+    /// The index of the input called `name`.
+    pub fn input(&self, name: &str) -> Result<usize> {
+        let names = || self.inputs.iter().map(|input| input.name.as_str());
+        let found = names().position(|input| input == name);
+        found.ok_or_else(|| Error::unknown("input to the tested steps called", name, names()))
+    }
+
+    /// The output `ID`, `ID.NAME`, or `NAME` of the last step. By default, that step's main one.
+    pub fn output(&mut self, name: Option<&str>) -> Result<&mut Port> {
+        let graphs = &self.version.graphs;
+        let node = self.stages.last().map_or(0, |stage| stage.node);
+        let last = &graphs.pipeline.transformations[graphs.stream.nodes[node].step].id;
+        let name = name.unwrap_or(last);
+        let names = || self.outputs.iter().map(|output| output.name.as_str());
+        let find = |name: &str| names().position(|output| output == name);
+        match find(&format!("{last}.{name}")).or_else(|| find(name)) {
+            Some(index) => Ok(&mut self.outputs[index]),
+            None => Err(Error::unknown("output among the tested steps called", name, names())),
+        }
+    }
+
+    /// The records that have failed since this was last asked, unless a tested step reads them.
+    pub fn take_faults(&mut self) -> Vec<RecordFault> {
+        std::mem::take(&mut self.faults)
+    }
+
+    /// Processes records and watermarks as one batch of an input. Values must be of its type.
+    pub fn feed(&mut self, input: usize, frames: &[u8]) -> Result {
+        if self.ended {
+            return Err(Error::Invalid("the input has ended, and takes nothing more".into()));
+        }
+        let Port { node, output, .. } = self.inputs[input];
+        for stage in &mut self.stages {
+            stage.receive(frames, |edge| (edge.from, edge.output) == (node, output));
+        }
+        self.run(Signal::Clock)
+    }
+
+    /// Processing time, in epoch milliseconds.
+    pub fn now(&self) -> i64 {
+        self.clock.now()
+    }
+
+    /// Moves processing time on. Each timer on the way fires with the clock at its own time.
+    pub fn set_clock(&mut self, to: i64) -> Result {
+        if to < self.now() {
+            let now = self.now();
+            return Err(Error::Invalid(format!("the clock is at {now}, and cannot go back")));
+        }
+        for _ in 0..MOST_STOPS {
+            let next = self.stages.iter().filter_map(|stage| stage.operator.wakeup()).min();
+            let Some(next) = next.filter(|next| *next < to && !self.ended) else { break };
+            self.clock.set(next.max(self.now()));
+            self.run(Signal::Clock)?;
+        }
+        self.clock.set(to);
+        if self.ended { Ok(()) } else { self.run(Signal::Clock) }
+    }
+
+    /// Ends the input: every open window and pending timer fires.
+    pub fn end(&mut self) -> Result {
+        if std::mem::replace(&mut self.ended, true) { Ok(()) } else { self.run(Signal::End) }
+    }
+
+    /// Replaces a module by the rules of a running job. An error changes nothing.
+    pub fn swap(&mut self, name: &str, replacement: Replacement) -> Result {
+        let refused = |why| Error::Refused(format!("module `{name}` was not swapped: {why}"));
+        let swapped = self.version.record(name, &replacement)?;
+        let next = self.version.apply(&replacement.module, swapped).map_err(refused)?;
+        self.version.check_fit(&next).map_err(refused)?;
+        let mut successors = Vec::new();
+        for stage in self.stages.iter_mut().filter(|stage| stage.calls(&next.graphs, name)) {
+            successors.push((stage.successor(&next.graphs).map_err(refused)?, stage));
+        }
+        for (mut successor, stage) in successors {
+            successor.exchange(&mut stage.operator);
+        }
+        self.version = next;
+        Ok(())
+    }
+
+    /// Lets each stage in turn work off its input and then `signal`.
+    fn run(&mut self, signal: Signal) -> Result {
+        let time = Time { now: self.now(), starved: self.now() };
+        for index in 0..self.stages.len() {
+            let Some((stage, later)) = self.stages[index..].split_first_mut() else { break };
+            let node = stage.node;
+            let faults = stage.run(signal, time, |port, frames| {
+                let is_port = |from, output: Output| (from, output.index()) == (node, port);
+                for reader in later.iter_mut() {
+                    reader.receive(frames, |edge| is_port(edge.from, edge.output));
+                }
+                let outputs = self.outputs.iter_mut();
+                outputs.filter(|out| is_port(out.node, out.output)).for_each(|o| o.receive(frames));
+            });
+            self.faults.extend(faults?);
+        }
+        Ok(())
+    }
+}
+
+impl Port {
+    fn new(graphs: &Graphs, node: usize, output: Output, value_type: ValueType) -> Self {
+        let id = &graphs.pipeline.transformations[graphs.stream.nodes[node].step].id;
+        let side = graphs.stream.nodes[node].output_name(output);
+        let name = side.map_or(id.clone(), |side| format!("{id}.{side}"));
+        Port { name, value_type, node, output, records: Vec::new(), watermark: i64::MIN }
+    }
+
+    /// Those outputs of `index` that are its step's.
+    fn outputs(graphs: &Graphs, index: usize) -> Vec<Port> {
+        let (node, next) = (&graphs.stream.nodes[index], graphs.stream.nodes.get(index + 1));
+        let mut outputs = Vec::new();
+        if next.is_none_or(|next| next.step != node.step) {
+            outputs.push((Output::Main, node.output_type));
+        }
+        outputs.extend(node.window.as_ref().map(|_| (Output::Late, node.input_type)));
+        if let NodeKind::FlatMap(f) | NodeKind::Result(f) | NodeKind::Process(f) = &node.kind {
+            let named = f.info.outputs.iter().enumerate();
+            outputs.extend(named.map(|(n, named)| (Output::Named(n), named.value_type)));
+        }
+        outputs.into_iter().map(|(output, ty)| Port::new(graphs, index, output, ty)).collect()
+    }
+
+    fn receive(&mut self, frames: &[u8]) {
+        for element in Frames::new(frames).map(StreamElement::decode) {
+            match element {
+                StreamElement::Record(_) => element.encode(&mut self.records),
+                StreamElement::Watermark(watermark) => self.watermark = watermark,
+                _ => {}
+            }
+        }
+    }
+
+    /// The frames of the records since this was last asked.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.records)
+    }
+
+    /// The last watermark, if there has been one.
+    pub fn watermark(&self) -> Option<i64> {
+        (self.watermark > i64::MIN).then_some(self.watermark)
+    }
+}
+
+fn records(frames: &[u8]) -> impl Iterator<Item = Frame<'_>> {
+    Frames::new(frames).filter(Frame::is_record)
+}

@@ -1,0 +1,134 @@
+//! One operator under test, and the input that waits for it.
+
+use std::sync::Arc;
+
+use super::records;
+use crate::fault::{Origins, RecordFault};
+use crate::graph::{Graphs, NodeKind, Output, StreamEdge};
+use crate::operator::{BuildContext, Context, Flow, Operator, Signal, build};
+use crate::task::{Successor, merge_channel};
+use crate::time::Time;
+use crate::time::valve::StatusWatermarkValve;
+use crate::{Error, Result};
+
+/// How often an operator may pause in one signal. Timers that set timers can go on without end.
+const MOST_TURNS: usize = 200_000;
+/// How much of an associative function's input is kept for trying it in other ways.
+const MOST_KEPT: usize = 1 << 20;
+
+pub struct Stage {
+    pub node: usize,
+    pub operator: Box<dyn Operator>,
+    pub cx: Context,
+    edges: Vec<StreamEdge>,
+    valve: StatusWatermarkValve,
+    pending: Vec<u8>,
+    /// Whether a tested step reads its errors, which makes them ordinary records.
+    errors_are_read: bool,
+    /// The first records of a function that claims to be associative.
+    pub folded: Option<Vec<u8>>,
+}
+
+impl Stage {
+    pub fn open(
+        graphs: &Graphs,
+        node: usize,
+        origins: &Origins,
+        is_run: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
+        let (stream, operator) = (&graphs.stream, open(graphs, node)?);
+        let edges: Vec<_> = stream.inputs(node).map(|(_, edge)| edge.clone()).collect();
+        let kind = &stream.nodes[node].kind;
+        let named = kind.function().map_or(0, |function| function.info.outputs.len());
+        let fixed = [Output::Main, Output::Errors, Output::Late];
+        let all: Vec<_> = fixed.into_iter().chain((0..named).map(Output::Named)).collect();
+        let mut cx = context(graphs, node).context(&all, origins, Arc::default(), None);
+        cx.kept_faults = Some(Vec::new());
+        let mut outputs = stream.outputs(node);
+        Ok(Stage {
+            node,
+            operator,
+            cx,
+            valve: StatusWatermarkValve::new(edges.len()),
+            edges,
+            pending: Vec::new(),
+            errors_are_read: outputs.any(|(_, e)| e.output == Output::Errors && is_run(e.to)),
+            folded: matches!(kind, NodeKind::Fold(f) if f.info.associative).then(Vec::new),
+        })
+    }
+
+    /// Discards the operator and all that it knows, as a crash does.
+    pub fn reopen(&mut self, graphs: &Graphs) -> Result {
+        self.operator = open(graphs, self.node)?;
+        self.valve = StatusWatermarkValve::new(self.edges.len());
+        self.cx.forget_watermark();
+        Ok(())
+    }
+
+    pub fn calls(&self, graphs: &Graphs, module: &str) -> bool {
+        graphs.stream.nodes[self.node].kind.function().is_some_and(|f| f.module == module)
+    }
+
+    /// The operator that `graphs` has in this one's place, ready to take over.
+    pub fn successor(&mut self, graphs: &Graphs) -> Result<Successor, String> {
+        let operator = open(graphs, self.node).map_err(|error| error.to_string())?;
+        let mut successor = Successor::new(self.node, operator);
+        successor.prepare(&mut *self.operator, &self.cx).map(|()| successor)
+    }
+
+    /// Queues `frames` on each of its edges that `carries` them.
+    pub fn receive(&mut self, frames: &[u8], carries: impl Fn(&StreamEdge) -> bool) {
+        for (channel, edge) in self.edges.iter().enumerate().filter(|(_, edge)| carries(edge)) {
+            let mark = if self.operator.function().is_some() { edge.input_index as u32 } else { 0 };
+            merge_channel(&mut self.valve, channel, mark, frames, &mut self.pending);
+        }
+    }
+
+    /// Processes what is queued and then `signal`, and gives `emit` the frames of each output.
+    pub fn run(
+        &mut self,
+        signal: Signal,
+        time: Time,
+        mut emit: impl FnMut(usize, &[u8]),
+    ) -> Result<Vec<RecordFault>> {
+        let Stage { operator, cx, .. } = self;
+        let input = std::mem::take(&mut self.pending);
+        if let Some(kept) = self.folded.as_mut().filter(|kept| kept.len() < MOST_KEPT) {
+            records(&input).for_each(|record| kept.extend_from_slice(record.bytes()));
+        }
+        cx.time = time;
+        let (mut rest, mut turns) = (&input[..], 0);
+        loop {
+            let done = if rest.is_empty() {
+                operator.signal(signal, cx)? == Flow::Done
+            } else {
+                let taken = operator.process(rest, cx)?;
+                (rest, turns) = (&rest[taken..], if taken > 0 { 0 } else { turns });
+                false
+            };
+            cx.drain(|port, frames| emit(port, frames));
+            turns += 1;
+            if done {
+                break;
+            } else if turns > MOST_TURNS {
+                let step = cx.step();
+                return Err(Error::Refused(format!(
+                    "step `{step}` does not come to rest: its timers keep setting others that are due"
+                )));
+            }
+        }
+        let faults = cx.kept_faults.replace(Vec::new());
+        Ok(faults.filter(|_| !self.errors_are_read).unwrap_or_default())
+    }
+}
+
+pub fn context(graphs: &Graphs, node: usize) -> BuildContext<'_> {
+    BuildContext { pipeline: &graphs.pipeline, stream: &graphs.stream, node, subtask: 0 }
+}
+
+fn open(graphs: &Graphs, node: usize) -> Result<Box<dyn Operator>> {
+    build(context(graphs, node))?.ok_or_else(|| {
+        let id = &graphs.stream.nodes[node].name;
+        Error::Invalid(format!("step `{id}` is a sink, which a test does not run"))
+    })
+}

@@ -1,0 +1,112 @@
+//! Replay files: all that it takes to run a failed record again, on any machine.
+//! `docs/testing.md` specifies the format.
+
+mod recorder;
+mod run;
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+pub(crate) use recorder::Recorder;
+pub use run::Outcome;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use wasmill_sandbox::{Limits, Size};
+
+const FORMAT: &str = "wasmill replay";
+const VERSION: u64 = 1;
+const MAX_LEN: usize = 1 << 30;
+
+/// A call that failed, and the module that it failed in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    format: String,
+    version: u64,
+    /// The job's name.
+    pub job: String,
+    /// The step's id.
+    pub step: String,
+    /// When it failed, in epoch milliseconds.
+    pub time: i64,
+    /// Why.
+    pub error: String,
+    /// The function's name in the manifest.
+    pub function: String,
+    /// The step's config.
+    pub config: serde_json::Map<String, serde_json::Value>,
+    /// The job's `max_record`.
+    pub max_record: usize,
+    /// The ABI's number for the operation.
+    op: u32,
+    /// The call's input, which ends with the record or timer that failed.
+    frames: Base64,
+    /// The module.
+    pub module: RecordedModule,
+}
+
+/// A module as a job ran it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedModule {
+    /// Its name in the job.
+    pub name: String,
+    /// The hash of `wasm`.
+    pub sha256: String,
+    /// Its limits.
+    pub limits: Limits,
+    /// Its named files.
+    pub files: BTreeMap<String, Base64>,
+    /// Its file.
+    pub wasm: Base64,
+}
+
+/// Bytes, which are text in the file.
+#[derive(Clone, Debug)]
+pub struct Base64(pub Vec<u8>);
+
+impl Serialize for Base64 {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Base64 {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        BASE64_STANDARD.decode(text).map(Base64).map_err(serde::de::Error::custom)
+    }
+}
+
+impl Replay {
+    /// Reads a replay file. An error is what to say after the file's name.
+    pub fn read(file: impl Read) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: String,
+            version: u64,
+        }
+        let unreadable = |error| format!("cannot be read: {error}");
+        let (mut file, mut bytes) = (file.take(MAX_LEN as u64 + 1), Vec::new());
+        // Something else may be large or endless, and shows itself at once.
+        file.by_ref().take(256).read_to_end(&mut bytes).map_err(unreadable)?;
+        if !String::from_utf8_lossy(&bytes).contains(FORMAT) {
+            return Err("is not a replay file; a failed record's error names one".into());
+        }
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() > MAX_LEN {
+            return Err(format!("is larger than {}, the most for a replay file", Size(MAX_LEN)));
+        }
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let damaged = |error| format!("is damaged: {error}");
+        let Versioned { format, version } = serde_json::from_slice(json).map_err(damaged)?;
+        if (&*format, version) != (FORMAT, VERSION) {
+            return Err(format!(
+                "has format version {version}, and this Wasmill reads version {VERSION}; upgrade Wasmill"
+            ));
+        }
+        serde_json::from_slice(json).map_err(damaged)
+    }
+
+    fn write(&self, mut file: impl Write) -> std::io::Result<()> {
+        file.write_all(&serde_json::to_vec_pretty(self)?)
+    }
+}

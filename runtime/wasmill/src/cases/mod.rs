@@ -1,0 +1,14 @@
+//! `*.test.toml` files. `docs/testing.md` describes them.
+
+mod compare;
+mod export;
+mod file;
+mod golden;
+mod play;
+mod row;
+mod script;
+mod subject;
+mod trial;
+
+pub use export::to_test;
+pub use file::{Options, Verdict, run_file};
