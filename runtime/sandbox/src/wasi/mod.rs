@@ -52,7 +52,7 @@ impl Clock {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         let elapsed = match &self.0 {
             // Each look takes a moment, so that a guest which watches the clock sees it move.
-            Some(simulation) => simulation.pass(Duration::from_micros(1)),
+            Some(simulation) => simulation.pass(Duration::from_micros(10)),
             None => START.elapsed(),
         };
         // Go takes a clock that reads zero for a broken one.
