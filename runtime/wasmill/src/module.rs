@@ -54,8 +54,12 @@ pub(crate) fn read_named_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, S
 
 /// A loader with the user's compile cache.
 pub(crate) fn loader() -> Loader {
-    let cache = user_dir("cache", "XDG_CACHE_HOME", ".cache");
-    cache.into_iter().fold(Loader::default(), Loader::with_cache)
+    cache_dir().into_iter().fold(Loader::default(), Loader::with_cache)
+}
+
+/// The user's folder for compiled modules and fetched tools.
+pub(crate) fn cache_dir() -> Option<PathBuf> {
+    user_dir("cache", "XDG_CACHE_HOME", ".cache")
 }
 
 /// The folder `name` in `WASMILL_HOME`, or else Wasmill's in the base folder that `variable` names

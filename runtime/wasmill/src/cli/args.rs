@@ -14,6 +14,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Writes a word count project, with its SDK, a job and test cases.
+    New(super::project::NewArgs),
+    /// Builds a project's module with its language's toolchain.
+    Build(super::project::BuildArgs),
     /// Runs a job. With checkpoints on, it resumes from the latest one.
     Run(RunArgs),
     /// Checks a job without running it.

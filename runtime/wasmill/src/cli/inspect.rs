@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wasmill_abi::FunctionInfo;
+use wasmill_abi::{FunctionInfo, Manifest};
 use wasmill_sandbox::{Limits, Loader, escape_controls};
 
 use crate::Error;
@@ -17,16 +17,18 @@ pub fn describe(loader: &Loader, path: &Path) -> Result<String, Error> {
         format!("abi      {}", manifest.abi),
         "functions".to_owned(),
     ];
-    let width = manifest.functions.iter().map(|function| function.name.len()).max().unwrap_or(0);
-    lines.extend(
-        manifest
-            .functions
-            .iter()
-            .map(|f| format!("  {:width$}  {:9}  {}", f.name, f.kind, signature(f))),
-    );
+    lines.extend(functions(manifest));
     lines.push("imports".to_owned());
     lines.extend(module.imports().iter().map(|import| format!("  {}", escape_controls(import))));
     Ok(lines.join("\n") + "\n")
+}
+
+/// A line for each function.
+pub fn functions(manifest: &Manifest) -> impl Iterator<Item = String> {
+    let width = manifest.functions.iter().map(|function| function.name.len()).max().unwrap_or(0);
+    let line =
+        move |f: &FunctionInfo| format!("  {:width$}  {:9}  {}", f.name, f.kind, signature(f));
+    manifest.functions.iter().map(line)
 }
 
 fn signature(function: &FunctionInfo) -> String {

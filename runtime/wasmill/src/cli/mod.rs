@@ -8,6 +8,7 @@ mod inspect;
 mod junit;
 mod log;
 mod progress;
+mod project;
 mod replay;
 mod run;
 mod show;
@@ -62,6 +63,8 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::New(args) => print(&project::new(args)?),
+        Command::Build(args) => print(&project::build(args, &loader(false))?),
         Command::Run(args) => run::run(args),
         Command::Check(args) => {
             let graphs = args.load()?.graphs;
