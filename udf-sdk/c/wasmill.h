@@ -43,6 +43,7 @@ typedef struct wasmill_str {
 #endif
 } wasmill_str;
 
+// It evaluates `str` twice.
 #define WASMILL_ARG(str) (int)(str).len, (str).data
 
 // These borrow their argument.
@@ -317,8 +318,8 @@ static inline uint64_t wasmill_rt_capacity(uint64_t size) {
     return power - WASMILL_RT_SLACK < size ? size : power - WASMILL_RT_SLACK;
 }
 
-// Moves `to` and `from` in blocks that may overlap each other. A `memory.copy` is a call out of
-// the guest, which costs more than the rest of emitting a short string.
+// A `memory.copy` is a call out of the guest, which costs more than the rest of emitting a short
+// string. So those are moved in a few blocks that may overlap. Returns the end of the copy.
 WASMILL_RT_HOT char *wasmill_rt_put(char *to, const void *bytes, size_t len) {
     const char *from = (const char *)bytes;
     if (len >= 4 && len <= 16) {
@@ -340,6 +341,15 @@ WASMILL_RT_HOT char *wasmill_rt_put(char *to, const void *bytes, size_t len) {
     return to + len;
 }
 
+// In native tests, AddressSanitizer is told which scratch memory is in use.
+#ifdef ASAN_POISON_MEMORY_REGION
+#define WASMILL_RT_POISON ASAN_POISON_MEMORY_REGION
+#define WASMILL_RT_UNPOISON ASAN_UNPOISON_MEMORY_REGION
+#else
+#define WASMILL_RT_POISON(memory, size)
+#define WASMILL_RT_UNPOISON(memory, size)
+#endif
+
 WASMILL_RT_COLD void wasmill_rt_add_block(size_t size) {
     wasmill_rt_buffer *scratch = &wasmill_rt.scratch;
     size_t least = size > scratch->capacity ? size : scratch->capacity;
@@ -350,6 +360,7 @@ WASMILL_RT_COLD void wasmill_rt_add_block(size_t size) {
     scratch->data = data;
     scratch->len = sizeof(wasmill_rt_block);
     scratch->capacity = (size_t)capacity;
+    WASMILL_RT_POISON(data + scratch->len, scratch->capacity - scratch->len);
 }
 
 static inline void *wasmill_alloc(size_t size) {
@@ -358,6 +369,7 @@ static inline void *wasmill_alloc(size_t size) {
     char *memory = scratch->data + scratch->len;
     size_t align = __alignof__(max_align_t);
     scratch->len += (size + align - 1) / align * align;
+    WASMILL_RT_UNPOISON(memory, size);
     return memory;
 }
 
@@ -366,6 +378,7 @@ WASMILL_RT_HOT void wasmill_rt_reset_scratch(void) {
     if (wasmill_rt.scratch.len <= sizeof(wasmill_rt_block)) return;
     wasmill_rt.scratch.len = sizeof(wasmill_rt_block);
     wasmill_rt_block *newest = (wasmill_rt_block *)wasmill_rt.scratch.data;
+    WASMILL_RT_POISON(newest + 1, wasmill_rt.scratch.capacity - sizeof *newest);
     while (newest->older) {
         wasmill_rt_block *block = newest->older;
         newest->older = block->older;

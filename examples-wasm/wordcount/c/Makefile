@@ -7,4 +7,4 @@ WASM := --target=wasm32-wasi -mexec-model=reactor -fno-exceptions -Wl,-z,stack-s
 # Always runs, since Zig has a cache of its own.
 .PHONY: module.wasm
 module.wasm:
-	$(ZIG) cc $(WASM) $(CFLAGS) -Isdk $(SOURCES) $(if $(filter %.cpp,$(SOURCES)),-lc++) -o $@
+	$(ZIG) cc $(WASM) $(CFLAGS) -Isdk $(SOURCES) $(if $(filter %.cpp,$(SOURCES)),-lc++) -o "$${OUT:-$@}"

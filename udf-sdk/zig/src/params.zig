@@ -24,6 +24,7 @@ pub fn Caller(
     comptime options: anytype,
     comptime more_options: []const []const u8,
 ) type {
+    @setEvalBranchQuota(1_000_000); // all of a module's functions share one
     const info = @typeInfo(@TypeOf(function)).@"fn";
     if (info.is_generic) @compileError("a function that Wasmill calls cannot be generic");
     if (info.param_types.len < value_count) @compileError("the function lacks a parameter for a value");

@@ -20,15 +20,19 @@ pub fn Json(comptime T: type) type {
     };
 }
 
+/// `T` without its `?`.
+fn Present(comptime T: type) type {
+    return if (@typeInfo(T) == .optional) @typeInfo(T).optional.child else T;
+}
+
 fn isJson(comptime T: type) bool {
     return @typeInfo(T) == .@"struct" and @hasDecl(T, "JsonOf");
 }
 
 /// The manifest's name for `T`.
 pub fn typeName(comptime T: type) []const u8 {
-    if (@typeInfo(T) == .optional) return typeName(@typeInfo(T).optional.child);
-    if (isJson(T)) return "json";
-    return switch (T) {
+    if (isJson(Present(T))) return "json";
+    return switch (Present(T)) {
         []const u8 => "text",
         i64 => "i64",
         f64 => "f64",
@@ -45,27 +49,27 @@ pub fn allocates(comptime T: type) bool {
 
 /// The result may point into `value` and `arena`.
 pub inline fn decode(comptime T: type, arena: std.mem.Allocator, value: ?[]const u8) !T {
-    if (@typeInfo(T) == .optional) {
-        return if (value == null) null else try decode(@typeInfo(T).optional.child, arena, value);
-    }
-    const bytes = value orelse return fail("the value is null; take an optional to accept that", .{});
-    return switch (T) {
+    const bytes = value orelse {
+        if (@typeInfo(T) == .optional) return null;
+        return fail("the value is null; take an optional to accept that", .{});
+    };
+    return switch (Present(T)) {
         []const u8 => bytes,
         Bytes => .{ .data = bytes },
         i64, f64 => if (bytes.len == 8)
-            @bitCast(std.mem.readInt(u64, bytes[0..8], .little))
+            @as(Present(T), @bitCast(std.mem.readInt(u64, bytes[0..8], .little)))
         else
             fail("the value is not a number", .{}),
-        else => .{ .value = try json.parse(T.JsonOf, arena, bytes, .record) },
+        else => .{ .value = try json.parse(Present(T).JsonOf, arena, bytes, .record) },
     };
 }
 
 var json_text: std.Io.Writer.Allocating = .init(host.allocator);
 
 /// The bytes of `value`, which may be in `number`. They are valid until the next call.
-pub inline fn encode(value: anytype, number: *[8]u8) ?[]const u8 {
-    const T = @TypeOf(value);
-    if (@typeInfo(T) == .optional) return if (value) |some| encode(some, number) else null;
+pub inline fn encode(given: anytype, number: *[8]u8) ?[]const u8 {
+    const T = Present(@TypeOf(given));
+    const value: T = if (T == @TypeOf(given)) given else given orelse return null;
     switch (T) {
         []const u8 => return value,
         Bytes => return value.data,
