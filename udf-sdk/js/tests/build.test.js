@@ -46,8 +46,8 @@ test("a stack names the user's files and lines, and leaves out the SDK's", async
     `    at eachRecord (${at("function eachRecord")})`,
   ];
   assert.deepEqual(userFrames(stack.join("\n"), origins), [
-    "at refuse (src/refuse.js:2)",
-    "at src/index.ts:5",
+    "refuse at src/refuse.js:2",
+    "<anonymous> at src/index.ts:5",
   ]);
 });
 

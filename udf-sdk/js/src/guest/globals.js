@@ -10,6 +10,9 @@ import { seededRandom } from "./random.js";
 /** @type {[level: number, message: string][] | undefined} Lines logged at build time. */
 let early = [];
 let generate = Math.random;
+/** The engine counts from a moment of the build, on another clock. */
+const sinceBuild = performance.now.bind(performance);
+let origin = 0;
 
 // Packages keep a reference to `Math.random`, so this function stays and its generator changes.
 Math.random = () => generate();
@@ -17,6 +20,7 @@ Error.stackTraceLimit = 32;
 
 Object.assign(globalThis, {
   self: globalThis,
+  performance: { now: () => sinceBuild() - origin },
   TextDecoder,
   TextEncoder,
   console: makeConsole((level, message) => {
@@ -35,6 +39,7 @@ Object.assign(globalThis, {
 
 /** Connects the globals to the host, in a new instance. */
 export function start() {
+  origin = sinceBuild();
   generate = seededRandom(random.getRandomBytes(16n));
   for (const [level, message] of early ?? []) host.log(level, message);
   early = undefined;

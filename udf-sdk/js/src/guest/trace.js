@@ -25,6 +25,6 @@ export function userFrames(stack, origins) {
     const [, name, line, column] = FRAME.exec(frame) ?? [];
     const place = line && locate(origins, Number(line), Number(column));
     if (!place) return [];
-    return name && name !== "<anonymous>" ? `at ${name} (${place})` : `at ${place}`;
+    return `${name ?? "<anonymous>"} at ${place}`;
   });
 }
