@@ -21,7 +21,7 @@ async function build(folder, output) {
   const { component } = await componentize({ witPath, jsSource: code, sync: true }).catch(
     (error) => {
       const [, thrown] =
-        /JavaScript module(?: evaluation)?: (?!Failed)([^]*)/.exec(error.message) ?? [];
+        /JavaScript module(?: evaluation)?: (?!Failed)(?:Error: )?([^]*)/.exec(error.message) ?? [];
       if (!thrown) throw error;
       const [reason] = thrown.split(/\n\s+at /);
       const frames = userFrames(thrown, origins).map((frame) => `\n    ${frame}`);

@@ -27,11 +27,11 @@ test("a stack names the user's files and lines, and leaves out the SDK's", async
   const { code, origins } = await bundle(
     project(context, {
       "src/index.ts": `import { map, text } from "wasmill";
-        import { refuse } from "./refuse.js";
+        import { refuse } from "./ré fuse.js";
         interface Erased {}
 
         export const f = map({ input: text, output: text }, (value: string) => refuse(value));`,
-      "src/refuse.js": `// A comment that the bundle lacks.\nexport function refuse() { throw new Error("no"); }`,
+      "src/ré fuse.js": `// A comment that the bundle lacks.\nexport function refuse() { throw new Error("no"); }`,
     }),
   );
   const lines = code.split("\n");
@@ -44,9 +44,10 @@ test("a stack names the user's files and lines, and leaves out the SDK's", async
     "    at forEach (native)",
     `    at <anonymous> (${at("refuse(value)")})`,
     `    at eachRecord (${at("function eachRecord")})`,
+    `    at <anonymous> (${at("wasmillOrigins()")})`,
   ];
   assert.deepEqual(userFrames(stack.join("\n"), origins), [
-    "refuse at src/refuse.js:2",
+    "refuse at src/ré fuse.js:2",
     "<anonymous> at src/index.ts:5",
   ]);
 });

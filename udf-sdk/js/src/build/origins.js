@@ -1,5 +1,6 @@
 /** @import { Origins } from "../guest/trace.js" */
 import { SourceMap } from "node:module";
+import { unescape } from "node:querystring";
 
 /**
  * Boils a source map down to files and lines, in a form that a guest reads without decoding it all.
@@ -10,6 +11,8 @@ import { SourceMap } from "node:module";
  */
 export function originsOf(code, map, hidden) {
   const payload = JSON.parse(map);
+  // A source map names files by URL.
+  payload.sources = payload.sources.map((/** @type {string} */ source) => unescape(source));
   const sourceMap = new SourceMap(payload);
   /** @type {string[]} */
   const files = payload.sources.filter((/** @type {string} */ source) => !hidden(source));

@@ -128,7 +128,11 @@ export class Reply {
     this.pieces.length = this.piecesBefore;
     this.size = this.sizeBefore;
     const trace = this.host.trace(thrown);
-    const line = reason(thrown).slice(0, ERROR_LENGTH).split("\n").map((part) => part.trim()).join(" ");
+    const line = reason(thrown)
+      .slice(0, ERROR_LENGTH)
+      .split("\n")
+      .map((part) => part.trim())
+      .join(" ");
     this.short(ERROR, trace ? KEY : 0, encodeMessage(trace), encodeMessage(line));
   }
 
