@@ -1,7 +1,7 @@
 // A function's outputs.
 
 import { Flag, Tag } from "./abi";
-import { reject } from "./reply";
+import { Text, reject } from "./reply";
 import { check, write } from "./values";
 
 const UNCONNECTED = -1;
@@ -12,12 +12,12 @@ export class Collector<T> {
   tag: i32 = Tag.Record;
 
   emit(value: T): void {
-    send<T>(this.tag, 0, 0, "", value);
+    send<T>(this.tag, 0, 0, 0, value);
   }
 
   /** Emits a value under a new key. */
   emitKeyed(key: string, value: T): void {
-    send<T>(this.tag, Flag.Key, 0, key, value);
+    send<T>(this.tag, Flag.Key, 0, changetype<Text>(key), value);
   }
 
   /** Starts a record that sets more than its key: `out.record().key(user).time(ts).emit(amount)`. */
@@ -65,7 +65,7 @@ export class RecordBuilder<T> {
   }
 
   emit(value: T): void {
-    send<T>(this.tag, this.flags, this.newTime, this.newKey, value);
+    send<T>(this.tag, this.flags, this.newTime, changetype<Text>(this.newKey), value);
   }
 
   private swap(off: Flag, on: Flag): this {
@@ -74,7 +74,7 @@ export class RecordBuilder<T> {
   }
 }
 
-function send<T>(tag: i32, flags: i32, time: i64, key: string, value: T): void {
+function send<T>(tag: i32, flags: i32, time: i64, key: Text, value: T): void {
   if (tag == UNCONNECTED) {
     reject("the function emitted to an `Output` that it was not given with `.output(...)`");
   } else {

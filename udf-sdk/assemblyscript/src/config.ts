@@ -54,7 +54,7 @@ export class Config {
 
   /** The file that the job calls `name`, as a `string` (less a byte order mark) or a `Uint8Array`. */
   file<T>(name: string): T {
-    for (input.rewind(); input.next(); ) {
+    for (input.rewind(); input.next();) {
       if (input.tag != Tag.File || input.keyText() != name) continue;
       if (isString<T>()) return changetype<T>(fileText(name));
       else return read<T>();

@@ -2,56 +2,57 @@
 
 import { Flag, HEADER_SIZE } from "./abi";
 
-/** Steps through the input. Its other fields describe the current frame. */
-export class Reader {
-  index: i32 = -1;
-  tag: i32 = 0;
-  flags: i32 = 0;
-  key: usize = 0;
-  value: usize = 0;
-  valueSize: usize = 0;
+/**
+ * Steps through the input; its variables describe the current frame. It is no class, because every
+ * method call would register `this` with the garbage collector.
+ */
+export namespace input {
+  export let index: i32 = -1;
+  export let tag: i32 = 0;
+  export let value: usize = 0;
+  export let valueSize: usize = 0;
 
-  private start: usize = 0;
-  private at: usize = 0;
-  private end: usize = 0;
+  let flags: i32 = 0;
+  let key: usize = 0;
+  let start: usize = 0;
+  let at: usize = 0;
+  let end: usize = 0;
 
-  open(start: usize, size: usize): void {
-    this.start = start;
-    this.end = start + size;
-    this.rewind();
+  export function open(buffer: usize, size: usize): void {
+    start = buffer;
+    end = buffer + size;
+    rewind();
   }
 
-  rewind(): void {
-    this.at = this.start;
-    this.index = -1;
+  export function rewind(): void {
+    at = start;
+    index = -1;
   }
 
   /** Moves to the next frame, and says whether there is one. */
-  next(): bool {
-    const frame = this.at;
-    if (frame >= this.end) return false;
-    this.index++;
-    this.tag = load<u8>(frame);
-    this.flags = load<u8>(frame, 1);
-    this.key = frame + HEADER_SIZE + (this.has(Flag.Time) ? 8 : 0);
-    this.value = this.key + load<u32>(frame, 4);
-    this.valueSize = load<u32>(frame, 8);
-    this.at = this.value + this.valueSize;
-    if (this.has(Flag.Attrs)) this.at += 4 + load<u32>(this.at);
+  export function next(): bool {
+    const frame = at;
+    if (frame >= end) return false;
+    index++;
+    tag = load<u8>(frame);
+    flags = load<u8>(frame, 1);
+    key = frame + HEADER_SIZE + (flags & Flag.Time ? 8 : 0);
+    value = key + load<u32>(frame, 4);
+    valueSize = load<u32>(frame, 8);
+    at = value + valueSize;
+    if (flags & Flag.Attrs) at += 4 + load<u32>(at);
     return true;
   }
 
-  has(flag: Flag): bool {
-    return (this.flags & flag) != 0;
+  export function has(flag: Flag): bool {
+    return (flags & flag) != 0;
   }
 
-  keyText(): string {
-    return String.UTF8.decodeUnsafe(this.key, this.value - this.key);
+  export function keyText(): string {
+    return String.UTF8.decodeUnsafe(key, value - key);
   }
 
-  time(): i64 {
-    return this.has(Flag.Time) ? load<i64>(this.key - 8) : 0;
+  export function time(): i64 {
+    return has(Flag.Time) ? load<i64>(key - 8) : 0;
   }
 }
-
-export const input = new Reader();

@@ -42,7 +42,8 @@ export class Scanner {
       if (!this.token('"') || !this.restOfString() || !this.token(":")) return false;
       const value = this.at;
       if (!this.value(depth + 1)) return false;
-      if (members) members.set(unquote(this.between(name, value - 1)), this.between(value, this.at));
+      if (members)
+        members.set(unquote(this.between(name, value - 1)), this.between(value, this.at));
     } while (this.token(","));
     return this.token("}");
   }
@@ -100,7 +101,8 @@ export class Scanner {
   /** Passes up to `most` characters that are in `set`, and returns how many. */
   private skip(set: string, most: i32 = i32.MAX_VALUE): i32 {
     const start = this.at;
-    while (this.at - start < most && indexOfUnit(set, this.text.charCodeAt(this.at)) >= 0) this.at++;
+    while (this.at - start < most && indexOfUnit(set, this.text.charCodeAt(this.at)) >= 0)
+      this.at++;
     return this.at - start;
   }
 }

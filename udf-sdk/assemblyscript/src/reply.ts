@@ -6,6 +6,15 @@ import { trap } from "./system";
 // The host keeps no more of an error's text.
 const MAX_REASON = 8192;
 
+// The bits that are set in none of four UTF-16 units that are ASCII.
+const NOT_ASCII: u64 = (u64(0xff80ff80) << 32) | 0xff80ff80;
+
+/**
+ * The address of a string that the caller keeps alive. A function that took the string itself would
+ * register it with the garbage collector, which costs more than writing a word does.
+ */
+export type Text = usize;
+
 /** Holds the index of the input frame in hand, which spares the host a search after a trap. */
 export const CURSOR = memory.data(4, 4);
 
@@ -30,7 +39,7 @@ export function reject(reason: string): void {
 }
 
 export function isRejected(): bool {
-  return rejection !== null;
+  return changetype<usize>(rejection) != 0;
 }
 
 export function takeRejection(): string | null {
@@ -62,16 +71,19 @@ export function begin(index: i32): void {
 
 /** Ends the input in hand. If it was rejected, an error replaces its answers. */
 export function finish(): void {
-  const reason = takeRejection();
-  if (reason === null) return;
+  if (isRejected()) refuse(takeRejection()!);
+}
+
+function refuse(reason: string): void {
   size = answers;
-  startFrame(Tag.Error, 0, 0, "");
-  putText(reason.substring(0, MAX_REASON));
+  startFrame(Tag.Error, 0, 0, 0);
+  const text = reason.substring(0, MAX_REASON);
+  putText(changetype<Text>(text));
   endFrame();
 }
 
 /** Writes a frame up to its value. */
-export function startFrame(tag: i32, flags: i32, time: i64, key: string): void {
+export function startFrame(tag: i32, flags: i32, time: i64, key: Text): void {
   frame = size;
   store<u32>(reserve(HEADER_SIZE), tag | (flags << 8) | (load<u32>(CURSOR) << 16));
   size += HEADER_SIZE;
@@ -98,11 +110,31 @@ export function putBytes(bytes: Uint8Array): void {
 }
 
 /** Half a surrogate pair becomes U+FFFD, as in JavaScript's `TextEncoder`. */
-export function putText(text: string): void {
-  // Measuring is a second pass, so it is done only where the most that it could take is much.
-  const target = reserve(text.length < 4096 ? text.length * 3 : String.UTF8.byteLength(text));
+export function putText(source: Text): void {
+  // An object's size in bytes is just before it.
+  const length = usize(load<u32>(source - 4) >> 1);
+  // Most text is ASCII, which is narrowed four units at a time.
+  const target = reserve(length);
+  let done: usize = 0;
+  let seen: u64 = 0;
+  for (; done + 4 <= length; done += 4) {
+    const units = load<u64>(source + done * 2);
+    const pairs = units | (units >> 8);
+    store<u32>(target + done, u32((pairs & 0xffff) | ((pairs >> 16) & 0xffff0000)));
+    seen |= units;
+  }
+  for (; done < length; done++) {
+    const unit = load<u16>(source + done * 2);
+    store<u8>(target + done, unit);
+    seen |= unit;
+  }
+  size += seen & NOT_ASCII ? encode(changetype<string>(source)) : length;
+}
+
+function encode(text: string): usize {
+  const target = reserve(String.UTF8.byteLength(text));
   const replace = String.UTF8.ErrorMode.REPLACE;
-  size += String.UTF8.encodeUnsafe(changetype<usize>(text), text.length, target, false, replace);
+  return String.UTF8.encodeUnsafe(changetype<usize>(text), text.length, target, false, replace);
 }
 
 function reserve(bytes: usize): usize {

@@ -3,7 +3,7 @@
 import { Flag } from "./abi";
 import { input } from "./input";
 import { Json, Scanner } from "./json";
-import { endFrame, putBytes, putNumber, putText, reject, startFrame } from "./reply";
+import { Text, endFrame, putBytes, putNumber, putText, reject, startFrame } from "./reply";
 
 /** The value type of `T` in the manifest. */
 export function valueType<T>(): string {
@@ -31,7 +31,7 @@ export function blank<T>(): T {
 export function read<T>(): T {
   if (input.has(Flag.Null)) {
     if (isNullable<T>()) return changetype<T>(0);
-    else reject(`the value is null, which is no ${valueType<T>()}`);
+    else rejectNull<T>();
   } else if (isString<T>()) {
     return changetype<T>(String.UTF8.decodeUnsafe(input.value, input.valueSize));
   } else if (isReference<T>()) {
@@ -47,9 +47,18 @@ export function read<T>(): T {
   } else if (input.valueSize == 8) {
     return load<T>(input.value);
   } else {
-    reject(`an ${valueType<T>()} has 8 bytes, but the value has ${input.valueSize}`);
+    rejectSize<T>();
   }
   return blank<T>();
+}
+
+// Building a message needs stack, which `read` would otherwise clear for every record.
+function rejectNull<T>(): void {
+  reject(`the value is null, which is no ${valueType<T>()}`);
+}
+
+function rejectSize<T>(): void {
+  reject(`an ${valueType<T>()} has 8 bytes, but the value has ${input.valueSize}`);
 }
 
 /** Rejects the record if the host would not take `value`. */
@@ -63,7 +72,7 @@ export function check<T>(value: T): void {
 }
 
 /** Adds a frame to the reply. It uses `time` and `key` only where `flags` has them. */
-export function write<T>(tag: i32, flags: i32, time: i64, key: string, value: T): void {
+export function write<T>(tag: i32, flags: i32, time: i64, key: Text, value: T): void {
   if (isNullable<T>()) {
     if (changetype<usize>(value) == 0) flags |= Flag.Null;
   }
@@ -71,8 +80,8 @@ export function write<T>(tag: i32, flags: i32, time: i64, key: string, value: T)
   if (!isReference<T>()) putNumber<T>(value);
   else if (flags & Flag.Null) {
     // A null value has no bytes.
-  } else if (isString<T>()) putText(changetype<string>(value));
-  else if (idof<T>() == idof<Json>()) putText(changetype<Json>(value).text);
+  } else if (isString<T>()) putText(changetype<Text>(value));
+  else if (idof<T>() == idof<Json>()) putText(changetype<Text>(changetype<Json>(value).text));
   else putBytes(changetype<Uint8Array>(value));
   endFrame();
 }
