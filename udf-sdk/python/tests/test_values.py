@@ -27,7 +27,7 @@ class Label(TypedDict):
 class Node:
     size: int
     weight: float = 0.0
-    children: list["Node"] = field(default_factory=list)
+    children: "list[Node]" = field(default_factory=list)
     color: Color | None = None
     mode: Literal["a", 1] = "a"
     span: tuple[int, str] = (0, "")

@@ -7,14 +7,16 @@ from types import GeneratorType, NoneType, TracebackType
 from typing import Any, Union, get_args, get_origin
 
 from ._failure import UnfitError
-from ._frames import CLEAR_KEY, CLEAR_TIME, KEY, RECORD, pack_headers, write
+from ._frames import CLEAR_KEY, CLEAR_TIME, HEAD, KEY, RECORD, pack_headers, write
 from ._records import Record, Side
 from ._reply import FloodError, Reply
 from ._shapes import choices
 from ._values import NUMBERS, Codec
 
 _STREAMS = (abc.Iterator, abc.Iterable, abc.Generator)
+_PLAIN = frozenset((str, int, float, bytes, dict, list))
 _SHORT_KEYS = 128
+_pack_head = HEAD.pack
 
 
 def is_stream(hint: Any) -> bool:
@@ -75,6 +77,7 @@ class Outputs:
 
     def __init__(self, hints: Sequence[Any], named: Mapping[str, Any]) -> None:
         self._main = Output(RECORD, hints)
+        self._encode = self._main.codec.encode
         self._named = {name: Output(tag, [named[name]]) for tag, name in enumerate(named, 1)}
         self.emit_all = self._emit_each
         """Writes all items that a function gave for one input."""
@@ -90,12 +93,14 @@ class Outputs:
     def emit(self, reply: Reply, index: int, item: Any, source: object = None) -> None:
         """Writes one item, which `source` gave."""
         try:
-            output = self._main
-            if isinstance(item, Side):
-                if item.output not in self._named:
-                    raise UnfitError(f"`{item.output}` is not among the decorator's `outputs`")
-                output, item = self._named[item.output], item.item
-            frame = output.frame(index, item)
+            if type(item) in _PLAIN and (value := self._encode(item)) is not None:
+                frame = _pack_head(RECORD, 0, index, 0, len(value)) + value
+            elif not isinstance(item, Side):
+                frame = self._main.frame(index, item)
+            elif item.output in self._named:
+                frame = self._named[item.output].frame(index, item.item)
+            else:
+                raise UnfitError(f"`{item.output}` is not among the decorator's `outputs`")
         except (UnfitError, UnicodeEncodeError) as error:
             raise UnfitError(f"the output: {error}").with_traceback(_paused_at(source)) from None
         reply.add(frame)
