@@ -1,9 +1,11 @@
 //! `make bench`. Every figure is measured beside its peer in the same run. `docs/performance.md`
 //! has the method and the current figures.
 
+mod cases;
 mod checkpoints;
 mod data;
 mod faults;
+mod languages;
 mod rig;
 mod swaps;
 mod time;
@@ -22,6 +24,8 @@ const GROUPS: &[Group] = &[
     ("time", time::rows),
     ("checkpoints", checkpoints::rows),
     ("swaps", swaps::rows),
+    ("languages", languages::rows),
+    ("cases", cases::rows),
 ];
 
 fn main() -> Result<()> {

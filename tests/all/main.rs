@@ -3,9 +3,11 @@
 mod basics;
 mod checkpoints;
 mod control;
+mod languages;
 mod page;
 mod project;
 mod sandbox;
+mod testing;
 mod time;
 
 /// The engine's mailbox and exchange are compiled into `basics::races` against these.

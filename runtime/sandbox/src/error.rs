@@ -41,12 +41,14 @@ pub struct Fault {
     pub message: String,
     /// The guest's frames if it trapped, innermost first, or the traceback that it gave.
     pub backtrace: Vec<String>,
+    /// Whether the guest returned it as an `ERROR`.
+    pub returned: bool,
 }
 
 impl Fault {
     /// A fault with no backtrace.
     pub fn new(message: impl Into<String>) -> Self {
-        Fault { message: message.into(), backtrace: Vec::new() }
+        Fault { message: message.into(), ..Fault::default() }
     }
 
     /// The fault in an `ERROR` frame, whose key may hold the language's own traceback.
@@ -54,6 +56,7 @@ impl Fault {
         let traceback = clip(error.key().unwrap_or_default());
         let lines = traceback.lines().filter(|line| !line.trim().is_empty());
         Fault {
+            returned: true,
             message: clip(error.value().unwrap_or_default()),
             backtrace: lines
                 .map(|line| escape_controls(&line.replace('\t', "  ")).into())

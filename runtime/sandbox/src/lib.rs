@@ -25,6 +25,7 @@ mod reply;
 mod symbols;
 mod ticker;
 mod trap;
+mod verify;
 mod wasi;
 
 pub use compile::serve_compile;
@@ -38,3 +39,4 @@ pub use module::{Loader, Module};
 pub use profile::Profile;
 pub use recent::Sample;
 pub use reply::{Contract, Reply, Slot, Violation, as_utf8, check_value};
+pub use verify::{Findings, verify};

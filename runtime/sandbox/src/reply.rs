@@ -6,6 +6,8 @@ use wasmill_abi::{Frame, Frames, FunctionInfo, Kind, Op, Tag, Timer, ValueType, 
 use crate::{Limits, Size};
 
 const MAX_TIMER_TAG: usize = 256;
+/// How the message of a broken rule starts.
+pub const BREACH: &str = "its reply breaks the ABI";
 
 /// What one frame of a call's input is, to the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +92,7 @@ fn is_json(bytes: &[u8]) -> bool {
 
 #[cold]
 fn broke(rule: impl std::fmt::Display) -> String {
-    format!("its reply breaks the ABI: {rule}")
+    format!("{BREACH}: {rule}")
 }
 
 #[cold]

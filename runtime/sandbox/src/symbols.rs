@@ -79,10 +79,23 @@ impl Symbols {
     }
 }
 
-/// Frames of Rust's standard library and of the SDK, which would bury the user's own.
+/// Frames of a language's runtime and of its SDK, which would bury the user's own.
 fn is_plumbing(line: &str) -> bool {
-    let places = [" at /rustc/", " at library/", " at wasisdk:", "sdk/rust/src/", "/wasmill-udf-"];
-    places.iter().any(|place| line.contains(place)) || line.contains("::__open::")
+    const PLACES: [&str; 10] = [
+        " at /rustc/",
+        " at library/",
+        " at wasisdk:",
+        "sdk/rust/src/",
+        "/wasmill-udf-",
+        "sdk/wasmill.",
+        "/sdk/src/",
+        "/lib/std/",
+        "wasmill_rt_",
+        "::__open::",
+    ];
+    const NAMES: [&str; 4] = ["wasmill.", "wasmill_call", "runtime.", "wasm_pc_f_loop"];
+    PLACES.iter().any(|place| line.contains(place))
+        || NAMES.iter().any(|name| line.starts_with(name))
 }
 
 fn look_up(

@@ -64,6 +64,6 @@ impl Trapped {
         if !self.stderr.is_empty() {
             message = format!("{message}; its last words were: {}", self.stderr);
         }
-        Fault { message, backtrace: self.symbols.describe(frames) }
+        Fault { backtrace: self.symbols.describe(frames), ..Fault::new(message) }
     }
 }

@@ -77,6 +77,10 @@ pub fn call(name: &str, args: &[i32]) -> String {
 
 impl Guest<'_> {
     pub fn wasm(&self) -> Vec<u8> {
+        wat::parse_str(self.wat()).unwrap()
+    }
+
+    pub fn wat(&self) -> String {
         let Guest { kind, value_type: t, .. } = *self;
         let usual = serde_json::json!({
             "abi": 1,
@@ -91,7 +95,7 @@ impl Guest<'_> {
             }
             _ => "(i32.const 0)",
         };
-        let wat = include_str!("../../data/sandbox/guest.wat")
+        include_str!("../../data/sandbox/guest.wat")
             .replace("{items}", self.items)
             .replace("{text}", &quoted(self.text))
             .replace("{manifest}", &quoted(manifest.as_bytes()))
@@ -100,8 +104,7 @@ impl Guest<'_> {
             .replace("{open}", self.open)
             .replace("{mischief}", self.mischief)
             .replace("{on_timer}", self.on_timer)
-            .replace("{echo}", echo);
-        wat::parse_str(wat).unwrap()
+            .replace("{echo}", echo)
     }
 
     /// A job that runs the guest and diverts its errors.

@@ -1,23 +1,10 @@
 //! The manual says what the code does.
 
 use wasmill_sandbox::{Limits, Size};
-use wasmill_tests::{Scratch, repo};
-
-use super::{divert, errors, job};
+use wasmill_tests::repo;
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(repo("docs").join(name)).unwrap()
-}
-
-#[test]
-fn the_guest_on_the_abi_page_runs() {
-    let page = page("abi.md");
-    let wat = page.split("```wat").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let scratch = Scratch::with_job(&[], &(job("", "flat_map = 'm.measure'") + &divert("f")));
-    scratch.write("m.wasm", wat::parse_str(wat).unwrap());
-    let input = format!("to be\n\n{}\n{}", "x".repeat(300_000), "a\n".repeat(10_000));
-    assert!(scratch.run(input).ok().stdout == format!("5\n300000\n{}", "1\n".repeat(10_000)));
-    assert_eq!(errors(&scratch)[0]["error"], "it is empty");
 }
 
 #[test]

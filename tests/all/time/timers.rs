@@ -1,6 +1,7 @@
 //! The timers of `process` functions. `batching` has their order in event time.
 
-use wasmill_tests::Scratch;
+use wasmill::{Harness, KeyBy, Module, Record, ValueType};
+use wasmill_tests::{Scratch, wasm};
 
 use super::{PRINT, events, lines, steps};
 
@@ -20,11 +21,43 @@ fn a_timer_due_within_a_batch_fires_before_its_keys_next_record() {
     assert_eq!(job.ok().lines(), ["a\t1", "b\t1", "a\t1"]);
 }
 
+fn ticker(processing: bool) -> Harness {
+    let modules = [("timed", Module::load(wasm("timed")).unwrap())];
+    let mut harness = Harness::new(&modules, ValueType::Json, |input| {
+        let ticks = input.key_by(KeyBy::Key).process("timed.ticker");
+        ticks.config("processing", processing).config("every", 10)
+    })
+    .unwrap();
+    harness.process_element(Record::keyed("a", "{}").at(0)).unwrap();
+    assert_eq!(harness.take_output().unwrap().len(), 1);
+    harness
+}
+
+#[track_caller]
+fn assert_emitted(harness: &mut Harness, texts: &[&str]) {
+    let values: Vec<_> =
+        harness.take_output().unwrap().into_iter().map(|record| record.value).collect();
+    assert_eq!(values, texts.iter().map(|text| (*text).into()).collect::<Vec<_>>());
+}
+
 #[test]
 fn an_event_timer_that_sets_itself_again_lets_the_job_end() {
-    let job =
-        job("timed", "ticker", "processing = false, every = 10", PRINT).run(events("a", &[0, 25]));
-    assert_eq!(job.ok().lines(), ["a\trecord", "a\trecord", "a\ttick 1", "a\ttick 2", "a\ttick 3"]);
+    let mut harness = ticker(false);
+    harness.process_watermark(24).unwrap();
+    assert_emitted(&mut harness, &["tick 1", "tick 2"]);
+    harness.end_input().unwrap();
+    assert_emitted(&mut harness, &["tick 3"]);
+}
+
+#[test]
+fn a_processing_timer_fires_on_its_millisecond_and_survives_a_restart() {
+    let mut harness = ticker(true);
+    harness.set_processing_time(9).unwrap();
+    assert_emitted(&mut harness, &[]);
+    let snapshot = harness.snapshot();
+    harness.restore(&snapshot).unwrap();
+    harness.set_processing_time(30).unwrap();
+    assert_emitted(&mut harness, &["tick 1", "tick 2", "tick 3"]);
 }
 
 #[test]
@@ -39,8 +72,9 @@ fn a_processing_timer_fires_while_the_input_is_quiet() {
 
 #[test]
 fn a_processing_timer_fires_early_at_the_end_of_input() {
-    let scratch = job("timed", "ticker", "processing = true, every = 3_600_000", PRINT);
-    assert_eq!(scratch.run(events("a", &[0])).ok().lines(), ["a\trecord", "a\ttick 1 early"]);
+    let mut harness = ticker(true);
+    harness.end_input().unwrap();
+    assert_emitted(&mut harness, &["tick 1 early"]);
 }
 
 #[test]

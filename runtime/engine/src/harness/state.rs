@@ -62,6 +62,12 @@ impl Harness {
         Ok(node.kind.function().and_then(|f| f.info.state_type()).unwrap_or(node.output_type))
     }
 
+    /// The version of the states that a keyed step's function writes.
+    pub fn state_version(&self, id: Option<&str>) -> Result<Option<u32>> {
+        let node = &self.version.graphs.stream.nodes[self.stages[self.keyed(id)?].node];
+        Ok(node.kind.function().map(|function| function.info.state_version))
+    }
+
     /// A keyed step's `STATE` and `TIMER` frames, among others.
     pub fn entries(&mut self, id: Option<&str>) -> Result<Vec<u8>> {
         let index = self.keyed(id)?;

@@ -7,6 +7,7 @@ use wasmtime::{Caller, InstancePre, Linker, Memory, Module, Result, Store, Typed
 
 use crate::compile::invalid;
 use crate::host::{Host, Stop, memory, range};
+use crate::reply::BREACH;
 use crate::{LoadError, escape_controls, wasi};
 
 const REQUIRED: [&str; 4] = ["wasmill_manifest", "wasmill_buffer", "wasmill_call", "memory"];
@@ -120,7 +121,8 @@ impl Exports {
     /// The bytes that a guest names by pointer (high half) and length (low half).
     fn locate(&self, store: &mut Store<Host>, span: u64) -> Result<Range<usize>> {
         let (ptr, len) = ((span >> 32) as u32, span as u32);
-        range(self.memory.data_mut(store), ptr, len)?;
+        range(self.memory.data_mut(store), ptr, len)
+            .map_err(|why| format_err!("{BREACH}: {why}"))?;
         Ok(ptr as usize..ptr as usize + len as usize)
     }
 }

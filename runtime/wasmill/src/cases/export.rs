@@ -79,7 +79,11 @@ fn script(replay: &Replay, outcome: &Outcome) -> Result<Vec<String>, String> {
     let now = clock.and_then(|clock| clock.time()).unwrap_or(replay.time);
     let (mut script, mut state_key) = (vec![format!("clock = {now}")], None);
     for frame in Frames::new(&outcome.frames) {
-        let set_state = || format!("set_state = {}", show(frame, state_type, false));
+        // With its version, so that the case also holds for a module that migrates it.
+        let set_state = || {
+            let version = function.state_version;
+            format!("set_state = {}, state_version = {version}", show(frame, state_type, false))
+        };
         match frame.tag() {
             Tag::STATE => {
                 state_key = frame.key();

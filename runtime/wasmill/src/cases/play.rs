@@ -173,9 +173,11 @@ impl Player {
             Action::End => harness.end_input()?,
             Action::SetState { states, version } => {
                 let (current, mut frames) = (harness.engine.state_type(target)?, Vec::new());
+                let is_older =
+                    version.is_some() && *version != harness.engine.state_version(target)?;
                 for state in states {
                     // Nothing says what type an older version had.
-                    let value_type = version.map_or(current, |_| state.value.own_type());
+                    let value_type = if is_older { state.value.own_type() } else { current };
                     state
                         .encode(Tag::STATE, value_type, &[], &mut frames)
                         .map_err(Problem::invalid)?;

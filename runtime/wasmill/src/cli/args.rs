@@ -34,10 +34,7 @@ pub enum Command {
         format: PlanArg,
     },
     /// Shows a module's functions, types, imports and hash.
-    Inspect {
-        /// A .wasm file.
-        module: PathBuf,
-    },
+    Inspect(InspectArgs),
     /// Runs one function over the lines of standard input.
     Call(CallArgs),
     /// Runs the cases in `*.test.toml` files.
@@ -139,18 +136,36 @@ pub struct RunArgs {
     pub http: Option<String>,
 }
 
+/// What a function is opened with, outside a job.
 #[derive(Args)]
-pub struct CallArgs {
-    /// A .wasm file.
-    pub module: PathBuf,
-    /// The function. One with state reads lines of KEY<TAB>VALUE.
-    pub function: String,
+pub struct OpenArgs {
     /// Sets a key of the config. A value that is not JSON is a string.
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     pub config: Vec<(String, serde_json::Value)>,
     /// Gives the module a named file.
     #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
     pub file: Vec<(String, PathBuf)>,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A .wasm file.
+    pub module: PathBuf,
+    /// Also tests its functions against the ABI.
+    #[arg(long)]
+    pub verify: bool,
+    #[command(flatten)]
+    pub open: OpenArgs,
+}
+
+#[derive(Args)]
+pub struct CallArgs {
+    /// A .wasm file.
+    pub module: PathBuf,
+    /// The function. One with state reads lines of KEY<TAB>VALUE.
+    pub function: String,
+    #[command(flatten)]
+    pub open: OpenArgs,
     /// Writes a profile of the guest, for the Firefox Profiler.
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "profile.json")]
     pub profile: Option<PathBuf>,

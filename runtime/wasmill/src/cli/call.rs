@@ -15,19 +15,11 @@ use wasmill_engine::harness::{Harness, StandIn, read_source};
 use wasmill_sandbox::{Conditions, Limits, Module, Profile};
 
 use super::args::CallArgs;
-use super::{is_broken_pipe, loader};
+use super::is_broken_pipe;
 use crate::{Error, Format, KeyBy, Record, Source};
 
 pub fn call(args: CallArgs) -> Result<()> {
-    let load = || -> Result<Module, String> {
-        let mut module = crate::module::load(&loader(false), &args.module, Limits::default())?;
-        for (name, path) in &args.file {
-            module =
-                module.with_file(name, crate::module::read_named_file(path, &Limits::default())?);
-        }
-        Ok(module)
-    };
-    let module = load().map_err(Error::invalid)?;
+    let module = args.open.load(&args.module)?;
     let Some(function) = module.function(&args.function) else {
         let names = module.manifest().functions.iter().map(|function| function.name.as_str());
         let error = GraphError::new("", format!("the module has no function `{}`", args.function));
@@ -37,7 +29,7 @@ pub fn call(args: CallArgs) -> Result<()> {
     let file = args.profile.as_ref().map(create).transpose()?;
     let profile = file.as_ref().map(|_| Profile::start(&module, &function.name)).transpose()?;
 
-    let pipeline = pipeline(&module, function, args.config.iter().cloned().collect());
+    let pipeline = pipeline(&module, function, args.open.config.iter().cloned().collect());
     let conditions = Conditions { profile: profile.clone(), ..Conditions::default() };
     let failed = Limits::with_thread_stack(|| {
         let harness = Harness::new(pipeline, &[&function.name], conditions);

@@ -3,24 +3,57 @@
 use std::path::Path;
 
 use wasmill_abi::{FunctionInfo, Manifest};
-use wasmill_sandbox::{Limits, Loader, escape_controls};
+use wasmill_sandbox::{Limits, Module, escape_controls, verify};
 
-use crate::Error;
+use super::args::InspectArgs;
+use super::print;
 
-pub fn describe(loader: &Loader, path: &Path) -> Result<String, Error> {
-    let module = crate::module::load(loader, path, Limits::default()).map_err(Error::invalid)?;
+pub fn inspect(args: InspectArgs) -> anyhow::Result<()> {
+    let module = args.open.load(&args.module)?;
+    print(&describe(&module, &args.module))?;
+    if !args.verify {
+        return Ok(());
+    }
+    print("verification\n")?;
+    let config = |config: &[_]| serde_json::Value::from_iter(config.iter().cloned()).to_string();
+    let mut failures = Vec::new();
+    for function in &module.manifest().functions {
+        let run = |given| Limits::with_thread_stack(|| verify(&module, function, &config(given)));
+        let mut findings = run(&args.open.config)?;
+        // The config may be meant for another function.
+        if findings.passed == 0 && findings.failed.is_empty() && !args.open.config.is_empty() {
+            findings = Some(run(&[])?).filter(|bare| bare.passed > 0).unwrap_or(findings);
+        }
+        let (name, passed, failed) = (&function.name, findings.passed, findings.failed.len());
+        print(&match (passed, failed) {
+            (0, 0) => format!("  skipped {name}\n"),
+            (_, 0) => format!("  ok      {name}: {passed} checks\n"),
+            _ => format!("  FAILED  {name}: {failed} of {} checks\n", passed + failed),
+        })?;
+        findings.notes.iter().try_for_each(|note| print(&format!("          {note}\n")))?;
+        failures.extend(findings.failed.iter().map(|failure| format!("\n  `{name}`, {failure}")));
+    }
+    anyhow::ensure!(failures.is_empty(), "the module does not keep the ABI:{}", failures.concat());
+    Ok(())
+}
+
+fn describe(module: &Module, path: &Path) -> String {
     let manifest = module.manifest();
     let mut lines = vec![
         format!("module   {}", path.display()),
         format!("size     {} bytes", module.wasm().len()),
         format!("sha256   {}", module.hash()),
-        format!("abi      {}", manifest.abi),
+        format!(
+            "abi      {}{}",
+            manifest.abi,
+            if module.is_component() { ", as a component" } else { "" }
+        ),
         "functions".to_owned(),
     ];
     lines.extend(functions(manifest));
     lines.push("imports".to_owned());
     lines.extend(module.imports().iter().map(|import| format!("  {}", escape_controls(import))));
-    Ok(lines.join("\n") + "\n")
+    lines.join("\n") + "\n"
 }
 
 /// A line for each function.

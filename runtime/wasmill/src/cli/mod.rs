@@ -20,11 +20,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 
-use args::{Cli, Command, JobArgs};
+use args::{Cli, Command, JobArgs, OpenArgs};
 use clap::Parser;
 use control::{Request, client};
 use wasmill_engine::graph::{Layer, PlanFormat};
-use wasmill_sandbox::Loader;
+use wasmill_sandbox::{Limits, Loader, Module};
 
 use crate::{Error, ErrorKind, Format, Job, jobfile};
 
@@ -32,6 +32,17 @@ impl JobArgs {
     fn load(&self) -> Result<Job, Error> {
         let job = jobfile::load(&self.file, self.parallelism.map(usize::from), &loader(false))?;
         Ok(Job { loader: loader(true), ..job })
+    }
+}
+
+impl OpenArgs {
+    fn load(&self, path: &Path) -> Result<Module, Error> {
+        let module = crate::module::load(&loader(false), path, Limits::default());
+        let add = |module: Module, (name, path): &(String, PathBuf)| {
+            let bytes = crate::module::read_named_file(path, module.limits())?;
+            Ok(module.with_file(name, bytes))
+        };
+        module.and_then(|module| self.file.iter().try_fold(module, add)).map_err(Error::invalid)
     }
 }
 
@@ -82,7 +93,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             let format = [PlanFormat::Text, PlanFormat::Json, PlanFormat::Dot][format as usize];
             print(&job.load()?.graphs.plan(layers, format))
         }
-        Command::Inspect { module } => print(&inspect::describe(&loader(false), &module)?),
+        Command::Inspect(args) => inspect::inspect(args),
         Command::Call(args) => call::call(args),
         Command::Test(args) => test::test(args),
         Command::Replay(args) => replay::replay(args),
