@@ -29,6 +29,8 @@ pub struct Simulation {
     /// Nanoseconds on the monotonic clock.
     elapsed: AtomicU64,
     seed: AtomicU64,
+    /// How often the running call has read the clock.
+    readings: AtomicU64,
 }
 
 impl Simulation {
@@ -46,6 +48,17 @@ impl Simulation {
     pub fn set(&self, millis: i64) {
         let passed = millis.saturating_sub(self.millis.swap(millis, Relaxed));
         self.pass(Duration::from_millis(passed.try_into().unwrap_or(0)));
+    }
+
+    pub(crate) fn begin_call(&self) {
+        self.readings.store(0, Relaxed);
+    }
+
+    /// The clock as a guest reads it. For one that waits for it in a loop, it gives in and moves.
+    pub(crate) fn read(&self) -> Duration {
+        const PATIENCE: u64 = 20_000;
+        let moved = self.readings.fetch_add(1, Relaxed).saturating_sub(PATIENCE);
+        Duration::from_millis(self.now().try_into().unwrap_or(0) + moved)
     }
 
     /// Moves the monotonic clock on, and returns its reading.

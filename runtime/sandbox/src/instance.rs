@@ -90,5 +90,6 @@ fn allow(store: &mut Store<Host>, now: Instant, timeout: Duration) {
     let host = store.data_mut();
     host.deadline = now + timeout.min(YEAR);
     host.log.lock().last_words.clear();
+    host.clock.0.iter().for_each(|simulation| simulation.begin_call());
     store.set_epoch_deadline(1);
 }

@@ -200,14 +200,3 @@ fn a_damaged_file_is_refused_with_the_reason() {
     }
     dir.wasmill(&["replay", "/dev/zero"]).fails(2, &["not a replay file"]);
 }
-
-#[test]
-fn zz_make_fixture() {
-    use crate::sandbox::guest::{Guest, frame, guest};
-    let mischief = frame(wasmill_abi::Tag::ERROR, 0, 2);
-    let dir = Guest { kind: "process", text: b"gg", ..guest(&mischief) }.scratch();
-    dir.run("!\n").ok();
-    fs::create_dir_all(repo("tests/data/replays")).unwrap();
-    fs::copy(dir.path("home/replays/job/f.1.replay"), repo("tests/data/replays/v1.replay"))
-        .unwrap();
-}

@@ -17,7 +17,7 @@ pub fn values(value_type: ValueType) -> Vec<Vec<u8>> {
     match value_type {
         ValueType::I64 => [1, 2, -3, 0, 1 << 40].map(|n: i64| n.to_le_bytes().into()).into(),
         ValueType::F64 => [1.0, 2.5, -3.0, 0.0, 1e100].map(|n: f64| n.to_le_bytes().into()).into(),
-        ValueType::Text => texts(&["to be or not", "", "12", "naïve 東京 🦀", "{}", &long]),
+        ValueType::Text => texts(&["to be or not", "", "12", "0", "naïve 東京 🦀", "{}", &long]),
         ValueType::Bytes => {
             [texts(&["to be", "", "12", &long]), vec![vec![0xFF, 0, 0x80]]].concat()
         }

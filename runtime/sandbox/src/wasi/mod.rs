@@ -43,7 +43,7 @@ pub(crate) struct Clock(pub Option<Arc<Simulation>>);
 impl Clock {
     fn wall(&self) -> Duration {
         match &self.0 {
-            Some(simulation) => Duration::from_millis(simulation.now().try_into().unwrap_or(0)),
+            Some(simulation) => simulation.read(),
             None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
         }
     }

@@ -36,7 +36,17 @@ impl Expected<'_> {
         if self.any_order && wanted == given && partners.iter().all(Option::is_some) {
             return None;
         }
-        let usual = ["key", "key_base64", "value", "value_base64", "null", "error", "input"];
+        let usual = [
+            "key",
+            "key_base64",
+            "value",
+            "value_base64",
+            "null",
+            "error",
+            "input",
+            "clock",
+            "tag",
+        ];
         let is_named = |name: &str| self.rows.iter().any(|row| row.contains_key(name));
         let is_shown = |name: &&str| {
             self.rows.is_empty() && *name == "time" || usual.contains(name) || is_named(name)
