@@ -30,6 +30,10 @@ impl Symbols {
 
     /// One line for each frame, and one for each function that was inlined into it.
     pub fn describe(&self, frames: &[FrameInfo]) -> Vec<String> {
+        // A component's frames are an interpreter's, which say nothing of the user's code.
+        if crate::door::is_component(&self.wasm) {
+            return Vec::new();
+        }
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         if known.len() > MOST_REMEMBERED {
             known.clear();
@@ -56,9 +60,6 @@ impl Symbols {
     }
 
     fn dwarf(&self) -> Option<Dwarf<'_>> {
-        if crate::door::is_component(&self.wasm) {
-            return None;
-        }
         let (mut sections, mut code_start) = (HashMap::new(), 0);
         for payload in Parser::new(0).parse_all(&self.wasm) {
             match payload.ok()? {
@@ -93,7 +94,8 @@ fn is_plumbing(line: &str) -> bool {
         "wasmill_rt_",
         "::__open::",
     ];
-    const NAMES: [&str; 4] = ["wasmill.", "wasmill_call", "runtime.", "wasm_pc_f_loop"];
+    const NAMES: [&str; 6] =
+        ["~lib/", "sdk/", "wasmill.", "wasmill_call", "runtime.", "wasm_pc_f_loop"];
     PLACES.iter().any(|place| line.contains(place))
         || NAMES.iter().any(|name| line.starts_with(name))
 }
