@@ -24,12 +24,15 @@ pub fn create(dir: &Path, language: Language) -> Result<(), Error> {
 
     for (path, text) in TEMPLATES {
         let Some((template, path)) = path.split_once('/') else { continue };
-        if template != "common" && template != language.name() {
+        if template != "common" && template != language.base().name() {
             continue;
         }
         let (path, text) = match path.strip_suffix(".in") {
             Some(path) if path.starts_with("sdk/") => (path, manifest::detach(text)),
             Some(path) => (path, fill(text, &dir, language)),
+            None if language == Language::TypeScript && !path.starts_with("sdk/") => {
+                as_typescript(path, text)
+            }
             None => (path, (*text).to_owned()),
         };
         let path = dir.join(path);
@@ -45,6 +48,15 @@ fn fill(template: &str, dir: &Path, language: Language) -> String {
         .replace("{{name}}", &package_name(dir))
         .replace("{{language}}", &language.to_string())
         .replace("{{source}}", language.source())
+}
+
+/// The JavaScript example needs no annotations, since the SDK infers all its types.
+fn as_typescript<'a>(path: &'a str, text: &str) -> (&'a str, String) {
+    let text = text.replace("index.js", "index.ts");
+    if path == Language::JavaScript.source() {
+        return (Language::TypeScript.source(), text.replace("// @ts-check\n", ""));
+    }
+    (path, text)
 }
 
 /// Projects that share a `CARGO_TARGET_DIR` need different names. The prefix keeps the name clear

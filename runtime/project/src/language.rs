@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use Language::{AssemblyScript, C, Go, JavaScript, Python, Rust, TypeScript, Zig};
+
 use crate::Error;
 
 /// A language that has an SDK.
@@ -11,31 +13,47 @@ use crate::Error;
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Language {
     Rust,
+    /// Its projects build C++ files too.
     C,
+    Zig,
     Go,
+    AssemblyScript,
+    Python,
+    JavaScript,
+    TypeScript,
 }
 
 struct Facts {
-    /// The template's folder, and then the other names that `--lang` takes.
+    /// Its name for `--lang`, and then the others that are understood.
     names: &'static [&'static str],
-    title: &'static str,
     /// The file that makes a folder a project in this language.
     marker: &'static str,
-    /// The template's file with the functions.
+    /// A new project's file with the functions.
     source: &'static str,
 }
 
 impl Language {
     /// Every language.
-    pub const ALL: [Language; 3] = [Language::Rust, Language::C, Language::Go];
+    pub const ALL: [Language; 8] =
+        [Rust, C, Zig, Go, AssemblyScript, Python, JavaScript, TypeScript];
 
     fn facts(self) -> Facts {
-        let (names, title, marker, source): (&[_], _, _, _) = match self {
-            Language::Rust => (&["rust", "rs"], "Rust", "Cargo.toml", "src/lib.rs"),
-            Language::C => (&["c"], "C", "sdk/wasmill.h", "src/wordcount.c"),
-            Language::Go => (&["go", "golang"], "Go", "go.mod", "main.go"),
+        let (names, marker, source): (&[_], _, _) = match self {
+            Rust => (&["rust", "rs"], "Cargo.toml", "src/lib.rs"),
+            C => (&["c", "cpp", "c++"], "sdk/wasmill.h", "src/wordcount.c"),
+            Zig => (&["zig"], "build.args", "src/main.zig"),
+            Go => (&["go", "golang"], "go.mod", "main.go"),
+            AssemblyScript => (&["assemblyscript", "as"], "asconfig.json", "assembly/index.ts"),
+            Python => (&["python", "py", "python3"], "functions.py", "functions.py"),
+            JavaScript => (&["js", "javascript", "node"], "package.json", "src/index.js"),
+            TypeScript => (&["ts", "typescript"], "package.json", "src/index.ts"),
         };
-        Facts { names, title, marker, source }
+        Facts { names, marker, source }
+    }
+
+    /// The language whose template and toolchain it uses.
+    pub(crate) fn base(self) -> Language {
+        if self == TypeScript { JavaScript } else { self }
     }
 
     /// Its name for `--lang`.
@@ -50,18 +68,19 @@ impl Language {
 
     /// The language of the project in `dir`.
     pub(crate) fn of(dir: &Path) -> Result<Language, Error> {
-        let found: Vec<_> =
-            Language::ALL.into_iter().filter(|it| dir.join(it.facts().marker).is_file()).collect();
+        let bases: Vec<_> = Language::ALL.into_iter().filter(|it| it.base() == *it).collect();
+        let mut found = bases.clone();
+        found.retain(|it| dir.join(it.facts().marker).is_file());
         let markers = |languages: &[Language]| {
             let marker = |it: &Language| format!("{} ({it})", it.facts().marker);
             languages.iter().map(marker).collect::<Vec<_>>().join(", ")
         };
         match found[..] {
-            [language] => Ok(language),
+            [language] | [language @ AssemblyScript, JavaScript] => Ok(language),
             [] => Err(Error::Invalid(format!(
                 "{} is no project: it has none of {}\nhelp: `wasmill new DIR --lang LANG` makes one",
                 dir.display(),
-                markers(&Language::ALL)
+                markers(&bases)
             ))),
             _ => Err(Error::Invalid(format!(
                 "{} has the files of several languages: {}\nhelp: give each module its own folder",
@@ -74,7 +93,7 @@ impl Language {
 
 impl fmt::Display for Language {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.facts().title)
+        fmt::Debug::fmt(self, f)
     }
 }
 

@@ -9,16 +9,13 @@ use std::{env, io};
 
 use crate::{Error, tool};
 
-pub(crate) struct Package {
-    pub name: &'static str,
-    /// The version that is fetched. Any of the same major and minor number fits.
-    pub version: &'static str,
-}
+/// `NAME==VERSION`. That version is fetched, and any with the same major and minor number fits.
+pub(crate) struct Package(pub &'static str);
 
 impl Package {
     /// Whether `command` prints a version that fits.
     pub fn fits(&self, command: &mut Command) -> bool {
-        tool::version(command) == tool::parse_version(self.version)
+        tool::version(command).is_some_and(|found| tool::parse_version(self.0) == Some(found))
     }
 
     /// A Python that can import this package.
@@ -31,7 +28,7 @@ impl Package {
         let tools = private_dir(&cache.join("tools"))
             .map_err(|error| self.unfetched(&format!("{}: {error}", cache.display())))?;
 
-        let name = format!("{}-{}", self.name, self.version);
+        let name = self.0.replace("==", "-");
         let lock = tools.join(format!("{name}.lock"));
         let lock = lock_file(&lock).map_err(Error::cannot("lock", &lock))?;
         let venv = tools.join(name);
@@ -46,17 +43,17 @@ impl Package {
 
     fn is_in(&self, python: &Path) -> bool {
         let script = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))";
-        self.fits(Command::new(python).args(["-c", script, self.name]))
+        self.fits(Command::new(python).args(["-c", script]).args(self.0.split("==").next()))
     }
 
     fn fetch(&self, python: Option<&PathBuf>, venv: &Path, lock: &File) -> Result<(), Error> {
         let no_python = |problem: &str| {
             let python = tool::system_package("python3 python3-venv", "python");
-            let problem = format!("this project needs {}, and {problem}", self.pin());
+            let problem = format!("this project needs {}, and {problem}", self.0);
             Error::missing(problem, python)
         };
         let python = python.ok_or_else(|| no_python("`python3` to fetch it is not on the PATH"))?;
-        tracing::info!("fetching {} into {}", self.pin(), venv.display());
+        tracing::info!("fetching {} into {}", self.0, venv.display());
         if venv.exists() {
             fs::remove_dir_all(venv).map_err(Error::cannot("remove", venv))?;
         }
@@ -67,18 +64,14 @@ impl Package {
         let mut pip = Command::new(venv.join("bin/python3"));
         pip.args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check"]);
         // A `user = true` in pip's settings would make it refuse a virtual environment.
-        pip.args(["--no-user", "--only-binary=:all:", &self.pin()]);
+        pip.args(["--no-user", "--only-binary=:all:", self.0]);
         tool::run(pip.stdin(held()?)).map_err(|_| self.unfetched("pip failed"))
-    }
-
-    fn pin(&self) -> String {
-        format!("{}=={}", self.name, self.version)
     }
 
     fn unfetched(&self, why: &str) -> Error {
         Error::missing(
-            format!("this project needs {}, which cannot be fetched: {why}", self.pin()),
-            format!("python3 -m pip install {}", self.pin()),
+            format!("this project needs {}, which cannot be fetched: {why}", self.0),
+            format!("python3 -m pip install {}", self.0),
         )
     }
 }

@@ -1,6 +1,8 @@
 //! `wasmill build`. Each toolchain has a file here, and a section in `docs/sdk/`.
 
 mod go;
+mod node;
+mod python;
 mod rust;
 mod zig;
 
@@ -28,6 +30,15 @@ impl Project<'_> {
         command.current_dir(self.dir).env("PWD", self.dir);
         command
     }
+
+    fn sdk_file(&self, name: &str) -> Result<PathBuf, Error> {
+        let path = self.dir.join("sdk").join(name);
+        if path.is_file() {
+            return Ok(path);
+        }
+        let help = "help: copy the folder `sdk` from a project that `wasmill new` has written";
+        Err(Error::Invalid(format!("{} is missing\n{help}", path.display())))
+    }
 }
 
 /// Builds the project in `dir`, with its toolchain's output on standard error. `output` is replaced
@@ -47,7 +58,12 @@ pub fn build(dir: &Path, output: &Path, cache: Option<&Path>) -> Result<(), Erro
     let built = match language {
         Language::Rust => rust::build(&project),
         Language::C => zig::build_c(&project),
+        Language::Zig => zig::build_zig(&project),
         Language::Go => go::build(&project),
+        Language::Python => python::build(&project),
+        Language::AssemblyScript | Language::JavaScript | Language::TypeScript => {
+            node::build(&project)
+        }
     }?;
     let built = File::open(&built).map_err(Error::cannot("read the toolchain's output", &built))?;
     replace(output, built).map_err(Error::cannot("write", output))

@@ -1,6 +1,7 @@
 //! C, C++ and Zig, which share a compiler.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -8,7 +9,7 @@ use super::Project;
 use crate::pypi::Package;
 use crate::{Error, MODULE, tool};
 
-const ZIGLANG: Package = Package { name: "ziglang", version: "0.17.1" };
+const ZIGLANG: Package = Package("ziglang==0.17.1");
 
 fn zig(project: &Project) -> Result<PathBuf, Error> {
     if let Some(zig) =
@@ -19,6 +20,13 @@ fn zig(project: &Project) -> Result<PathBuf, Error> {
     let mut python = Command::new(ZIGLANG.python(project.cache)?);
     let folder = tool::read(python.args(["-c", "import ziglang; print(ziglang.__path__[0])"]))?;
     Ok(PathBuf::from(folder.trim_end()).join("zig"))
+}
+
+pub(super) fn build_zig(project: &Project) -> Result<PathBuf, Error> {
+    let mut output = OsString::from("-femit-bin=");
+    output.push(&project.scratch);
+    tool::run(project.command(zig(project)?).args(["build-exe", "@build.args"]).arg(output))?;
+    Ok(project.scratch.clone())
 }
 
 pub(super) fn build_c(project: &Project) -> Result<PathBuf, Error> {
