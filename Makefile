@@ -3,32 +3,60 @@
 CARGO_FLAGS := --locked --release --workspace
 OTHER_WORKSPACES := examples-wasm tests/guests fuzz
 
-.PHONY: build examples demo test lint test-guests bench
+.PHONY: binary build examples demo test lint test-guests bench
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
 
-build: examples
+# $(call sources,FOLDERS) lists their files, with the SDKs behind their links and no build products.
+sources = $(shell find -L $(1) \( -name '.?*' -o -name node_modules -o -name __pycache__ \
+	-o -name target -o -path '*/sdk/tests' -o -name '*.wasm' \) -prune -o -type f -print)
+RECIPES := $(wildcard runtime/project/src/build/*.rs)
+RUST_SDK := $(call sources,udf-sdk/abi udf-sdk/rust)
+
+# $(call guest,LIST,PROJECT,MODULE) adds target/wasm/MODULE.wasm, built from PROJECT, to LIST.
+define guest
+$(1) += target/wasm/$(3).wasm
+target/wasm/$(3).wasm: $(call sources,$(2)) $(RECIPES) | binary
+	@scripts/build-guest $(2) $$@
+endef
+folders = $(patsubst %/,%,$(filter %/,$(wildcard $(addsuffix /,$(1)))))
+$(foreach it,$(call folders,examples-wasm/*/*), \
+	$(eval $(call guest,EXAMPLES,$(it),$(notdir $(it))/$(word 2,$(subst /, ,$(it))))))
+$(foreach it,$(call folders,tests/conformance/*), \
+	$(eval $(call guest,TEST_GUESTS,$(it),test/conform-$(notdir $(it)))))
+$(foreach it,$(call folders,tests/guests/*), \
+	$(eval $(call guest,RUST_GUESTS,$(it),test/$(notdir $(it)))))
+
+RUST_EXAMPLES := $(filter target/wasm/rust/%,$(EXAMPLES))
+$(RUST_EXAMPLES): $(RUST_SDK) examples-wasm/Cargo.toml examples-wasm/Cargo.lock
+$(RUST_GUESTS) target/wasm/test/conform-rust.wasm: $(RUST_SDK) $(call sources,tests/guests)
+
+binary:
 	cargo build $(CARGO_FLAGS)
 
-examples:
-	scripts/build-guests examples-wasm target/wasm/rust
+build: binary $(RUST_EXAMPLES)
+
+examples: $(EXAMPLES)
 
 demo: build
 	cargo build $(CARGO_FLAGS) --example demo
 	@target/release/examples/demo target/release/wasmill examples-wasm/wordcount/demo.toml
 
-test-guests:
-	scripts/build-guests tests/guests target/wasm/test
+test-guests: $(RUST_GUESTS) $(TEST_GUESTS)
 
-test: lint build test-guests
+test: lint examples test-guests
 	cargo test $(CARGO_FLAGS)
 	cd examples-wasm && cargo test --locked --workspace --target-dir ../target/guests
+	scripts/check-install
 
 lint:
 	scripts/lint-page
+	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	for dir in $(OTHER_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
 		cargo clippy --locked --workspace --all-targets --target-dir $(CURDIR)/target/guests -- -D warnings) || exit 1; done
 
 # `make bench ROWS=wordcount` runs one group of rows.
-bench: build
+bench: examples
 	target/release/wasmill-bench $(ROWS)
