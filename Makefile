@@ -19,7 +19,7 @@ $(1) += target/wasm/$(3).wasm
 target/wasm/$(3).wasm: $(call sources,$(2)) $(RECIPES) | binary
 	@scripts/build-guest $(2) $$@
 endef
-folders = $(patsubst %/,%,$(filter %/,$(wildcard $(addsuffix /,$(1)))))
+folders = $(filter-out %/target,$(patsubst %/,%,$(filter %/,$(wildcard $(1)/))))
 $(foreach it,$(call folders,examples-wasm/*/*), \
 	$(eval $(call guest,EXAMPLES,$(it),$(notdir $(it))/$(word 2,$(subst /, ,$(it))))))
 $(foreach it,$(call folders,tests/conformance/*), \

@@ -36,6 +36,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut files = Vec::new();
     list(Path::new("templates"), &mut files)?;
     files.sort();
+    // A new language, at least, is noticed without an edit to any file that was listed before.
+    println!("cargo::rerun-if-changed=src/language.rs");
     let mut table = String::from("&[\n");
     for file in &files {
         // Watching the folders would rebuild the binary whenever an example is built or linted.

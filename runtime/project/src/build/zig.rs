@@ -1,9 +1,10 @@
 //! C, C++ and Zig, which share a compiler.
 
-use std::env;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use super::Project;
 use crate::pypi::Package;
@@ -23,9 +24,15 @@ fn zig(project: &Project) -> Result<PathBuf, Error> {
 }
 
 pub(super) fn build_zig(project: &Project) -> Result<PathBuf, Error> {
-    let mut output = OsString::from("-femit-bin=");
-    output.push(&project.scratch);
-    tool::run(project.command(zig(project)?).args(["build-exe", "@build.args"]).arg(output))?;
+    // Zig reads no argument after a file of arguments, so the output's name goes into a copy.
+    let (own, copy) =
+        (project.dir.join("build.args"), project.scratch.with_file_name("build.args"));
+    let mut args = fs::read(&own).map_err(Error::cannot("read", &own))?;
+    args.extend([b"\n\"-femit-bin=", project.scratch.as_os_str().as_bytes(), b"\"\n"].concat());
+    fs::write(&copy, args).map_err(Error::cannot("write", &copy))?;
+    let mut from_copy = OsString::from("@");
+    from_copy.push(copy);
+    tool::run(project.command(zig(project)?).arg("build-exe").arg(from_copy))?;
     Ok(project.scratch.clone())
 }
 

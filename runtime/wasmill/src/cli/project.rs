@@ -1,6 +1,7 @@
 //! `wasmill new` and `wasmill build`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use wasmill_project::{Language, MODULE};
@@ -42,8 +43,11 @@ pub fn build(BuildArgs { dir, output }: BuildArgs, loader: &Loader) -> anyhow::R
     let output = output.unwrap_or_else(|| dir.clone().unwrap_or_default().join(MODULE));
     let (dir, cache) = (dir.unwrap_or_else(|| ".".into()), crate::module::cache_dir());
     wasmill_project::build(&dir, &output, cache.as_deref()).map_err(blame)?;
-    // This checks the module, and leaves it in the compile cache for its first run.
-    let module = crate::module::load(loader, &output, Limits::default()).map_err(Error::invalid)?;
+    // This checks the module, and leaves it in the compile cache for its first run. The module is
+    // the user's own, so a slow machine may take its time.
+    let mut limits = Limits::default();
+    limits.compile_timeout = Duration::from_secs(3600);
+    let module = crate::module::load(loader, &output, limits).map_err(Error::invalid)?;
     let size = module.wasm().len().div_ceil(1024);
     let functions = super::inspect::functions(module.manifest());
     let lines = [format!("built {} ({size} KiB)", output.display())].into_iter().chain(functions);
