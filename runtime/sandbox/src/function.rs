@@ -88,7 +88,11 @@ impl Function {
         for (name, bytes) in &module.files {
             Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
         }
-        let logger = module.conditions.logger.clone().unwrap_or(setup.logger);
+        // What a test sees must not depend on how fast it runs.
+        let log = match module.conditions.logger.clone() {
+            Some(logger) if module.limits.log_rate > 0 => SharedLog::new(logger, u32::MAX),
+            _ => SharedLog::new(setup.logger, module.limits.log_rate),
+        };
         let mut function = Function {
             opened: Arc::new(Opened {
                 module: module.clone(),
@@ -99,7 +103,7 @@ impl Function {
             index,
             contract: Contract::new(&functions[index], &module.limits, setup.max_record),
             open_frames,
-            log: SharedLog::new(logger, module.limits.log_rate),
+            log,
             instance: None,
             fresh: true,
             calls: 0,

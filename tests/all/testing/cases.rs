@@ -34,7 +34,7 @@ fn each_kind_of_expectation_can_fail() {
     for (expectation, words) in [
         ("expect = []", "+ { key = \"a\", value = \"a 1\", time = 1 }"),
         ("expect = ['a 1']", "+ { key = \"b\""),
-        ("expect = ['b 1', 'a 1']", "the output is not"),
+        ("expect = ['b 1', 'a 1']", "the output of `alarm` is not"),
         ("expect = ['a 1', 'a 1'], any_order = true", "- { value = \"a 1\" }"),
         ("expect = [{ time = 2 }, {}]", "- { time = 2 }"),
         ("expect = [{ key = false }, {}]", "- { key = false }"),
@@ -66,12 +66,18 @@ fn a_sleep_in_a_test_takes_no_time_and_still_meets_its_limit() {
 fn a_mistake_in_a_case_is_shown_in_its_place() {
     for (step, script, words) in [
         (SPLIT, &["send = 'a'"][..], &["expects nothing", ":4:"][..]),
+        (SPLIT, &["expect = []", "send = 'a'"], &["expects nothing"]),
+        (SPLIT, &["clock = 9223372036854775807", "send = 'a'", "expect = []"], &["year 9999"]),
         (SPLIT, &["sned = 'a'", "expect = []"], &["did you mean `send`", ":7:"]),
         (SPLIT, &["send = { user = 'a' }", "expect = []"], &["goes under `value`"]),
-        (SPLIT, &["expect = [], output = 'lat'"], &["no output", "`lat`", ":7:"]),
-        (SPLIT, &["expect_state = []"], &["no tested step has state"]),
+        (SPLIT, &["send = 'a'", "expect = [], output = 'lat'"], &["no output", "`lat`", ":8:"]),
+        (SPLIT, &["send = 'a'", "expect_state = []"], &["no tested step has state"]),
         (SPLIT, &["end = true", "send = 'a'", "expect = []"], &["has ended"]),
-        (SPLIT, &["clock = 5", "clock = 4", "expect = []"], &["cannot go back", ":8:"]),
+        (
+            SPLIT,
+            &["clock = 5", "clock = 4", "send = 'a'", "expect = []"],
+            &["cannot go back", ":8:"],
+        ),
         (SPLIT, &["watermark = 'soon'", "expect = []"], &["must be a time"]),
         ("flat_map = 'm.splitt'", &["expect = []"], &["did you mean `split`", ":5:"]),
         ("reduce = 'm.add'", &["send = 'one'", "expect = []"], &["reads i64", "`one`"]),
@@ -86,7 +92,7 @@ fn a_run_that_finds_no_case_is_an_error() {
     Scratch::default().wasmill(&["test"]).fails(2, &["no `*.test.toml`"]);
     Scratch::default().wasmill(&["test", "nowhere"]).fails(2, &["nowhere"]);
     folder("").wasmill(&["test"]).fails(2, &["it has no case"]);
-    let dir = folder(&case("wordcount", SPLIT, &["expect = []"]));
+    let dir = folder(&case("wordcount", SPLIT, &["send = ''", "expect = []"]));
     dir.wasmill(&["test", "--filter", "nothing"]).fails(2, &["no case has `nothing`"]);
     dir.wasmill(&["test", "--module", &format!("n={}", path("events"))]).fails(2, &["`n`"]);
 }
@@ -110,7 +116,7 @@ fn a_filter_picks_cases_and_junit_reports_them() {
 #[test]
 fn a_broken_file_does_not_hide_the_others() {
     let dir = folder("[[case]\n");
-    dir.write("sub folder/b.TEST.toml", case("wordcount", SPLIT, &["expect = []"]));
+    dir.write("sub folder/b.TEST.toml", case("wordcount", SPLIT, &["send = ''", "expect = []"]));
     dir.write("target/c.test.toml", "not looked at");
     assert!(
         dir.wasmill(&["test"]).fails(2, &["a.test.toml:1"]).stdout.contains("1 passed, 1 failed")
@@ -159,6 +165,52 @@ fn a_swap_may_bring_config() {
         "wordcount",
         SPLIT,
         &["send = 'A'", &swap, "send = 'A'", "expect = [{ key = 'A' }, { key = 'a' }]"],
+    )
+    .ok();
+}
+
+#[test]
+fn a_watermark_also_moves_a_step_that_makes_its_own() {
+    let step = "flat_map = 'm.parse', event_time = { out_of_order = '1h' } }, { reduce = 'm.add', window = { tumbling = '5s' }";
+    let run = |script: &[&str]| {
+        let text = case("events", step, script).replace("step = {", "step = [{");
+        folder(&text.replace("}\nscript", "}]\nscript")).wasmill(&["test"])
+    };
+    let send = r#"send = '{"user":"a","amount":1,"ts":1000}'"#;
+    run(&[send, "watermark = 4999", "expect = 1"]).ok();
+    run(&[send, "watermark = 4998", "expect = 1"])
+        .fails(1, &["the watermark is at 4998, open windows: 1"]);
+}
+
+#[test]
+fn exact_sums_are_compared_to_their_last_digit() {
+    let step = "reduce = 'sum', key_by = { constant = 'k' }";
+    for (sent, other) in [
+        ("1234567890123.45", "1234567890123.46"),
+        ("12345678901234567890123", "12345678901234567890999"),
+    ] {
+        let send = format!("send = '{sent}'");
+        test("wordcount", step, &[&send, &format!("expect = '{sent}'")]).ok();
+        test("wordcount", step, &[&send, &format!("expect = '{other}'")]).fails(1, &[sent]);
+    }
+}
+
+#[test]
+fn a_state_that_is_set_replaces_the_one_that_is_there() {
+    let set = "set_state = { key = 'a', value = 2, window_start = 0, window_end = 5000 }";
+    let script = ["send = { key = 'a', value = 1, time = 0 }", set, "end = true", "expect = 2"];
+    test("wordcount", "reduce = 'sum', window = { session = '5s' }", &script).ok();
+}
+
+#[test]
+fn no_log_line_and_no_timer_is_skipped() {
+    let send = format!("send = {:?}", (0..150).collect::<Vec<_>>());
+    test("wrong", "flat_map = 'm.double'", &[&send, "expect_log = 'doubling 149'"]).ok();
+    let step = "process = 'm.ticker', config = { processing = true, every = 1000 }";
+    test(
+        "timed",
+        step,
+        &["send = { key = 'a', value = '' }", "clock = '3h'", "expect_state = 10800"],
     )
     .ok();
 }

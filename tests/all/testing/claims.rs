@@ -37,6 +37,6 @@ fn random_numbers_repeat_and_are_not_taken_for_a_global() {
         &["send = ['a', 'b']", "expect_file = 'out.txt'"],
     ));
     dir.wasmill(&["test", "--update"]).ok();
-    dir.wasmill(&["test"]).ok();
+    assert!(dir.wasmill(&["test"]).ok().stdout.contains("depends on random numbers"));
     assert_eq!(dir.read("out.txt").lines().collect::<std::collections::HashSet<_>>().len(), 2);
 }

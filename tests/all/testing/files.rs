@@ -52,4 +52,10 @@ fn a_failed_record_names_its_file_and_line() {
     ));
     dir.write("in.txt", "a\nerror\n");
     dir.wasmill(&["test"]).fails(1, &["asked to fail", "in.txt:2"]);
+    dir.write(
+        "a.test.toml",
+        dir.read("a.test.toml").replace("expect = 'a'", "expect_file = 'out.txt'"),
+    );
+    dir.wasmill(&["test", "--update"]).fails(1, &["asked to fail"]);
+    assert!(!dir.path("out.txt").exists());
 }

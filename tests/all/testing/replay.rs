@@ -182,8 +182,7 @@ fn a_damaged_file_is_refused_with_the_reason() {
     let with = |pointer: &str, value: Value| {
         let mut json: Value = serde_json::from_str(&good).unwrap();
         *json.pointer_mut(pointer).unwrap() = value;
-        // As written, the format's name comes first.
-        json.to_string().replacen('{', "{\"about\":\"wasmill replay\",", 1)
+        json.to_string()
     };
     let dir = Scratch::default();
     for (text, why) in [

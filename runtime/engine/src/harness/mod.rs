@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use algebra::is_same_json;
 use stage::Stage;
 pub use stand_in::{StandIn, read_source};
-use wasmill_abi::{Frame, Frames, ValueType};
+use wasmill_abi::{Clock, Frame, Frames, ValueType};
 use wasmill_sandbox::{Conditions, Simulation};
 
 use crate::element::StreamElement;
@@ -21,11 +21,13 @@ use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output, Pipeline};
 use crate::job::{Replacement, Version};
 use crate::operator::Signal;
-use crate::time::Time;
+use crate::time::{MAX_TIME, Time};
 use crate::{Error, Result};
 
-/// The clock stops at this many timers on its way to a new time, and then jumps.
-const MOST_STOPS: usize = 10_000;
+/// How often the clock may stop for timers on its way to a new time.
+const MOST_STOPS: usize = 500_000;
+/// Windows fire rightly however far it jumps, so after this many it stops for timers alone.
+const MOST_WINDOW_STOPS: usize = 10_000;
 
 /// A stream that enters or leaves the steps under test.
 pub struct Port {
@@ -80,7 +82,7 @@ impl Harness {
         }
         let (origins, mut stages, mut outputs) = (Origins::default(), Vec::new(), Vec::new());
         for node in (0..stream.nodes.len()).filter(|node| is_run(*node)) {
-            stages.push(Stage::open(&graphs, node, &origins, is_run)?);
+            stages.push(Stage::open(&graphs, node, &origins)?);
             outputs.extend(Port::outputs(&graphs, node));
         }
         if inputs.is_empty() {
@@ -122,11 +124,15 @@ impl Harness {
         let find = |name: &str| names().position(|output| output == name);
         match find(&format!("{last}.{name}")).or_else(|| find(name)) {
             Some(index) => Ok(&mut self.outputs[index]),
+            None if name.ends_with("errors") => Err(Error::Invalid(
+                "failed records are no output here; `expect_error` and `take_errors` read them"
+                    .into(),
+            )),
             None => Err(Error::unknown("output among the tested steps called", name, names())),
         }
     }
 
-    /// The records that have failed since this was last asked, unless a tested step reads them.
+    /// The records that have failed since this was last asked.
     pub fn take_faults(&mut self) -> Vec<RecordFault> {
         std::mem::take(&mut self.faults)
     }
@@ -143,6 +149,55 @@ impl Harness {
         self.run(Signal::Clock)
     }
 
+    fn kind(&self, stage: &Stage) -> &NodeKind {
+        &self.version.graphs.stream.nodes[stage.node].kind
+    }
+
+    /// Whether a watermark in a batch for [`Self::feed`] does all that [`Self::set_watermark`] does.
+    pub fn takes_watermarks_in_batches(&self) -> bool {
+        let makes_its_own = |stage| matches!(self.kind(stage), NodeKind::EventTime { .. });
+        self.inputs.len() == 1 && !self.stages.iter().any(makes_its_own)
+    }
+
+    /// Moves the watermark of every input, and of every tested step that has `event_time`.
+    pub fn set_watermark(&mut self, watermark: i64) -> Result {
+        let mut frame = Vec::new();
+        StreamElement::Watermark(watermark).encode(&mut frame);
+        for index in 0..self.stages.len() {
+            let makes_its_own =
+                matches!(self.kind(&self.stages[index]), NodeKind::EventTime { .. });
+            self.stages[index].imposed = makes_its_own.then_some(watermark);
+        }
+        (0..self.inputs.len()).try_for_each(|input| self.feed(input, &frame))
+    }
+
+    /// Where time stands for each windowed step, which is the usual reason for a missing result.
+    pub fn describe_windows(&mut self) -> Vec<String> {
+        let (graphs, mut lines) = (self.version.graphs.clone(), Vec::new());
+        for stage in &mut self.stages {
+            let node = &graphs.stream.nodes[stage.node];
+            let Some(window) = &node.window else { continue };
+            let output =
+                |output| self.outputs.iter().find(|o| (o.node, o.output) == (stage.node, output));
+            let late = output(Output::Late);
+            let time = match (window.clock, late.and_then(Port::watermark)) {
+                (Some(Clock::Processing), _) => format!("the clock is at {}, ", self.clock.now()),
+                (Some(Clock::Event), Some(watermark)) => {
+                    format!("the watermark is at {watermark}, ")
+                }
+                (Some(Clock::Event), None) => "there is no watermark yet, ".into(),
+                (None, _) => String::new(),
+            };
+            let open = stage.operator.keyed().map_or(0, |keyed| keyed.entries());
+            let late = late.map_or(0, |late| records(&late.records).count());
+            lines.push(format!(
+                "step `{}` ({window}): {time}open windows: {open}, late records: {late}",
+                node.name
+            ));
+        }
+        lines
+    }
+
     /// Processing time, in epoch milliseconds.
     pub fn now(&self) -> i64 {
         self.clock.now()
@@ -154,8 +209,18 @@ impl Harness {
             let now = self.now();
             return Err(Error::Invalid(format!("the clock is at {now}, and cannot go back")));
         }
-        for _ in 0..MOST_STOPS {
-            let next = self.stages.iter().filter_map(|stage| stage.operator.wakeup()).min();
+        if to > MAX_TIME {
+            return Err(Error::Invalid("the clock cannot go beyond the year 9999".into()));
+        }
+        for stop in 0.. {
+            if stop == MOST_STOPS {
+                let why = format!("timers fire more than {MOST_STOPS} times on the way to {to}");
+                return Err(Error::Invalid(why + "; set the clock before the first record"));
+            }
+            let has_timers = |stage: &&Stage| matches!(self.kind(stage), NodeKind::Process(_));
+            let stages =
+                self.stages.iter().filter(|stage| stop < MOST_WINDOW_STOPS || has_timers(stage));
+            let next = stages.filter_map(|stage| stage.operator.wakeup()).min();
             let Some(next) = next.filter(|next| *next < to && !self.ended) else { break };
             self.clock.set(next.max(self.now()));
             self.run(Signal::Clock)?;

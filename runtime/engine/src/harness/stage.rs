@@ -23,19 +23,14 @@ pub struct Stage {
     edges: Vec<StreamEdge>,
     valve: StatusWatermarkValve,
     pending: Vec<u8>,
-    /// Whether a tested step reads its errors, which makes them ordinary records.
-    errors_are_read: bool,
+    /// A watermark that a test gives to an `event_time` stage, which would drop one in its input.
+    pub imposed: Option<i64>,
     /// The first records of a function that claims to be associative.
     pub folded: Option<Vec<u8>>,
 }
 
 impl Stage {
-    pub fn open(
-        graphs: &Graphs,
-        node: usize,
-        origins: &Origins,
-        is_run: impl Fn(usize) -> bool,
-    ) -> Result<Self> {
+    pub fn open(graphs: &Graphs, node: usize, origins: &Origins) -> Result<Self> {
         let (stream, operator) = (&graphs.stream, open(graphs, node)?);
         let edges: Vec<_> = stream.inputs(node).map(|(_, edge)| edge.clone()).collect();
         let kind = &stream.nodes[node].kind;
@@ -44,7 +39,6 @@ impl Stage {
         let all: Vec<_> = fixed.into_iter().chain((0..named).map(Output::Named)).collect();
         let mut cx = context(graphs, node).context(&all, origins, Arc::default(), None);
         cx.kept_faults = Some(Vec::new());
-        let mut outputs = stream.outputs(node);
         Ok(Stage {
             node,
             operator,
@@ -52,7 +46,7 @@ impl Stage {
             valve: StatusWatermarkValve::new(edges.len()),
             edges,
             pending: Vec::new(),
-            errors_are_read: outputs.any(|(_, e)| e.output == Output::Errors && is_run(e.to)),
+            imposed: None,
             folded: matches!(kind, NodeKind::Fold(f) if f.info.associative).then(Vec::new),
         })
     }
@@ -100,6 +94,7 @@ impl Stage {
         let (mut rest, mut turns) = (&input[..], 0);
         loop {
             let done = if rest.is_empty() {
+                self.imposed.take().into_iter().for_each(|watermark| cx.watermark(watermark));
                 operator.signal(signal, cx)? == Flow::Done
             } else {
                 let taken = operator.process(rest, cx)?;
@@ -117,8 +112,7 @@ impl Stage {
                 )));
             }
         }
-        let faults = cx.kept_faults.replace(Vec::new());
-        Ok(faults.filter(|_| !self.errors_are_read).unwrap_or_default())
+        Ok(cx.kept_faults.replace(Vec::new()).unwrap_or_default())
     }
 }
 

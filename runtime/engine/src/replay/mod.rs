@@ -81,15 +81,22 @@ impl Replay {
     pub fn read(file: impl Read) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {
+            #[serde(default)]
             format: String,
+            #[serde(default)]
             version: u64,
         }
+        let other = || "is not a replay file; a failed record's error names one".to_owned();
         let unreadable = |error| format!("cannot be read: {error}");
         let (mut file, mut bytes) = (file.take(MAX_LEN as u64 + 1), Vec::new());
         // Something else may be large or endless, and shows itself at once.
         file.by_ref().take(256).read_to_end(&mut bytes).map_err(unreadable)?;
-        if !String::from_utf8_lossy(&bytes).contains(FORMAT) {
-            return Err("is not a replay file; a failed record's error names one".into());
+        if !String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .trim_start()
+            .starts_with('{')
+        {
+            return Err(other());
         }
         file.read_to_end(&mut bytes).map_err(unreadable)?;
         if bytes.len() > MAX_LEN {
@@ -98,7 +105,9 @@ impl Replay {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let damaged = |error| format!("is damaged: {error}");
         let Versioned { format, version } = serde_json::from_slice(json).map_err(damaged)?;
-        if (&*format, version) != (FORMAT, VERSION) {
+        if format != FORMAT {
+            return Err(other());
+        } else if version != VERSION {
             return Err(format!(
                 "has format version {version}, and this Wasmill reads version {VERSION}; upgrade Wasmill"
             ));

@@ -60,12 +60,15 @@ impl Clock {
     }
 
     /// No epoch check can wake a guest that sleeps in the host, so a sleep must end in time.
-    fn sleep(&self, time: Duration, deadline: Instant) -> Result<(), Stop> {
+    fn sleep(&self, time: Duration, deadline: &mut Instant) -> Result<(), Stop> {
         if time > deadline.saturating_duration_since(Instant::now()) {
             return Err(Stop::Deadline);
         }
         match &self.0 {
-            Some(simulation) => drop(simulation.pass(time)),
+            Some(simulation) => {
+                simulation.pass(time);
+                *deadline -= time;
+            }
             None => std::thread::sleep(time),
         }
         Ok(())

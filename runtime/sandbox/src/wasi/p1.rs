@@ -75,7 +75,7 @@ fn poll_oneoff(
     let subscriptions = range(memory, subs, count.min(MAX_LIST) * 48)?.chunks_exact(48);
     let first = subscriptions.map(|sub| (wait(&host.clock, sub), field::<9>(sub, 0))).min();
     let Some((wait, [user_data @ .., kind])) = first else { return Ok(INVALID) };
-    host.clock.sleep(wait, host.deadline)?;
+    host.clock.sleep(wait, &mut host.deadline)?;
     let event = range(memory, events, 32)?;
     event.fill(0);
     event[..8].copy_from_slice(&user_data);

@@ -60,9 +60,9 @@ impl Host {
 impl poll::Host for Host {
     fn poll(&mut self, pollables: Vec<Resource<DynPollable>>) -> Result<Vec<u32>> {
         let now = self.clock.monotonic();
-        let waits = pollables.iter().map(|pollable| self.wait(pollable, now));
-        let shortest = waits.clone().min().ok_or_else(|| format_err!("it polled an empty list"))?;
-        self.clock.sleep(shortest, self.deadline)?;
+        let waits: Vec<_> = pollables.iter().map(|pollable| self.wait(pollable, now)).collect();
+        let shortest = *waits.iter().min().ok_or_else(|| format_err!("it polled an empty list"))?;
+        self.clock.sleep(shortest, &mut self.deadline)?;
         Ok((0..).zip(waits).filter(|(_, wait)| *wait == shortest).map(|(n, _)| n).collect())
     }
 }

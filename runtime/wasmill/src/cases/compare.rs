@@ -7,6 +7,7 @@ use similar::{Algorithm, ChangeTag};
 use wasmill_abi::ValueType;
 
 use super::row::{self, Row};
+use crate::harness::parse_json;
 
 const CONTEXT: usize = 3;
 const MOST_LINES: usize = 60;
@@ -66,7 +67,7 @@ impl Expected<'_> {
     }
 
     fn fits(&self, name: &str, want: &Json, have: Option<&Json>) -> bool {
-        let parse = |json: &Json| serde_json::from_str::<Json>(json.as_str()?).ok();
+        let parse = |json: &Json| parse_json(json.as_str()?.as_bytes());
         let Some(have) = have else { return *want == false && name != "value" };
         let is_text = matches!(self.value_type, ValueType::Text | ValueType::Bytes);
         match (name, want.as_str()) {
@@ -78,7 +79,18 @@ impl Expected<'_> {
                 .flatten()
                 .any(|line| line.as_str().is_some_and(|l| l.contains(part))),
             ("value", Some(_)) if !is_text => parse(want).is_some_and(|want| is_same(&want, have)),
-            ("value", None) if !is_text => false,
+            // A float that JSON could not hold to its last digit.
+            ("value", None) if !is_text => {
+                let rounded = have
+                    .as_str()
+                    .filter(|text| text.len() > 16)
+                    .and_then(|text| text.parse::<f64>().ok());
+                want.is_f64() && rounded.is_some_and(|have| is_same(want, &have.into()))
+            }
+            ("error", None) => *want == true,
+            ("value" | "key" | "input", None) if want.is_i64() => {
+                have.as_str() == Some(&want.to_string())
+            }
             ("value" | "key" | "input", None) => {
                 parse(have).is_some_and(|have| is_same(want, &have))
             }
@@ -89,7 +101,7 @@ impl Expected<'_> {
 
 /// Equality in which 3 is 3.0, and floats may differ in their last digits.
 pub fn is_same(a: &Json, b: &Json) -> bool {
-    wasmill_engine::harness::is_same_json(a, b, 1e-14)
+    wasmill_engine::harness::is_same_json(a, b, 1e-15)
 }
 
 /// For each given row, the wanted one that it serves, in a largest matching.

@@ -1,13 +1,15 @@
 //! Reads a test file, and runs its cases.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use wasmill_engine::graph::Pipeline;
 use wasmill_sandbox::{Loader, escape_controls};
 
-use super::script::{Line, Reader};
+use super::script::{Action, Line, Reader};
 use super::subject::{self, Subject};
 use super::trial;
 use crate::Error;
@@ -21,6 +23,8 @@ pub struct Options {
     pub filter: Option<String>,
     /// Writes the files of `expect_file`.
     pub update: bool,
+    /// Gathers the names of the modules in the files that were read.
+    pub known_modules: Mutex<BTreeSet<String>>,
 }
 
 /// How one case went.
@@ -30,6 +34,8 @@ pub struct Verdict {
     pub took: Duration,
     /// What went wrong, in a line and in full.
     pub failure: Option<(String, String)>,
+    /// What went unchecked in a case that passed.
+    pub remark: Option<&'static str>,
     /// Whether the case is at fault, and not the module.
     pub invalid: bool,
 }
@@ -51,7 +57,8 @@ pub fn run_file(
     let cases = document.parse(|root| read(&root, path, options, &mut job_error));
     for Case { name, span, subject, script } in cases.map_err(|error| job_error.unwrap_or(error))? {
         let start = Instant::now();
-        let problem = trial::run(&subject, &script, options.update).err();
+        let outcome = trial::run(&subject, &script, options.update);
+        let (remark, problem) = (*outcome.as_ref().unwrap_or(&None), outcome.err());
         let invalid = problem.as_ref().is_some_and(|problem| problem.invalid);
         let failure = problem.map(|problem| {
             let at = if problem.span.is_empty() { span.clone() } else { problem.span };
@@ -60,7 +67,7 @@ pub fn run_file(
             (problem.title, paragraphs.join("\n\n"))
         });
         let (name, line) = (escape_controls(&name).into(), document.line(span.start));
-        report(Verdict { name, line, took: start.elapsed(), failure, invalid });
+        report(Verdict { name, line, took: start.elapsed(), failure, remark, invalid });
     }
     Ok(())
 }
@@ -87,15 +94,11 @@ fn read(
         None => Pipeline::new("test"),
     };
     job.modules.extend(overrides.modules);
-    if let Some(name) = options.overrides.paths.keys().find(|name| !job.modules.contains_key(*name))
-    {
-        let known: Vec<_> = job.modules.keys().map(String::as_str).collect();
-        return Err(Mistake::at(
-            0..0,
-            format!("`--module` names `{name}`, which it does not have"),
-        )
-        .choose(name, &known));
-    }
+    options
+        .known_modules
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(job.modules.keys().cloned());
     let none = || Mistake::at(0..0, "it has no case").help("add a `[[case]]`");
     let entries = root.get("case").map(Value::one_or_many).filter(|cases| !cases.is_empty());
     let (reader, mut cases) = (Reader { base, loader, modules: &job.modules }, Vec::new());
@@ -109,16 +112,16 @@ fn read(
         }
         let lines = case.require("script", "[{ send = \"text\" }, { expect = [] }]")?.one_or_many();
         let script = lines.into_iter().map(|line| reader.line(line)).collect::<Parsed<Vec<_>>>()?;
-        if !script.iter().any(|line| line.action.is_expectation()) {
-            let mistake = Mistake::at(span, "this case expects nothing, so it could not fail");
-            return Err(mistake.help("add `{ expect = [...] }`; an empty list expects no output"));
+        let subject = subject::read(&case, &script, &job, base)?;
+        let mut after_input = script.iter().skip_while(|line| !line.action.is_input());
+        let expects_refusal = matches!(&script[..], [Line { action: Action::ExpectErrors(rows), .. }] if !rows.is_empty());
+        if !expects_refusal && !after_input.any(|line| line.action.is_expectation()) {
+            let mistake =
+                Mistake::at(span, "this case expects nothing of any input, so it could not fail");
+            return Err(mistake
+                .help("put `{ expect = [...] }` after a `send`; an empty list expects no output"));
         }
-        cases.push(Case {
-            name,
-            span,
-            subject: subject::read(&case, &script, &job, base)?,
-            script,
-        });
+        cases.push(Case { name, span, subject, script });
     }
     Ok(cases)
 }

@@ -9,7 +9,10 @@ use wasmill_engine::harness::read_source;
 use wasmill_sandbox::escape_controls;
 
 use super::compare;
+use crate::harness::parse_json;
 use crate::{Format, Source};
+
+const MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The frames of a file's records, as a job's `file` source reads them, and their type.
 pub fn read(
@@ -49,8 +52,11 @@ impl Golden {
     }
 
     pub fn write(&self, path: &Path) -> Result<(), String> {
-        std::fs::write(path, &self.text)
-            .map_err(|e| format!("cannot write {}: {e}", path.display()))
+        let dir = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        // A reader drops one byte order mark, which must not be the output's own.
+        let mark = if self.text.starts_with(MARK) { MARK } else { &[] };
+        let written = dir.and_then(|()| std::fs::write(path, [mark, &self.text].concat()));
+        written.map_err(|error| format!("cannot write {}: {error}", path.display()))
     }
 
     /// How it differs from the file, if it does.
@@ -86,14 +92,24 @@ impl Golden {
     fn lines<'a>(&self, lines: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
         let is_json = self.format == Format::Jsonl;
         let line = |line: &[u8]| match serde_json::from_slice::<serde_json::Value>(line) {
-            Ok(json) if is_json => json.to_string(),
+            Ok(json) if is_json && keeps_digits(line) => json.to_string(),
             _ => String::from_utf8_lossy(line).into(),
         };
         lines.filter(|line| !(is_json && line.trim_ascii().is_empty())).map(line).collect()
     }
 
     fn is_same(&self, a: &str, b: &str) -> bool {
-        let parse = |line| serde_json::from_str(line).ok().filter(|_| self.format == Format::Jsonl);
+        let parse = |line: &str| {
+            serde_json::from_str(line)
+                .ok()
+                .filter(|_| self.format == Format::Jsonl && keeps_digits(line.as_bytes()))
+        };
         a != b && parse(a).zip(parse(b)).is_some_and(|(a, b)| compare::is_same(&a, &b))
     }
+}
+
+/// Whether parsing loses none, as it would of an exact sum with more digits than a float has.
+fn keeps_digits(json: &[u8]) -> bool {
+    let numbers = json.split(|byte| !byte.is_ascii_digit() && *byte != b'.');
+    numbers.filter(|number| number.len() > 18).all(|number| parse_json(number).is_some())
 }

@@ -1,6 +1,7 @@
 //! `*.test.toml` files. `docs/testing.md` describes them.
 
 mod compare;
+mod expect;
 mod export;
 mod file;
 mod golden;

@@ -1,13 +1,13 @@
 //! Plays a script once, on one harness.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wasmill_abi::{Frame, Frames, Tag, ValueType};
 use wasmill_engine::element::StreamElement;
-use wasmill_sandbox::{Conditions, escape_controls};
+use wasmill_sandbox::Conditions;
 
-use super::compare::Expected;
+use super::expect::expect_errors;
 use super::golden::{self, Golden};
 use super::row::{self, Row};
 use super::script::{Action, Line};
@@ -34,7 +34,7 @@ impl Problem {
         }
     }
 
-    fn invalid(title: String) -> Self {
+    pub fn invalid(title: String) -> Self {
         Problem { invalid: true, ..Problem::new(title, None) }
     }
 }
@@ -54,12 +54,12 @@ impl From<wasmill_engine::Error> for Problem {
     }
 }
 
-type Played<T = ()> = Result<T, Problem>;
+pub type Played<T = ()> = Result<T, Problem>;
 
 /// A failed record or a refusal that no `expect_error` has taken yet.
-struct Pending {
-    row: Row,
-    text: String,
+pub struct Pending {
+    pub row: Row,
+    pub text: String,
     /// The action that it came of, or the batch's last.
     span: Range<usize>,
 }
@@ -69,13 +69,15 @@ pub struct Player {
     /// Records and watermarks that follow each other go in as one batch, as they may in a job.
     batch: Vec<u8>,
     batch_input: usize,
-    errors: Vec<Pending>,
-    log: Vec<String>,
+    pub errors: Vec<Pending>,
+    pub log: Vec<String>,
     /// How much of the log an `expect_log` has seen.
-    log_seen: usize,
+    pub log_seen: usize,
     span: Range<usize>,
-    /// Whether to write expected files, and not to read them.
-    update: bool,
+    /// With `--update`, the files to write if the case passes.
+    pub updates: Option<Vec<(PathBuf, Golden)>>,
+    /// Whether a record has run into the time limit.
+    pub timed_out: bool,
 }
 
 /// Returns the player, unless the case expected that the step would not open.
@@ -100,8 +102,17 @@ pub fn play(
         (Err(error), _) => return Err(error.into()),
     };
     let (batch, errors, log) = Default::default();
-    let mut player =
-        Player { harness, batch, batch_input: 0, errors, log, log_seen: 0, span: 0..0, update };
+    let mut player = Player {
+        harness,
+        batch,
+        batch_input: 0,
+        errors,
+        log,
+        log_seen: 0,
+        span: 0..0,
+        updates: update.then(Vec::new),
+        timed_out: false,
+    };
     let played = script.iter().try_for_each(|line| {
         let acted =
             player.act(line).map_err(|problem| Problem { span: line.span.clone(), ..problem });
@@ -124,19 +135,6 @@ fn refusal(error: &wasmill_engine::Error, span: &Range<usize>) -> Pending {
     }
 }
 
-fn expect(what: &str, expected: Expected<'_>, actual: &[Row]) -> Played {
-    expected
-        .diff(actual)
-        .map_or(Ok(()), |diff| Err(Problem::new(format!("{what} not as expected"), [diff])))
-}
-
-fn expect_errors(rows: &[Row], errors: &[Pending]) -> Played {
-    let actual: Vec<_> = errors.iter().map(|error| error.row.clone()).collect();
-    let expected =
-        Expected { rows, names: row::ERROR, value_type: ValueType::Text, any_order: true };
-    expect("the errors are", expected, &actual)
-}
-
 impl Player {
     fn act(&mut self, line: &Line) -> Played {
         let target = line.target.as_deref();
@@ -145,7 +143,7 @@ impl Player {
                 return records.iter().try_for_each(|record| self.send(target, record, &[]));
             }
             Action::SendFile { path, envelope } => return self.send_file(target, path, *envelope),
-            Action::Watermark(time) if self.harness.engine.inputs().len() == 1 => {
+            Action::Watermark(time) if self.harness.engine.takes_watermarks_in_batches() => {
                 StreamElement::Watermark(*time).encode(&mut self.batch);
                 return Ok(());
             }
@@ -199,75 +197,6 @@ impl Player {
         Ok(())
     }
 
-    fn check(&mut self, expectation: &Action, target: Option<&str>) -> Played {
-        let harness = &mut self.harness;
-        let as_rows = |records: Vec<Record>| records.iter().map(row::of_record).collect::<Vec<_>>();
-        let names = row::RECORD;
-        match expectation {
-            Action::Expect { rows, any_order } => {
-                let value_type = harness.engine.output(target)?.value_type;
-                let expected = Expected { rows, names, value_type, any_order: *any_order };
-                expect("the output is", expected, &as_rows(harness.take(target)?))
-            }
-            Action::ExpectFile { path, any_order } => self.expect_file(target, path, *any_order),
-            Action::ExpectErrors(rows) => {
-                expect_errors(rows, &self.errors).map(|()| self.errors.clear())
-            }
-            Action::ExpectState(rows) => {
-                let value_type = harness.engine.state_type(target)?;
-                let expected = Expected { rows, names, value_type, any_order: true };
-                expect("the state is", expected, &as_rows(harness.state(target)?))
-            }
-            Action::ExpectTimers(rows) => {
-                let timers: Vec<_> = harness.timers(target)?.iter().map(row::of_timer).collect();
-                let expected = Expected {
-                    rows,
-                    names: row::TIMER,
-                    value_type: ValueType::Text,
-                    any_order: true,
-                };
-                expect("the timers are", expected, &timers)
-            }
-            Action::ExpectLog(parts) => {
-                let lines = &self.log[std::mem::replace(&mut self.log_seen, self.log.len())..];
-                let missing =
-                    parts.iter().find(|part| !lines.iter().any(|line| line.contains(*part)));
-                missing.map_or(Ok(()), |part| {
-                    Err(Problem::new(
-                        format!("no new log line has `{}`", escape_controls(part)),
-                        None,
-                    ))
-                })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn expect_file(&mut self, target: Option<&str>, path: &Path, any_order: bool) -> Played {
-        let output = self.harness.engine.output(target)?;
-        let golden = Golden::new(path, &output.take(), output.value_type);
-        let diff = match path.exists() {
-            true => golden.diff(path, any_order),
-            false => Ok(Some("there is no such file".into())),
-        };
-        match diff {
-            Ok(None) => Ok(()),
-            _ if self.update => {
-                golden.write(path).map_err(Problem::invalid)?;
-                tracing::info!("updated {}", path.display());
-                Ok(())
-            }
-            Ok(Some(diff)) => {
-                let help = "help: if the output is right, `--update` writes it to the file".into();
-                Err(Problem::new(
-                    format!("the output is not that in {}", path.display()),
-                    [diff, help],
-                ))
-            }
-            Err(why) => Err(Problem::invalid(why)),
-        }
-    }
-
     fn send(&mut self, input: Option<&str>, record: &Record, attrs: &[u8]) -> Played {
         let input = input.map_or(Ok(0), |name| self.harness.engine.input(name))?;
         if input != self.batch_input {
@@ -308,11 +237,12 @@ impl Player {
         Ok(())
     }
 
-    fn collect(&mut self) {
+    pub fn collect(&mut self) {
         self.log.extend(self.harness.take_log());
         for fault in self.harness.engine.take_faults() {
             let row =
                 serde_json::to_value(&fault).and_then(serde_json::from_value).unwrap_or_default();
+            self.timed_out |= fault.error.starts_with("timed out");
             self.errors.push(Pending { row, text: format!("{fault:#}"), span: self.span.clone() });
         }
     }
@@ -322,24 +252,5 @@ impl Player {
         let Some(first) = self.errors.first() else { return Ok(()) };
         let problem = Problem::new("something failed by here, and no `expect_error` follows", None);
         Err(Problem { span: first.span.clone(), ..problem })
-    }
-
-    /// Adds the failed records and the end of the log.
-    fn explain(mut self, mut problem: Problem) -> Problem {
-        const MOST_ERRORS: usize = 3;
-        const MOST_LOG_LINES: usize = 20;
-        self.collect();
-        problem
-            .details
-            .extend(self.errors.iter().take(MOST_ERRORS).map(|error| error.text.clone()));
-        if self.errors.len() > MOST_ERRORS {
-            problem.details.push(format!("and {} more errors", self.errors.len() - MOST_ERRORS));
-        }
-        let last = &self.log[self.log.len().saturating_sub(MOST_LOG_LINES)..];
-        if !last.is_empty() {
-            let which = if last.len() < self.log.len() { "the end of the" } else { "the" };
-            problem.details.push(format!("{which} guest's log:\n  {}", last.join("\n  ")));
-        }
-        problem
     }
 }

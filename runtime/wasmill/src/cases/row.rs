@@ -81,6 +81,9 @@ pub fn float(number: f64) -> Json {
 }
 
 pub fn to_record(row: &Row) -> Result<Record, String> {
+    if let Some(name) = row.keys().find(|name| !RECORD.contains(&name.as_str())) {
+        return Err(format!("a record has no `{}`", name.escape_debug()));
+    }
     let value = match row.get("value") {
         _ if row.get("null") == Some(&json!(true)) => Value::Null,
         None => get_bytes(row, "value")?.map(Value::Bytes).ok_or("`value` is missing")?,

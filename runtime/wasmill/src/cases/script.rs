@@ -58,6 +58,12 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it gives the steps anything to work on.
+    pub fn is_input(&self) -> bool {
+        use Action::{Send, SendFile, SetState, SetTimers, Swap};
+        matches!(self, Send(_) | SendFile { .. } | SetState { .. } | SetTimers(_) | Swap(_))
+    }
+
     pub fn is_expectation(&self) -> bool {
         use Action::{Expect, ExpectErrors, ExpectFile, ExpectLog, ExpectState, ExpectTimers};
         matches!(
@@ -103,6 +109,12 @@ impl Reader<'_> {
         let action = match value.key {
             "send" => Action::Send(each(value, row::RECORD, "value", row::to_record)?),
             "send_file" => Action::SendFile { path: path()?, envelope: flag("envelope")? },
+            "watermark" if value.string().is_ok_and(|text| text.starts_with('+')) => {
+                return Err(value.mistake("a watermark cannot be relative"));
+            }
+            "expect_file" if value.string()?.to_lowercase().ends_with(".csv") => {
+                return Err(value.mistake("expected output is text or `.jsonl`, and not CSV"));
+            }
             "watermark" => Action::Watermark(time(value)?),
             "clock" => {
                 let relative = value.string().is_ok_and(|text| text.starts_with('+'));
@@ -139,7 +151,9 @@ impl Reader<'_> {
                 .map(Value::string)
                 .collect::<Parsed<Vec<_>>>()?
             {
-                parts if parts.is_empty() => return Err(value.mistake("this expects nothing")),
+                parts if parts.iter().all(String::is_empty) => {
+                    return Err(value.mistake("this expects nothing"));
+                }
                 parts => Action::ExpectLog(parts),
             },
         };

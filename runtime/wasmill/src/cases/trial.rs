@@ -19,7 +19,12 @@ const GLOBAL: &str = "help: the function seems to keep something between records
 const BATCHING: &str = "help: a job cuts its batches wherever it likes, so no result may depend on them. \
     Look for something that is kept, or reset, from one call to the next";
 
-pub fn run(subject: &Subject, script: &[Line], update: bool) -> Result<(), Problem> {
+/// A case that passes may come with a remark on what was left unchecked.
+pub fn run(
+    subject: &Subject,
+    script: &[Line],
+    update: bool,
+) -> Result<Option<&'static str>, Problem> {
     let under = |batch, fresh_instances, seed| Conditions {
         batch: NonZeroUsize::new(batch),
         fresh_instances,
@@ -30,7 +35,7 @@ pub fn run(subject: &Subject, script: &[Line], update: bool) -> Result<(), Probl
     let fresh = || under(1, FRESH_INSTANCES, 0);
     let player = match play(subject, script, under(WHOLE_BATCHES, 0, 0), update) {
         Ok(Some(player)) => player,
-        Ok(None) => return Ok(()),
+        Ok(None) => return Ok(None),
         Err(mut problem) => {
             if !problem.invalid && !update && fails(fresh()).is_none() {
                 problem
@@ -44,6 +49,13 @@ pub fn run(subject: &Subject, script: &[Line], update: bool) -> Result<(), Probl
         let help = "help: a job may fold such a function's records in any grouping and order; mend it, or take the mark away";
         return Err(Problem::new("a function is not associative", [counterexample, help.into()]));
     }
+    for (path, golden) in player.updates.iter().flatten() {
+        golden.write(path).map_err(Problem::invalid)?;
+        tracing::info!("updated {}", path.display());
+    }
+    if player.timed_out {
+        return Ok(Some("it meets the time limit, so it ran only once"));
+    }
     let fresh = (fresh(), "with a fresh instance for each record".to_owned(), GLOBAL);
     let batches =
         SMALL_BATCHES.map(|size| (under(size, 0, 0), format!("in batches of {size}"), BATCHING));
@@ -51,11 +63,11 @@ pub fn run(subject: &Subject, script: &[Line], update: bool) -> Result<(), Probl
         let Some(mut problem) = fails(conditions) else { continue };
         // A case that expects particular random numbers holds only for one way of drawing them.
         if (1..=3).any(|seed| fails(under(WHOLE_BATCHES, 0, seed)).is_some()) {
-            return Ok(());
+            return Ok(Some("it depends on random numbers, so globals and batches went unchecked"));
         }
         problem.title = format!("it passes in one batch, but {how}, {}", problem.title);
         problem.details.push(help.into());
         return Err(problem);
     }
-    Ok(())
+    Ok(None)
 }

@@ -49,7 +49,10 @@ pub fn call(args: CallArgs) -> Result<()> {
         Ok(1) => bail!("1 record failed"),
         Ok(failed) => bail!("{failed} records failed"),
         Err(error) if is_broken_pipe(&error) => Ok(()),
-        Err(error) => Err(error),
+        Err(error) => match error.downcast_ref() {
+            Some(wasmill_engine::Error::Record(fault)) => bail!("{fault:#}"),
+            _ => Err(error),
+        },
     }
 }
 

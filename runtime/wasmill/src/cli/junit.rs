@@ -14,7 +14,7 @@ pub fn report(suites: &[(&Path, Vec<Verdict>)]) -> String {
             "  <testsuite name=\"{file}\" {}>\n",
             totals(&verdicts.iter().collect::<Vec<_>>())
         );
-        for Verdict { name, line, took, failure, invalid } in verdicts {
+        for Verdict { name, line, took, failure, invalid, .. } in verdicts {
             let (name, took) = (escape(name), took.as_secs_f64());
             xml += &format!(
                 "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" line=\"{line}\" time=\"{took:.3}\">"

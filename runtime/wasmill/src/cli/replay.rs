@@ -48,6 +48,9 @@ pub fn replay(args: ReplayArgs) -> Result<()> {
 
     if let Some(path) = &args.to_test {
         export(&replay, &outcome, args.module.as_deref(), path)?;
+        tracing::warn!(
+            "the case holds the record, its state, the config and the named files as the job had them; look for secrets before you share it"
+        );
         return print(&format!("wrote the case; `wasmill test {}` runs it\n", path.display()));
     }
     match &outcome.reply {

@@ -27,16 +27,21 @@ pub fn test(args: TestArgs) -> Result<()> {
         }
     }
     let overrides = Overrides { paths: args.module.into_iter().collect(), ..Overrides::default() };
-    let options =
-        Options { loader: loader(false), overrides, filter: args.filter, update: args.update };
+    let options = Options {
+        loader: loader(false),
+        overrides,
+        filter: args.filter,
+        update: args.update,
+        known_modules: Default::default(),
+    };
     let start = Instant::now();
     let run = || files.iter().map(|file| (file.as_path(), run(file, &options))).collect();
     let suites: Vec<(&Path, Vec<Verdict>)> = Limits::with_thread_stack(run)?;
 
-    if let Some(path) = args.junit {
+    let reported = args.junit.map_or(Ok(()), |path| {
         let written = std::fs::write(&path, junit::report(&suites));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
-    }
+        written.with_context(|| format!("cannot write {}", path.display()))
+    });
     let verdicts = || suites.iter().flat_map(|(_, verdicts)| verdicts);
     let (all, failed) = (verdicts().count(), verdicts().filter(|v| v.failure.is_some()).count());
     if all == 0 {
@@ -55,7 +60,14 @@ pub fn test(args: TestArgs) -> Result<()> {
     match verdicts().any(|verdict| verdict.invalid) {
         true => bail!(Error::invalid(failures)),
         false if failed > 0 => bail!(failures),
-        false => Ok(()),
+        false => reported?,
+    }
+    let known = options.known_modules.into_inner()?;
+    match options.overrides.paths.keys().find(|name| !known.contains(*name)) {
+        Some(name) => {
+            bail!(Error::invalid(format!("`--module` names `{name}`, which no test file has")))
+        }
+        None => Ok(()),
     }
 }
 
@@ -63,14 +75,27 @@ fn run(file: &Path, options: &Options) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     let mut report = |verdict: Verdict| {
         let word = if verdict.failure.is_some() { "FAILED" } else { "ok" };
+        let remark = verdict.remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
         // The exit status tells the outcome even if nobody reads this.
-        let _ = print(&format!("{word:6} {}:{}: {}\n", file.display(), verdict.line, verdict.name));
+        let _ = print(&format!(
+            "{word:6} {}:{}: {}{remark}\n",
+            file.display(),
+            verdict.line,
+            verdict.name
+        ));
         verdicts.push(verdict);
     };
     if let Err(error) = run_file(file, options, &mut report) {
         let name = format!("{} cannot be run", file.display());
         let failure = Some((name.clone(), error.to_string()));
-        report(Verdict { name, line: 1, took: Default::default(), failure, invalid: true });
+        report(Verdict {
+            name,
+            line: 1,
+            took: Default::default(),
+            failure,
+            remark: None,
+            invalid: true,
+        });
     }
     verdicts
 }

@@ -2,13 +2,14 @@
 
 mod record;
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use record::parse_json;
 pub use record::{Record, Timer, Value};
 use wasmill_abi::{Frames, Tag, ValueType};
 use wasmill_engine::checkpoint::Checkpoint;
-use wasmill_engine::element::StreamElement;
 use wasmill_engine::graph::{Operation, Pipeline};
 use wasmill_engine::harness::{self, StandIn};
 use wasmill_engine::job::Replacement;
@@ -16,6 +17,8 @@ use wasmill_sandbox::{Conditions, Simulation};
 
 use crate::jobfile::{self, Overrides};
 use crate::{DataStream, Environment, Error, EventTime, Module};
+
+const MOST_LOG_LINES: usize = 10_000;
 
 /// Runs steps on this thread, with a clock and a watermark that the caller sets.
 ///
@@ -43,7 +46,7 @@ use crate::{DataStream, Environment, Error, EventTime, Module};
 /// ```
 pub struct Harness {
     pub(crate) engine: harness::Harness,
-    log: Arc<Mutex<Vec<String>>>,
+    log: Arc<Mutex<VecDeque<String>>>,
 }
 
 /// The state of a harness's steps at one moment.
@@ -82,13 +85,17 @@ impl Harness {
         ids: &[&str],
         conditions: Conditions,
     ) -> wasmill_engine::Result<Self> {
-        let log = Arc::<Mutex<Vec<String>>>::default();
+        let log = Arc::<Mutex<VecDeque<String>>>::default();
         let lines = log.clone();
         let conditions = Conditions {
             simulation: conditions.simulation.or_else(|| Some(Simulation::seeded(0))),
             logger: Some(Arc::new(move |level, text| {
                 let line = format!("{level:?}").to_lowercase() + ": " + text;
-                lines.lock().unwrap_or_else(PoisonError::into_inner).push(line);
+                let mut lines = lines.lock().unwrap_or_else(PoisonError::into_inner);
+                if lines.len() == MOST_LOG_LINES {
+                    lines.pop_front();
+                }
+                lines.push_back(line);
             })),
             ..conditions
         };
@@ -114,12 +121,9 @@ impl Harness {
         self.engine.feed(input, &frames).map_err(Error::engine)
     }
 
-    /// Moves the watermark of every input.
+    /// Moves the watermark of every input, and of every step that has `event_time`.
     pub fn process_watermark(&mut self, watermark: i64) -> Result<(), Error> {
-        let mut frame = Vec::new();
-        StreamElement::Watermark(watermark).encode(&mut frame);
-        let mut inputs = 0..self.engine.inputs().len();
-        inputs.try_for_each(|input| self.engine.feed(input, &frame)).map_err(Error::engine)
+        self.engine.set_watermark(watermark).map_err(Error::engine)
     }
 
     /// Moves the clock on, to epoch `millis`. Each timer on the way fires at its own time.
@@ -180,9 +184,9 @@ impl Harness {
         self.engine.take_faults().iter().filter_map(|f| serde_json::to_value(f).ok()).collect()
     }
 
-    /// The guests' log lines since this was last asked, each as `LEVEL: TEXT`.
+    /// The guests' last 10,000 log lines since this was last asked, each as `LEVEL: TEXT`.
     pub fn take_log(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.log.lock().unwrap_or_else(PoisonError::into_inner))
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).drain(..).collect()
     }
 
     /// The watermark that the last step has passed on.

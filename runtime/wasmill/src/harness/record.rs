@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use wasmill_abi::attr::{Header, Window};
 use wasmill_abi::{Frame, Parts, Tag, ValueType};
-use wasmill_engine::value::eight_bytes;
+use wasmill_engine::value::{Decimal, eight_bytes};
 use wasmill_sandbox::check_value;
 
 /// A record's value, or a state.
@@ -17,7 +17,7 @@ pub enum Value {
     Null,
     /// `text`.
     Text(String),
-    /// `json`.
+    /// `json`. A number with more digits than this can hold comes as [`Value::Text`].
     Json(serde_json::Value),
     /// `i64`.
     I64(i64),
@@ -39,13 +39,21 @@ macro_rules! value_from {
 
 value_from!(&str => Text, String => Text, serde_json::Value => Json, i64 => I64, f64 => F64, Vec<u8> => Bytes);
 
+/// The JSON in `bytes`, unless it is a number that would lose digits, as an exact sum may.
+pub(crate) fn parse_json(bytes: &[u8]) -> Option<serde_json::Value> {
+    let json: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+    let exact = Decimal::parse(bytes.trim_ascii()).filter(|_| json.is_number());
+    let held = || Decimal::parse(json.to_string().as_bytes());
+    exact.is_none_or(|exact| held().is_some_and(|held| held.compare(exact).is_eq())).then_some(json)
+}
+
 impl Value {
     fn decode(value_type: ValueType, bytes: Option<&[u8]>) -> Self {
         let Some(bytes) = bytes else { return Value::Null };
         let text = || Value::Text(String::from_utf8_lossy(bytes).into());
         match value_type {
             ValueType::Text => text(),
-            ValueType::Json => serde_json::from_slice(bytes).map_or_else(|_| text(), Value::Json),
+            ValueType::Json => parse_json(bytes).map_or_else(text, Value::Json),
             ValueType::I64 => Value::I64(i64::from_le_bytes(eight_bytes(bytes))),
             ValueType::F64 => Value::F64(f64::from_le_bytes(eight_bytes(bytes))),
             ValueType::Bytes => Value::Bytes(bytes.into()),

@@ -218,6 +218,8 @@ impl Cells for SessionWindows {
         let Window { start, end, firing: firings } = entry.attrs().window()?;
         let (due, acc) = (entry.time()?, Blob::new(entry.value()?));
         let key = self.keys.intern(entry.key()?);
+        // An entry that comes twice must not leave a timer with no session.
+        self.remove(key, end);
         self.insert(key, end, Session { start, due, serial: self.serial, firings, acc });
         self.serial += 1;
         Some(())
