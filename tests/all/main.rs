@@ -4,6 +4,7 @@ mod basics;
 mod checkpoints;
 mod control;
 mod languages;
+mod formats;
 mod page;
 mod project;
 mod sandbox;

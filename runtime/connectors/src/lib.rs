@@ -6,6 +6,6 @@ mod format;
 mod sink;
 mod source;
 
-pub use format::{Encoding, Format};
+pub use format::{Encoding, Format, Reading, Writing, text_of};
 pub use sink::{DiscardSink, FileMode, FileSink, StdoutSink};
 pub use source::{FileSource, Rated, StreamSource};

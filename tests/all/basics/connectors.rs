@@ -223,11 +223,12 @@ fn files_that_lines_of_utf8_would_misread_are_refused() {
             r#"input = ["in", "in.errors"], sink = "stdout""#,
         )
     };
-    let files: [(&str, &[u8], i32, &str); 5] = [
-        ("a.txt", b"\xff\xfea\0\n\0b\0\n\0", 1, "cannot read a.txt: it is UTF-16"),
-        ("a.txt", b"a\0\n\0b\0\n\0", 1, "iconv -f UTF-16LE"),
-        ("a.txt", b"\x1f\x8b\x08\0\nb\n", 1, "zcat"),
-        ("a.CSV", b"name\nb\n", 2, "a.CSV is CSV"),
+    let files: [(&str, &[u8], i32, &str); 6] = [
+        ("a.txt", b"a\0\n\0b\0\n\0", 1, "cannot read a.txt: it is UTF-16"),
+        ("a.txt", b"\0a\0\n\0b\0\n", 1, "`encoding = \"utf-16be\"`"),
+        ("a.txt", b"\xff\xfe\0\0a\0\0\0", 1, "UTF-32"),
+        ("a.zst", b"\x28\xb5\x2f\xfd\nb\n", 1, "compressed in a way other than gzip"),
+        ("a.csv", b"PK\x03\x04\nb\n", 1, "save it as CSV"),
         ("in/a.jsonl", b"1\n", 2, "in/README and in/a.jsonl seem to differ"),
     ];
     for (name, bytes, code, message) in files {
@@ -250,5 +251,17 @@ fn odd_names_and_links_neither_lose_a_file_nor_read_it_twice() {
             .unwrap();
         std::os::unix::fs::symlink("v1", scratch.path("in/latest")).unwrap();
         assert_eq!(scratch.run("").ok().stdout, expected, "{path}");
+    }
+}
+
+#[test]
+fn a_link_to_nothing_is_skipped_in_a_folder_and_refused_by_name() {
+    for path in ["in", "in/*.txt", "in/gone.txt"] {
+        let scratch = copy(&format!(r#"source = "file", path = "{path}""#), STDOUT);
+        scratch.write("in/a.txt", "a\n");
+        std::os::unix::fs::symlink("nowhere", scratch.path("in/gone.txt")).unwrap();
+        let run = scratch.run("").says(&["in/gone.txt", "a link to nothing"]);
+        let expected = if path == "in/gone.txt" { (Some(2), "") } else { (Some(0), "a\n") };
+        assert_eq!((run.code, &*run.stdout), expected, "{path}");
     }
 }

@@ -5,7 +5,8 @@ use wasmill_abi::{Frame, Frames, ValueType, append};
 use wasmill_engine::value::{eight_bytes, write_text};
 use wasmill_sandbox::as_utf8;
 
-use super::Format;
+use super::table::{self, Table};
+use super::{Format, Writing};
 
 /// How a sink writes records.
 #[derive(Clone, Copy, Debug)]
@@ -17,16 +18,67 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    /// Appends a line for each record in `frames`.
+    /// Appends a line for each record in `frames`. A CSV row gets no header.
     pub fn encode(self, frames: &[u8], value_type: ValueType, out: &mut Vec<u8>) {
         for record in Frames::new(frames).filter(Frame::is_record) {
             match (self.format, self.envelope) {
                 (Format::Text, _) => text(record, value_type, self.envelope, out),
                 (Format::Jsonl, true) => envelope(record, value_type, out),
                 (Format::Jsonl, false) => json_value(record.value(), value_type, out),
+                (Format::Csv, _) => {
+                    Table::new(&Writing::default(), self.envelope)
+                        .write_alone(record, value_type, out);
+                    continue;
+                }
             }
             out.push(b'\n');
         }
+    }
+
+    /// Finds mistakes in a sink's settings. An error is a job file's key and what is wrong with it.
+    pub(crate) fn check(self, settings: &Writing) -> Result<(), (&'static str, String)> {
+        settings.check(self.format)?;
+        table::zone(settings).map(drop).map_err(|why| ("zone", why))
+    }
+}
+
+/// Writes one file or stream, whose CSV has one header.
+pub(crate) enum Encoder {
+    Lines(Encoding),
+    Table(Box<Table>),
+}
+
+impl Encoder {
+    pub fn new(encoding: Encoding, settings: &Writing) -> Self {
+        match encoding.format {
+            Format::Csv => Encoder::Table(Box::new(Table::new(settings, encoding.envelope))),
+            _ => Encoder::Lines(encoding),
+        }
+    }
+
+    /// Appends what comes before any record.
+    pub fn begin(&mut self, out: &mut Vec<u8>) {
+        if let Encoder::Table(table) = self {
+            table.begin(out);
+        }
+    }
+
+    /// Appends the records in `frames`, up to one that cannot be written. The error says why.
+    pub fn encode(
+        &mut self,
+        frames: &[u8],
+        value_type: ValueType,
+        out: &mut Vec<u8>,
+    ) -> std::io::Result<()> {
+        match self {
+            Encoder::Lines(encoding) => encoding.encode(frames, value_type, out),
+            Encoder::Table(table) => {
+                for record in Frames::new(frames).filter(Frame::is_record) {
+                    table.write(record, value_type, out).map_err(std::io::Error::other)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,46 +1,42 @@
-//! Records as lines of bytes, in both directions.
+//! Records as bytes, in both directions. `docs/formats.md` has the rules.
 
+mod decode;
 mod encode;
-mod lines;
+#[cfg(test)]
+mod properties;
+mod settings;
+mod table;
 
 use std::path::Path;
 
+pub use decode::text_of;
+pub(crate) use decode::{Bookmark, Decoder, Input, Output, Progress, SAMPLE};
+pub(crate) use encode::Encoder;
 pub use encode::Encoding;
-pub(crate) use lines::LineDecoder;
-use wasmill_abi::ValueType;
+pub use settings::{Format, Reading, Writing};
 
-/// How records are written in a file or a stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Format {
-    /// A line of UTF-8 text for each record.
-    #[default]
-    Text,
-    /// A line of JSON for each record.
-    Jsonl,
+/// A file's ending in small letters, and whether `.gz` follows it.
+pub(crate) fn ending(path: &str) -> (String, bool) {
+    let path = path.to_lowercase();
+    let inner = path.strip_suffix(".gz");
+    let ending = Path::new(inner.unwrap_or(&path)).extension().unwrap_or_default();
+    (ending.to_string_lossy().into_owned(), inner.is_some())
 }
 
 impl Format {
-    /// The format that a file's ending suggests, or why reading or writing lines would be wrong.
-    pub(crate) fn of_path(path: &str) -> Result<Format, String> {
-        let ending =
-            Path::new(path).extension().map(|ending| ending.to_string_lossy().to_lowercase());
-        match ending.as_deref() {
-            Some("jsonl" | "ndjson" | "json") => Ok(Format::Jsonl),
-            Some("csv") => Err(format!(
-                "{path} is CSV, which is not supported; `format = \"text\"` takes it as plain lines"
-            )),
-            Some("gz") => Err(format!(
-                "{path} is compressed, which is not supported; use gzip on standard input or output"
-            )),
-            _ => Ok(Format::Text),
+    /// The format that a file's ending suggests.
+    pub(crate) fn of_path(path: &str) -> Format {
+        match &*ending(path).0 {
+            "jsonl" | "ndjson" | "json" => Format::Jsonl,
+            "csv" | "tsv" => Format::Csv,
+            _ => Format::Text,
         }
     }
 
-    pub(crate) fn value_type(self) -> ValueType {
+    pub(crate) fn value_type(self) -> wasmill_abi::ValueType {
         match self {
-            Format::Text => ValueType::Text,
-            Format::Jsonl => ValueType::Json,
+            Format::Text => wasmill_abi::ValueType::Text,
+            Format::Jsonl | Format::Csv => wasmill_abi::ValueType::Json,
         }
     }
 }

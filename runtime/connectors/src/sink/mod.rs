@@ -15,26 +15,32 @@ use wasmill_abi::ValueType;
 use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
 
-use crate::Encoding;
+use crate::format::Encoder;
+use crate::{Encoding, Writing};
 
 /// Lines on standard output.
-#[derive(Clone, Copy, Debug)]
-pub struct StdoutSink(pub Encoding);
+#[derive(Clone, Debug)]
+pub struct StdoutSink(pub Encoding, pub Writing);
 
 impl Sink for StdoutSink {
     fn traits(&self) -> Traits {
         Traits { kind: "stdout", single: true, ..Traits::default() }
     }
 
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        self.0.check(&self.1)
+    }
+
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let writing = format!("step `{}`: cannot write to standard output", cx.step);
+        let doing = writing.clone();
         let outlet = Outlet::spawn(cx.step, move |lines| {
             write_stdout(lines).map_err(|error| match error.kind() {
                 io::ErrorKind::BrokenPipe => Error::OutputClosed,
                 _ => Error::io(&writing)(error),
             })
         })?;
-        Ok(vec![Box::new(StdoutWriter { encoding: self.0, outlet })])
+        Ok(vec![Box::new(StdoutWriter { encoder: Encoder::new(self.0, &self.1), outlet, doing })])
     }
 }
 
@@ -55,22 +61,37 @@ fn write_stdout(mut lines: &[u8]) -> io::Result<()> {
 }
 
 struct StdoutWriter {
-    encoding: Encoding,
+    encoder: Encoder,
     outlet: Outlet,
+    /// How its errors begin.
+    doing: String,
+}
+
+impl StdoutWriter {
+    fn send(&self, lines: Vec<u8>) {
+        if !lines.is_empty() {
+            self.outlet.send(lines.into());
+        }
+    }
 }
 
 impl SinkWriter for StdoutWriter {
+    fn start(&mut self) -> Result {
+        let mut header = Vec::new();
+        self.encoder.begin(&mut header);
+        self.send(header);
+        Ok(())
+    }
+
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
         self.outlet.poll_ready(waker)
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
         let mut lines = Vec::with_capacity(frames.len());
-        self.encoding.encode(frames, value_type, &mut lines);
-        if !lines.is_empty() {
-            self.outlet.send(lines.into());
-        }
-        Ok(())
+        let result = self.encoder.encode(frames, value_type, &mut lines);
+        self.send(lines);
+        result.map_err(|cause| Error::io(&self.doing)(cause))
     }
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {

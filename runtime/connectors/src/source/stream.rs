@@ -15,19 +15,21 @@ use wasmill_engine::connector::{
 use wasmill_engine::fault::{Origin, Place};
 use wasmill_engine::{Error, Result};
 
-use super::feed::{CHUNK, Chunk, Feed};
-use crate::Format;
-use crate::format::LineDecoder;
+use super::feed::{CHUNK, Chunk, Feed, Intake};
+use crate::format::{Bookmark, Decoder};
+use crate::{Format, Reading};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Lines from a socket or from standard input.
+/// Records from a socket or from standard input.
 #[derive(Clone, Debug)]
 pub struct StreamSource {
     /// The `HOST:PORT` to connect to. Without one it reads standard input.
     pub address: Option<String>,
     /// The format.
     pub format: Format,
+    /// What the job says about the input.
+    pub settings: Reading,
 }
 
 impl StreamSource {
@@ -58,6 +60,7 @@ impl Source for StreamSource {
     }
 
     fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+        self.settings.check(self.format)?;
         let Some(address) = &self.address else { return Ok(()) };
         match address.rsplit_once(':') {
             Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(()),
@@ -80,13 +83,13 @@ impl Source for StreamSource {
                 Feed::spawn(cx.step, move |feed| report(read_socket(socket, feed), &reading, feed))?
             }
         };
-        let decoder = LineDecoder::new(
-            self.format,
-            cx.max_record,
-            cx.origins.register(Arc::new(self.clone())),
-            0,
-        );
-        Ok(vec![Box::new(StreamReader { feed, decoder })])
+        let intake = Intake {
+            decoder: Decoder::new(self.format, &self.settings, cx.max_record, Bookmark::default()),
+            origin: cx.origins.register(Arc::new(self.clone())),
+            name: self.name().to_owned(),
+            is_live: true,
+        };
+        Ok(vec![Box::new(StreamReader { feed, intake })])
     }
 }
 
@@ -154,12 +157,12 @@ fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
 
 struct StreamReader {
     feed: Feed,
-    decoder: LineDecoder,
+    intake: Intake,
 }
 
 impl SourceReader for StreamReader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        self.feed.poll(&mut self.decoder, waker, out)
+        self.feed.poll(&mut self.intake, waker, out)
     }
 
     fn stop(&mut self) {

@@ -6,6 +6,7 @@ use wasmill_sandbox::Fault;
 use super::{Context, Operator};
 use crate::Result;
 use crate::element::StreamElement;
+use crate::value::words::next_escapable;
 use crate::value::{Field, as_json, unquote};
 
 /// Replaces a record's key, and keeps the old one as an attribute.
@@ -56,6 +57,9 @@ impl KeySelector {
             Selection::Constant(text) => key.extend_from_slice(text.as_bytes()),
             Selection::Field(field) => {
                 match field.require(as_json(self.value_type, record.value())?)? {
+                    [b'"', text @ .., b'"'] if next_escapable(text, 0) >= text.len() => {
+                        wasmill_abi::append(key, text)
+                    }
                     text @ [b'"', ..] => wasmill_abi::append(key, &unquote(text)?),
                     other => write_compact(other, key)?,
                 }

@@ -1,6 +1,7 @@
 //! Reading a timestamp from a field.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
@@ -8,6 +9,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
 use crate::value::Decimal;
+
+/// The years 0 to 99 in epoch seconds, with a day to spare for zones.
+const FIRST_CENTURY: std::ops::Range<i64> = -62_167_305_600..-59_011_372_800;
 
 /// What a number counts since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +36,8 @@ pub struct TimeFormat {
     pub pattern: Option<String>,
     /// The zone of times that name none; UTC if it is not set.
     pub zone: Option<TimeZone>,
+    /// Set once the first number has been looked at.
+    first_number: OnceLock<()>,
 }
 
 impl TimeFormat {
@@ -40,6 +46,14 @@ impl TimeFormat {
     pub fn parse(&self, text: &[u8]) -> Result<i64, String> {
         let number = if self.pattern.is_none() { Decimal::parse(text) } else { None };
         let Some(number) = number else { return self.parse_date(text.trim_ascii()) };
+        if self.unit.is_none() {
+            self.first_number.get_or_init(|| warn_of_days(number));
+        }
+        if self.unit.is_none() && is_compact_time(text) {
+            return Err("may be a date and time or epoch milliseconds; set `format`, as in \
+                        format = \"%Y%m%d%H%M%S\", or `unit`"
+                .into());
+        }
         let power = match self.unit {
             Some(TimeUnit::Seconds) => 3,
             Some(TimeUnit::Milliseconds) | None => 0,
@@ -59,6 +73,10 @@ impl TimeFormat {
                  format = \"%d/%m/%Y\""
             })?,
         };
+        // `%Y` takes the `26` of `04/03/26` for the year 26.
+        if self.pattern.is_some() && FIRST_CENTURY.contains(&time.as_second()) {
+            return Err("has a year of two digits; in `format`, that is %y".into());
+        }
         Ok(time.as_nanosecond().div_euclid(1_000_000) as i64)
     }
 
@@ -71,7 +89,11 @@ impl TimeFormat {
     }
 
     fn by_rfc3339(&self, text: &[u8]) -> Result<Timestamp, jiff::Error> {
-        let text = with_zone_joined(text);
+        let mut text = with_zone_joined(text);
+        // With the year first, as in `2026/03/04`, the month always comes next.
+        if let [_, _, _, _, b'/', _, _, b'/', ..] = *text {
+            [4, 7].into_iter().for_each(|at| text.to_mut()[at] = b'-');
+        }
         let pieces = Pieces::parse(&*text)?;
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(civil::Time::midnight()));
         match (pieces.to_numeric_offset(), pieces.to_time_zone()?) {
@@ -87,6 +109,26 @@ impl TimeFormat {
             None => TimeZone::UTC.to_timestamp(local),
         }
     }
+}
+
+/// As milliseconds, dates that are written as numbers all fall on the first day of 1970.
+fn warn_of_days(number: Decimal) {
+    let what = match number.floor_scaled(0) {
+        Some(36_526..55_000) => "a spreadsheet's day numbers, export them formatted as dates",
+        Some(19_000_101..21_000_101) => {
+            "dates like 20260304, set `format = \"%Y%m%d\"` in `event_time`"
+        }
+        _ => return,
+    };
+    tracing::warn!("timestamps fall on 1 January 1970; if they are {what}");
+}
+
+/// Whether `text` is like `20260304100000`, which as milliseconds is in the year 2612.
+#[inline]
+fn is_compact_time(text: &[u8]) -> bool {
+    text.len() == 14
+        && matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..])
+        && civil::DateTime::strptime("%Y%m%d%H%M%S", text).is_ok()
 }
 
 /// Databases put a space before the zone, as in `10:00:00 UTC` or `10:00:00 +0100`.

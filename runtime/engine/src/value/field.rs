@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::words::next_escapable;
+
 /// A name, or a JSON Pointer if it starts with `/`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -24,6 +26,15 @@ impl Field {
     /// The field's JSON text. Of two members with one name, it is the first.
     #[inline]
     pub fn find<'a>(&self, json: &'a [u8]) -> Option<&'a [u8]> {
+        self.find_by(json, member)
+    }
+
+    #[inline]
+    fn find_by<'a>(
+        &self,
+        json: &'a [u8],
+        member: impl Fn(&'a [u8], &str) -> Option<&'a [u8]>,
+    ) -> Option<&'a [u8]> {
         let mut rest = json.trim_ascii_start();
         for name in &self.path {
             rest = match rest.first()? {
@@ -35,10 +46,11 @@ impl Field {
         rest.get(..value_len(rest))
     }
 
-    /// The same, where a missing or null field is a fault of the record.
+    /// The same, where a missing or null field is a fault of the record. If no member has the very
+    /// name, the only one that [has it in another spelling](is_same_name) serves.
     #[inline]
     pub(crate) fn require<'a>(&self, json: &'a [u8]) -> Result<&'a [u8], String> {
-        match self.find(json) {
+        match self.find(json).or_else(|| self.find_by(json, respelled_member)) {
             None => Err(format!("the field {self} is missing")),
             Some(b"null") => Err(format!("the field {self} is null")),
             Some(value) => Ok(value),
@@ -70,8 +82,11 @@ pub fn unquote(json: &[u8]) -> Result<Cow<'_, [u8]>, String> {
 }
 
 /// What follows the next punctuation mark.
-#[inline]
+#[inline(always)]
 fn past_mark(json: &[u8]) -> Option<(u8, &[u8])> {
+    if let [mark @ b'!'..=b'~', b'!'..=b'~', ..] = json {
+        return Some((*mark, &json[1..]));
+    }
     let (mark, rest) = json.trim_ascii_start().split_first()?;
     Some((*mark, rest.trim_ascii_start()))
 }
@@ -83,7 +98,9 @@ fn member<'a>(mut rest: &'a [u8], name: &str) -> Option<&'a [u8]> {
         let (found, after) = at_name.split_at_checked(len)?;
         let value = past_mark(after)?.1;
         let matches = match escaped {
-            false => found.get(1..len - 1) == Some(name.as_bytes()),
+            false => {
+                len == name.len() + 2 && found[1..].iter().zip(name.bytes()).all(|(a, b)| *a == b)
+            }
             true => unquote(found).is_ok_and(|found| *found == *name.as_bytes()),
         };
         if matches {
@@ -92,6 +109,40 @@ fn member<'a>(mut rest: &'a [u8], name: &str) -> Option<&'a [u8]> {
         rest = value.get(value_len(value)..)?;
     }
     None
+}
+
+#[inline(never)]
+fn respelled_member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let is_it =
+        |found: &[u8]| unquote(found).is_ok_and(|found| is_same_name(&found, name.as_bytes()));
+    let mut values = members(object).filter(|(found, _)| is_it(found)).map(|(_, value)| value);
+    let first = values.next();
+    if values.next().is_some() { member(object, name) } else { first }
+}
+
+/// The JSON text of each name and value in an object.
+pub fn members(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    std::iter::from_fn(move || {
+        let (b'{' | b',', at_name @ [b'"', ..]) = past_mark(rest)? else { return None };
+        let (name, after) = at_name.split_at_checked(string_len(at_name).0)?;
+        let at_value = past_mark(after)?.1;
+        let value;
+        (value, rest) = at_value.split_at_checked(value_len(at_value))?;
+        Some((name, value))
+    })
+}
+
+/// Whether two names differ only in letter case, in spaces around them, or in a space for a `_`.
+pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        let (a, b) = (a.trim_ascii(), b.trim_ascii());
+        let even = |byte: &u8| if *byte == b' ' { b'_' } else { byte.to_ascii_lowercase() };
+        return a.len() == b.len() && a.iter().map(even).eq(b.iter().map(even));
+    }
+    // By capitals, since `ß` has two.
+    let even =
+        |name| String::from_utf8_lossy(name).trim().to_uppercase().replace([' ', '\u{a0}'], "_");
+    even(a) == even(b)
 }
 
 fn element(mut rest: &[u8], index: usize) -> Option<&[u8]> {
@@ -107,20 +158,16 @@ fn element(mut rest: &[u8], index: usize) -> Option<&[u8]> {
 }
 
 /// The length of the string at the start of `json`, and whether it has an escape.
-#[inline]
+#[inline(always)]
 fn string_len(json: &[u8]) -> (usize, bool) {
-    let (mut at, mut escaped) = (1, false);
-    while let Some(&byte) = json.get(at) {
-        match byte {
-            b'"' => break,
-            b'\\' => (at, escaped) = (at + 2, true),
-            _ => at += 1,
-        }
+    let (mut at, mut escaped) = (next_escapable(json, 1), false);
+    while json.get(at).is_some_and(|byte| *byte != b'"') {
+        (at, escaped) = (next_escapable(json, at + 2), true);
     }
     (at + 1, escaped)
 }
 
-#[inline]
+#[inline(always)]
 fn value_len(json: &[u8]) -> usize {
     match json.first() {
         Some(b'"') => string_len(json).0,

@@ -2,11 +2,14 @@
 
 mod decimal;
 mod field;
+mod spelling;
+pub mod words;
 
 use std::borrow::Cow;
 
 pub use decimal::Decimal;
-pub use field::{Field, unquote};
+pub use field::{Field, is_same_name, members, unquote};
+pub use spelling::{DOUBTFUL_POINT, is_ambiguous, plain_number};
 use wasmill_abi::ValueType;
 
 /// An i64 or f64 value's eight bytes. The sandbox and the sources have checked the length.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wasmill_connectors::{
-    DiscardSink, Encoding, FileSink, FileSource, Rated, StdoutSink, StreamSource,
+    DiscardSink, Encoding, FileSink, FileSource, Rated, Reading, StdoutSink, StreamSource, Writing,
 };
 use wasmill_engine::connector;
 
@@ -23,12 +23,19 @@ pub struct Source {
     from: From,
     base: PathBuf,
     format: Option<Format>,
+    settings: Reading,
     rate: Option<f64>,
 }
 
 impl Source {
     fn new(from: From) -> Self {
-        Source { from, base: PathBuf::new(), format: None, rate: None }
+        Source {
+            from,
+            base: PathBuf::new(),
+            format: None,
+            settings: Reading::default(),
+            rate: None,
+        }
     }
 
     /// Connects to `HOST:PORT`, and ends when the peer closes.
@@ -51,6 +58,37 @@ impl Source {
         Source { format: Some(format), ..self }
     }
 
+    /// Names the encoding of input that has no byte order mark, such as `windows-1252`.
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.settings.encoding = Some(label.to_owned());
+        self
+    }
+
+    /// Says what parts CSV cells. By default each file's first rows tell.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.settings.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Says whether `.` or `,` is the decimal mark in CSV, and has numbers respelled as `1234.5`.
+    pub fn decimal(mut self, mark: char) -> Self {
+        self.settings.decimal = Some(mark);
+        self
+    }
+
+    /// Says on which line the CSV header is, counting from 1, or with 0 that there is none.
+    pub fn header(mut self, line: u64) -> Self {
+        self.settings.header = Some(line);
+        self
+    }
+
+    /// Names CSV columns that the header must have, as records are to spell them. With no header,
+    /// these are all columns in order.
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Gives at most this many records a second.
     pub fn rate(self, per_second: f64) -> Self {
         Source { rate: Some(per_second), ..self }
@@ -61,11 +99,13 @@ impl Source {
     }
 
     pub(crate) fn build(self) -> Arc<dyn connector::Source> {
-        let format = self.format.unwrap_or_default();
+        let (format, settings) = (self.format.unwrap_or_default(), self.settings);
         let source: Arc<dyn connector::Source> = match self.from {
-            From::Socket(address) => Arc::new(StreamSource { address: Some(address), format }),
-            From::Stdin => Arc::new(StreamSource { address: None, format }),
-            From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format)),
+            From::Socket(address) => {
+                Arc::new(StreamSource { address: Some(address), format, settings })
+            }
+            From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
+            From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),
         };
         match self.rate {
             Some(rate) => Arc::new(Rated(source, rate)),
@@ -88,11 +128,18 @@ pub struct Sink {
     base: PathBuf,
     format: Option<Format>,
     envelope: bool,
+    settings: Writing,
 }
 
 impl Sink {
     fn new(to: To) -> Self {
-        Sink { to, base: PathBuf::new(), format: None, envelope: true }
+        Sink {
+            to,
+            base: PathBuf::new(),
+            format: None,
+            envelope: true,
+            settings: Writing::default(),
+        }
     }
 
     /// Writes to standard output.
@@ -120,18 +167,49 @@ impl Sink {
         Sink { envelope, ..self }
     }
 
+    /// Sets what parts CSV cells: by default a comma, or a semicolon beside decimal commas.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.settings.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Sets the decimal mark of numbers in CSV, `.` or `,`.
+    pub fn decimal(mut self, mark: char) -> Self {
+        self.settings.decimal = Some(mark);
+        self
+    }
+
+    /// Picks and orders the CSV columns. By default they are the first record's.
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Shows the bounds of windows in CSV in this IANA time zone, in place of UTC.
+    pub fn zone(mut self, name: &str) -> Self {
+        self.settings.zone = Some(name.to_owned());
+        self
+    }
+
+    /// Says whether CSV begins with a byte order mark, as Excel needs. By default only a file does.
+    pub fn bom(mut self, bom: bool) -> Self {
+        self.settings.bom = Some(bom);
+        self
+    }
+
     pub(crate) fn relative_to(self, base: &Path) -> Self {
         Sink { base: base.to_owned(), ..self }
     }
 
     pub(crate) fn build(self) -> Arc<dyn connector::Sink> {
-        let Sink { format, envelope, .. } = self;
+        let Sink { format, envelope, settings, .. } = self;
         match self.to {
-            To::Stdout => {
-                Arc::new(StdoutSink(Encoding { format: format.unwrap_or_default(), envelope }))
-            }
+            To::Stdout => Arc::new(StdoutSink(
+                Encoding { format: format.unwrap_or_default(), envelope },
+                settings,
+            )),
             To::File(path, mode) => {
-                Arc::new(FileSink::new(&self.base, &path, mode, format, envelope))
+                Arc::new(FileSink::new(&self.base, &path, mode, format, envelope, settings))
             }
             To::Discard => Arc::new(DiscardSink),
         }

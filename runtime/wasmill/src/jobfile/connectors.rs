@@ -5,9 +5,28 @@ use super::{Parsed, Table, Value};
 use crate::{FileMode, Format, Sink, Source};
 
 /// Every key that some source or sink has.
-pub const KEYS: &[&str] = &["address", "path", "format", "rate", "mode", "envelope"];
+pub const KEYS: &[&str] = &[
+    "address",
+    "path",
+    "format",
+    "rate",
+    "mode",
+    "envelope",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "header",
+    "columns",
+    "zone",
+    "bom",
+];
 
-const FORMATS: [(&str, Format); 2] = [("text", Format::Text), ("jsonl", Format::Jsonl)];
+/// The keys that say how bytes are read, and how they are written.
+const READING: &[&str] = &["format", "encoding", "delimiter", "decimal", "header", "columns"];
+const WRITING: &[&str] = &["format", "envelope", "delimiter", "decimal", "columns", "zone", "bom"];
+
+const FORMATS: [(&str, Format); 3] =
+    [("text", Format::Text), ("jsonl", Format::Jsonl), ("csv", Format::Csv)];
 const MODES: [(&str, FileMode); 3] = [
     ("create", FileMode::Create),
     ("overwrite", FileMode::Overwrite),
@@ -27,9 +46,20 @@ fn kind_of(
     Ok(name)
 }
 
+fn character(value: Value<'_>) -> Parsed<char> {
+    // In single quotes, TOML leaves `\t` as two characters.
+    value.string()?.replace("\\t", "\t").parse().map_err(|_| {
+        value.mistake(format!("`{}` must be one character", value.key)).help("a tab is \"\\t\"")
+    })
+}
+
+fn names(value: Value<'_>) -> Parsed<Vec<String>> {
+    value.one_or_many().into_iter().map(Value::string).collect()
+}
+
 pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
     let kinds: [(_, &[_]); 3] = [("socket", &["address"]), ("stdin", &[]), ("file", &["path"])];
-    let source = match kind_of(table, kind, &kinds, &["format", "rate"])? {
+    let source = match kind_of(table, kind, &kinds, &[READING, &["rate"]].concat())? {
         "socket" => Source::socket(&table.require("address", "\"127.0.0.1:5555\"")?.string()?),
         "file" => Source::file(&table.require("path", "\"input.txt\"")?.string()?),
         _ => Source::stdin(),
@@ -37,6 +67,11 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
     table.entries().try_fold(source, |source, entry| {
         Ok(match entry.key {
             "format" => source.format(entry.choice(&FORMATS)?),
+            "encoding" => source.encoding(&entry.string()?),
+            "delimiter" => source.delimiter(character(entry)?),
+            "decimal" => source.decimal(character(entry)?),
+            "header" => source.header(entry.bool().map(u64::from).or_else(|_| entry.count())?),
+            "columns" => source.columns(names(entry)?),
             "rate" => source.rate(entry.number()?),
             _ => source,
         })
@@ -45,7 +80,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
 
 pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
     let kinds: [(_, &[_]); 3] = [("stdout", &[]), ("file", &["path", "mode"]), ("discard", &[])];
-    let sink = match kind_of(table, kind, &kinds, &["format", "envelope"])? {
+    let sink = match kind_of(table, kind, &kinds, WRITING)? {
         "stdout" => Sink::stdout(),
         "file" => {
             let mode = table.read("mode", |mode| mode.choice(&MODES))?.unwrap_or_default();
@@ -57,6 +92,11 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
         Ok(match entry.key {
             "format" => sink.format(entry.choice(&FORMATS)?),
             "envelope" => sink.envelope(entry.bool()?),
+            "delimiter" => sink.delimiter(character(entry)?),
+            "decimal" => sink.decimal(character(entry)?),
+            "columns" => sink.columns(names(entry)?),
+            "zone" => sink.zone(&entry.string()?),
+            "bom" => sink.bom(entry.bool()?),
             _ => sink,
         })
     })

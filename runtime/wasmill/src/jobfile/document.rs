@@ -63,11 +63,10 @@ impl Document {
                 "{name} is larger than 1MiB, the most for a job file"
             )));
         }
-        let text = str::from_utf8(&bytes).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            Error::invalid(format!("{name}:{line}: this is not UTF-8; save the file as UTF-8"))
+        let text = wasmill_connectors::text_of(&bytes).map_err(|(line, encoding)| {
+            Error::invalid(format!("{name}:{line}: this is not {encoding}; save the file as UTF-8"))
         })?;
-        Ok(Document { name, text: text.trim_start_matches('\u{feff}').to_owned() })
+        Ok(Document { name, text })
     }
 
     /// Gives the top-level table to `read`, and shows a mistake that it finds in its place.

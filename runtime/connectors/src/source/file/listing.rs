@@ -66,9 +66,27 @@ fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> String {
     move |error| format!("cannot read {}: {error}", path.display())
 }
 
-/// The files of `pattern`, by name. Folders and globs leave out hidden files, checkpoints and the
-/// job's `outputs`.
-pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<InputFile>, String> {
+/// What a path stands for.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// By name.
+    pub files: Vec<InputFile>,
+    /// The links in a folder or a glob that lead nowhere.
+    pub dangling: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// The files that are none of the job's `outputs`.
+    pub fn without(mut self, outputs: &[PathBuf]) -> Vec<InputFile> {
+        let written = outputs.iter().filter_map(|path| fs::metadata(path).ok());
+        let written: Vec<_> = written.map(|meta| (meta.dev(), meta.ino())).collect();
+        self.files.retain(|file| !written.contains(&file.identity));
+        self.files
+    }
+}
+
+/// Lists `pattern`. Folders and globs leave out hidden files and checkpoints.
+pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
     let literal = base.join(pattern);
     let mut roots = vec![literal.clone()];
     if pattern.contains(['*', '?', '[']) && !literal.exists() {
@@ -100,15 +118,18 @@ pub fn list(base: &Path, pattern: &str, outputs: &[PathBuf]) -> Result<Vec<Input
             return Err(format!("no file matches {}", literal.display()));
         }
     }
-    let mut files = Vec::new();
-    roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut files))?;
+    let mut listing = Listing::default();
+    roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut listing))?;
+    if let Some(link) = listing.dangling.first().filter(|link| **link == literal) {
+        return Err(format!("cannot read {}: it is a link to nothing", link.display()));
+    }
+    let files = &mut listing.files;
     files.retain(|file| !is_of_a_checkpoint_folder(&file.path));
     files.sort_by(|a, b| a.name.cmp(&b.name));
     // By identity, since links give one file several names.
-    let written = outputs.iter().filter_map(|path| fs::metadata(path).ok());
-    let mut seen: HashSet<_> = written.map(|meta| (meta.dev(), meta.ino())).collect();
+    let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.identity));
-    Ok(files)
+    Ok(listing)
 }
 
 /// Whether a job put the file there. Other files may share the folder with its checkpoints.
@@ -119,13 +140,14 @@ fn is_of_a_checkpoint_folder(path: &Path) -> bool {
         && path.with_file_name(LOCK).exists()
 }
 
-fn walk(
-    base: &Path,
-    path: PathBuf,
-    depth: usize,
-    files: &mut Vec<InputFile>,
-) -> Result<(), String> {
-    let meta = fs::metadata(&path).map_err(unreadable(&path))?;
+fn walk(base: &Path, path: PathBuf, depth: usize, listing: &mut Listing) -> Result<(), String> {
+    let meta = match fs::metadata(&path) {
+        Err(error) if error.kind() != io::ErrorKind::PermissionDenied && path.is_symlink() => {
+            listing.dangling.push(path);
+            return Ok(());
+        }
+        meta => meta.map_err(unreadable(&path))?,
+    };
     if meta.is_dir() && depth == MAX_DEPTH {
         return Err(format!(
             "{} is more than {MAX_DEPTH} folders deep; is there a link loop?",
@@ -135,7 +157,7 @@ fn walk(
         for entry in fs::read_dir(&path).map_err(unreadable(&path))? {
             let entry = entry.map_err(unreadable(&path))?;
             if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                walk(base, entry.path(), depth + 1, files)?;
+                walk(base, entry.path(), depth + 1, listing)?;
             }
         }
     } else if meta.is_file() || depth == 0 {
@@ -143,7 +165,7 @@ fn walk(
         let name = relative.strip_prefix(".").unwrap_or(relative).to_string_lossy().into_owned();
         let (size, modified) =
             (meta.is_file().then_some(meta.len()), (meta.mtime(), meta.mtime_nsec()));
-        files.push(InputFile {
+        listing.files.push(InputFile {
             name,
             path,
             identity: (meta.dev(), meta.ino()),

@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
+use rustix::buffer::spare_capacity;
 use tokio::sync::mpsc::Sender;
 use wasmill_engine::connector::{InputStatus, OpenContext, SourceOutput, SourceReader};
 use wasmill_engine::fault::{Origin, Origins, Place};
@@ -13,19 +14,23 @@ use wasmill_engine::{Error, Result};
 
 use super::listing::InputFile;
 use super::splits::{Saved, Split};
-use crate::Format;
-use crate::format::LineDecoder;
-use crate::source::feed::{CHUNK, Chunk, Feed};
+use crate::format::{Bookmark, Decoder};
+use crate::source::feed::{CHUNK, Chunk, Feed, Intake};
+use crate::{Format, Reading};
+
+/// Each chunk costs a switch of threads, so a file's are larger than a stream's.
+const FILE_CHUNK: usize = 4 * CHUNK;
 
 pub struct FileReader {
     files: Arc<[InputFile]>,
     lists_files: bool,
     splits: VecDeque<Split>,
     /// For the first of `splits`.
-    decoder: Option<LineDecoder>,
+    intake: Option<Intake>,
     /// `None` once it is stopped.
     feed: Option<Feed>,
     format: Format,
+    settings: Reading,
     max_record: usize,
     origins: Origins,
     unread: u64,
@@ -37,6 +42,7 @@ impl FileReader {
         splits: Vec<Split>,
         lists_files: bool,
         format: Format,
+        settings: &Reading,
         cx: &OpenContext<'_>,
     ) -> Result<Self> {
         let (step, to_read, shared) = (cx.step.to_owned(), splits.clone(), files.clone());
@@ -60,9 +66,10 @@ impl FileReader {
             files,
             lists_files,
             splits,
-            decoder: None,
+            intake: None,
             feed: Some(feed),
             format,
+            settings: settings.clone(),
             max_record,
             origins: cx.origins.clone(),
             unread,
@@ -79,15 +86,15 @@ fn read(input: &InputFile, split: Split, feed: &Sender<Chunk>) -> io::Result<()>
     }
     let size = input.size.unwrap_or(u64::MAX);
     while offset < size {
-        let mut chunk = vec![0; (size - offset).min(CHUNK as u64) as usize];
-        match file.read(&mut chunk)? {
+        let mut chunk = Vec::with_capacity((size - offset).min(FILE_CHUNK as u64) as usize);
+        match rustix::io::retry_on_intr(|| rustix::io::read(&file, spare_capacity(&mut chunk)))? {
             0 if input.size.is_none() => break,
             0 => return Err(io::Error::other("it was cut short while the job read it")),
-            len => chunk.truncate(len),
+            len => chunk.truncate((size - offset).min(len as u64) as usize),
         }
         let last_byte = (split.end - 1).saturating_sub(offset).min(chunk.len() as u64) as usize;
         let line_end = memchr::memchr(b'\n', &chunk[last_byte..]);
-        chunk.truncate(line_end.map_or(CHUNK, |end| last_byte + end + 1));
+        chunk.truncate(line_end.map_or(chunk.len(), |end| last_byte + end + 1));
         offset += chunk.len() as u64;
         if feed.blocking_send(Ok(chunk)).is_err() || line_end.is_some() {
             break;
@@ -101,24 +108,28 @@ impl SourceReader for FileReader {
         let (Some(feed), Some(split)) = (&mut self.feed, self.splits.front_mut()) else {
             return Ok(InputStatus::EndOfInput);
         };
-        let decoder = self.decoder.get_or_insert_with(|| {
+        let intake = self.intake.get_or_insert_with(|| {
             let (file, skipped) = (self.files[split.file].clone(), split.start.saturating_sub(1));
-            let origin = self.origins.register(Arc::new(SplitOrigin {
-                file,
-                skipped,
-                lines: OnceLock::new(),
-            }));
-            LineDecoder::new(self.format, self.max_record, origin, split.start)
+            let from = Bookmark { start: split.start, done: split.done };
+            Intake {
+                decoder: Decoder::new(self.format, &self.settings, self.max_record, from),
+                name: file.name.clone(),
+                is_live: file.size.is_none(),
+                origin: self.origins.register(Arc::new(SplitOrigin {
+                    file,
+                    skipped,
+                    lines: OnceLock::new(),
+                })),
+            }
         });
-        let status = feed.poll(decoder, waker, out)?;
-        let read = decoder.resume_at().min(split.end).saturating_sub(split.start);
-        self.unread = self.unread.saturating_sub(read);
-        split.start = decoder.resume_at();
+        let status = feed.poll(intake, waker, out)?;
+        self.unread = self.unread.saturating_sub(std::mem::take(&mut feed.taken));
+        Bookmark { start: split.start, done: split.done } = intake.decoder.bookmark();
         if status != InputStatus::EndOfInput {
             return Ok(status);
         }
         self.splits.pop_front();
-        self.decoder = None;
+        self.intake = None;
         Ok(InputStatus::MoreAvailable)
     }
 

@@ -17,6 +17,9 @@ pub struct Split {
     pub file: usize,
     pub start: u64,
     pub end: u64,
+    /// The last row that has been read, where `start` cannot say. See [`crate::format::Bookmark`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub done: Option<(u64, u64)>,
 }
 
 /// What one subtask puts into a checkpoint.
@@ -29,7 +32,11 @@ pub struct Saved {
 }
 
 /// Each subtask's splits, in the order that it reads them.
-pub fn share_out(files: &[InputFile], cx: &OpenContext<'_>) -> Result<Vec<Vec<Split>>, String> {
+pub fn share_out(
+    files: &[InputFile],
+    can_cut: impl Fn(&InputFile) -> bool,
+    cx: &OpenContext<'_>,
+) -> Result<Vec<Vec<Split>>, String> {
     let mut shares = vec![Vec::new(); cx.parallelism];
     if cx.ended {
         return Ok(shares);
@@ -69,22 +76,26 @@ pub fn share_out(files: &[InputFile], cx: &OpenContext<'_>) -> Result<Vec<Vec<Sp
     // In order, so that no subtask goes back in a file that is sorted by time.
     unassigned.sort();
     let mut loads = vec![0_u64; cx.parallelism];
-    for Split { file, start, end } in unassigned.into_iter().filter(|split| split.start < split.end)
-    {
-        let most =
-            if files[file].size.is_some() && !cx.ordered { cx.parallelism as u64 } else { 1 };
-        let step = (end - start).div_ceil(((end - start) / SMALLEST).clamp(1, most));
+    for split in unassigned.into_iter().filter(|split| split.start < split.end) {
+        let Split { file, start, end, done } = split;
+        let pieces = ((end - start) / SMALLEST).clamp(1, cx.parallelism as u64);
+        let is_cut = pieces > 1
+            && !cx.ordered
+            && done.is_none()
+            && files[file].size.is_some()
+            && can_cut(&files[file]);
+        let step = (end - start).div_ceil(if is_cut { pieces } else { 1 });
         for start in (start..end).step_by(step as usize) {
             let least = (0..loads.len()).min_by_key(|subtask| loads[*subtask]).unwrap_or_default();
             loads[least] = loads[least].saturating_add(step);
-            shares[least].push(Split { file, start, end: end.min(start.saturating_add(step)) });
+            shares[least].push(Split { start, end: end.min(start.saturating_add(step)), ..split });
         }
     }
     Ok(shares)
 }
 
 fn whole(files: &[InputFile], file: usize) -> Split {
-    Split { file, start: 0, end: files[file].size.unwrap_or(u64::MAX) }
+    Split { file, start: 0, end: files[file].size.unwrap_or(u64::MAX), done: None }
 }
 
 /// Where each of the checkpoint's files is among today's. It must be there, and unchanged.

@@ -8,7 +8,9 @@ use wasmill_sandbox::Fault;
 use super::folder::{Results, Span};
 use crate::graph::Builtin;
 use crate::operator::runs::Runs;
-use crate::value::{Decimal, Field, as_json, eight_bytes, unquote};
+use crate::value::{
+    DOUBTFUL_POINT, Decimal, Field, as_json, eight_bytes, is_ambiguous, plain_number, unquote,
+};
 
 trait Number: Copy {
     fn read(bytes: &[u8]) -> Option<Self>;
@@ -90,10 +92,10 @@ impl BuiltinFold {
         bytes.push(0);
         let fold = Fold { function: self.function, runs, source, results, bytes: &mut bytes };
         match (self.function, self.input) {
-            (Builtin::Count, _) => fold.run(|value| self.selected(value).map(|_| 1_i64)),
+            (Builtin::Count, _) => fold.run(|record| self.selected(record.value()).map(|_| 1_i64)),
             (_, ValueType::I64) => fold.run(binary::<i64>),
             (_, ValueType::F64) => fold.run(binary::<f64>),
-            _ => fold.run(|value| self.decimal(value)),
+            _ => fold.run(|record| self.decimal(record)),
         }
         self.bytes = bytes;
         &self.bytes
@@ -106,22 +108,43 @@ impl BuiltinFold {
         }
     }
 
-    fn decimal(&self, value: Option<&[u8]>) -> Result<Decimal, String> {
-        let text = unquote(self.selected(value)?.ok_or("the value is null")?.trim_ascii())?;
-        Decimal::parse(&text).ok_or_else(|| {
-            let (what, hint) = match &self.field {
-                Some(field) => (format!("the field {field}"), ""),
-                None => ("the value".into(), "; name a `field` if it is an object"),
-            };
-            let text = String::from_utf8_lossy(&text);
-            format!("{what}, \"{text:.60}\", is not a number of up to 38 digits{hint}")
+    fn decimal(&self, record: Frame<'_>) -> Result<Decimal, String> {
+        let text =
+            unquote(self.selected(record.value())?.ok_or("the value is null")?.trim_ascii())?;
+        let text = text.trim_ascii();
+        let doubtful = is_ambiguous(text, b'.') && record.attrs().get(DOUBTFUL_POINT).is_some();
+        match Decimal::parse(text) {
+            Some(number) if !doubtful => Ok(number),
+            _ => self.as_people_write(&String::from_utf8_lossy(text)),
+        }
+    }
+
+    /// Reads a number with a decimal comma or with thousands marks, if that can be done in one way.
+    fn as_people_write(&self, text: &str) -> Result<Decimal, String> {
+        let fault = |why: &str| match &self.field {
+            Some(field) => format!("the field {field}, \"{text:.60}\", {why}"),
+            None => format!("the value, \"{text:.60}\", {why}"),
+        };
+        let plain = match ['.', ','].map(|decimal| plain_number(text.trim(), decimal)) {
+            [Some(by_point), Some(by_comma)] if by_point != by_comma => {
+                return Err(fault(
+                    "may have a decimal mark or a thousands mark; on a CSV source, set \
+                     `decimal = \",\"` or `decimal = \".\"`",
+                ));
+            }
+            [by_point, by_comma] => by_point.or(by_comma),
+        };
+        plain.and_then(|plain| Decimal::parse(plain.as_bytes())).ok_or_else(|| {
+            let hint =
+                if self.field.is_none() { "; name a `field` if it is an object" } else { "" };
+            fault("is not a number of up to 38 digits") + hint
         })
     }
 }
 
 #[inline]
-fn binary<N: Number>(value: Option<&[u8]>) -> Result<N, String> {
-    value.and_then(N::read).ok_or_else(|| "the value is null or not a number".into())
+fn binary<N: Number>(record: Frame<'_>) -> Result<N, String> {
+    record.value().and_then(N::read).ok_or_else(|| "the value is null or not a number".into())
 }
 
 struct Fold<'a> {
@@ -133,7 +156,7 @@ struct Fold<'a> {
 }
 
 impl Fold<'_> {
-    fn run<N: Number>(mut self, number: impl Fn(Option<&[u8]>) -> Result<N, String>) {
+    fn run<N: Number>(mut self, number: impl Fn(Frame<'_>) -> Result<N, String>) {
         let runs = self.runs;
         let mut accs: Vec<_> =
             runs.runs.iter().map(|run| runs.state(run).and_then(N::read)).collect();
@@ -142,8 +165,9 @@ impl Fold<'_> {
         for (index, item) in runs.items.iter().enumerate() {
             let next = match (read, Frame::parse(&self.source[item.start as usize..])) {
                 (Some((start, next)), _) if start == item.start => Ok(next),
-                (_, Some(frame)) if frame.tag() == Tag::MERGE => binary(frame.value()),
-                (_, frame) => number(frame.and_then(|frame| frame.value())),
+                (_, Some(frame)) if frame.tag() == Tag::MERGE => binary(frame),
+                (_, Some(frame)) => number(frame),
+                (_, None) => Err("the record is cut short".into()),
             };
             read = next.as_ref().ok().map(|next| (item.start, *next));
             let acc = &mut accs[item.run as usize];

@@ -1,23 +1,21 @@
 //! The file sink. With checkpoints it is exactly-once: bytes are staged in a checkpoint with their
 //! offset, and appended only when that checkpoint is durable.
 
+mod writer;
+
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::task::{Poll, Waker};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use wasmill_abi::ValueType;
 use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
+use writer::{FileWriter, Saved};
 
 use super::Outlet;
-use crate::{Encoding, Format};
-
-/// While checkpoints fail, output piles up. This is where the job gives up.
-const MAX_STAGED: usize = 1 << 30;
+use crate::format::{Encoder, SAMPLE, ending};
+use crate::{Encoding, Format, Writing};
 
 /// What a fresh start does with a file that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,16 +37,7 @@ pub struct FileSink {
     path: PathBuf,
     mode: FileMode,
     encoding: Encoding,
-    /// Why the file's ending rules the default format out.
-    unfit: Option<String>,
-}
-
-/// The first line of the sink's state. The staged bytes follow it.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    path: String,
-    /// The file's length before the staged bytes.
-    offset: u64,
+    settings: Writing,
 }
 
 impl FileSink {
@@ -59,16 +48,34 @@ impl FileSink {
         mode: FileMode,
         format: Option<Format>,
         envelope: bool,
+        mut settings: Writing,
     ) -> Self {
-        let format = format.map_or_else(|| Format::of_path(path), Ok);
-        let encoding = Encoding { format: format.clone().unwrap_or_default(), envelope };
-        FileSink {
-            name: path.to_owned(),
-            path: base.join(path),
-            mode,
-            encoding,
-            unfit: format.err(),
+        let encoding =
+            Encoding { format: format.unwrap_or_else(|| Format::of_path(path)), envelope };
+        if encoding.format == Format::Csv {
+            // Without the mark, Excel reads UTF-8 as the system's code page.
+            settings.bom = settings.bom.or(Some(true));
+            settings.delimiter = settings.delimiter.or((ending(path).0 == "tsv").then_some('\t'));
         }
+        FileSink { name: path.to_owned(), path: base.join(path), mode, encoding, settings }
+    }
+
+    /// An encoder that goes on after the file's first `kept` bytes, and then `tail`.
+    fn encoder(&self, kept: u64, tail: &[u8]) -> io::Result<Encoder> {
+        let mut encoder = Encoder::new(self.encoding, &self.settings);
+        if let Encoder::Table(table) = &mut encoder {
+            let mut head = Vec::new();
+            if kept > 0 {
+                File::open(&self.path)?.take(kept.min(SAMPLE as u64)).read_to_end(&mut head)?;
+            }
+            head.extend(tail.iter().take(SAMPLE - head.len()));
+            table.continue_file(&head, head.len() < SAMPLE).map_err(|why| {
+                io::Error::other(format!(
+                    "{why}\nhelp: rows can be added only to UTF-8 CSV that begins with its header"
+                ))
+            })?;
+        }
+        Ok(encoder)
     }
 
     /// Whether the path is a device or a pipe, which has no length to check.
@@ -185,8 +192,13 @@ impl Sink for FileSink {
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         let names_no_file = self.name.is_empty() || self.name.ends_with('/') || self.path.is_dir();
-        let why = self.unfit.clone().or(names_no_file.then(|| "`path` must name a file".into()));
-        why.map_or(Ok(()), |why| Err(("path", why)))
+        if names_no_file {
+            return Err(("path", "`path` must name a file".into()));
+        } else if ending(&self.name).1 {
+            let why = "a sink does not compress; write to standard output, and pipe that to gzip";
+            return Err(("path", why.into()));
+        }
+        self.encoding.check(&self.settings)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
@@ -223,11 +235,17 @@ impl Sink for FileSink {
                 }
             }
         }
-        let mut append = self.appender(truncate, staging);
+        let kept = if truncate { 0 } else { length.unwrap_or(0) };
+        let tail = first_write.as_deref().unwrap_or_default();
+        let mut encoder = self.encoder(kept, tail).map_err(Error::io(&writing))?;
+        encoder.begin(&mut staged);
+        let (mut append, doing) = (self.appender(truncate, staging), writing.clone());
         let outlet =
             Outlet::spawn(cx.step, move |bytes| append(bytes).map_err(Error::io(&writing)))?;
-        let writer = FileWriter {
-            sink: self.clone(),
+        Ok(vec![Box::new(FileWriter {
+            name: self.name.clone(),
+            doing,
+            encoder,
             outlet,
             staging,
             first_write,
@@ -235,79 +253,6 @@ impl Sink for FileSink {
             staged,
             in_snapshot: 0,
             committed: false,
-        };
-        Ok(vec![Box::new(writer)])
-    }
-}
-
-struct FileWriter {
-    sink: FileSink,
-    outlet: Outlet,
-    /// Whether bytes wait for a checkpoint.
-    staging: bool,
-    first_write: Option<Bytes>,
-    /// The file's length once the outlet has written all that it was given.
-    offset: u64,
-    staged: Vec<u8>,
-    /// How many of the staged bytes the last snapshot holds.
-    in_snapshot: usize,
-    committed: bool,
-}
-
-impl FileWriter {
-    fn release(&mut self, len: usize) {
-        let later = self.staged.split_off(len);
-        self.offset += len as u64;
-        self.outlet.send(std::mem::replace(&mut self.staged, later).into());
-    }
-}
-
-impl SinkWriter for FileWriter {
-    fn start(&mut self) -> Result {
-        self.first_write.take().into_iter().for_each(|bytes| self.outlet.send(bytes));
-        Ok(())
-    }
-
-    fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
-        if self.staging { self.outlet.poll_failure(waker) } else { self.outlet.poll_ready(waker) }
-    }
-
-    fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
-        self.sink.encoding.encode(frames, value_type, &mut self.staged);
-        if !self.staging && !self.staged.is_empty() {
-            self.release(self.staged.len());
-        }
-        if self.staged.len() > MAX_STAGED {
-            let waiting = Error::io(format!("cannot write {}", self.sink.path.display()));
-            return Err(waiting(io::Error::other(
-                "more than 1GiB of output waits for a checkpoint to succeed",
-            )));
-        }
-        Ok(())
-    }
-
-    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
-        self.outlet.poll_flushed(waker)
-    }
-
-    fn staged(&self) -> usize {
-        self.staged.len() - self.in_snapshot
-    }
-
-    fn snapshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let saved = Saved { path: self.sink.name.clone(), offset: self.offset };
-        let head =
-            serde_json::to_vec(&saved).map_err(|error| Error::Internal(error.to_string()))?;
-        self.in_snapshot = if self.staging { self.staged.len() } else { 0 };
-        Ok(Some([&head, &b"\n"[..], &self.staged].concat()))
-    }
-
-    fn commit(&mut self) -> Result {
-        // The first commit creates the file, even with nothing to write.
-        let len = std::mem::take(&mut self.in_snapshot);
-        if !std::mem::replace(&mut self.committed, true) || len > 0 {
-            self.release(len);
-        }
-        Ok(())
+        })])
     }
 }

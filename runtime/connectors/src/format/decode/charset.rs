@@ -1,0 +1,116 @@
+//! Turns bytes into UTF-8, by their byte order mark or the job's `encoding`.
+//!
+//! UTF-8 passes unchecked. What is malformed in another encoding becomes a byte that UTF-8 never
+//! has, so that in both cases it is the row that fails, with its line.
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+
+const MALFORMED: u8 = 0xff;
+/// How many bytes tell what the input is.
+const HEAD: usize = 4;
+
+pub struct Charset {
+    encoding: Option<&'static Encoding>,
+    /// The first bytes, until they have been judged.
+    head: Option<Vec<u8>>,
+    decoder: Option<encoding_rs::Decoder>,
+    /// The length of the byte order mark.
+    pub mark: usize,
+}
+
+impl Charset {
+    /// Only input that is read `from_start` can have a mark.
+    pub fn new(encoding: Option<&'static Encoding>, from_start: bool) -> Self {
+        Charset { encoding, head: from_start.then(Vec::new), decoder: None, mark: 0 }
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding.unwrap_or(UTF_8)
+    }
+
+    /// Appends the text of `bytes` to `text`. Nothing may follow the `last` bytes.
+    pub fn decode(
+        &mut self,
+        mut bytes: Vec<u8>,
+        last: bool,
+        text: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        if let Some(mut head) = self.head.take() {
+            head.append(&mut bytes);
+            // A short first line must not wait for the second.
+            let line = head
+                .iter()
+                .take(HEAD)
+                .take_while(|byte| **byte != 0)
+                .position(|byte| *byte == b'\n');
+            if head.len() < HEAD && line.is_none() && !last {
+                self.head = Some(head);
+                return Ok(());
+            }
+            self.judge(&head[..line.unwrap_or(HEAD).min(head.len())])?;
+            bytes = head.split_off(self.mark);
+        }
+        let encoding = self.encoding();
+        if encoding == UTF_8 {
+            text.extend_from_slice(&bytes);
+            return Ok(());
+        }
+        let decoder =
+            self.decoder.get_or_insert_with(|| encoding.new_decoder_without_bom_handling());
+        let (mut rest, mut piece) = (&bytes[..], [0; 4096]);
+        loop {
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(rest, &mut piece, last);
+            text.extend_from_slice(&piece[..written]);
+            rest = &rest[read..];
+            match result {
+                DecoderResult::InputEmpty => return Ok(()),
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(..) => text.push(MALFORMED),
+            }
+        }
+    }
+
+    /// Follows a mark, and refuses what would pass for lines of nonsense.
+    fn judge(&mut self, head: &[u8]) -> Result<(), String> {
+        let unmarked =
+            |label| format!("UTF-16 with no byte order mark; set `encoding = \"{label}\"`");
+        let what = match (head, Encoding::for_bom(head)) {
+            (b"\xff\xfe\0\0" | b"\0\0\xfe\xff", _) => "UTF-32; save it as UTF-8".into(),
+            (_, Some((encoding, mark))) => {
+                (self.encoding, self.mark) = (Some(encoding), mark);
+                return Ok(());
+            }
+            (b"PK\x03\x04" | b"\xd0\xcf\x11\xe0", _) => {
+                "a workbook or an archive; save it as CSV, or unpack it".into()
+            }
+            (
+                b"\x28\xb5\x2f\xfd" | b"\xfd7zX" | b"BZh9" | b"\x04\x22\x4d\x18" | [0x1f, 0x8b, ..],
+                _,
+            ) => "compressed in a way other than gzip, or twice; unpack it".into(),
+            _ if self.encoding.is_some() => return Ok(()),
+            ([1..=255, 0, 1..=255, 0], _) => unmarked("utf-16le"),
+            ([0, 1..=255, 0, 1..=255], _) => unmarked("utf-16be"),
+            _ => return Ok(()),
+        };
+        Err(format!("it is {what}"))
+    }
+}
+
+/// The text of a whole small file, with LF for every line end. An error is the first line that is
+/// not in the file's encoding, and the name of that.
+pub fn text_of(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let mut text = Vec::new();
+    // Only the judging of a head can fail.
+    let _ = Charset::new(Some(encoding), false).decode(bytes[mark..].to_vec(), true, &mut text);
+    let even = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
+    // UTF-16 with no mark passes for UTF-8, but for its zeros.
+    text.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = MALFORMED);
+    match text.utf8_chunks().next() {
+        Some(chunk) if !chunk.invalid().is_empty() => {
+            Err((even(chunk.valid()).split('\n').count(), encoding.name()))
+        }
+        chunk => Ok(chunk.map(|chunk| even(chunk.valid())).unwrap_or_default()),
+    }
+}

@@ -1,0 +1,171 @@
+//! JSON that is not a value to a line: an array of records, or objects spread over lines.
+
+use serde::de::IgnoredAny;
+use wasmill_engine::Result;
+
+use super::Sample;
+use super::rows::{Output, Rows, Window};
+use super::valid::is_plainly_json;
+
+/// Gives `json` as a record if it is valid, and skips it if it is blank. `what` names it in an error.
+#[inline]
+pub fn emit(line: u64, what: &str, json: &[u8], rows: &mut Rows<'_, impl Output>) -> Result {
+    let value = json.trim_ascii();
+    let Some(text) = rows.text(line, json)?.filter(|_| !value.is_empty()) else { return Ok(()) };
+    match if is_plainly_json(value) { Ok(IgnoredAny) } else { serde_json::from_str(text) } {
+        Ok(_) => rows.record(line, value, false),
+        Err(error) => {
+            let why = error.to_string().replace(" at line 1 column", " at column");
+            rows.fail(line, json, format!("the {what} is not JSON: {why}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether input that begins with `sample` is for [`Values`], if that can be told yet.
+pub fn is_spread(sample: Sample<'_>) -> Option<bool> {
+    let text = sample.text.trim_ascii_start();
+    let (first, later) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
+    let inner = text.get(1..).unwrap_or_default().trim_ascii_start();
+    match (first.trim_ascii_end(), inner.first()) {
+        (b"" | b"[" | b"{", None) => sample.is_whole.then_some(false),
+        (b"[", _) | (b"{", Some(b'"' | b'}')) => Some(true),
+        ([b'[', ..], Some(b'{' | b']')) if later.trim_ascii().is_empty() => {
+            (sample.is_whole || sample.is_paused).then_some(true)
+        }
+        // A whole array with more after it is the first of many lines.
+        ([b'[', ..], Some(b'{' | b']')) => {
+            Some(serde_json::from_slice::<IgnoredAny>(first).is_err())
+        }
+        _ => Some(false),
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Place {
+    #[default]
+    Outside,
+    BeforeElement,
+    AfterElement,
+}
+
+#[derive(Default)]
+pub struct Values {
+    place: Place,
+    /// The value in hand without its white space, or only its start if it is overlong.
+    value: Vec<u8>,
+    /// The line that it began on.
+    line: u64,
+    depth: u64,
+    in_string: bool,
+    escaped: bool,
+    previous: u8,
+}
+
+fn is_punctuation(byte: u8) -> bool {
+    matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':' | b'"')
+}
+
+impl Values {
+    /// How many bytes it holds of a value that has not ended.
+    pub fn held(&self) -> usize {
+        self.value.len()
+    }
+
+    pub fn parse(&mut self, window: &mut Window, rows: &mut Rows<'_, impl Output>) -> Result {
+        while rows.out.has_room() {
+            let Some(&byte) = window.rest().first() else {
+                return if window.ended { self.finish(window.line, rows) } else { Ok(()) };
+            };
+            if self.value.is_empty() {
+                self.between_values(byte, window.line, rows)?;
+            } else if self.depth == 0 && !self.in_string && matches!(byte, b',' | b']') {
+                self.end_value(rows)?;
+                continue;
+            } else {
+                self.inside_value(byte, rows)?;
+            }
+            window.line += u64::from(byte == b'\r' || byte == b'\n' && self.previous != b'\r');
+            window.at += 1;
+            self.previous = byte;
+        }
+        Ok(())
+    }
+
+    fn between_values(&mut self, byte: u8, line: u64, rows: &mut Rows<'_, impl Output>) -> Result {
+        self.place = match (self.place, byte) {
+            (_, b' ' | b'\t' | b'\n' | b'\r') => return Ok(()),
+            (Place::Outside, _) if super::BYTE_ORDER_MARK.contains(&byte) => return Ok(()),
+            (Place::Outside, b'[') | (Place::AfterElement, b',') => Place::BeforeElement,
+            (Place::BeforeElement | Place::AfterElement, b']') => Place::Outside,
+            (Place::Outside, b'{') | (Place::BeforeElement, _) => {
+                self.line = line;
+                return self.inside_value(byte, rows);
+            }
+            // There is no telling where the next record begins.
+            (place, _) => {
+                let due =
+                    if place == Place::Outside { "an object or an array" } else { "`,` or `]`" };
+                return Err(rows.out.refuse(format!("it is not JSON: line {line} lacks {due}")));
+            }
+        };
+        Ok(())
+    }
+
+    #[inline]
+    fn inside_value(&mut self, byte: u8, rows: &mut Rows<'_, impl Output>) -> Result {
+        let mut closes = false;
+        match byte {
+            // A string that is left open ends with its line, and spoils only its own value.
+            b'\n' | b'\r' if self.in_string => (self.in_string, self.escaped) = (false, false),
+            _ if self.escaped => self.escaped = false,
+            b'\\' if self.in_string => self.escaped = true,
+            b'"' => (closes, self.in_string) = (self.in_string, !self.in_string),
+            _ if self.in_string => {}
+            b' ' | b'\t' | b'\n' | b'\r' => return Ok(()),
+            b'{' | b'[' => self.depth += 1,
+            b'}' | b']' => (closes, self.depth) = (true, self.depth.saturating_sub(1)),
+            b',' | b':' => {}
+            // `1 2` must not turn into `12`.
+            _ if self.previous.is_ascii_whitespace()
+                && self.value.last().is_some_and(|last| !is_punctuation(*last)) =>
+            {
+                self.push(b' ', rows)?;
+            }
+            _ => {}
+        }
+        self.push(byte, rows)?;
+        if closes && self.depth == 0 { self.end_value(rows) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn push(&mut self, byte: u8, rows: &mut Rows<'_, impl Output>) -> Result {
+        if self.value.len() <= rows.max_record {
+            self.value.push(byte);
+            if self.value.len() > rows.max_record {
+                return rows.overlong(self.line, "value", &self.value);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_value(&mut self, rows: &mut Rows<'_, impl Output>) -> Result {
+        if self.value.len() <= rows.max_record {
+            emit(self.line, "value", &self.value, rows)?;
+        }
+        self.value.clear();
+        if self.place != Place::Outside {
+            self.place = Place::AfterElement;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, last_line: u64, rows: &mut Rows<'_, impl Output>) -> Result {
+        let Values { place, value, line, .. } = std::mem::take(self);
+        match &value[..value.len().min(rows.max_record)] {
+            [] if place == Place::Outside => Ok(()),
+            [] => rows.fail(last_line, &[], "the input ends before the array's `]`".into()),
+            start => rows.fail(line, start, "the input ends before this JSON value does".into()),
+        }
+    }
+}

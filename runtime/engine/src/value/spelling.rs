@@ -1,0 +1,59 @@
+//! Numbers as people write them: `12,50`, `1.234,50`, `1,234.50`, `1 234`.
+
+/// The host's own attribute, with no body, on a row from a file in which `1.234` may well mean 1234.
+/// Only a step that does arithmetic on such a cell needs to know which.
+pub const DOUBTFUL_POINT: u8 = 129;
+
+const GROUP_MARKS: [char; 8] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether `text` is digits in groups of three, or in India's groups of two before the last.
+fn is_grouped(text: &str, mark: char) -> bool {
+    let mut groups = text.split(mark);
+    let (Some(first), Some(last)) = (groups.next(), groups.next_back()) else { return false };
+    let inner = |len| groups.clone().all(|group| group.len() == len);
+    text.split(mark).all(is_digits)
+        && !first.starts_with('0')
+        && last.len() == 3
+        && (first.len() <= 3 && inner(3) || first.len() <= 2 && inner(2))
+}
+
+/// The plain spelling, as in `-1234.50`, if `text` is a number with `decimal` as its decimal mark.
+pub fn plain_number(text: &str, decimal: char) -> Option<String> {
+    let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+    let (mantissa, exponent) =
+        unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = match mantissa.split_once(decimal) {
+        Some((whole, fraction)) => (whole, Some(fraction)),
+        None => (mantissa, None),
+    };
+    let whole_fits = match whole.chars().find(|c| !c.is_ascii_digit()) {
+        Some(mark) => GROUP_MARKS.contains(&mark) && exponent.is_empty() && is_grouped(whole, mark),
+        None => !whole.is_empty(),
+    };
+    let exponent_fits = exponent.is_empty() || exponent[1..].parse::<i16>().is_ok();
+    if !(whole_fits && exponent_fits && fraction.is_none_or(is_digits)) {
+        return None;
+    }
+    let mut plain = String::with_capacity(text.len());
+    plain.extend(text.starts_with(['-', '−']).then_some('-'));
+    plain.extend(whole.chars().filter(char::is_ascii_digit));
+    plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+    Some(plain + exponent)
+}
+
+/// Whether `mark` may be either the decimal mark or the thousands mark of `text`, as in `1,234`.
+#[inline]
+pub fn is_ambiguous(text: &[u8], mark: u8) -> bool {
+    let [whole @ .., found, a, b, c] = text else { return false };
+    if *found != mark {
+        return false;
+    }
+    let whole =
+        [&b"-"[..], b"+"].iter().find_map(|sign| whole.strip_prefix(*sign)).unwrap_or(whole);
+    matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _])
+        && whole.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+}

@@ -1,0 +1,35 @@
+//! Searches short runs of text eight bytes at a time, where a call to `memchr` costs more than it saves.
+
+/// The eight bytes at `at`, with letters in place of those beyond the end.
+#[inline(always)]
+pub fn word_at(text: &[u8], at: usize) -> u64 {
+    match text.get(at..).and_then(<[u8]>::first_chunk) {
+        Some(word) => u64::from_le_bytes(*word),
+        None => text
+            .iter()
+            .skip(at)
+            .rfold(u64::from_le_bytes([b'a'; 8]), |word, byte| word << 8 | u64::from(*byte)),
+    }
+}
+
+/// The top bit of each byte of `word` that JSON must escape, or that is `also`, which is ASCII.
+#[inline(always)]
+pub fn marks(word: u64, also: u8) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let low = word & (ONES * 0x7f);
+    let differs = |byte: u8| (low ^ (ONES * u64::from(byte))) + ONES * 0x7f;
+    let printable = low + ONES * 0x60;
+    !(differs(also) & differs(b'"') & differs(b'\\') & printable | word) & (ONES * 0x80)
+}
+
+/// Where the first byte that JSON must escape is, from `at` on. With none, it is beyond the end.
+#[inline(always)]
+pub fn next_escapable(text: &[u8], mut at: usize) -> usize {
+    while at < text.len() {
+        match marks(word_at(text, at), b'"') {
+            0 => at += 8,
+            marks => return at + marks.trailing_zeros() as usize / 8,
+        }
+    }
+    at
+}

@@ -1,0 +1,134 @@
+//! Sums, keys and times from a spreadsheet's cells.
+
+use std::collections::BTreeMap;
+
+use wasmill_tests::{Finished, Scratch, repo};
+
+use super::*;
+
+/// The sum of `amount` for each shop and day. `keys` are the source's, and `time` its `event_time`'s.
+fn daily(keys: &str, time: &str, text: &str) -> Finished {
+    let scratch = Scratch::with_job(
+        &[],
+        &format!(
+            "step = [
+                {{ source = 'file', path = 'in.csv', event_time = {{ field = 'date', {time} }}, {keys} }},
+                {{ id = 'sum', key_by = {{ field = 'shop' }}, window = {{ tumbling = '1d' }}, reduce = 'sum', field = 'amount' }},
+                {{ sink = 'stdout', format = 'csv', columns = ['key', 'window_start', 'value'] }},
+            ]"
+        ),
+    );
+    scratch.write("in.csv", text);
+    scratch.run("")
+}
+
+fn sum(keys: &str, delimiter: &str, amounts: &[&str]) -> Finished {
+    let row = |amount| ["a", "2026-03-04", amount].join(delimiter) + "\n";
+    let header = [" Shop", "DATE ", "Amount\n"].join(delimiter);
+    daily(keys, "", &(header + &amounts.iter().copied().map(row).collect::<String>()))
+}
+
+#[track_caller]
+fn assert_sum(run: Finished, total: &str) {
+    assert_eq!(run.ok().lines()[1..], [format!("a,2026-03-04 00:00:00,{total}")]);
+}
+
+#[test]
+fn the_example_gives_exact_daily_sums_of_a_spreadsheet_export() {
+    let folder = repo("examples-wasm/shop-sales");
+    let mut cents = BTreeMap::<_, i64>::new();
+    let export = std::fs::read_to_string(folder.join("sales.csv")).unwrap();
+    for row in export.lines().skip(3) {
+        let cells: Vec<_> = row.split(';').collect();
+        let day = cells[1][..10].rsplit('.').collect::<Vec<_>>().join("-");
+        *cents.entry((cells[0], day)).or_default() +=
+            cells[cells.len() - 1].replace(['.', ','], "").parse::<i64>().unwrap();
+    }
+    let row = |((shop, day), cents): (&(&str, String), &i64)| {
+        let sign = if *cents < 0 { "-" } else { "" };
+        let next = day[8..].parse::<u8>().unwrap() + 1;
+        format!(
+            "{shop};{day} 00:00:00;2026-03-{next} 00:00:00;{sign}{},{:02}",
+            cents.abs() / 100,
+            cents.abs() % 100
+        )
+    };
+    let mut expected: Vec<_> =
+        cents.iter().map(row).chain(["key;window_start;window_end;value".into()]).collect();
+    expected.sort();
+    assert!(expected.len() > 10);
+    for parallelism in ["1", "3"] {
+        let job = folder.join("job.toml");
+        let run =
+            Scratch::default().wasmill(&["run", job.to_str().unwrap(), "-p", parallelism]).ok();
+        assert_eq!(run.sorted(), expected);
+    }
+}
+
+#[test]
+fn numbers_that_can_be_read_in_one_way_need_no_setting() {
+    assert_sum(
+        sum("", ";", &["0,10", "0,2", "1.234,56", "-3", "1 000", "−1\u{a0}000,5", "0,125"]),
+        "1231.485",
+    );
+    assert_sum(
+        sum("", ",", &["\"1,234.50\"", "1.234", "\"1,00,000.5\"", "1'000.25", "\"1,000,000\""]),
+        "1102236.484",
+    );
+    assert_sum(sum("", ",", &["\"12,50\"", "\"1,5E+03\""]), "1512.50");
+}
+
+#[test]
+fn a_mark_that_may_be_either_needs_decimal() {
+    for (delimiter, amount, by_point, by_comma) in [
+        (";", "1.234", "1.234", "1234"),
+        ("\t", "-1.234", "-1.234", "-1234"),
+        (";", "1,234", "1234", "1.234"),
+        (",", "\"1,234\"", "1234", "1.234"),
+    ] {
+        sum("", delimiter, &[amount]).fails(1, &["in.csv:2", "`decimal = \",\"`"]);
+        assert_sum(sum("decimal = '.'", delimiter, &[amount]), by_point);
+        assert_sum(sum("decimal = ','", delimiter, &[amount]), by_comma);
+    }
+    sum("", ",", &["1.234", "\"12,50\""]).fails(1, &["line 3, column 3", "`decimal = \",\"`"]);
+    assert_sum(daily("", "", "shop;date;amount;invoice\na;2026-03-04;2,50;1.234\n"), "2.50");
+    for amount in ["12,34,5", "1.23,4", "(5,00)", "5,00 €", "5,00-"] {
+        sum("", ";", &[amount]).fails(1, &["is not a number", amount]);
+    }
+}
+
+#[test]
+fn decimal_respells_numbers_and_nothing_else() {
+    let text = "a;b;c;d;e;f\n-1.234,50;007;04.03.2026;192.168.100.200;170 123 456;a,5\n";
+    let rest = r#""b":"007","c":"04.03.2026","d":"192.168.100.200","e":"170 123 456","f":"a,5"}"#;
+    assert_eq!(read("in.csv", "", text).ok().lines(), [format!(r#"{{"a":"-1.234,50",{rest}"#)]);
+    assert_eq!(
+        read("in.csv", "decimal = ','", text).ok().lines(),
+        [format!(r#"{{"a":"-1234.50",{rest}"#)]
+    );
+}
+
+#[test]
+fn the_very_name_wins_and_two_near_ones_are_no_match() {
+    assert_sum(daily("", "", "SHOP,shop,date,amount\nb,a,2026-03-04,1\n"), "1");
+    daily("", "", "SHOP,Shop,date,amount\nb,a,2026-03-04,1\n").fails(1, &["`shop` is missing"]);
+}
+
+#[test]
+fn times_in_cells_are_read_or_named() {
+    let day = |time: &str, date: &str| daily("", time, &format!("shop;date;amount\na;{date};1\n"));
+    for date in ["1772618400000", "2026-03-04T10:00:00.5+01:00", "2026-03-04 10:00", "2026/03/04"] {
+        assert_sum(day("", date), "1");
+    }
+    assert_sum(day("format = '%d/%m/%y'", "04/03/26"), "1");
+    day("format = '%d/%m/%Y'", "04/03/26").fails(1, &["two digits", "%y"]);
+    day("", "03/04/2026").fails(1, &["in.csv:2", "`format`"]);
+    day("", "20260304100000").fails(1, &["`format`", "`unit`"]);
+    for (date, hint) in
+        [("1772618400", "unit = \"s\""), ("20260304", "%Y%m%d"), ("46085,5", "spreadsheet")]
+    {
+        daily("decimal = ','", "", &format!("shop;date;amount\na;{date};1\n"))
+            .ok()
+            .says(&["1970", hint]);
+    }
+}
