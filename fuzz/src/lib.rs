@@ -18,11 +18,15 @@ mod log;
 mod manifest;
 #[path = "../../runtime/sandbox/src/reply.rs"]
 mod reply;
+#[path = "../../runtime/engine/src/value/spelling.rs"]
+pub mod spelling;
 mod state;
+#[path = "../../runtime/engine/src/value/words.rs"]
+pub mod words;
 
 pub use error::LoadError;
 pub use limits::{Limits, Size};
 pub use log::escape_controls;
 pub use manifest::parse_manifest;
-pub use reply::{Contract, Reply, Slot};
+pub use reply::{Contract, Reply, Slot, as_utf8};
 pub use state::{Checkpoint, Chunk, StepState, SwappedModule};
