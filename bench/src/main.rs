@@ -6,6 +6,7 @@ mod checkpoints;
 mod data;
 mod faults;
 mod languages;
+mod formats;
 mod rig;
 mod swaps;
 mod time;
@@ -22,6 +23,7 @@ const GROUPS: &[Group] = &[
     ("wordcount", wordcount::rows),
     ("faults", faults::rows),
     ("time", time::rows),
+    ("formats", formats::rows),
     ("checkpoints", checkpoints::rows),
     ("swaps", swaps::rows),
     ("languages", languages::rows),
@@ -34,6 +36,11 @@ fn main() -> Result<()> {
         && command == wordcount::NATIVE
     {
         return wordcount::native(file);
+    }
+    if let [command, file] = &wanted[..]
+        && command == formats::NATIVE
+    {
+        return formats::native(file);
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
