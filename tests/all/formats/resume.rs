@@ -59,6 +59,22 @@ fn a_job_goes_on_once_its_encoding_is_set() {
 }
 
 #[test]
+fn a_byte_order_mark_overrules_the_encoding_after_a_resume_too() {
+    let (scratch, text) = (Scratch::default(), "Köln\n".repeat(ROWS));
+    let (source, sink) =
+        ("path = 'in.txt', encoding = 'latin1'", "sink = 'file', path = 'out.txt'");
+    scratch.write("in.txt", format!("\u{feff}{text}"));
+    write_job(&scratch, &format!("{source}, rate = 100"), sink);
+    let mut job = scratch.spawn(&["run", "job.toml"]);
+    wait_until("there is output", || !scratch.read("out.txt").is_empty());
+    job.signal(Signal::TERM);
+    job.wait().ok();
+    write_job(&scratch, source, sink);
+    scratch.run("").ok().says(&["resuming"]);
+    assert!(scratch.read("out.txt") == text);
+}
+
+#[test]
 fn a_large_file_is_not_cut_where_a_line_may_be_no_record() {
     const RECORDS: usize = 9000;
     let pad = "x".repeat(1000);

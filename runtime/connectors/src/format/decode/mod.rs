@@ -139,7 +139,10 @@ impl Decoder {
 
     fn resume_at(&self) -> Option<u64> {
         let Some(Parser::Lines(lines)) = &self.parser else { return None };
-        let is_plain = self.gunzip.is_plain() && self.charset.encoding() == encoding_rs::UTF_8;
+        // A reader that starts further on sees no mark, and goes by the setting.
+        let encodings = [Some(self.charset.encoding()), self.settings.charset()];
+        let is_plain =
+            self.gunzip.is_plain() && encodings.iter().flatten().all(|e| *e == encoding_rs::UTF_8);
         let before = self.from.start.saturating_sub(1) + self.charset.mark as u64;
         let offset = lines.resume_at(&self.window).filter(|_| is_plain)?;
         Some(if offset == 0 { self.from.start } else { before + offset })

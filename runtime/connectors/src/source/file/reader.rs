@@ -18,9 +18,6 @@ use crate::format::{Bookmark, Decoder};
 use crate::source::feed::{CHUNK, Chunk, Feed, Intake};
 use crate::{Format, Reading};
 
-/// Each chunk costs a switch of threads, so a file's are larger than a stream's.
-const FILE_CHUNK: usize = 4 * CHUNK;
-
 pub struct FileReader {
     files: Arc<[InputFile]>,
     lists_files: bool,
@@ -86,7 +83,7 @@ fn read(input: &InputFile, split: Split, feed: &Sender<Chunk>) -> io::Result<()>
     }
     let size = input.size.unwrap_or(u64::MAX);
     while offset < size {
-        let mut chunk = Vec::with_capacity((size - offset).min(FILE_CHUNK as u64) as usize);
+        let mut chunk = Vec::with_capacity((size - offset).min(CHUNK as u64) as usize);
         match rustix::io::retry_on_intr(|| rustix::io::read(&file, spare_capacity(&mut chunk)))? {
             0 if input.size.is_none() => break,
             0 => return Err(io::Error::other("it was cut short while the job read it")),
