@@ -3,8 +3,8 @@
 mod basics;
 mod checkpoints;
 mod control;
-mod languages;
 mod formats;
+mod languages;
 mod page;
 mod project;
 mod sandbox;

@@ -265,3 +265,21 @@ fn a_link_to_nothing_is_skipped_in_a_folder_and_refused_by_name() {
         assert_eq!((run.code, &*run.stdout), expected, "{path}");
     }
 }
+
+#[test]
+fn a_sink_does_not_write_the_jobs_own_files() {
+    for (path, what) in
+        [("./job.toml", "the job file"), ("m.wasm", "module `m`"), ("t", "module `m`")]
+    {
+        let toml = format!(
+            "modules.m = {{ path = 'm.wasm', files.table = 't' }}
+            step = [{{ source = 'stdin' }}, {{ sink = 'file', path = '{path}', mode = 'overwrite' }}]"
+        );
+        let scratch = Scratch::with_job(&[], &toml);
+        std::fs::copy(wasmill_tests::wasm("wordcount"), scratch.path("m.wasm")).unwrap();
+        scratch.write("t", "kept");
+        let before = std::fs::read(scratch.path(path)).unwrap();
+        scratch.run("new\n").fails(2, &["the sink would write", what]);
+        assert!(std::fs::read(scratch.path(path)).unwrap() == before);
+    }
+}

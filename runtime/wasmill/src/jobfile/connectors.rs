@@ -1,5 +1,7 @@
 //! The keys of sources and sinks.
 
+use std::path::Path;
+
 use super::step::COMMON;
 use super::{Parsed, Table, Value};
 use crate::{FileMode, Format, Sink, Source};
@@ -100,4 +102,29 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
             _ => sink,
         })
     })
+}
+
+/// Refuses a sink that would write the job file at `job`, a module, or one of a module's `files`.
+pub fn spare_own_files(job: &Path, root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
+    use std::os::unix::fs::MetadataExt;
+    // By identity, since links give one file several names.
+    let identity = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
+    let named = |path: Value<'_>| identity(&job.with_file_name(path.string().ok()?));
+    let mut own = vec![(identity(job), "the job file".to_owned())];
+    for module in root.read("modules", Value::table)?.iter().flat_map(Table::entries) {
+        let table = module.table()?;
+        let files = table.read("files", Value::table)?;
+        for path in table.get("path").into_iter().chain(files.iter().flat_map(Table::entries)) {
+            own.push((named(path), format!("a file of the module `{}`", module.key)));
+        }
+    }
+    let sinks = steps.iter().filter(|step| step.get("sink").is_some());
+    for (path, written) in sinks.filter_map(|step| step.get("path")).map(|path| (path, named(path)))
+    {
+        if let Some((_, what)) = own.iter().find(|(file, _)| written.is_some() && *file == written)
+        {
+            return Err(path.mistake(format!("the sink would write {what}")));
+        }
+    }
+    Ok(())
 }

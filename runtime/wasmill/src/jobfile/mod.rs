@@ -36,6 +36,7 @@ pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<
     Document::read(path)?.parse(|root| {
         let (mut pipeline, steps) = outline(&root, path, false)?;
         pipeline.parallelism = parallelism.unwrap_or(pipeline.parallelism);
+        connectors::spare_own_files(path, &root, &steps)?;
         // Last, since it is slow, and the rest may have a typing mistake.
         let module_files =
             load_modules(&root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
