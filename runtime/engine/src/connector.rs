@@ -5,11 +5,13 @@
 
 use std::path::PathBuf;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use wasmill_abi::{Parts, ValueType};
 use wasmill_sandbox::Fault;
 
 use crate::Result;
+use crate::element::{StreamElement, StreamStatus};
 use crate::fault::Origins;
 use crate::operator::Context;
 
@@ -24,6 +26,11 @@ pub struct Traits {
     pub single: bool,
     /// Whether a restore takes it back to exactly where the checkpoint was.
     pub exactly_once: bool,
+    /// Whether a sink's settings make no sense without checkpoints.
+    pub needs_checkpoints: bool,
+    /// Whether a source's subtask merges partitions, and tells of each with
+    /// [`SourceOutput::status`], so that each can have its own watermark.
+    pub partitioned: bool,
     /// Whether a source reads files that end, in which time may be in any order.
     pub bounded_files: bool,
     /// The most records a second that a source may give, over all its subtasks.
@@ -48,6 +55,8 @@ pub struct OpenContext<'a> {
     pub ended: bool,
     /// Whether results depend on the order of a source's records, so that no file may be cut up.
     pub ordered: bool,
+    /// The shortest time after which a quiet partition counts as idle, if any does.
+    pub idle: Option<Duration>,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.
@@ -105,6 +114,9 @@ pub trait SourceReader: Send {
     fn snapshot(&self) -> Option<Vec<u8>> {
         None
     }
+
+    /// The last snapshot is durable.
+    fn commit(&mut self) {}
 }
 
 /// Takes a reader's records.
@@ -112,6 +124,8 @@ pub struct SourceOutput<'a> {
     pub(crate) cx: &'a mut Context,
     /// How many more records the step's `rate` allows.
     pub(crate) allowance: usize,
+    /// Whether it has taken a status, which the chain must pass on before the task may wait.
+    pub(crate) has_status: bool,
 }
 
 impl SourceOutput<'_> {
@@ -126,6 +140,12 @@ impl SourceOutput<'_> {
     pub fn emit(&mut self, record: Parts<'_>) {
         self.allowance = self.allowance.saturating_sub(1);
         record.write(self.cx.main());
+    }
+
+    /// Says whether the reader, or one of its partitions, should be waited for.
+    pub fn status(&mut self, status: StreamStatus) {
+        self.has_status = true;
+        self.cx.forward(StreamElement::Status(status));
     }
 
     /// The error for an origin that cannot be read at all.

@@ -30,21 +30,88 @@ pub trait Origin: Send + Sync {
     fn locate(&self, offset: u64) -> Place;
 }
 
+/// A partition of a topic, whose records have offsets in place of lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Partition {
+    /// The topic's name.
+    pub topic: Arc<str>,
+    /// The partition's number.
+    pub partition: i32,
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "topic {}, partition {}", self.topic, self.partition)
+    }
+}
+
+/// Where a failed record was read.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+enum Whereabouts {
+    Line(Place),
+    Offset {
+        #[serde(flatten)]
+        of: Partition,
+        offset: u64,
+    },
+}
+
+impl fmt::Display for Whereabouts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Whereabouts::Line(place) => write!(f, "{}:{}", place.source, place.line),
+            Whereabouts::Offset { of, offset } => write!(f, "{of}, offset {offset}"),
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Entry {
+    Lines(Arc<dyn Origin>),
+    Partition(Partition),
+}
+
 /// A job's origins. A record carries the number of its own, which is cheaper than a name.
 #[derive(Clone, Default)]
-pub struct Origins(Arc<RwLock<Vec<Arc<dyn Origin>>>>);
+pub struct Origins(Arc<RwLock<Vec<Entry>>>);
 
 impl Origins {
     /// Gives `origin` a number.
     pub fn register(&self, origin: Arc<dyn Origin>) -> u32 {
+        self.add(Entry::Lines(origin))
+    }
+
+    /// Gives `partition` a number.
+    pub fn register_partition(&self, partition: Partition) -> u32 {
+        self.add(Entry::Partition(partition))
+    }
+
+    fn add(&self, entry: Entry) -> u32 {
         let mut origins = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        origins.push(origin);
+        origins.push(entry);
         origins.len() as u32 - 1
     }
 
+    fn get(&self, origin: u32) -> Option<Entry> {
+        self.0.read().ok()?.get(origin as usize).cloned()
+    }
+
     pub(crate) fn locate(&self, position: Position) -> Option<Place> {
-        let origin = self.0.read().ok()?.get(position.origin as usize)?.clone();
+        let Entry::Lines(origin) = self.get(position.origin)? else { return None };
         Some(origin.locate(position.offset))
+    }
+
+    pub(crate) fn partition(&self, origin: u32) -> Option<Partition> {
+        let Entry::Partition(partition) = self.get(origin)? else { return None };
+        Some(partition)
+    }
+
+    fn whereabouts(&self, position: Position) -> Option<Whereabouts> {
+        match self.partition(position.origin) {
+            Some(of) => Some(Whereabouts::Offset { of, offset: position.offset }),
+            None => self.locate(position).map(Whereabouts::Line),
+        }
     }
 }
 
@@ -75,7 +142,7 @@ pub struct RecordFault {
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    position: Option<Place>,
+    position: Option<Whereabouts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) module: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,7 +175,7 @@ impl Reporter {
             time: record.time,
             position: wasmill_abi::attr::Attrs::new(record.attrs)
                 .position()
-                .and_then(|position| self.origins.locate(position)),
+                .and_then(|position| self.origins.whereabouts(position)),
             module: self.module.clone(),
             function: self.function.clone(),
             backtrace: if self.show_input {
@@ -177,7 +244,7 @@ impl fmt::Display for RecordFault {
         let function = self.module.as_ref().zip(self.function.as_ref());
         let rows = [
             ("function", function.map(|(module, function)| format!("{module}.{function}"))),
-            ("position", self.position.as_ref().map(|at| format!("{}:{}", at.source, at.line))),
+            ("position", self.position.as_ref().map(ToString::to_string)),
             ("key", self.key.clone()),
             ("record", self.input.clone()),
             ("base64", self.input_base64.clone()),

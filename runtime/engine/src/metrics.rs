@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
+use crate::fault::Partition;
 use crate::job::status::{ErrorStatus, Latency};
 
 const RECENT_ERRORS: usize = 10;
@@ -54,6 +55,7 @@ pub struct NodeMetrics {
 struct Rare {
     latency: Option<Histogram<u64>>,
     errors: VecDeque<ErrorStatus>,
+    holder: Option<Partition>,
     blocked: Duration,
     blocked_since: Option<Instant>,
 }
@@ -69,6 +71,15 @@ impl NodeMetrics {
 
     pub fn watermark(&self) -> Option<i64> {
         Some(self.watermark.load(Relaxed) ^ i64::MIN).filter(|time| *time != i64::MIN)
+    }
+
+    pub fn set_holder(&self, partition: Option<Partition>) {
+        self.rare().holder = partition;
+    }
+
+    /// The partition that its watermark waits for.
+    pub fn holder(&self) -> Option<Partition> {
+        self.rare().holder.clone()
     }
 
     pub fn record_latency(&self, micros: u64) {

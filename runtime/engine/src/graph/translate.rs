@@ -1,6 +1,7 @@
 //! Turns transformations into the stream graph, checking types and parallelism on the way.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use wasmill_abi::{Clock, Kind, ValueType};
 
@@ -32,6 +33,16 @@ struct Times {
     watermarks: bool,
     /// All of it comes from files that end.
     bounded_files: bool,
+    partitions: Partitions,
+}
+
+/// What has become of a source's partitions, in a stream that has no watermarks yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Partitions {
+    None,
+    /// Each is whole and in order in one subtask, and its records say which it is.
+    Apart,
+    Mixed,
 }
 
 /// A step's output, as other steps name it. `errors` may gather the ports of several nodes.
@@ -89,6 +100,17 @@ pub fn translate(pipeline: &Pipeline) -> Checked<StreamGraph> {
     Ok(graph)
 }
 
+impl StreamGraph {
+    /// The shortest `idle` that applies to partitions.
+    pub(crate) fn partition_idle(&self) -> Option<Duration> {
+        let idle = |node: &StreamNode| match &node.kind {
+            NodeKind::EventTime { settings, .. } if settings.by_partition => settings.idle,
+            _ => None,
+        };
+        self.nodes.iter().filter_map(idle).min()
+    }
+}
+
 type Outputs = Vec<(Option<String>, Stream)>;
 
 fn find(outputs: &HashMap<&str, Outputs>, input: &Input) -> Checked<Stream> {
@@ -132,10 +154,17 @@ impl StepTranslator<'_> {
             event_time: any(|times| times.event_time),
             watermarks: any(|times| times.watermarks),
             bounded_files: !any(|times| !times.bounded_files),
+            partitions: match any(|times| times.partitions != Partitions::None) {
+                true => Partitions::Mixed,
+                false => Partitions::None,
+            },
         };
         let mut main = match &step.operation {
             Operation::Source(source) => {
                 times.bounded_files = source.traits().bounded_files;
+                if source.traits().partitioned {
+                    times.partitions = Partitions::Apart;
+                }
                 self.main_node(NodeKind::Source(source.clone()), Some(source.value_type()), None)?
             }
             Operation::FlatMap(name) => {
@@ -146,6 +175,11 @@ impl StepTranslator<'_> {
                     None,
                 )?;
                 self.name_outputs(port.node, &function);
+                let forward =
+                    |(_, edge): (_, &StreamEdge)| edge.partitioner == Partitioner::Forward;
+                if self.reads_partitions().is_some() && self.graph.inputs(port.node).all(forward) {
+                    times.partitions = Partitions::Apart;
+                }
                 port
             }
             Operation::Keyed { key_by, window, function } => {
@@ -157,6 +191,12 @@ impl StepTranslator<'_> {
             Operation::Sink(_) if step.event_time.is_some() => {
                 return Err(GraphError::new("event_time", "a sink has no output to give a time"));
             }
+            Operation::Sink(sink)
+                if sink.traits().needs_checkpoints && self.pipeline.checkpoints.is_none() =>
+            {
+                let error = GraphError::new("delivery", "exactly once needs checkpoints");
+                return Err(error.help("add `[checkpoint]` with a `dir`, or leave `delivery` out"));
+            }
             Operation::Sink(sink) => {
                 self.main_node(NodeKind::Sink(sink.clone()), None, None)?;
                 return Ok(Vec::new());
@@ -164,12 +204,16 @@ impl StepTranslator<'_> {
         };
         let mut main_times = times;
         if let Some(settings) = &step.event_time {
-            main = self.event_time(main, settings.clone(), times.bounded_files)?;
-            main_times = Times { event_time: true, watermarks: true, ..times };
+            main = self.event_time(main, settings.clone(), times)?;
+            let partitions = Partitions::None;
+            main_times = Times { event_time: true, watermarks: true, partitions, ..times };
         }
-        let sides = self.sides.into_iter().map(|(name, port)| (name, vec![port]));
-        let sides = sides.chain([("errors".to_owned(), self.errors)]);
-        let sides = sides.map(|(name, ports)| (Some(name), Stream { ports, times }));
+        // The report of a failed record does not carry the record's position.
+        let errors =
+            Stream { ports: self.errors, times: Times { partitions: Partitions::None, ..times } };
+        let sides = self.sides.into_iter();
+        let sides = sides.map(|(name, port)| (Some(name), Stream { ports: vec![port], times }));
+        let sides = sides.chain([(Some("errors".to_owned()), errors)]);
         Ok(sides.chain([(None, Stream { ports: vec![main], times: main_times })]).collect())
     }
 
@@ -217,6 +261,12 @@ impl StepTranslator<'_> {
             && self.step.partitioner.is_none()
     }
 
+    /// The parallelism of the step's one input, if that still has its partitions apart.
+    fn reads_partitions(&self) -> Option<usize> {
+        let [Stream { ports, times }] = &self.inputs[..] else { return None };
+        (times.partitions == Partitions::Apart).then(|| self.graph.nodes[ports[0].node].parallelism)
+    }
+
     fn parallelism(&self, kind: &NodeKind) -> Checked<usize> {
         let single = match kind {
             NodeKind::Source(source) => source.traits().single,
@@ -224,8 +274,13 @@ impl StepTranslator<'_> {
             _ => false,
         };
         let alone = single || self.times_one_stream(kind);
-        let parallelism =
-            self.step.parallelism.unwrap_or(if alone { 1 } else { self.pipeline.parallelism });
+        // A step that gives partitions their watermarks follows them, to keep them apart.
+        let follows = matches!(kind, NodeKind::FlatMap(_))
+            && self.step.event_time.is_some()
+            && self.step.partitioner.is_none();
+        let usual =
+            self.reads_partitions().filter(|_| follows).unwrap_or(self.pipeline.parallelism);
+        let parallelism = self.step.parallelism.unwrap_or(if alone { 1 } else { usual });
         let (most, why) = match kind {
             _ if single => (1, "this kind of step runs as one subtask"),
             kind if kind.is_keyed() => (KEY_GROUPS, "a keyed step has 128 key groups to share out"),
@@ -439,12 +494,7 @@ impl StepTranslator<'_> {
         }
     }
 
-    fn event_time(
-        &mut self,
-        port: Port,
-        mut settings: EventTime,
-        bounded_files: bool,
-    ) -> Checked<Port> {
+    fn event_time(&mut self, port: Port, mut settings: EventTime, times: Times) -> Checked<Port> {
         let refuse = |why: String| Err(GraphError::new("event_time", why));
         let spelled = settings.format.unit.is_some()
             || settings.format.pattern.is_some()
@@ -460,7 +510,16 @@ impl StepTranslator<'_> {
         }
         settings.format.zone =
             settings.zone.as_ref().map(|name| rules::zone("event_time", name)).transpose()?;
-        let hold = bounded_files && settings.out_of_order.is_none();
+        settings.by_partition = times.partitions == Partitions::Apart;
+        if times.partitions == Partitions::Mixed && !times.watermarks {
+            tracing::warn!(
+                "step `{}`: a shuffle or a union has mixed Kafka's partitions before its \
+                 `event_time`, so those that are read later may be late; set `event_time` on the \
+                 source, or on a `flat_map` that has the source's parallelism",
+                self.step.id
+            );
+        }
+        let hold = times.bounded_files && settings.out_of_order.is_none();
         Ok(self.helper_node(
             port,
             "event_time",

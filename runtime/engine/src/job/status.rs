@@ -84,7 +84,7 @@ pub struct StepStatus {
     /// The least watermark that its subtasks have emitted or, for a sink, received.
     pub watermark: Option<i64>,
     /// For a step that waits for event time, the subtask upstream that is furthest behind and not
-    /// idle, as `STEP#SUBTASK`.
+    /// idle, as `STEP#SUBTASK`. From Kafka it is `STEP#SUBTASK (topic TOPIC, partition N)`.
     pub watermark_held_by: Option<String>,
     /// For a sink, how long latency markers took to reach it.
     pub latency: Option<Latency>,

@@ -187,9 +187,11 @@ impl Survey<'_> {
             .flat_map(|node| self.metrics[node].iter().enumerate().map(move |(n, m)| (node, n, m)));
         let holding = subtasks
             .filter(|(node, subtask, m)| m.idle.get() == 0 && !self.has_finished(*node, *subtask));
-        let (origin, subtask, _) =
+        let (origin, subtask, metrics) =
             holding.min_by_key(|(.., m)| m.watermark()).filter(|_| upstream().any(has_time))?;
-        Some(format!("{}#{subtask}", pipeline.transformations[stream.nodes[origin].step].id))
+        let step = &pipeline.transformations[stream.nodes[origin].step].id;
+        let partition = metrics.holder().map(|partition| format!(" ({partition})"));
+        Some(format!("{step}#{subtask}{}", partition.unwrap_or_default()))
     }
 
     fn chain(&self, vertex: usize) -> ChainStatus {

@@ -7,6 +7,7 @@ use super::{Context, Flow, Operator, Signal};
 use crate::Result;
 use crate::element::{StreamElement, StreamStatus};
 use crate::graph::EventTime;
+use crate::time::partitions::PartitionWatermarks;
 use crate::time::{millis, show_millis};
 use crate::value::{as_json, unquote};
 
@@ -19,7 +20,10 @@ pub struct TimestampsAndWatermarks {
     value_type: ValueType,
     /// How far the watermark trails the largest timestamp. `None` holds it until the input ends.
     lag: Option<i64>,
+    /// Where the source has partitions, they settle the watermark and the status.
+    partitions: Option<PartitionWatermarks>,
     status: StreamStatus,
+    has_had_records: bool,
     /// [`crate::time::Time::starved`] when the last record came.
     starved_at_record: i64,
     check_idle_at: i64,
@@ -32,7 +36,10 @@ impl TimestampsAndWatermarks {
         TimestampsAndWatermarks {
             value_type,
             lag: (!hold).then(|| settings.out_of_order.map_or(0, millis) + 1),
+            partitions: (settings.by_partition)
+                .then(|| PartitionWatermarks::new(settings.idle.map(millis))),
             status: StreamStatus::Active,
+            has_had_records: false,
             starved_at_record: 0,
             check_idle_at: i64::MIN,
             warn_of_seconds: format.unit.is_none() && format.pattern.is_none(),
@@ -75,6 +82,19 @@ impl TimestampsAndWatermarks {
             cx.forward(StreamElement::Status(status));
         }
     }
+
+    fn input_status(&mut self, status: StreamStatus, cx: &mut Context) {
+        match (status, &mut self.partitions) {
+            (StreamStatus::Partition(origin, status), Some(partitions)) => {
+                partitions.status(origin, status, cx)
+            }
+            // A source subtask with nothing to read holds nothing back.
+            (StreamStatus::Idle | StreamStatus::Active, _) if !self.has_had_records => {
+                self.set_status(status, cx)
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Operator for TimestampsAndWatermarks {
@@ -86,11 +106,16 @@ impl Operator for TimestampsAndWatermarks {
                     cx.forward(marker);
                     continue;
                 }
+                StreamElement::Status(status) => {
+                    self.input_status(status, cx);
+                    continue;
+                }
                 // From here on, time is this operator's to tell.
-                StreamElement::Watermark(_) | StreamElement::Status(_) => continue,
+                StreamElement::Watermark(_) => continue,
             };
-            self.starved_at_record = cx.time.starved;
+            (self.has_had_records, self.starved_at_record) = (true, cx.time.starved);
             self.set_status(StreamStatus::Active, cx);
+            let channel = self.partitions.as_mut().and_then(|all| all.arrive(record, cx));
             let time = match self.timestamp(record, cx.time.now) {
                 Ok(time) => time,
                 Err(why) => {
@@ -107,10 +132,13 @@ impl Operator for TimestampsAndWatermarks {
                 );
             }
             Parts::from(record).with_time(time).write(cx.main());
-            if let Some(lag) = self.lag {
-                cx.watermark(time - lag);
+            match (self.lag, &mut self.partitions, channel) {
+                (Some(lag), None, _) => cx.watermark(time - lag),
+                (Some(lag), Some(all), Some(channel)) => all.advance(channel, time - lag, cx),
+                _ => {}
             }
         }
+        self.partitions.iter_mut().for_each(|partitions| partitions.report(cx));
         Ok(input.len())
     }
 
@@ -126,7 +154,8 @@ impl Operator for TimestampsAndWatermarks {
     }
 
     fn wakeup(&self) -> Option<i64> {
-        let may_fall_idle = self.lag.is_some() && self.status == StreamStatus::Active;
+        let may_fall_idle =
+            self.lag.is_some() && self.partitions.is_none() && self.status == StreamStatus::Active;
         self.settings.idle.filter(|_| may_fall_idle).map(|_| self.check_idle_at)
     }
 }

@@ -76,9 +76,10 @@ impl SourceInput {
         }
         let mut read = |allowance: &mut usize| {
             chain.read_source(|cx| {
-                let mut out = SourceOutput { cx, allowance: *allowance };
+                let mut out = SourceOutput { cx, allowance: *allowance, has_status: false };
                 let status = self.reader.poll(waker, &mut out);
                 let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
+                let emitted = emitted || out.has_status;
                 status.map(|status| if emitted { InputStatus::MoreAvailable } else { status })
             })
         };

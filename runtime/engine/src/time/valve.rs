@@ -24,6 +24,20 @@ impl StatusWatermarkValve {
         StatusWatermarkValve { channels, watermark: i64::MIN, status: StreamStatus::Active }
     }
 
+    /// Adds a channel, which holds the watermark where it is until it has caught up.
+    pub fn add_channel(&mut self, out: &mut Vec<u8>) -> usize {
+        self.channels.push((Standing::Aligned, i64::MIN));
+        self.reconsider(out);
+        self.channels.len() - 1
+    }
+
+    /// The channel that the watermark waits for.
+    pub fn holder(&self) -> Option<usize> {
+        let channels = self.channels.iter().enumerate();
+        let aligned = channels.filter(|(_, (standing, _))| *standing == Standing::Aligned);
+        aligned.min_by_key(|(_, (_, watermark))| *watermark).map(|(channel, _)| channel)
+    }
+
     #[inline]
     pub fn input_watermark(&mut self, channel: usize, watermark: i64, out: &mut Vec<u8>) {
         let (standing, own) = &mut self.channels[channel];
@@ -39,8 +53,14 @@ impl StatusWatermarkValve {
     }
 
     pub fn input_status(&mut self, channel: usize, status: StreamStatus, out: &mut Vec<u8>) {
+        let is_only = self.channels.len() == 1;
         let (standing, own) = &mut self.channels[channel];
         *standing = match status {
+            StreamStatus::Partition(..) if is_only => {
+                return StreamElement::Status(status).encode(out);
+            }
+            // Beyond a merge, no step has a watermark for each partition.
+            StreamStatus::Partition(..) => return,
             StreamStatus::Idle => Standing::Idle,
             StreamStatus::Active if *own >= self.watermark => Standing::Aligned,
             StreamStatus::Active => Standing::Behind,
