@@ -1,0 +1,143 @@
+//! What a job says of a topic.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Role, check_property};
+
+/// A place in each partition of a topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum KafkaOffset {
+    /// The oldest record.
+    Earliest,
+    /// The end, as it is when the job first starts.
+    Latest,
+    /// The group's committed offset or, where it has none, the oldest record.
+    Committed,
+    /// The first record of this epoch millisecond or later or, where there is none, the end.
+    Time(i64),
+}
+
+/// What a sink promises across a crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// Records appear with each checkpoint, in a transaction. It needs checkpoints.
+    ExactlyOnce,
+    /// Records appear at once, and may repeat.
+    AtLeastOnce,
+}
+
+/// A Kafka topic, and how to read or write it.
+#[derive(Clone)]
+pub struct Kafka {
+    pub(super) brokers: String,
+    pub(super) topic: String,
+    pub(super) group: Option<String>,
+    pub(super) start: Option<KafkaOffset>,
+    pub(super) until: Option<KafkaOffset>,
+    pub(super) delivery: Option<Delivery>,
+    pub(super) properties: BTreeMap<String, String>,
+}
+
+impl Kafka {
+    /// `brokers` is one or more `HOST:PORT`, with commas between.
+    pub fn new(brokers: &str, topic: &str) -> Self {
+        Kafka {
+            brokers: brokers.to_owned(),
+            topic: topic.to_owned(),
+            group: None,
+            start: None,
+            until: None,
+            delivery: None,
+            properties: BTreeMap::new(),
+        }
+    }
+
+    /// Makes a source commit its offsets to this consumer group.
+    pub fn group(self, group: &str) -> Self {
+        Kafka { group: Some(group.to_owned()), ..self }
+    }
+
+    /// Where a source begins if no checkpoint says. By default, at the oldest record.
+    pub fn start(self, start: KafkaOffset) -> Self {
+        Kafka { start: Some(start), ..self }
+    }
+
+    /// Makes a source end before this place, which is `Latest` or a `Time`.
+    pub fn until(self, until: KafkaOffset) -> Self {
+        Kafka { until: Some(until), ..self }
+    }
+
+    /// A sink's guarantee. By default it is exactly once with checkpoints, and else at least once.
+    pub fn delivery(self, delivery: Delivery) -> Self {
+        Kafka { delivery: Some(delivery), ..self }
+    }
+
+    /// Sets a property of the client, by librdkafka's name for it.
+    pub fn property(mut self, name: &str, value: &str) -> Self {
+        self.properties.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub(super) fn relative_to(mut self, base: &Path) -> Self {
+        for (name, value) in &mut self.properties {
+            if name.starts_with("ssl.") && name.ends_with(".location") && value != "probe" {
+                *value = base.join(&value).to_string_lossy().into_owned();
+            }
+        }
+        self
+    }
+
+    pub(super) fn check(&self, role: Role) -> Result<(), (&'static str, String)> {
+        use KafkaOffset::{Committed, Earliest};
+        let in_topic = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        let is_name = |name: &str| !name.trim().is_empty() && !name.contains(char::is_control);
+        let (is_sink, only_sources) = (role == Role::Sink, "only a source takes this setting");
+        let mistakes = [
+            (!self.brokers.split(',').all(is_name), "brokers", "each broker must be `HOST:PORT`"),
+            (
+                !(1..=249).contains(&self.topic.len()) || !self.topic.chars().all(in_topic),
+                "topic",
+                "a topic's name has 1 to 249 letters, digits, `.`, `_` and `-`",
+            ),
+            (is_sink && self.group.is_some(), "group", only_sources),
+            (is_sink && self.start.is_some(), "start", only_sources),
+            (is_sink && self.until.is_some(), "until", only_sources),
+            (!is_sink && self.delivery.is_some(), "delivery", "only a sink takes this setting"),
+            (!self.group.as_deref().is_none_or(is_name), "group", "`group` must be a name"),
+            (
+                self.start == Some(Committed) && self.group.is_none(),
+                "start",
+                "a start at the committed offsets needs a `group`",
+            ),
+            (
+                matches!(self.until, Some(Earliest | Committed)),
+                "until",
+                "`until` must be the latest offset or a time",
+            ),
+        ];
+        if let Some((_, key, why)) = mistakes.into_iter().find(|mistake| mistake.0) {
+            return Err((key, why.to_owned()));
+        }
+        let mut properties = self.properties.iter();
+        let checked = properties.try_for_each(|(name, value)| check_property(role, name, value));
+        checked.map_err(|why| ("properties", why))
+    }
+}
+
+/// Without the properties' values, some of which are secrets.
+impl fmt::Debug for Kafka {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kafka")
+            .field("brokers", &self.brokers)
+            .field("topic", &self.topic)
+            .field("properties", &self.properties.keys())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,145 @@
+//! The thread that gathers what a step's subtasks staged for a checkpoint, and commits it as one.
+//!
+//! One transaction for all of them makes a checkpoint's output appear at once, and leaves nothing
+//! that depends on the parallelism.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use wasmill_engine::{Error, Result};
+
+use super::ledger::{Batch, Head, Ledger, unique_token};
+use super::transaction::Transactions;
+use crate::kafka::client::{lock, now_millis, spawn};
+
+/// One subtask's frames for the snapshot with this number. Number 0 is the start, and has none.
+struct Part {
+    subtask: usize,
+    number: u64,
+    frames: Vec<u8>,
+}
+
+/// It lives as long as a subtask does.
+struct Shared {
+    topic: String,
+    transactional_id: String,
+    run: String,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The number of the last snapshot that the topic has, and the brokers' mark.
+    done: Option<u64>,
+    mark: Option<String>,
+    error: Option<Error>,
+    wakers: Vec<Waker>,
+}
+
+impl Shared {
+    fn head(&self, number: u64) -> Head {
+        Head {
+            topic: self.topic.clone(),
+            transactional_id: self.transactional_id.clone(),
+            before: lock(&self.progress).mark.clone(),
+            after: format!("{}-{number}", self.run),
+            time: now_millis(),
+        }
+    }
+}
+
+/// A subtask's side of the committer.
+pub struct Link {
+    subtask: usize,
+    parts: Sender<Part>,
+    shared: Arc<Shared>,
+    handed_over: Option<u64>,
+    has_given_waker: bool,
+}
+
+impl Link {
+    /// It is right once the link is done, since the mark then stands until this snapshot is durable.
+    pub fn head(&self, number: u64) -> Head {
+        self.shared.head(number)
+    }
+
+    pub fn hand_over(&mut self, number: u64, frames: Vec<u8>) {
+        self.handed_over = Some(number);
+        // If the thread has ended, the next poll gives its error.
+        let _ = self.parts.send(Part { subtask: self.subtask, number, frames });
+    }
+
+    /// Whether the topic has all that was handed over.
+    pub fn poll_done(&mut self, waker: &Waker) -> Poll<Result> {
+        let mut progress = lock(&self.shared.progress);
+        if !std::mem::replace(&mut self.has_given_waker, true) {
+            progress.wakers.push(waker.clone());
+        }
+        match progress.error.take() {
+            Some(error) => Poll::Ready(Err(error)),
+            None if progress.done >= self.handed_over => Poll::Ready(Ok(())),
+            None => Poll::Pending,
+        }
+    }
+}
+
+/// Starts a committer, which does nothing until each of the links has handed over number 0.
+pub fn spawn_for(ledger: Ledger, restored: Option<Batch>, subtasks: usize) -> Result<Vec<Link>> {
+    let shared = Arc::new(Shared {
+        topic: ledger.topic.name().to_owned(),
+        transactional_id: ledger.id.clone(),
+        run: unique_token(),
+        progress: Mutex::default(),
+    });
+    let ((parts, inbox), weak) = (mpsc::channel(), Arc::downgrade(&shared));
+    spawn(format!("commit {}", ledger.topic.step), move || {
+        _ = run(ledger, restored, subtasks, &inbox, &weak)
+    })?;
+    let link = |subtask| Link {
+        subtask,
+        parts: parts.clone(),
+        shared: shared.clone(),
+        handed_over: None,
+        has_given_waker: false,
+    };
+    Ok((0..subtasks).map(link).collect())
+}
+
+/// It ends at a failure, or when the subtasks have gone.
+fn run(
+    ledger: Ledger,
+    mut restored: Option<Batch>,
+    subtasks: usize,
+    inbox: &Receiver<Part>,
+    shared: &Weak<Shared>,
+) -> Option<()> {
+    let mut transactions = Transactions::new(ledger, || shared.strong_count() == 0);
+    loop {
+        // Rounds cannot mix: no subtask takes a snapshot before the last round is done.
+        let (mut parts, mut missing, mut number) = (vec![Vec::new(); subtasks], subtasks, 0);
+        while missing > 0 {
+            match inbox.recv_timeout(Duration::from_secs(5)) {
+                Ok(part) => {
+                    (parts[part.subtask], number, missing) = (part.frames, part.number, missing - 1)
+                }
+                Err(RecvTimeoutError::Timeout) => transactions.listen(),
+                Err(RecvTimeoutError::Disconnected) => return None,
+            }
+        }
+        let batch = Batch { head: shared.upgrade()?.head(number), parts };
+        let outcome = match number {
+            0 => transactions.recover(restored.take().as_ref()),
+            _ => transactions.deliver(&batch),
+        };
+        let shared = shared.upgrade()?;
+        let mut progress = lock(&shared.progress);
+        progress.wakers.iter().for_each(Waker::wake_by_ref);
+        if let Err(error) = outcome {
+            progress.error = Some(error);
+            return None;
+        }
+        (progress.done, progress.mark) = (Some(number), transactions.mark.clone());
+    }
+}

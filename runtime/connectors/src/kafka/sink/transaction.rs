@@ -1,0 +1,172 @@
+//! Gets one batch into the topic exactly once, whatever fails on the way.
+//!
+//! librdkafka cannot resume a transaction, and after an error it may not know how one ended. So all
+//! recovery is the same, after a crash or a lost broker: a new producer fences the old one, which
+//! settles its transaction, and the mark then says whether to send again.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{Consumer, ConsumerGroupMetadata};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::Producer;
+use wasmill_engine::{Error, Result};
+
+use super::ledger::{Batch, Ledger};
+use super::sender::{Failure, Sender};
+
+/// Refusals that another try would only meet again.
+const LASTING: &[Code] = &[
+    Code::ClusterAuthorizationFailed,
+    Code::GroupAuthorizationFailed,
+    Code::TopicAuthorizationFailed,
+    Code::TransactionalIdAuthorizationFailed,
+    Code::InvalidRecord,
+    Code::InvalidTimestamp,
+    Code::InvalidTransactionTimeout,
+    Code::MessageBatchTooLarge,
+    Code::MessageSizeTooLarge,
+    Code::PolicyViolation,
+    Code::QueueFull,
+    Code::UnknownTopic,
+    Code::UnsupportedFeature,
+];
+const PAUSE: Duration = Duration::from_millis(500);
+
+enum Setback {
+    Kafka(Failure),
+    Final(Error),
+}
+
+impl<T: Into<Failure>> From<T> for Setback {
+    fn from(failure: T) -> Self {
+        Setback::Kafka(failure.into())
+    }
+}
+
+pub struct Transactions<F> {
+    ledger: Ledger,
+    /// A producer that has fenced all before it.
+    session: Option<(Sender, ConsumerGroupMetadata)>,
+    /// The brokers' mark, which is known while there is a session.
+    pub mark: Option<String>,
+    /// Whether the job has gone, so that it must fence no successor.
+    is_abandoned: F,
+}
+
+impl<F: Fn() -> bool> Transactions<F> {
+    pub fn new(ledger: Ledger, is_abandoned: F) -> Self {
+        Transactions { ledger, session: None, mark: None, is_abandoned }
+    }
+
+    /// Fences earlier runs, and sends what a restored checkpoint staged and the topic lacks.
+    pub fn recover(&mut self, restored: Option<&Batch>) -> Result {
+        // The first transaction of a cluster has to wait for its coordinator's topic to be made.
+        self.persist(4 * self.ledger.topic.patience(), Self::fence)?;
+        match restored {
+            Some(batch) if batch.is_due(self.mark.as_deref(), &self.ledger.topic)? => {
+                self.deliver(batch)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn deliver(&mut self, batch: &Batch) -> Result {
+        self.listen();
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.persist(self.ledger.topic.longest_outage(), |this| {
+            this.fence()?;
+            match &this.mark {
+                Some(mark) if *mark == batch.head.after => Ok(()),
+                Some(_) if this.mark != batch.head.before => {
+                    let why = format!(
+                        "another job has taken over the transactional id {}",
+                        this.ledger.id
+                    );
+                    Err(Setback::Final(this.ledger.topic.error(why)))
+                }
+                _ => this.send(batch),
+            }
+        })
+    }
+
+    /// Takes the events of a producer that has nothing to send, so that they do not pile up.
+    pub fn listen(&mut self) {
+        self.session.take_if(|(sender, _)| sender.listen(Duration::ZERO).is_err());
+    }
+
+    fn persist(
+        &mut self,
+        limit: Duration,
+        mut attempt: impl FnMut(&mut Self) -> Result<(), Setback>,
+    ) -> Result {
+        let (topic, start) = (self.ledger.topic.clone(), Instant::now());
+        loop {
+            let Failure { code, why } = match attempt(self) {
+                Ok(()) => return Ok(()),
+                Err(Setback::Final(error)) => return Err(error),
+                Err(Setback::Kafka(failure)) => failure,
+            };
+            let was_sending = self.session.take().is_some();
+            if LASTING.contains(&code) {
+                // It aborts the open transaction, which readers would otherwise wait behind.
+                let _ = was_sending.then(|| self.fence());
+                return Err(topic.error(why));
+            } else if start.elapsed() > limit {
+                return Err(topic.error(format!(
+                    "no transaction got through in {limit:?}: {why}; the brokers may be down, or \
+                     fewer than their `transaction.state.log.replication.factor`"
+                )));
+            }
+            topic.warn(format!("a transaction failed, and is tried again: {why}"));
+            std::thread::sleep(PAUSE);
+        }
+    }
+
+    fn check_wanted(&self) -> Result<(), Setback> {
+        if (self.is_abandoned)() { Err(Setback::Final(Error::Cancelled)) } else { Ok(()) }
+    }
+
+    /// Makes sure of a session.
+    fn fence(&mut self) -> Result<(), Setback> {
+        self.check_wanted()?;
+        if self.session.is_some() {
+            return Ok(());
+        }
+        let Ledger { topic, id } = &self.ledger;
+        let sender = Sender::new(topic, Some(id)).map_err(Setback::Final)?;
+        let reader = self.ledger.client("read_committed").map_err(Setback::Final)?;
+        sender.client.init_transactions(topic.patience())?;
+        let (mark, group) = (self.ledger.read(&reader, topic.name()), reader.group_metadata());
+        reader.close();
+        self.mark = mark?;
+        self.session = Some((sender, group.ok_or(Code::UnknownGroup)?));
+        Ok(())
+    }
+
+    fn send(&mut self, batch: &Batch) -> Result<(), Setback> {
+        let (wait, entry) = (self.ledger.topic.patience(), self.ledger.entry(&batch.head.after));
+        let (sender, group) = self.session.as_mut().ok_or(Code::State)?;
+        sender.client.begin_transaction()?;
+        let mut parts = batch.parts.iter().map(Vec::as_slice).filter(|part| !part.is_empty());
+        let mut rest = parts.next();
+        // It ends, since the client gives a record up after the transaction's timeout.
+        while rest.is_some() || !sender.is_done() {
+            if let Some(frames) = rest {
+                rest = Some(&frames[sender.send(frames)?..]);
+            }
+            if rest.is_some_and(<[u8]>::is_empty) {
+                rest = parts.next();
+            } else if (self.is_abandoned)() {
+                return Err(Setback::Final(Error::Cancelled));
+            } else {
+                sender.listen(PAUSE)?;
+            }
+        }
+        sender.client.send_offsets_to_transaction(&entry, group, wait)?;
+        sender.client.commit_transaction(wait)?;
+        self.mark = Some(batch.head.after.clone());
+        Ok(())
+    }
+}

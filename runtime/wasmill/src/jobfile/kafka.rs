@@ -1,0 +1,144 @@
+//! The keys of Kafka sources and sinks.
+
+use wasmill_connectors::kafka::{Role, check_property, is_secret};
+use wasmill_engine::time::TimeFormat;
+
+use super::{Parsed, Table, Value};
+use crate::{Delivery, Format, Kafka, KafkaOffset, Sink, Source};
+
+pub const KEYS: &[&str] =
+    &["brokers", "topic", "properties", "group", "start", "until", "delivery"];
+pub const SOURCE: &[&str] = &["brokers", "topic", "properties", "group", "start", "until"];
+pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery"];
+
+const FORMATS: [(&str, Format); 3] =
+    [("text", Format::Text), ("jsonl", Format::Jsonl), ("bytes", Format::Bytes)];
+const DELIVERIES: [(&str, Delivery); 4] = [
+    ("exactly_once", Delivery::ExactlyOnce),
+    ("at_least_once", Delivery::AtLeastOnce),
+    ("exactly-once", Delivery::ExactlyOnce),
+    ("at-least-once", Delivery::AtLeastOnce),
+];
+const STARTS: [(&str, KafkaOffset); 3] = [
+    ("earliest", KafkaOffset::Earliest),
+    ("latest", KafkaOffset::Latest),
+    ("committed", KafkaOffset::Committed),
+];
+const ENDS: [(&str, KafkaOffset); 2] =
+    [("latest", KafkaOffset::Latest), ("end", KafkaOffset::Latest)];
+
+pub fn source(table: &Table<'_>) -> Parsed<Source> {
+    let source = Source::kafka(topic(table, Role::Source)?).format(format(table)?);
+    Ok(table.read("rate", Value::number)?.into_iter().fold(source, Source::rate))
+}
+
+pub fn sink(table: &Table<'_>) -> Parsed<Sink> {
+    if let Some(envelope) = table.get("envelope")
+        && envelope.bool()?
+    {
+        return Err(envelope.mistake("a Kafka record has its own key and time, and no envelope"));
+    }
+    Ok(Sink::kafka(topic(table, Role::Sink)?).format(format(table)?))
+}
+
+fn format(table: &Table<'_>) -> Parsed<Format> {
+    Ok(table.read("format", |format| format.choice(&FORMATS))?.unwrap_or_default())
+}
+
+fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
+    let brokers = table.require("brokers", "\"127.0.0.1:9092\"")?.one_or_many();
+    let brokers = brokers.into_iter().map(Value::string).collect::<Parsed<Vec<_>>>()?;
+    let topic = Kafka::new(&brokers.join(","), &table.require("topic", "\"events\"")?.string()?);
+    table.entries().try_fold(topic, |topic, entry| {
+        Ok(match entry.key {
+            "group" => topic.group(&entry.string()?),
+            "start" => topic.start(offset(entry, &STARTS)?),
+            "until" => topic.until(offset(entry, &ENDS)?),
+            "delivery" => topic.delivery(entry.choice(&DELIVERIES)?),
+            "properties" => properties(topic, role, "", &entry.table()?)?,
+            _ => topic,
+        })
+    })
+}
+
+/// One of `names`, or a date. A bare number is refused, since it could be an offset or a time.
+fn offset(value: Value<'_>, names: &[(&str, KafkaOffset)]) -> Parsed<KafkaOffset> {
+    let json = value.json()?;
+    let date = json.as_str().filter(|text| text.get(4..5) == Some("-"));
+    if let Some(time) = date.and_then(|date| TimeFormat::default().parse(date.as_bytes()).ok()) {
+        return Ok(KafkaOffset::Time(time));
+    }
+    let choices: String = names.iter().map(|(name, _)| format!("\"{name}\", ")).collect();
+    let help = format!("write {choices}or a time such as \"2026-03-04T10:00:00Z\"");
+    value.choice(names).map_err(|mistake| mistake.help(help))
+}
+
+/// TOML reads a name with dots and no quotes as tables inside each other, which `prefix` undoes.
+fn properties(topic: Kafka, role: Role, prefix: &str, table: &Table<'_>) -> Parsed<Kafka> {
+    table.entries().try_fold(topic, |topic, entry| {
+        let name = format!("{prefix}{}", entry.key);
+        if let Ok(inner) = entry.table() {
+            return properties(topic, role, &format!("{name}."), &inner);
+        }
+        let value = match entry.json() {
+            Ok(serde_json::Value::String(text)) => text,
+            Ok(other) if !other.is_array() => other.to_string(),
+            Ok(_) => return Err(entry.mistake("a property takes one value, and not a list")),
+            // What looks like a variable's name may be a piece of the secret.
+            Err(_) if is_secret(&name) => {
+                let message = format!("`{name}` names an environment variable that is not set");
+                return Err(entry.mistake(message).help("write `$${` for a literal `${`"));
+            }
+            Err(mistake) => return Err(mistake),
+        };
+        check_property(role, &name, &value).map_err(|why| entry.mistake(why))?;
+        Ok(topic.property(&name, &value))
+    })
+}
+
+/// A job file with stars for the values of passwords and the like, each byte in its place.
+///
+/// It works on the text, since a mistake is shown with its line even if the file is not TOML.
+pub fn hide_secrets(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    while let Some(at) = text[shown.len()..].find(['=', ':']) {
+        let name = text[shown.len()..][..at].trim_end_matches([' ', '\t', '"', '\'']);
+        let in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        let name = &name[name.trim_end_matches(in_name).len()..];
+        let rest = text[shown.len() + at + 1..].trim_start_matches([' ', '\t']);
+        shown += &text[shown.len()..text.len() - rest.len()];
+        // The mistake may be that the password's name is misspelled.
+        let is_login = name.starts_with("sasl.") && !name.contains("mechanism");
+        if is_secret(name) || is_login || name.starts_with("ssl.key") {
+            let value = &rest[..value_len(rest)];
+            match names_a_variable(value) {
+                true => shown += value,
+                false => shown.extend(value.bytes().map(|b| if b == b'\n' { '\n' } else { '*' })),
+            }
+        }
+    }
+    shown.clone() + &text[shown.len()..]
+}
+
+/// The length of the string that `text` starts with. If it is amiss, the line's end is its end.
+fn value_len(text: &str) -> usize {
+    let line = text.find('\n').unwrap_or(text.len());
+    let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|q| text.starts_with(q)) else {
+        return line;
+    };
+    let (within, escapes) = (if quote.len() == 3 { text } else { &text[..line] }, quote != "'");
+    let closes = |end: &usize| {
+        let after = within[end + quote.len()..].trim_start_matches([' ', '\t']);
+        let escaped = escapes && within[..*end].ends_with('\\');
+        *end >= quote.len()
+            && !escaped
+            && after.chars().next().is_none_or(|c| ",}#\r\n".contains(c))
+    };
+    let end = within.match_indices(quote).map(|(end, _)| end).find(closes);
+    end.map_or(within.len(), |end| end + quote.len())
+}
+
+fn names_a_variable(value: &str) -> bool {
+    let name = value.trim_matches(['"', '\'']).strip_prefix("${").and_then(|v| v.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+}
