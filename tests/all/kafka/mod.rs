@@ -1,0 +1,22 @@
+//! Kafka sources and sinks, against a real broker.
+
+/// The value of an `Option`, or else the test is skipped.
+macro_rules! or_skip {
+    ($broker:expr) => {
+        match $broker {
+            Some(broker) => broker,
+            None => return,
+        }
+    };
+}
+
+mod exactly_once;
+mod java;
+mod kills;
+mod offsets;
+mod records;
+mod rig;
+mod security;
+mod settings;
+mod time;
+mod topics;

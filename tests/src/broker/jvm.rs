@@ -1,0 +1,88 @@
+//! Runs Kafka's Java programs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+/// For a quick start in little memory.
+const FLAGS: &[&str] = &[
+    "-Xmx512m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
+
+/// Runs its arguments until its standard input gives a line or is closed, as it is however this
+/// process ends. Only a line keeps the folder.
+const WATCHDOG: &str = r#"
+"$@" </dev/null >>broker.log 2>&1 &
+trap '' INT TERM HUP
+read -r keep
+kill -9 $!
+wait
+[ -n "$keep" ] || { cd / && rm -rf "$0"; }
+"#;
+
+fn repo() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Makes sure of the jars. An error says what the machine lacks.
+pub fn fetch() -> Result<(), String> {
+    static FETCHED: OnceLock<Result<(), String>> = OnceLock::new();
+    let fetch = || {
+        let output = Command::new(repo().join("scripts/fetch-kafka")).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        match output.status.code() {
+            Some(0) => Ok(()),
+            Some(3) => Err(said),
+            _ => panic!("scripts/fetch-kafka failed:\n{said}"),
+        }
+    };
+    FETCHED.get_or_init(fetch).clone()
+}
+
+/// A JVM that runs `class` with Kafka's jars.
+pub fn java(class: &str) -> Command {
+    let mut java = Command::new("java");
+    java.args(FLAGS).arg("-cp").arg(repo().join(".tools/kafka/lib/*")).arg(class);
+    java
+}
+
+pub fn run(command: &mut Command) {
+    let output = command.output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&said));
+}
+
+/// The broker's JVM, under its watchdog.
+pub struct Server(Child);
+
+impl Server {
+    pub fn start(dir: &Path) -> Self {
+        let (java, mut shell) = (java("kafka.Kafka"), Command::new("sh"));
+        shell.args(["-c", WATCHDOG]).arg(dir).arg(java.get_program()).args(java.get_args());
+        shell.arg("server.properties").current_dir(dir);
+        Server(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    pub fn kill_and_keep_files(&mut self) {
+        std::io::Write::write_all(self.0.stdin.as_mut().unwrap(), b"keep\n").unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // It closes the watchdog's standard input first.
+        let _ = self.0.wait();
+    }
+}
