@@ -6,6 +6,7 @@ mod checkpoints;
 mod data;
 mod faults;
 mod formats;
+mod kafka;
 mod languages;
 mod rig;
 mod swaps;
@@ -28,6 +29,7 @@ const GROUPS: &[Group] = &[
     ("swaps", swaps::rows),
     ("languages", languages::rows),
     ("cases", cases::rows),
+    ("kafka", kafka::rows),
 ];
 
 fn main() -> Result<()> {
@@ -41,6 +43,11 @@ fn main() -> Result<()> {
         && command == formats::NATIVE
     {
         return formats::native(file);
+    }
+    if let [command, brokers, from, to] = &wanted[..]
+        && command == kafka::NATIVE
+    {
+        return kafka::native(brokers, from, to);
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

@@ -4,6 +4,7 @@ mod basics;
 mod checkpoints;
 mod control;
 mod formats;
+mod kafka;
 mod languages;
 mod page;
 mod project;

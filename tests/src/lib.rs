@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: a scratch folder with the built binary and modules at hand,
 //! and a running job to talk to. Run them with `make test`, which builds what they need.
 
+pub mod broker;
 mod process;
 mod scratch;
 

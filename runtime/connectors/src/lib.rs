@@ -3,6 +3,7 @@
 //! This crate is internal to Wasmill: its interface may change in any release.
 
 mod format;
+pub mod kafka;
 mod sink;
 mod source;
 

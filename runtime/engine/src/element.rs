@@ -2,6 +2,8 @@
 
 use wasmill_abi::{Frame, HEADER_LEN, Parts, Tag, append};
 
+use crate::time::PartitionStatus;
+
 /// The size of an encoded watermark.
 pub(crate) const WATERMARK_LEN: usize = HEADER_LEN + 8;
 
@@ -12,6 +14,8 @@ pub enum StreamStatus {
     Active,
     /// It has nothing to say for now, and holds nothing back.
     Idle,
+    /// The same question for the partition with this origin, in a stream that merges several.
+    Partition(u32, PartitionStatus),
 }
 
 /// One element of a stream.
@@ -35,6 +39,7 @@ impl<'a> StreamElement<'a> {
             Tag::RECORD => Self::Record(frame),
             Tag::WATERMARK => Self::Watermark(frame.time().unwrap_or(i64::MIN)),
             Tag::LATENCY => Self::LatencyMarker(frame.time().unwrap_or_default()),
+            _ if let Some(status) = PartitionStatus::decode(frame.bytes()) => Self::Status(status),
             _ if frame.value() == Some(&[1]) => Self::Status(StreamStatus::Idle),
             _ => Self::Status(StreamStatus::Active),
         }
@@ -47,6 +52,7 @@ impl<'a> StreamElement<'a> {
             Self::Record(frame) => append(out, frame.bytes()),
             Self::Watermark(time) => Parts::new(Tag::WATERMARK, &[]).with_time(time).write(out),
             Self::LatencyMarker(time) => Parts::new(Tag::LATENCY, &[]).with_time(time).write(out),
+            Self::Status(StreamStatus::Partition(origin, status)) => status.encode(origin, out),
             Self::Status(status) => {
                 Parts::new(Tag::STATUS, &[u8::from(status == StreamStatus::Idle)]).write(out);
             }

@@ -39,6 +39,7 @@ pub use harness::{Harness, Record, Snapshot, Timer, Value};
 pub use job::{Job, JobControl, JobHandle, Swap};
 pub use module::Module;
 pub use wasmill_abi::ValueType;
+pub use wasmill_connectors::kafka::{Delivery, Kafka, KafkaOffset};
 pub use wasmill_connectors::{FileMode, Format};
 pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
 pub use wasmill_engine::job::{Start, status};

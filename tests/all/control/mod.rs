@@ -6,7 +6,7 @@ mod library;
 mod load;
 mod refusals;
 mod resume;
-mod rig;
+pub mod rig;
 mod socket;
 mod status;
 mod stopping;

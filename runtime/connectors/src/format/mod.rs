@@ -37,6 +37,7 @@ impl Format {
         match self {
             Format::Text => wasmill_abi::ValueType::Text,
             Format::Jsonl | Format::Csv => wasmill_abi::ValueType::Json,
+            Format::Bytes => wasmill_abi::ValueType::Bytes,
         }
     }
 }

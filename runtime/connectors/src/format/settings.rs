@@ -16,6 +16,8 @@ pub enum Format {
     Jsonl,
     /// A header, and then a row for each record. A row is read as a JSON object of strings.
     Csv,
+    /// For Kafka, each value as it is, unchecked.
+    Bytes,
 }
 
 /// What a source is told about its input. It works the rest out for each file.

@@ -185,6 +185,8 @@ pub struct EventTime {
     pub(crate) out_of_order: Option<Duration>,
     pub(crate) idle: Option<Duration>,
     pub(crate) max_ahead: Option<Duration>,
+    /// Whether each partition of the source has its own watermark. The graph settles this.
+    pub(crate) by_partition: bool,
 }
 
 impl EventTime {

@@ -74,6 +74,7 @@ pub fn read_source<E: From<Error>>(
         restored: Vec::new(),
         ended: false,
         ordered: true,
+        idle: None,
         outputs: &[],
         origins,
     })?;
@@ -82,7 +83,7 @@ pub fn read_source<E: From<Error>>(
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     for mut reader in readers {
         loop {
-            let mut out = SourceOutput { cx: &mut cx, allowance: usize::MAX };
+            let mut out = SourceOutput { cx: &mut cx, allowance: usize::MAX, has_status: false };
             let status = reader.poll(&waker, &mut out);
             let mut batch = Vec::new();
             cx.drain(|_, frames| batch.append(frames));

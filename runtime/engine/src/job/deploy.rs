@@ -161,6 +161,7 @@ impl Builder<'_> {
             // A source that sets its own parallelism asks to be read in parallel.
             ordered: pipeline.transformations[stream.nodes[node].step].parallelism.is_none()
                 && stream.any_downstream(node, StreamNode::depends_on_order),
+            idle: stream.partition_idle(),
             outputs: &outputs,
             origins: &self.origins,
         };

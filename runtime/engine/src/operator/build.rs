@@ -72,7 +72,9 @@ impl BuildContext<'_> {
             self.stream.outputs(self.node).map(|(_, edge)| &self.stream.nodes[edge.to].kind);
         Inheritance::new(consumers.any(|kind| match kind {
             NodeKind::Builtin(_, field) => field.is_some(),
-            NodeKind::EventTime { settings, .. } => settings.field.is_some(),
+            NodeKind::EventTime { settings, .. } => {
+                settings.field.is_some() || settings.by_partition
+            }
             kind => !matches!(kind, NodeKind::Fold(_) | NodeKind::Sink(_)),
         }))
     }

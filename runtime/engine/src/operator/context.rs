@@ -173,6 +173,11 @@ impl Context {
         Error::Io { doing: format!("step `{}`: cannot read {source}", self.step()), cause }
     }
 
+    /// Notes, for the status, which partition holds the watermark back.
+    pub(crate) fn held_by(&self, origin: Option<u32>) {
+        self.metrics.set_holder(origin.and_then(|origin| self.reporter.origins.partition(origin)));
+    }
+
     pub(crate) fn errors_are_read(&self) -> bool {
         self.ports[Output::Errors.index()].is_read
     }

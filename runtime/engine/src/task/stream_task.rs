@@ -247,7 +247,12 @@ impl MailboxTask for StreamTask {
     fn process_mail(&mut self, mail: Mail) -> Result {
         match (mail, &mut self.input) {
             (Mail::Barrier(barrier), _) => self.align(barrier),
-            (Mail::Commit, _) => self.chain.sinks().try_for_each(|sink| sink.commit())?,
+            (Mail::Commit, input) => {
+                if let StreamTaskInput::Source(source) = input {
+                    source.reader.commit();
+                }
+                self.chain.sinks().try_for_each(|sink| sink.commit())?
+            }
             (Mail::Stop { drain }, StreamTaskInput::Source(source)) if self.reading => {
                 self.drain = drain;
                 source.stop();

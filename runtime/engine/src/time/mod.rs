@@ -2,12 +2,14 @@
 
 pub(crate) mod assigner;
 mod parse;
+pub(crate) mod partitions;
 pub(crate) mod valve;
 
 use std::time::{Duration, SystemTime};
 
 pub use jiff::tz::TimeZone;
 pub use parse::{TimeFormat, TimeUnit};
+pub use partitions::PartitionStatus;
 
 /// The furthest from 1970 that a window's timestamp may be: the year 9999, less room for a zone.
 pub(crate) const MAX_TIME: i64 = 253_402_000_000_000;

@@ -5,16 +5,18 @@ use std::sync::Arc;
 
 use wasmill_connectors::{
     DiscardSink, Encoding, FileSink, FileSource, Rated, Reading, StdoutSink, StreamSource, Writing,
+    kafka,
 };
 use wasmill_engine::connector;
 
-use crate::{FileMode, Format};
+use crate::{FileMode, Format, Kafka};
 
 #[derive(Clone, Debug)]
 enum From {
     Socket(String),
     Stdin,
     File(String),
+    Kafka(Kafka),
 }
 
 /// Where records come from.
@@ -51,6 +53,11 @@ impl Source {
     /// Reads a file, a folder or a glob.
     pub fn file(path: &str) -> Self {
         Source::new(From::File(path.to_owned()))
+    }
+
+    /// Reads a Kafka topic.
+    pub fn kafka(topic: Kafka) -> Self {
+        Source::new(From::Kafka(topic))
     }
 
     /// Sets the format. By default a file's ending decides, and anything else is text.
@@ -106,6 +113,7 @@ impl Source {
             }
             From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
             From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),
+            From::Kafka(topic) => kafka::source(topic, &self.base, self.format),
         };
         match self.rate {
             Some(rate) => Arc::new(Rated(source, rate)),
@@ -118,6 +126,7 @@ impl Source {
 enum To {
     Stdout,
     File(String, FileMode),
+    Kafka(Kafka),
     Discard,
 }
 
@@ -150,6 +159,11 @@ impl Sink {
     /// Writes a file.
     pub fn file(path: &str, mode: FileMode) -> Self {
         Sink::new(To::File(path.to_owned(), mode))
+    }
+
+    /// Writes a Kafka topic.
+    pub fn kafka(topic: Kafka) -> Self {
+        Sink::new(To::Kafka(topic))
     }
 
     /// Drops the records.
@@ -211,6 +225,7 @@ impl Sink {
             To::File(path, mode) => {
                 Arc::new(FileSink::new(&self.base, &path, mode, format, envelope, settings))
             }
+            To::Kafka(topic) => kafka::sink(topic, &self.base, format),
             To::Discard => Arc::new(DiscardSink),
         }
     }

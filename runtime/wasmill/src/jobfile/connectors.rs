@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::step::COMMON;
-use super::{Parsed, Table, Value};
+use super::{Parsed, Table, Value, kafka};
 use crate::{FileMode, Format, Sink, Source};
 
 /// Every key that some source or sink has.
@@ -48,6 +48,13 @@ fn kind_of(
     Ok(name)
 }
 
+/// Those of a format's `keys` that a step of this kind takes. Kafka's values are not lines or rows.
+fn settings<'a>(kind: Value<'_>, keys: &'a [&'a str]) -> &'a [&'a str] {
+    let is_kafka = kind.string().is_ok_and(|kind| kind == "kafka");
+    let shared = keys.iter().take_while(|key| ["format", "envelope"].contains(key)).count();
+    if is_kafka { &keys[..shared] } else { keys }
+}
+
 fn character(value: Value<'_>) -> Parsed<char> {
     // In single quotes, TOML leaves `\t` as two characters.
     value.string()?.replace("\\t", "\t").parse().map_err(|_| {
@@ -60,10 +67,13 @@ fn names(value: Value<'_>) -> Parsed<Vec<String>> {
 }
 
 pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
-    let kinds: [(_, &[_]); 3] = [("socket", &["address"]), ("stdin", &[]), ("file", &["path"])];
-    let source = match kind_of(table, kind, &kinds, &[READING, &["rate"]].concat())? {
+    let kinds: [(_, &[_]); 4] =
+        [("socket", &["address"]), ("stdin", &[]), ("file", &["path"]), ("kafka", kafka::SOURCE)];
+    let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
+    {
         "socket" => Source::socket(&table.require("address", "\"127.0.0.1:5555\"")?.string()?),
         "file" => Source::file(&table.require("path", "\"input.txt\"")?.string()?),
+        "kafka" => return kafka::source(table),
         _ => Source::stdin(),
     };
     table.entries().try_fold(source, |source, entry| {
@@ -81,13 +91,15 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
 }
 
 pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
-    let kinds: [(_, &[_]); 3] = [("stdout", &[]), ("file", &["path", "mode"]), ("discard", &[])];
-    let sink = match kind_of(table, kind, &kinds, WRITING)? {
+    let kinds: [(_, &[_]); 4] =
+        [("stdout", &[]), ("file", &["path", "mode"]), ("kafka", kafka::SINK), ("discard", &[])];
+    let sink = match kind_of(table, kind, &kinds, settings(kind, WRITING))? {
         "stdout" => Sink::stdout(),
         "file" => {
             let mode = table.read("mode", |mode| mode.choice(&MODES))?.unwrap_or_default();
             Sink::file(&table.require("path", "\"output.txt\"")?.string()?, mode)
         }
+        "kafka" => return kafka::sink(table),
         _ => Sink::discard(),
     };
     table.entries().try_fold(sink, |sink, entry| {

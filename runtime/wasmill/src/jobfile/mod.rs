@@ -2,6 +2,7 @@
 
 mod connectors;
 mod document;
+mod kafka;
 mod modules;
 mod step;
 mod time;

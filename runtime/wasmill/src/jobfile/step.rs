@@ -8,7 +8,7 @@ use wasmill_abi::ValueType;
 use wasmill_engine::graph::{Input, KeyedFunction, Operation, Transformation};
 use wasmill_engine::harness::StandIn;
 
-use super::{Parsed, Table, Value, connectors, time};
+use super::{Parsed, Table, Value, connectors, kafka, time};
 use crate::{Builtin, KeyBy, Partitioner};
 
 pub const KINDS: &[&str] = &["source", "flat_map", "reduce", "aggregate", "process", "sink"];
@@ -87,7 +87,8 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
     let kind = table.one_of(KINDS, "a step").or_else(|mistake| {
         // A misspelled kind is the likelier mistake.
         table.allow(
-            &[KINDS, COMMON, &["key_by", "window", "field"], connectors::KEYS].concat(),
+            &[KINDS, COMMON, &["key_by", "window", "field"], connectors::KEYS, kafka::KEYS]
+                .concat(),
             "a step",
         )?;
         Err(mistake)

@@ -197,7 +197,7 @@ impl Decoder {
         };
         let lines = |is_json| Lines::sniff(is_json, sample, self.max_record).map(Parser::Lines);
         Ok(match self.format {
-            Format::Text => lines(false),
+            Format::Text | Format::Bytes => lines(false),
             Format::Jsonl => match json::is_spread(sample) {
                 Some(true) => Some(Parser::Values(json::Values::default())),
                 is_spread => is_spread.and_then(|_| lines(true)),
