@@ -57,6 +57,8 @@ pub struct OpenContext<'a> {
     pub ordered: bool,
     /// The shortest time after which a quiet partition counts as idle, if any does.
     pub idle: Option<Duration>,
+    /// The time zone of the windows whose results reach a sink, if they have one and the same.
+    pub zone: Option<&'a str>,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.

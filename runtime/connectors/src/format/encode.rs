@@ -49,7 +49,10 @@ pub(crate) enum Encoder {
 }
 
 impl Encoder {
-    pub fn new(encoding: Encoding, settings: &Writing) -> Self {
+    /// `zone` is that of the windows upstream, which the settings may overrule.
+    pub fn new(encoding: Encoding, settings: &Writing, zone: Option<&str>) -> Self {
+        let zone = settings.zone.as_deref().or(zone).map(String::from);
+        let settings = &Writing { zone, ..settings.clone() };
         match encoding.format {
             Format::Csv => Encoder::Table(Box::new(Table::new(settings, encoding.envelope))),
             _ => Encoder::Lines(encoding),

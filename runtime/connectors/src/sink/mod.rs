@@ -28,7 +28,7 @@ impl Sink for StdoutSink {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        self.0.check(&self.1)
+        self.0.check(&self.1, cx.zone)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
@@ -40,7 +40,11 @@ impl Sink for StdoutSink {
                 _ => Error::io(&writing)(error),
             })
         })?;
-        Ok(vec![Box::new(StdoutWriter { encoder: Encoder::new(self.0, &self.1), outlet, doing })])
+        Ok(vec![Box::new(StdoutWriter {
+            encoder: Encoder::new(self.0, &self.1, cx.zone),
+            outlet,
+            doing,
+        })])
     }
 }
 

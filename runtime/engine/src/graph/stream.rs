@@ -164,6 +164,15 @@ impl StreamGraph {
         self.nodes[edge.from].output_name(edge.output)
     }
 
+    /// The `zone` of the windows upstream of `node`, if those that have one agree.
+    pub(crate) fn zone_before(&self, node: usize) -> Option<&str> {
+        let reaches = |from| self.any_downstream(from, |to| std::ptr::eq(to, &self.nodes[node]));
+        let mut zones = self.nodes.iter().enumerate().filter_map(|(from, other)| {
+            other.window.as_ref()?.zone.as_deref().filter(|_| reaches(from))
+        });
+        zones.next().filter(|first| zones.all(|zone| zone == *first))
+    }
+
     /// Whether `wanted` accepts any node that the records of `node` can reach.
     pub(crate) fn any_downstream(&self, node: usize, wanted: impl Fn(&StreamNode) -> bool) -> bool {
         let mut reached = vec![false; self.nodes.len()];

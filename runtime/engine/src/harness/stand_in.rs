@@ -75,6 +75,7 @@ pub fn read_source<E: From<Error>>(
         ended: false,
         ordered: true,
         idle: None,
+        zone: None,
         outputs: &[],
         origins,
     })?;

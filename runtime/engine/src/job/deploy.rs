@@ -162,6 +162,7 @@ impl Builder<'_> {
             ordered: pipeline.transformations[stream.nodes[node].step].parallelism.is_none()
                 && stream.any_downstream(node, StreamNode::depends_on_order),
             idle: stream.partition_idle(),
+            zone: stream.zone_before(node),
             outputs: &outputs,
             origins: &self.origins,
         };

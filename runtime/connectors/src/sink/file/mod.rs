@@ -61,8 +61,8 @@ impl FileSink {
     }
 
     /// An encoder that goes on after the file's first `kept` bytes, and then `tail`.
-    fn encoder(&self, kept: u64, tail: &[u8]) -> io::Result<Encoder> {
-        let mut encoder = Encoder::new(self.encoding, &self.settings);
+    fn encoder(&self, zone: Option<&str>, kept: u64, tail: &[u8]) -> io::Result<Encoder> {
+        let mut encoder = Encoder::new(self.encoding, &self.settings, zone);
         if let Encoder::Table(table) = &mut encoder {
             let mut head = Vec::new();
             if kept > 0 {
@@ -237,7 +237,7 @@ impl Sink for FileSink {
         }
         let kept = if truncate { 0 } else { length.unwrap_or(0) };
         let tail = first_write.as_deref().unwrap_or_default();
-        let mut encoder = self.encoder(kept, tail).map_err(Error::io(&writing))?;
+        let mut encoder = self.encoder(cx.zone, kept, tail).map_err(Error::io(&writing))?;
         encoder.begin(&mut staged);
         let (mut append, doing) = (self.appender(truncate, staging), writing.clone());
         let outlet =
