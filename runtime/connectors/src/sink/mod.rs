@@ -28,7 +28,7 @@ impl Sink for StdoutSink {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        self.0.check(&self.1, cx.zone)
+        self.0.check(&self.1)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {

@@ -44,7 +44,7 @@ fn objects(rng: &mut Rng, count: usize) -> Vec<Value> {
 fn written(format: Format, settings: &Writing, values: &[Value]) -> String {
     let (mut frames, mut out) = (Vec::new(), Vec::new());
     values.iter().for_each(|value| Parts::record(value.to_string().as_bytes()).write(&mut frames));
-    Encoder::new(Encoding { format, envelope: false }, settings)
+    Encoder::new(Encoding { format, envelope: false }, settings, None)
         .encode(&frames, ValueType::Json, &mut out)
         .unwrap();
     String::from_utf8(out).unwrap()
