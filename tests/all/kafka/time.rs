@@ -84,6 +84,19 @@ fn check_warns_of_event_time_behind_a_shuffle() {
 }
 
 #[test]
+fn a_test_case_moves_the_watermark_of_a_job_that_reads_kafka() {
+    let source = "{ source = 'kafka', brokers = 'b', topic = 't', event_time = {} }";
+    let dir = job(OFF, &[source, COUNT, PRINT]);
+    let script = "{ send = [{ value = 'a', time = 1000 }, { value = 'b', time = 11000 }] }, \
+                  { expect = [{ key = 'all', value = 1 }] }";
+    dir.write(
+        "a.test.toml",
+        format!("job = 'job.toml'\n[[case]]\nname = 'a'\nscript = [{script}]"),
+    );
+    dir.wasmill(&["test", "a.test.toml"]).ok();
+}
+
+#[test]
 fn status_names_the_partition_that_holds_the_watermark() {
     let broker = or_skip!(shared());
     let from = filled(broker, 2, &[event(0, 1000), event(0, 11_000)]);

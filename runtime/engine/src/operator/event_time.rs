@@ -133,9 +133,10 @@ impl Operator for TimestampsAndWatermarks {
             }
             Parts::from(record).with_time(time).write(cx.main());
             match (self.lag, &mut self.partitions, channel) {
-                (Some(lag), None, _) => cx.watermark(time - lag),
                 (Some(lag), Some(all), Some(channel)) => all.advance(channel, time - lag, cx),
-                _ => {}
+                // Also in a test case, whose records come from no partition.
+                (Some(lag), ..) => cx.watermark(time - lag),
+                (None, ..) => {}
             }
         }
         self.partitions.iter_mut().for_each(|partitions| partitions.report(cx));
