@@ -21,7 +21,7 @@ pub enum StreamStatus {
 /// One element of a stream.
 #[derive(Clone, Copy, Debug)]
 pub enum StreamElement<'a> {
-    /// Data.
+    /// Data: a record or, between a combiner and its step, a partial result.
     Record(Frame<'a>),
     /// Event time has reached this millisecond.
     Watermark(i64),
@@ -36,7 +36,7 @@ impl<'a> StreamElement<'a> {
     #[inline(always)]
     pub fn decode(frame: Frame<'a>) -> Self {
         match frame.tag() {
-            Tag::RECORD => Self::Record(frame),
+            Tag::RECORD | Tag::MERGE => Self::Record(frame),
             Tag::WATERMARK => Self::Watermark(frame.time().unwrap_or(i64::MIN)),
             Tag::LATENCY => Self::LatencyMarker(frame.time().unwrap_or_default()),
             _ if let Some(status) = PartitionStatus::decode(frame.bytes()) => Self::Status(status),
@@ -58,4 +58,10 @@ impl<'a> StreamElement<'a> {
             }
         }
     }
+}
+
+/// Whether `frame` decodes as [`StreamElement::Record`].
+#[inline(always)]
+pub(crate) fn is_data(frame: &Frame<'_>) -> bool {
+    frame.is_record() || frame.tag() == Tag::MERGE
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod batching;
+mod combining;
 mod event_time;
 mod examples;
 mod flink;

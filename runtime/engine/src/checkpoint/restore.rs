@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use wasmill_abi::Frames;
+use wasmill_abi::{Frame, Frames};
 
 use super::{Checkpoint, Chunk, StepState};
+use crate::element::WATERMARK_LEN;
 use crate::graph::{Graphs, NodeKind, Operation};
 use crate::operator::{Operator, migrate};
 
@@ -33,6 +34,14 @@ pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
         settings,
         state_version: function.map(|info| info.state_version),
         chunks,
+    }
+}
+
+impl StepState {
+    /// The largest watermark of a keyed step's groups, each of which ends with its own.
+    pub(crate) fn watermark(&self) -> Option<i64> {
+        let last = |chunk: &Chunk| Frame::parse(chunk.bytes.last_chunk::<WATERMARK_LEN>()?)?.time();
+        self.chunks.iter().filter_map(last).max()
     }
 }
 

@@ -58,10 +58,7 @@ impl RecordWriter {
     pub fn write(&mut self, input: &[u8]) -> usize {
         let count = self.channels.len();
         let taken = match self.partitioner {
-            Partitioner::Hash if count > 1 => self.write_each(input, |writer, record| {
-                // A record without a key is the consumer's to report.
-                writer.put(owner(key_group(record.key().unwrap_or_default()), count), record)
-            }),
+            Partitioner::Hash if count > 1 => self.write_each(input, Self::put_by_key),
             Partitioner::Hash | Partitioner::Forward | Partitioner::Global => {
                 self.write_each(input, |writer, record| writer.put(0, record))
             }
@@ -102,8 +99,16 @@ impl RecordWriter {
                 true
             }
             StreamElement::LatencyMarker(_) => self.put_in_turn(1, frame),
-            _ => self.broadcast(frame),
+            StreamElement::Record(partial) => self.put_by_key(partial),
+            StreamElement::Status(_) => self.broadcast(frame),
         })
+    }
+
+    /// A record without a key is the consumer's to report.
+    #[inline(always)]
+    fn put_by_key(&mut self, record: Frame<'_>) -> bool {
+        let group = key_group(record.key().unwrap_or_default());
+        self.put(owner(group, self.channels.len()), record)
     }
 
     #[inline(always)]

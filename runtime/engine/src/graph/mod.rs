@@ -7,6 +7,7 @@
 //! | [`JobGraph`] | chains of operators, which share a thread |
 //! | [`ExecutionGraph`] | subtasks, with their partitions, gates and channels |
 
+mod combining;
 mod execution;
 mod job;
 mod plan;

@@ -246,6 +246,7 @@ fn operator(node: &StreamNode) -> String {
         NodeKind::Builtin(builtin, None) => fold(builtin.to_string()),
         NodeKind::Builtin(builtin, Some(field)) => fold(format!("{builtin} of {field}")),
         NodeKind::Fold(_) => fold(function),
+        NodeKind::Combine(..) => "Combiner".into(),
         NodeKind::Process(_) => format!("KeyedProcessOperator({function})"),
         NodeKind::EventTime { .. } => "TimestampsAndWatermarks".into(),
     }

@@ -120,11 +120,7 @@ pub fn zone(key: &'static str, name: &str) -> Checked<TimeZone> {
 /// Checks a window whose clock is settled.
 pub fn check_window(window: &Window) -> Checked {
     let refuse = |why: &str| Err(GraphError::new("window", why));
-    let (size, slide) = match window.shape {
-        Shape::Tumbling { size } | Shape::Session { gap: size } => (size, size),
-        Shape::Sliding { size, slide } => (size, slide),
-        Shape::Count(records) => (records.into(), 1),
-    };
+    let (size, slide) = window.shape.size_and_slide();
     let aligned = matches!(window.shape, Shape::Tumbling { .. } | Shape::Sliding { .. });
     if size < 1 || slide < 1 {
         refuse("a window must be at least 1ms long, or hold at least one record")

@@ -98,6 +98,17 @@ pub struct Window {
     pub(crate) clock: Option<Clock>,
 }
 
+impl Shape {
+    /// How long a window is, and how far apart two start.
+    pub(crate) fn size_and_slide(self) -> (i64, i64) {
+        match self {
+            Shape::Tumbling { size } | Shape::Session { gap: size } => (size, size),
+            Shape::Sliding { size, slide } => (size, slide),
+            Shape::Count(records) => (records.into(), 1),
+        }
+    }
+}
+
 impl Window {
     fn new(shape: Shape) -> Self {
         Window { shape, offset: 0, lateness: 0, zone: None, clock: None }

@@ -49,6 +49,8 @@ pub enum NodeKind {
     Fold(FunctionRef),
     /// The half of an `aggregate` that turns accumulators into records.
     Result(FunctionRef),
+    /// The same fold as a keyed node, in the chain of one of its senders.
+    Combine(Box<NodeKind>, Window),
     /// A `process` function.
     Process(FunctionRef),
     /// Timestamps and watermarks.
@@ -68,6 +70,7 @@ impl NodeKind {
         use NodeKind::{FlatMap, Fold, KeyFunction, Process, Result};
         match self {
             FlatMap(f) | KeyFunction(f) | Fold(f) | Result(f) | Process(f) => Some(f),
+            NodeKind::Combine(fold, _) => fold.function(),
             _ => None,
         }
     }

@@ -93,6 +93,8 @@ pub struct Transformation {
     pub partitioner: Option<Partitioner>,
     /// Whether it may join the chain of its input.
     pub chain: bool,
+    /// Whether it folds before the shuffle. By default, where that cannot change a result.
+    pub combine: Option<bool>,
     /// How its main output gets timestamps and watermarks.
     pub event_time: Option<EventTime>,
     /// Whether its errors may show records and keys.
@@ -111,6 +113,7 @@ impl Transformation {
             parallelism: None,
             partitioner: None,
             chain: true,
+            combine: None,
             event_time: None,
             error_input: true,
             config: serde_json::Map::new(),

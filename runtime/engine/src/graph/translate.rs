@@ -421,12 +421,17 @@ impl StepTranslator<'_> {
                 NodeKind::KeySelector(key_by.clone())
             }
         };
+        self.precede("key_by", &kind);
+        Ok(())
+    }
+
+    /// Puts a node of `kind` behind each input, in its chain.
+    fn precede(&mut self, role: &str, kind: &NodeKind) {
         let mut inputs = std::mem::take(&mut self.inputs);
         for port in inputs.iter_mut().flat_map(|input| &mut input.ports) {
-            *port = self.helper_node(*port, "key_by", kind.clone(), port.value_type);
+            *port = self.helper_node(*port, role, kind.clone(), port.value_type);
         }
         self.inputs = inputs;
-        Ok(())
     }
 
     fn keyed(&mut self, function: &KeyedFunction, window: Option<Window>) -> Checked<Port> {
@@ -460,6 +465,11 @@ impl StepTranslator<'_> {
                 (NodeKind::Process(function.clone()), function.info.output)
             }
         };
+        let combines =
+            |window: &&Window| self.pipeline.combines(self.step, &kind, self.input_type(), window);
+        if let Some(window) = window.as_ref().filter(combines) {
+            self.precede("combine", &NodeKind::Combine(Box::new(kind.clone()), window.clone()));
+        }
         let mut port = self.main_node(kind.clone(), Some(output), window)?;
         if windowed {
             let late = Port { output: Output::Late, value_type: self.input_type(), ..port };

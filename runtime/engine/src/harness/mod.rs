@@ -62,6 +62,7 @@ impl Harness {
         let clock = conditions.simulation.clone().unwrap_or_default();
         pipeline.modules.values_mut().for_each(|module| *module = module.under(conditions.clone()));
         pipeline.replays = None;
+        pipeline.transformations.iter_mut().for_each(|step| step.combine = Some(false));
         let graphs = Arc::new(Graphs::translate(pipeline)?);
         let (steps, stream) = (&graphs.pipeline.transformations, &graphs.stream);
         let known = || steps.iter().map(|step| step.id.as_str());

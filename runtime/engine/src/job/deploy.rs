@@ -266,6 +266,10 @@ impl Builder<'_> {
             restore_keyed(&mut *operator, owned, saved.state_version)
                 .map_err(|why| Error::Refused(format!("cannot restore {}", cx.discreet(why))))?;
         }
+        let fed = stream.outputs(index).filter_map(|(_, edge)| self.states[edge.to]);
+        if matches!(node.kind, NodeKind::Combine(..)) {
+            fed.filter_map(StepState::watermark).for_each(|at| operator.assume_watermark(at));
+        }
         Ok(Body::Operator(operator, cx))
     }
 }

@@ -77,6 +77,17 @@ impl Version {
     ) -> Result<Version, String> {
         let mut pipeline = self.graphs.pipeline.clone();
         pipeline.modules.insert(name.to_owned(), module);
+        // The running tasks have their combiners or not, whatever the new functions claim.
+        pipeline.transformations.iter_mut().for_each(|step| step.combine = Some(false));
+        for node in self
+            .graphs
+            .stream
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.kind, NodeKind::Combine(..)))
+        {
+            pipeline.transformations[node.step].combine = Some(true);
+        }
         configs
             .into_iter()
             .for_each(|(step, config)| pipeline.transformations[step].config = config);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use wasmill_abi::{Clock, Level, Op};
+use wasmill_abi::{Clock, Kind, Level, Op, ValueType};
 use wasmill_sandbox::{Function, Logger};
 
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
 use super::fold::{
-    AlignedWindows, BuiltinFold, Folder, Rolling, SessionOperator, SessionWindows, StreamReduce,
-    Timing, WindowOperator,
+    AlignedWindows, BuiltinFold, Combiner, Folder, Partial, Rolling, SessionOperator,
+    SessionWindows, StreamReduce, Timing, WindowOperator,
 };
 use super::guest::Inheritance;
 use super::key_by::{KeySelector, Rekey, Selection};
@@ -17,7 +17,7 @@ use super::process::KeyedProcessOperator;
 use super::{Context, Operator};
 use crate::fault::{Origins, Reporter};
 use crate::graph::{
-    FunctionRef, KeyBy, NodeKind, Output, Pipeline, Shape, StreamGraph, StreamNode,
+    Builtin, FunctionRef, KeyBy, NodeKind, Output, Pipeline, Shape, StreamGraph, StreamNode, Window,
 };
 use crate::metrics::NodeMetrics;
 use crate::replay::Recorder;
@@ -70,13 +70,35 @@ impl BuildContext<'_> {
     fn inheritance(&self) -> Inheritance {
         let mut consumers =
             self.stream.outputs(self.node).map(|(_, edge)| &self.stream.nodes[edge.to].kind);
-        Inheritance::new(consumers.any(|kind| match kind {
-            NodeKind::Builtin(_, field) => field.is_some(),
-            NodeKind::EventTime { settings, .. } => {
-                settings.field.is_some() || settings.by_partition
+        Inheritance::new(consumers.any(wants_positions))
+    }
+
+    fn folder(&self, kind: &NodeKind) -> Result<Folder> {
+        Ok(match (kind, kind.function()) {
+            (NodeKind::Builtin(builtin, field), _) => {
+                let (field, input) =
+                    (field.as_deref().map(Field::new), self.stream.nodes[self.node].input_type);
+                Folder::builtin(BuiltinFold::new(*builtin, field, input))
             }
-            kind => !matches!(kind, NodeKind::Fold(_) | NodeKind::Sink(_)),
-        }))
+            (_, Some(function)) => Folder::guest(self.open(function)?),
+            _ => return Err(Error::Internal("a node that is no fold was to fold".into())),
+        })
+    }
+
+    fn combiner(&self, fold: &NodeKind, window: &Window) -> Result<Box<dyn Operator>> {
+        let partial = match (fold, self.stream.nodes[self.node].input_type) {
+            (NodeKind::Builtin(Builtin::Count, None), _) => Partial::Count,
+            (NodeKind::Builtin(Builtin::Count, _), _) => Partial::Accumulator,
+            (NodeKind::Builtin(..), ValueType::I64 | ValueType::F64) => Partial::Value,
+            (NodeKind::Fold(function), input)
+                if function.info.kind == Kind::Reduce && function.info.input == input =>
+            {
+                Partial::Value
+            }
+            _ => Partial::Accumulator,
+        };
+        let lead = (window.clock == Some(Clock::Processing)).then(|| self.pipeline.combiner_lead());
+        Ok(Box::new(Combiner::new(self.folder(fold)?, partial, assigner(window), lead)))
     }
 
     fn fold(&self, folder: Folder) -> Box<dyn Operator> {
@@ -93,24 +115,36 @@ impl BuildContext<'_> {
             lateness,
             heartbeat: self.stream.any_downstream(self.node, needs_watermarks),
         };
-        let (size, slide) = match window.shape {
-            Shape::Tumbling { size } => (size, size),
-            Shape::Sliding { size, slide } => (size, slide),
+        match window.shape {
             Shape::Session { gap } => {
-                return Box::new(SessionOperator::new(
-                    SessionWindows::new(gap, lateness),
-                    folder,
-                    timing,
-                ));
+                Box::new(SessionOperator::new(SessionWindows::new(gap, lateness), folder, timing))
             }
             Shape::Count(records) => {
-                return Box::new(StreamReduce::new(Rolling::new(Some(records)), folder, timing));
+                Box::new(StreamReduce::new(Rolling::new(Some(records)), folder, timing))
             }
-        };
-        let zone = window.zone.as_ref().and_then(|name| TimeZone::get(name).ok());
-        let assigner = Assigner { size, slide, offset: window.offset, zone };
-        Box::new(WindowOperator::new(AlignedWindows::new(assigner, lateness), folder, timing))
+            _ => Box::new(WindowOperator::new(
+                AlignedWindows::new(assigner(window), lateness),
+                folder,
+                timing,
+            )),
+        }
     }
+}
+
+fn wants_positions(consumer: &NodeKind) -> bool {
+    match consumer {
+        NodeKind::Builtin(_, field) => field.is_some(),
+        NodeKind::EventTime { settings, .. } => settings.field.is_some() || settings.by_partition,
+        NodeKind::Combine(fold, _) => wants_positions(fold),
+        kind => !matches!(kind, NodeKind::Fold(_) | NodeKind::Sink(_)),
+    }
+}
+
+/// For a tumbling or a sliding window.
+fn assigner(window: &Window) -> Assigner {
+    let (size, slide) = window.shape.size_and_slide();
+    let zone = window.zone.as_ref().and_then(|name| TimeZone::get(name).ok());
+    Assigner { size, slide, offset: window.offset, zone }
 }
 
 pub fn logger(subtask: String) -> Logger {
@@ -148,12 +182,8 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
             };
             Box::new(KeySelector::new(selection, node.input_type))
         }
-        NodeKind::Builtin(builtin, field) => cx.fold(Folder::builtin(BuiltinFold::new(
-            *builtin,
-            field.as_deref().map(Field::new),
-            node.input_type,
-        ))),
-        NodeKind::Fold(function) => cx.fold(Folder::guest(cx.open(function)?)),
+        NodeKind::Builtin(..) | NodeKind::Fold(_) => cx.fold(cx.folder(&node.kind)?),
+        NodeKind::Combine(fold, window) => cx.combiner(fold, window)?,
         NodeKind::Process(function) => {
             Box::new(KeyedProcessOperator::new(cx.open(function)?, cx.inheritance()))
         }

@@ -62,6 +62,9 @@ pub trait Operator: Send {
     fn function(&mut self) -> Option<&mut Function> {
         None
     }
+
+    /// After a restore: the keyed step that it feeds has this watermark already.
+    fn assume_watermark(&mut self, _watermark: i64) {}
 }
 
 /// The state of a keyed operator.

@@ -104,6 +104,11 @@ impl<'a> DataStream<'a> {
         self.change(|step| step.chain = false)
     }
 
+    /// Makes a windowed step shuffle every record, even where it could fold them first.
+    pub fn disable_combining(self) -> Self {
+        self.change(|step| step.combine = Some(false))
+    }
+
     /// Keeps the step's records and keys out of its errors.
     pub fn hide_error_input(self) -> Self {
         self.change(|step| step.error_input = false)

@@ -64,6 +64,7 @@ pub fn read_all(tables: &[Table<'_>], base: &Path, for_test: bool) -> Parsed<Vec
                 }
                 "parallelism" => step.parallelism = Some(entry.count()?),
                 "partition" => step.partitioner = Some(entry.choice(&PARTITIONERS)?),
+                "combine" => step.combine = Some(entry.bool()?).filter(|combine| !combine),
                 "chain" => step.chain = entry.bool()?,
                 "event_time" => step.event_time = Some(time::event_time(entry)?),
                 "config" => step.config = entry.object()?,
@@ -87,8 +88,14 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
     let kind = table.one_of(KINDS, "a step").or_else(|mistake| {
         // A misspelled kind is the likelier mistake.
         table.allow(
-            &[KINDS, COMMON, &["key_by", "window", "field"], connectors::KEYS, kafka::KEYS]
-                .concat(),
+            &[
+                KINDS,
+                COMMON,
+                &["key_by", "window", "combine", "field"],
+                connectors::KEYS,
+                kafka::KEYS,
+            ]
+            .concat(),
             "a step",
         )?;
         Err(mistake)
@@ -120,9 +127,9 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
         return Err(field.mistake("`field` is for the built-in `sum`, `min`, `max` and `count`"));
     }
     allow(if kind.key == "reduce" {
-        &["key_by", "window", "field"]
+        &["key_by", "window", "combine", "field"]
     } else {
-        &["key_by", "window"]
+        &["key_by", "window", "combine"]
     })?;
     let key_by = table.read("key_by", key_by)?.unwrap_or(KeyBy::Key);
     Ok(Operation::Keyed { key_by, window: table.read("window", time::window)?, function })

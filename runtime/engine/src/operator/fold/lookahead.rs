@@ -1,5 +1,6 @@
-use wasmill_abi::{Frame, Frames};
+use wasmill_abi::Frames;
 
+use crate::element::is_data;
 use crate::state::HashedKey;
 
 const MOST: usize = 32;
@@ -28,7 +29,7 @@ impl Lookahead {
     fn refill(&mut self, input: &[u8]) {
         let reach = (self.len * 2).clamp(1, MOST);
         (self.len, self.taken) = (0, 0);
-        for record in Frames::new(input).filter(Frame::is_record).take(reach) {
+        for record in Frames::new(input).filter(is_data).take(reach) {
             self.hashes[self.len] = HashedKey::from(record.key().unwrap_or_default()).hash;
             self.len += 1;
         }

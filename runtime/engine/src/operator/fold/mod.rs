@@ -6,6 +6,7 @@
 
 mod aligned;
 mod builtin;
+mod combine;
 mod folder;
 mod lookahead;
 mod rolling;
@@ -16,6 +17,7 @@ use std::ops::Range;
 
 pub use aligned::AlignedWindows;
 pub use builtin::BuiltinFold;
+pub use combine::{Combiner, Partial};
 pub use folder::Folder;
 use lookahead::Lookahead;
 pub use rolling::Rolling;

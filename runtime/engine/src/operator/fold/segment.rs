@@ -9,6 +9,7 @@ use wasmill_sandbox::{Fault, Opened};
 use super::folder::{Folded, RecordError};
 use super::{Aside, Cells, Context, Plan, Runs};
 use crate::Result;
+use crate::element::is_data;
 
 /// A folded segment that has something to emit.
 pub(super) struct Segment<'a> {
@@ -31,7 +32,7 @@ impl Segment<'_> {
         for frame in Frames::new(self.frames) {
             let start = at;
             at += frame.bytes().len();
-            if !frame.is_record() {
+            if !is_data(&frame) {
                 watermark = frame.time().filter(|_| pass_watermarks).unwrap_or(watermark);
                 continue;
             }

@@ -1,0 +1,87 @@
+//! Records that a combiner has taken and not yet folded.
+
+use wasmill_abi::{Frame, Op, Parts};
+
+use super::Slice;
+use crate::Result;
+use crate::operator::Context;
+use crate::operator::fold::{Folder, Plan};
+use crate::state::Blob;
+
+#[derive(Default)]
+pub struct Backlog {
+    frames: Vec<u8>,
+    /// For each frame: its slice, its cell, and where it ends.
+    entries: Vec<(u32, u32, usize)>,
+    done: usize,
+    plan: Plan,
+    /// About how many bytes the keys and accumulators have grown by.
+    pub growth: usize,
+}
+
+impl Backlog {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, slice: usize, cell: u32, record: Parts<'_>) {
+        record.write(&mut self.frames);
+        self.entries.push((slice as u32, cell, self.frames.len()));
+    }
+
+    /// Makes one call. A record that fails ends the job, since no step reads the errors.
+    pub(super) fn fold(
+        &mut self,
+        folder: &mut Folder,
+        slices: &mut [Slice],
+        cx: &mut Context,
+    ) -> Result {
+        let Backlog { frames, entries, done, plan, growth } = self;
+        let (runs, budget) = (&mut plan.runs, folder.budget());
+        runs.clear();
+        let mut start = done.checked_sub(1).map_or(0, |last| entries[last].2);
+        for &(slice, id, end) in &entries[*done..] {
+            if runs.is_full(budget) {
+                break;
+            }
+            let (cells, owner) =
+                (&mut slices[slice as usize].cells, u64::from(slice) << 32 | u64::from(id));
+            if !runs.belongs(cells[id].run, owner) {
+                cells[id].run = runs.open(owner, cells.key(id), cells[id].acc.as_deref());
+            }
+            runs.push(cells[id].run, start..end);
+            (runs.records, start) = (runs.records + 1, end);
+        }
+        let function = folder.function().map(|function| function.opened().clone());
+        let Some(folded) = folder.fold(plan, frames, true, cx.step())? else { return Ok(()) };
+        for error in folded.errors {
+            let Some(record) = Frame::parse(&frames[error.start..]) else { continue };
+            let (last, fault) = (error.items.end - 1, error.fault.clone());
+            let call = || {
+                plan.runs.excerpt(
+                    last,
+                    |run| run == plan.runs.items[last].run,
+                    |at| frames[at].to_vec(),
+                )
+            };
+            match &function {
+                Some(function) => cx.fail_in(function, Op::Apply, call, record.into(), fault)?,
+                None => cx.fail(record.into(), fault)?,
+            }
+        }
+        for (index, run) in plan.runs.runs.iter().enumerate() {
+            let Some(acc) = folded.last(index) else { continue };
+            let cell = &mut slices[(run.owner >> 32) as usize].cells[run.owner as u32];
+            *growth += acc.len().saturating_sub(cell.acc.as_ref().map_or(0, |old| old.len()));
+            Blob::assign(&mut cell.acc, acc);
+        }
+        *done += plan.runs.records;
+        if *done == entries.len() {
+            frames.clear();
+            entries.clear();
+            *done = 0;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,303 @@
+//! Folds a sender's records before the shuffle, so that each key travels once for many.
+//!
+//! It holds records only for windows that are still open at this sender, and gives up what it
+//! holds before any watermark that closes one, before a barrier and at the end. So the window
+//! operator downstream gets every record's effect in time, and the combiner has no state to save.
+
+mod backlog;
+mod flush;
+
+use std::ops::Range;
+
+use backlog::Backlog;
+use flush::Flush;
+use wasmill_abi::{Frame, Frames, Kind, Parts, Tag, append, flag};
+use wasmill_sandbox::Function;
+
+use super::{Folder, Lookahead};
+use crate::Result;
+use crate::element::{StreamElement, StreamStatus};
+use crate::operator::{Context, Flow, Operator, Signal};
+use crate::state::{Blob, HashedKey, KeyTable};
+use crate::time::MAX_TIME;
+use crate::time::assigner::Assigner;
+
+/// A stream's first records pass by, and so a trickle is never held.
+const WARM_UP: usize = 10_000;
+/// How many records it takes to judge whether combining pays.
+const SAMPLE: usize = 10_000;
+/// After it has not paid, it rests for this many times as many records as that took.
+const REST: usize = 30;
+const MOST_CELLS: usize = 128 << 10;
+const MOST_BYTES: usize = 8 << 20;
+const MOST_SLICES: usize = 256;
+
+/// What a partial result is, and so how equal records can be counted in place of folded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Partial {
+    /// A value of the input's type, which travels as a record.
+    Value,
+    /// The number of records.
+    Count,
+    /// Any other accumulator.
+    Accumulator,
+}
+
+/// One key's share of a slice.
+#[derive(Default)]
+struct Cell {
+    acc: Option<Blob>,
+    run: u32,
+    /// How many records have had the value `unit`, and are not in `acc`.
+    repeats: u32,
+    unit: [u8; 8],
+}
+
+/// A stretch of time whose records all have the same windows.
+struct Slice {
+    times: Range<i64>,
+    /// The watermark at which the first of those windows fires.
+    closes: i64,
+    cells: KeyTable<Cell>,
+}
+
+pub struct Combiner {
+    folder: Folder,
+    partial: Partial,
+    assigner: Assigner,
+    /// In processing time: how long before a window's end its partial results must leave.
+    lead: Option<i64>,
+    /// The watermark that the receivers may have reached.
+    watermark: i64,
+    slices: Vec<Slice>,
+    /// The earliest `closes`.
+    due: i64,
+    backlog: Backlog,
+    flush: Option<Flush>,
+    /// Whether every slice is to go, and not only those that the watermark closes.
+    emptying: bool,
+    cells: usize,
+    /// Records taken and partial results sent since combining was last judged.
+    tally: (usize, usize),
+    /// How many of the coming records pass by.
+    resting: usize,
+}
+
+impl Combiner {
+    pub fn new(folder: Folder, partial: Partial, assigner: Assigner, lead: Option<i64>) -> Self {
+        Combiner {
+            folder,
+            partial,
+            assigner,
+            lead,
+            watermark: i64::MIN,
+            slices: Vec::new(),
+            due: i64::MAX,
+            backlog: Backlog::default(),
+            flush: None,
+            emptying: false,
+            cells: 0,
+            tally: (0, 0),
+            resting: WARM_UP,
+        }
+    }
+
+    /// Does one piece of the work that is owed. Returns whether there was any.
+    fn work(&mut self, cx: &mut Context) -> Result<bool> {
+        if let Some(lead) = self.lead {
+            self.watermark = self.watermark.max(cx.time.now + lead);
+        }
+        if !self.backlog.is_empty() {
+            self.backlog.fold(&mut self.folder, &mut self.slices, cx)?;
+            self.emptying |= self.backlog.growth > MOST_BYTES;
+        } else if let Some(flush) = &mut self.flush {
+            let (slice, timed) = (&mut self.slices[flush.slice], self.lead.is_none());
+            if flush.advance(slice, self.partial, timed, &mut self.backlog, cx) == Flow::Done {
+                let sent = self.slices.remove(flush.slice).cells.len();
+                (self.flush, self.cells) = (None, self.cells - sent);
+                self.tally.1 += sent;
+                self.due = self.slices.iter().map(|slice| slice.closes).min().unwrap_or(i64::MAX);
+                self.judge();
+            }
+        } else if self.slices.is_empty() {
+            (self.emptying, self.backlog.growth) = (false, 0);
+            return Ok(false);
+        } else if self.emptying || self.due <= self.watermark {
+            let earliest = (0..self.slices.len()).min_by_key(|n| self.slices[*n].times.start);
+            self.flush = earliest.map(Flush::new);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Stops for a while if what it has sent, and will send, is more than half of what it took.
+    fn judge(&mut self) {
+        let (taken, sent) = self.tally;
+        if taken >= SAMPLE && (self.slices.is_empty() || !self.emptying) {
+            self.tally = (0, 0);
+            if sent * 2 > taken {
+                (self.resting, self.emptying) = (self.resting.max(taken * REST), true);
+            }
+        }
+    }
+
+    /// Takes a frame that is no record. Returns whether it has to wait for partial results to go.
+    fn control(&mut self, frame: Frame<'_>, cx: &mut Context) -> bool {
+        match StreamElement::decode(frame) {
+            StreamElement::Watermark(watermark) if self.lead.is_none() => {
+                self.watermark = self.watermark.max(watermark);
+            }
+            // The receivers' watermarks will move on without this sender's.
+            StreamElement::Status(StreamStatus::Idle) if self.lead.is_none() => {
+                self.watermark = i64::MAX;
+            }
+            _ => {}
+        }
+        let waits = !self.slices.is_empty() && self.due <= self.watermark;
+        if !waits {
+            cx.forward(StreamElement::decode(frame));
+        }
+        waits
+    }
+
+    /// Passes records on as they are, up to the next frame that is none.
+    fn pass(&mut self, input: &[u8], cx: &mut Context) -> usize {
+        let records = Frames::new(input).take_while(Frame::is_record).take(self.resting);
+        let (count, len) =
+            records.fold((0, 0), |(n, len), record| (n + 1, len + record.bytes().len()));
+        self.resting -= count;
+        append(cx.records(crate::graph::Output::Main, count), &input[..len]);
+        len
+    }
+
+    /// The slice that holds `time`, unless one of its windows has closed.
+    fn slice(&mut self, time: i64) -> Option<usize> {
+        let known = self.slices.iter().rposition(|slice| slice.times.contains(&time));
+        if known.is_some() || time.unsigned_abs() > MAX_TIME as u64 || self.watermark == i64::MAX {
+            return known;
+        }
+        let mut closes = None;
+        let times = self.assigner.assign(time, |window| closes = closes.or(Some(window.end - 1)));
+        // The receiver reads the clock itself, and must find it in the same slice.
+        let closes = closes.map(|closes| self.lead.map_or(closes, |_| times.end - 1));
+        let closes = closes.filter(|closes| *closes > self.watermark)?;
+        self.due = self.due.min(closes);
+        self.slices.push(Slice { times, closes, cells: KeyTable::default() });
+        Some(self.slices.len() - 1)
+    }
+
+    /// Takes frames until it has work to do. Returns how many bytes.
+    fn take(&mut self, input: &[u8], cx: &mut Context) -> usize {
+        let (mut len, mut ahead) = (0, Lookahead::default());
+        let (mut times, mut slice) = (0..0, 0);
+        let clock = self.lead.map(|_| cx.time.now);
+        for frame in Frames::new(input) {
+            if !frame.is_record() {
+                if self.control(frame, cx) {
+                    break;
+                }
+                len += frame.bytes().len();
+                continue;
+            }
+            let warm =
+                |hashes: &[u32]| self.slices.get(slice).iter().for_each(|s| s.cells.warm(hashes));
+            let hash = ahead.next(&input[len..], warm);
+            len += frame.bytes().len();
+            let time = clock.or(frame.time()).unwrap_or(i64::MIN);
+            if !times.contains(&time) {
+                let found = self.slice(time);
+                (times, slice) = found.map_or((0..0, 0), |n| (self.slices[n].times.clone(), n));
+            }
+            let Some(bytes) = frame.key().filter(|_| times.start < times.end) else {
+                append(cx.main(), frame.bytes());
+                continue;
+            };
+            let cells = &mut self.slices[slice].cells;
+            let known = cells.slots().len();
+            let id = cells.intern(HashedKey { bytes, hash });
+            self.tally.0 += 1;
+            if !cells[id].count(frame, self.partial) {
+                self.backlog.push(slice, id, frame.into());
+            }
+            if id as usize == known {
+                self.cells += 1;
+                self.backlog.growth += bytes.len();
+                self.emptying = self.cells >= MOST_CELLS || self.slices.len() >= MOST_SLICES;
+                if self.emptying {
+                    break;
+                }
+            }
+        }
+        len
+    }
+}
+
+impl Cell {
+    /// Counts the record as one more of the same, if it is.
+    #[inline(always)]
+    fn count(&mut self, record: Frame<'_>, partial: Partial) -> bool {
+        let unit = match (partial, record.value().map(<[u8; 8]>::try_from)) {
+            (Partial::Count, _) => [0; 8],
+            (Partial::Value, Some(Ok(value))) if record.flags() & flag::ATTRS == 0 => value,
+            _ => return false,
+        };
+        if self.repeats == 0 {
+            self.unit = unit;
+        }
+        let counts = self.unit == unit && self.repeats < u32::MAX;
+        self.repeats += u32::from(counts);
+        counts
+    }
+}
+
+impl Operator for Combiner {
+    fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
+        if self.work(cx)? {
+            return Ok(0);
+        }
+        // A swap may have brought a function that makes no such claim.
+        let combines = |function: &mut Function| {
+            let info = function.info();
+            info.associative && (info.merge || info.kind == Kind::Reduce)
+        };
+        if !self.folder.function().is_none_or(combines) {
+            self.resting = usize::MAX;
+        }
+        if self.resting == 0 {
+            return Ok(self.take(input, cx));
+        }
+        let mut len = 0;
+        while let Some(frame) = Frame::parse(&input[len..]).filter(|_| self.resting > 0) {
+            len += match frame.is_record() {
+                true => self.pass(&input[len..], cx),
+                false if self.control(frame, cx) => break,
+                false => frame.bytes().len(),
+            };
+        }
+        Ok(len)
+    }
+
+    fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
+        self.emptying |= signal != Signal::Clock;
+        Ok(if self.work(cx)? { Flow::Paused } else { Flow::Done })
+    }
+
+    fn wakeup(&self) -> Option<i64> {
+        let closes = self.lead.filter(|_| !self.slices.is_empty()).map(|lead| self.due - lead);
+        (!self.backlog.is_empty() || self.emptying).then_some(i64::MIN).or(closes)
+    }
+
+    fn function(&mut self) -> Option<&mut Function> {
+        self.folder.function()
+    }
+
+    fn assume_watermark(&mut self, watermark: i64) {
+        self.watermark = self.watermark.max(watermark);
+    }
+}
+
+/// A partial result, or a value to fold into one.
+fn partial<'a>(tag: Tag, key: &'a [u8], value: &'a [u8], time: Option<i64>) -> Parts<'a> {
+    Parts { time, ..Parts::new(tag, value).with_key(key) }
+}
