@@ -34,7 +34,8 @@ fn job(top: &str, before: &[&str], step: &str) -> Scratch {
         "sink = 'file', path = 'out.jsonl'",
         "input = 'it.late', sink = 'file', path = 'late.jsonl'",
     ];
-    let all = [&[source], before, &[&format!("id = 'it', {step}")], &sinks].concat();
+    let step = format!("id = 'it', {step}");
+    let all = [&[source], before, &[&step], &sinks].concat();
     Scratch::with_job(MODULES, &format!("parallelism = 3\n{top}\n{}", steps(&all)))
 }
 
