@@ -19,7 +19,8 @@ const LANGUAGES: [(&str, Option<f64>); 7] = [
     ("python", None),
     ("js", None),
 ];
-const COUNT: &str = r#"reduce = "words.add", window = { tumbling = "1d" }"#;
+/// Without combining, so that each language's `add` sees every word.
+const COUNT: &str = r#"reduce = "words.add", window = { tumbling = "1d" }, combine = false"#;
 
 pub fn rows(rig: &Rig) -> Result<()> {
     let mut table = Vec::new();
@@ -69,6 +70,12 @@ pub fn rows(rig: &Rig) -> Result<()> {
                 "ns",
                 target,
             );
+        }
+        if most.is_none() {
+            let usual = count(&file, &own).replace(", combine = false", "");
+            let [runs] = rig.race([rig.job("usual", &usual)?])?;
+            let (what, beside) = (format!("{language}, combining"), "its bare splitting loop");
+            compare(&what, cost(&runs), beside, cost(&peer), "ns", Target::AtMost(5.0));
         }
         if language == "python" {
             row(

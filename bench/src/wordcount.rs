@@ -46,19 +46,25 @@ pub fn rows(rig: &Rig) -> Result<()> {
     let mut peer = Command::new(std::env::current_exe()?);
     peer.arg(NATIVE).arg(rig.path("words.txt"));
     let job = |name, count, sink| rig.job(name, &data::wordcount("words.txt", count, sink));
-    let [native, windowed, builtin, rolling] = rig.race([
+    let [native, windowed, shuffled, builtin, rolling] = rig.race([
         peer,
         job("windowed", r#"reduce = "words.add", window = { tumbling = "5s" }"#, "stdout")?,
+        job(
+            "shuffled",
+            r#"reduce = "words.add", window = { tumbling = "5s" }, combine = false"#,
+            "stdout",
+        )?,
         job("builtin", r#"reduce = "sum", window = { tumbling = "5s" }"#, "stdout")?,
         job("rolling", r#"reduce = "words.add""#, "discard")?,
     ])?;
-    for output in ["out1", "out2"] {
+    for output in ["out1", "out2", "out3"] {
         ensure!(totals(&rig.read(output)?)? == totals(&rig.read("out0")?)?, "the counts differ");
     }
     let cost = |runs: &Runs| runs.of(|usage| usage.cpu * 1e9 / WORDS as f64);
     let rows = [
-        ("windowed, Wasm split and Wasm reduce: CPU a word", &windowed, Target::AtMost(3.0)),
+        ("windowed, Wasm split and Wasm reduce: CPU a word", &windowed, Target::AtMost(1.5)),
         ("the same with the built-in sum", &builtin, Target::None),
+        ("the first again, without combining", &shuffled, Target::None),
         ("rolling, Wasm reduce, a result for every word", &rolling, Target::None),
     ];
     for (what, runs, target) in rows {
@@ -70,7 +76,7 @@ pub fn rows(rig: &Rig) -> Result<()> {
         "windowed, Wasm reduce: the best run of each",
         format!("native loop: {native_best:.0} ns"),
     );
-    row(what, format!("{best:.0} ns"), beside, best / native_best, Target::AtMost(3.0));
+    row(what, format!("{best:.0} ns"), beside, best / native_best, Target::AtMost(1.5));
     let rate = |runs: &Runs| runs.of(|usage| WORDS as f64 / usage.wall / 1e6);
     compare(
         "windowed: words a second",

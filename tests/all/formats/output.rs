@@ -16,8 +16,8 @@ fn printed(keys: &str, input: &str) -> String {
 fn a_window_has_its_key_its_bounds_and_its_value() {
     let steps = "{ id = 'n', key_by = { field = 'k' }, reduce = 'sum', field = 'v', window = { tumbling = '1d', zone = 'Europe/Berlin' } },";
     for (keys, row) in [
-        ("", "Köln,2026-03-03 23:00:00,2026-03-04 23:00:00,-1.50"),
-        ("zone = 'Europe/Berlin'", "Köln,2026-03-04 00:00:00,2026-03-05 00:00:00,-1.50"),
+        ("zone = 'UTC'", "Köln,2026-03-03 23:00:00,2026-03-04 23:00:00,-1.50"),
+        ("", "Köln,2026-03-04 00:00:00,2026-03-05 00:00:00,-1.50"),
     ] {
         let scratch = job(steps, &format!("sink = 'file', path = 'out.csv', {keys}"));
         let timed =

@@ -38,6 +38,7 @@ fn errors_of_a_flat_map() {
         "position": { "source": "stdin", "line": 2 },
         "module": "m",
         "function": "amount",
+        "replay": scratch.path("home/replays/job/f.1.replay"),
     });
     assert_eq!(errors(&scratch), [expected]);
 }

@@ -4,6 +4,7 @@
 //! left out is the rest of the job, and the tasks and buffers between the steps.
 
 mod algebra;
+mod port;
 mod stage;
 mod stand_in;
 mod state;
@@ -11,9 +12,10 @@ mod state;
 use std::sync::Arc;
 
 pub use algebra::is_same_json;
+pub use port::Port;
 use stage::Stage;
 pub use stand_in::{StandIn, read_source};
-use wasmill_abi::{Clock, Frame, Frames, ValueType};
+use wasmill_abi::{Clock, Frame, Frames};
 use wasmill_sandbox::{Conditions, Simulation};
 
 use crate::element::StreamElement;
@@ -28,19 +30,6 @@ use crate::{Error, Result};
 const MOST_STOPS: usize = 500_000;
 /// Windows fire rightly however far it jumps, so after this many it stops for timers alone.
 const MOST_WINDOW_STOPS: usize = 10_000;
-
-/// A stream that enters or leaves the steps under test.
-pub struct Port {
-    /// As a job's `input` would name it: `ID` or `ID.OUTPUT`.
-    pub name: String,
-    /// The type of its values.
-    pub value_type: ValueType,
-    node: usize,
-    output: Output,
-    /// The records that an output has had since they were last taken.
-    records: Vec<u8>,
-    watermark: i64,
-}
 
 /// Steps of a job under test.
 pub struct Harness {
@@ -269,50 +258,6 @@ impl Harness {
             self.faults.extend(faults?);
         }
         Ok(())
-    }
-}
-
-impl Port {
-    fn new(graphs: &Graphs, node: usize, output: Output, value_type: ValueType) -> Self {
-        let id = &graphs.pipeline.transformations[graphs.stream.nodes[node].step].id;
-        let side = graphs.stream.nodes[node].output_name(output);
-        let name = side.map_or(id.clone(), |side| format!("{id}.{side}"));
-        Port { name, value_type, node, output, records: Vec::new(), watermark: i64::MIN }
-    }
-
-    /// Those outputs of `index` that are its step's.
-    fn outputs(graphs: &Graphs, index: usize) -> Vec<Port> {
-        let (node, next) = (&graphs.stream.nodes[index], graphs.stream.nodes.get(index + 1));
-        let mut outputs = Vec::new();
-        if next.is_none_or(|next| next.step != node.step) {
-            outputs.push((Output::Main, node.output_type));
-        }
-        outputs.extend(node.window.as_ref().map(|_| (Output::Late, node.input_type)));
-        if let NodeKind::FlatMap(f) | NodeKind::Result(f) | NodeKind::Process(f) = &node.kind {
-            let named = f.info.outputs.iter().enumerate();
-            outputs.extend(named.map(|(n, named)| (Output::Named(n), named.value_type)));
-        }
-        outputs.into_iter().map(|(output, ty)| Port::new(graphs, index, output, ty)).collect()
-    }
-
-    fn receive(&mut self, frames: &[u8]) {
-        for element in Frames::new(frames).map(StreamElement::decode) {
-            match element {
-                StreamElement::Record(_) => element.encode(&mut self.records),
-                StreamElement::Watermark(watermark) => self.watermark = watermark,
-                _ => {}
-            }
-        }
-    }
-
-    /// The frames of the records since this was last asked.
-    pub fn take(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.records)
-    }
-
-    /// The last watermark, if there has been one.
-    pub fn watermark(&self) -> Option<i64> {
-        (self.watermark > i64::MIN).then_some(self.watermark)
     }
 }
 

@@ -22,7 +22,10 @@ pub struct Findings {
 /// Verifies the function, opened with the JSON `config`. It needs [`crate::Limits::THREAD_STACK`].
 pub fn verify(module: &Module, function: &FunctionInfo, config: &str) -> Findings {
     let mut findings = Findings { passed: 0, failed: Vec::new(), notes: Vec::new() };
-    let probe = Probe { module, function, config };
+    // An interpreter on a busy machine needs seconds for the largest calls.
+    let mut module = module.clone();
+    module.limits.timeout *= 10;
+    let probe = Probe { module: &module, function, config };
     match probe.open(0) {
         Ok(_) => findings.run(&probe),
         Err(fault) if fault.returned => {

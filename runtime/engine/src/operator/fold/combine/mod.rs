@@ -28,6 +28,8 @@ const WARM_UP: usize = 10_000;
 const SAMPLE: usize = 10_000;
 /// After it has not paid, it rests for this many times as many records as that took.
 const REST: usize = 30;
+/// After this many milliseconds without input it gives up what it holds.
+const QUIET: i64 = 500;
 const MOST_CELLS: usize = 128 << 10;
 const MOST_BYTES: usize = 8 << 20;
 const MOST_SLICES: usize = 256;
@@ -81,6 +83,7 @@ pub struct Combiner {
     tally: (usize, usize),
     /// How many of the coming records pass by.
     resting: usize,
+    last_input: i64,
 }
 
 impl Combiner {
@@ -99,6 +102,7 @@ impl Combiner {
             cells: 0,
             tally: (0, 0),
             resting: WARM_UP,
+            last_input: 0,
         }
     }
 
@@ -253,6 +257,7 @@ impl Cell {
 
 impl Operator for Combiner {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
+        self.last_input = cx.time.now;
         if self.work(cx)? {
             return Ok(0);
         }
@@ -279,13 +284,14 @@ impl Operator for Combiner {
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
-        self.emptying |= signal != Signal::Clock;
+        self.emptying |= signal != Signal::Clock || cx.time.now >= self.last_input + QUIET;
         Ok(if self.work(cx)? { Flow::Paused } else { Flow::Done })
     }
 
     fn wakeup(&self) -> Option<i64> {
-        let closes = self.lead.filter(|_| !self.slices.is_empty()).map(|lead| self.due - lead);
-        (!self.backlog.is_empty() || self.emptying).then_some(i64::MIN).or(closes)
+        let closes = self.lead.map_or(i64::MAX, |lead| self.due - lead);
+        let held = (!self.slices.is_empty()).then(|| closes.min(self.last_input + QUIET));
+        (!self.backlog.is_empty() || self.emptying).then_some(i64::MIN).or(held)
     }
 
     fn function(&mut self) -> Option<&mut Function> {

@@ -1,0 +1,130 @@
+//! The nodes of a keyed step.
+
+use wasmill_abi::{Clock, Kind, ValueType};
+
+use super::{Port, StepTranslator, Times};
+use crate::graph::rules::{self, Checked};
+use crate::graph::{Builtin, GraphError, KeyBy, KeyedFunction, NodeKind, Output, Shape, Window};
+
+impl StepTranslator<'_> {
+    /// Puts a key selector behind each input, since the shuffle needs the key.
+    pub(super) fn select_keys(&mut self, key_by: &KeyBy) -> Checked {
+        let kind = match key_by {
+            KeyBy::Key => return Ok(()),
+            KeyBy::Function(name) => {
+                NodeKind::KeyFunction(self.function("key_by", name, Kind::FlatMap)?)
+            }
+            KeyBy::Fields(fields) if fields.is_empty() => {
+                return Err(GraphError::new("key_by", "`fields` is empty"));
+            }
+            KeyBy::Constant(_) => NodeKind::KeySelector(key_by.clone()),
+            KeyBy::Field(_) | KeyBy::Fields(_) => {
+                self.check_reads("key_by", "a key from a field", ValueType::Json)?;
+                NodeKind::KeySelector(key_by.clone())
+            }
+        };
+        self.precede("key_by", &kind);
+        Ok(())
+    }
+
+    /// Puts a node of `kind` behind each input, in its chain.
+    pub(super) fn precede(&mut self, role: &str, kind: &NodeKind) {
+        let mut inputs = std::mem::take(&mut self.inputs);
+        for port in inputs.iter_mut().flat_map(|input| &mut input.ports) {
+            *port = self.helper_node(*port, role, kind.clone(), port.value_type);
+        }
+        self.inputs = inputs;
+    }
+
+    pub(super) fn keyed(
+        &mut self,
+        function: &KeyedFunction,
+        window: Option<Window>,
+    ) -> Checked<Port> {
+        let windowed = window.is_some();
+        let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
+        let (kind, output) = match function {
+            KeyedFunction::Builtin(builtin, field) => (
+                NodeKind::Builtin(*builtin, field.clone()),
+                self.builtin_output(*builtin, field.is_some())?,
+            ),
+            KeyedFunction::Reduce(name) => {
+                let function = self.function("reduce", name, Kind::Reduce)?;
+                (NodeKind::Fold(function.clone()), function.info.output)
+            }
+            KeyedFunction::Aggregate(name) => {
+                let function = self.function("aggregate", name, Kind::Aggregate)?;
+                if in_sessions && !function.info.merge {
+                    return Err(GraphError::new(
+                        "aggregate",
+                        format!("sessions merge, and `{name}` has no `merge`"),
+                    ));
+                }
+                (NodeKind::Fold(function.clone()), function.info.state.unwrap_or(ValueType::Bytes))
+            }
+            KeyedFunction::Process(_) if windowed => {
+                let error = GraphError::new("window", "a `process` step takes no window");
+                return Err(error.help("use `aggregate`, or set timers in the function"));
+            }
+            KeyedFunction::Process(name) => {
+                let function = self.function("process", name, Kind::Process)?;
+                (NodeKind::Process(function.clone()), function.info.output)
+            }
+        };
+        let combines =
+            |window: &&Window| self.pipeline.combines(self.step, &kind, self.input_type(), window);
+        if let Some(window) = window.as_ref().filter(combines) {
+            self.precede("combine", &NodeKind::Combine(Box::new(kind.clone()), window.clone()));
+        }
+        let mut port = self.main_node(kind.clone(), Some(output), window)?;
+        if windowed {
+            let late = Port { output: Output::Late, value_type: self.input_type(), ..port };
+            self.sides.push(("late".to_owned(), late));
+        }
+        if let Some(function) = kind.function() {
+            if function.info.kind == Kind::Aggregate {
+                port = self.helper_node(
+                    port,
+                    "result",
+                    NodeKind::Result(function.clone()),
+                    function.info.output,
+                );
+            }
+            self.name_outputs(port.node, function);
+        }
+        Ok(port)
+    }
+
+    pub(super) fn builtin_output(&self, builtin: Builtin, has_field: bool) -> Checked<ValueType> {
+        if has_field {
+            self.check_reads("field", "`field`", ValueType::Json)?;
+        }
+        match (builtin, self.input_type()) {
+            (Builtin::Count, _) => Ok(ValueType::I64),
+            (_, ValueType::Text | ValueType::Json) => Ok(ValueType::Json),
+            (_, ValueType::Bytes) => Err(GraphError::new(
+                "reduce",
+                format!("`{builtin}` needs numbers of one type, and its input is bytes or a mix"),
+            )),
+            (_, number) => Ok(number),
+        }
+    }
+}
+
+/// Gives a window its clock, and checks it.
+pub(super) fn settle(window: &Window, times: Times) -> Checked<Window> {
+    let clock = match (window.shape, window.clock) {
+        (Shape::Count(_), _) => None,
+        (_, Some(Clock::Event)) if !times.watermarks => {
+            let error = GraphError::new(
+                "window",
+                "it is in event time, and no step before it has `event_time`",
+            );
+            return Err(error.help("add `event_time = { field = \"ts\" }` to the source, or `event_time = {}` to a step whose function sets timestamps"));
+        }
+        (_, None) => Some(if times.event_time { Clock::Event } else { Clock::Processing }),
+        (_, clock) => clock,
+    };
+    let window = Window { clock, ..window.clone() };
+    rules::check_window(&window).map(|()| window)
+}

@@ -1,0 +1,296 @@
+//! Turns transformations into the stream graph, checking types and parallelism on the way.
+
+mod keyed;
+mod nodes;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use wasmill_abi::{Kind, ValueType};
+
+use super::rules::{self, Checked, resolve};
+use super::{
+    EventTime, FunctionRef, GraphError, Input, NodeKind, Operation, Output, Partitioner, Pipeline,
+    StreamEdge, StreamGraph, StreamNode, Transformation,
+};
+use crate::time::MAX_DURATION;
+
+const MAX_PARALLELISM: usize = 256;
+
+/// One output of one node.
+#[derive(Clone, Copy)]
+struct Port {
+    node: usize,
+    output: Output,
+    value_type: ValueType,
+}
+
+/// What is known of time in a stream.
+#[derive(Clone, Copy)]
+struct Times {
+    /// A step upstream has `event_time`.
+    event_time: bool,
+    /// That, or a processing-time window, gives it watermarks.
+    watermarks: bool,
+    /// All of it comes from files that end.
+    bounded_files: bool,
+    partitions: Partitions,
+}
+
+/// What has become of a source's partitions, in a stream that has no watermarks yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Partitions {
+    None,
+    /// Each is whole and in order in one subtask, and its records say which it is.
+    Apart,
+    Mixed,
+}
+
+/// A step's output, as other steps name it. `errors` may gather the ports of several nodes.
+#[derive(Clone)]
+struct Stream {
+    ports: Vec<Port>,
+    times: Times,
+}
+
+pub fn translate(pipeline: &Pipeline) -> Checked<StreamGraph> {
+    let steps = &pipeline.transformations;
+    if !(1..=MAX_PARALLELISM).contains(&pipeline.parallelism) {
+        return Err(GraphError::new(
+            "parallelism",
+            format!("parallelism must be from 1 to {MAX_PARALLELISM}"),
+        ));
+    }
+    if !(1..=Pipeline::LARGEST_RECORD).contains(&pipeline.max_record) {
+        return Err(GraphError::new("max_record", "`max_record` must be from 1 byte to 1GiB"));
+    }
+    if pipeline
+        .latency_markers
+        .is_some_and(|every| !(1..=MAX_DURATION.as_millis()).contains(&every.as_millis()))
+    {
+        return Err(GraphError::new(
+            "latency_markers",
+            "latency markers must be from 1ms to 1000 years apart",
+        ));
+    }
+    let mut graph = StreamGraph::default();
+    let mut outputs = HashMap::new();
+    for index in rules::order(steps)? {
+        let step = &steps[index];
+        let inputs =
+            step.inputs.iter().map(|input| find(&outputs, input)).collect::<Checked<Vec<_>>>();
+        let translated = inputs.and_then(|inputs| {
+            let sides = Vec::new();
+            StepTranslator {
+                pipeline,
+                step,
+                index,
+                graph: &mut graph,
+                inputs,
+                errors: Vec::new(),
+                sides,
+            }
+            .run()
+        });
+        outputs.insert(step.id.as_str(), translated.map_err(|error| error.in_step(index, step))?);
+    }
+    if !steps.iter().any(|step| matches!(step.operation, Operation::Sink(_))) {
+        let error = GraphError::new("step", "the job has no sink, so its results would go nowhere");
+        return Err(error.help("add a [[step]] with `sink = \"stdout\"`"));
+    }
+    Ok(graph)
+}
+
+impl StreamGraph {
+    /// The shortest `idle` that applies to partitions.
+    pub(crate) fn partition_idle(&self) -> Option<Duration> {
+        let idle = |node: &StreamNode| match &node.kind {
+            NodeKind::EventTime { settings, .. } if settings.by_partition => settings.idle,
+            _ => None,
+        };
+        self.nodes.iter().filter_map(idle).min()
+    }
+}
+
+type Outputs = Vec<(Option<String>, Stream)>;
+
+fn find(outputs: &HashMap<&str, Outputs>, input: &Input) -> Checked<Stream> {
+    let outputs = &outputs[input.step.as_str()];
+    let found = outputs.iter().find(|(name, _)| *name == input.output);
+    found.map(|(_, stream)| stream.clone()).ok_or_else(|| match &input.output {
+        Some(name) if !outputs.is_empty() => {
+            GraphError::new("input", format!("step `{}` has no output `{name}`", input.step))
+                .choose(name, outputs.iter().filter_map(|(name, _)| name.as_deref()))
+        }
+        _ => {
+            GraphError::new("input", format!("step `{}` is a sink, and has no output", input.step))
+        }
+    })
+}
+
+struct StepTranslator<'a> {
+    pipeline: &'a Pipeline,
+    step: &'a Transformation,
+    index: usize,
+    graph: &'a mut StreamGraph,
+    inputs: Vec<Stream>,
+    errors: Vec<Port>,
+    /// `late` and the named outputs.
+    sides: Vec<(String, Port)>,
+}
+
+impl StepTranslator<'_> {
+    fn run(mut self) -> Checked<Outputs> {
+        let step = self.step;
+        let is_source = matches!(step.operation, Operation::Source(_));
+        if is_source != step.inputs.is_empty() {
+            return Err(match is_source {
+                true => GraphError::new("input", "a source takes no `input`"),
+                false => GraphError::new("input", "it has nothing to read")
+                    .help("put a source above it, or name a step with `input`"),
+            });
+        }
+        let any = |flag: fn(&Times) -> bool| self.inputs.iter().any(|input| flag(&input.times));
+        let mut times = Times {
+            event_time: any(|times| times.event_time),
+            watermarks: any(|times| times.watermarks),
+            bounded_files: !any(|times| !times.bounded_files),
+            partitions: match any(|times| times.partitions != Partitions::None) {
+                true => Partitions::Mixed,
+                false => Partitions::None,
+            },
+        };
+        let mut main = match &step.operation {
+            Operation::Source(source) => {
+                times.bounded_files = source.traits().bounded_files;
+                if source.traits().partitioned {
+                    times.partitions = Partitions::Apart;
+                }
+                self.main_node(NodeKind::Source(source.clone()), Some(source.value_type()), None)?
+            }
+            Operation::FlatMap(name) => {
+                let function = self.function("flat_map", name, Kind::FlatMap)?;
+                let port = self.main_node(
+                    NodeKind::FlatMap(function.clone()),
+                    Some(function.info.output),
+                    None,
+                )?;
+                self.name_outputs(port.node, &function);
+                let forward =
+                    |(_, edge): (_, &StreamEdge)| edge.partitioner == Partitioner::Forward;
+                if self.reads_partitions().is_some() && self.graph.inputs(port.node).all(forward) {
+                    times.partitions = Partitions::Apart;
+                }
+                port
+            }
+            Operation::Keyed { key_by, window, function } => {
+                let window =
+                    window.as_ref().map(|window| keyed::settle(window, times)).transpose()?;
+                times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
+                self.select_keys(key_by)?;
+                self.keyed(function, window)?
+            }
+            Operation::Sink(_) if step.event_time.is_some() => {
+                return Err(GraphError::new("event_time", "a sink has no output to give a time"));
+            }
+            Operation::Sink(sink)
+                if sink.traits().needs_checkpoints && self.pipeline.checkpoints.is_none() =>
+            {
+                let error = GraphError::new("delivery", "exactly once needs checkpoints");
+                return Err(error.help("add `[checkpoint]` with a `dir`, or leave `delivery` out"));
+            }
+            Operation::Sink(sink) => {
+                self.main_node(NodeKind::Sink(sink.clone()), None, None)?;
+                return Ok(Vec::new());
+            }
+        };
+        let mut main_times = times;
+        if let Some(settings) = &step.event_time {
+            main = self.event_time(main, settings.clone(), times)?;
+            let partitions = Partitions::None;
+            main_times = Times { event_time: true, watermarks: true, partitions, ..times };
+        }
+        // The report of a failed record does not carry the record's position.
+        let errors =
+            Stream { ports: self.errors, times: Times { partitions: Partitions::None, ..times } };
+        let sides = self.sides.into_iter();
+        let sides = sides.map(|(name, port)| (Some(name), Stream { ports: vec![port], times }));
+        let sides = sides.chain([(Some("errors".to_owned()), errors)]);
+        Ok(sides.chain([(None, Stream { ports: vec![main], times: main_times })]).collect())
+    }
+
+    /// Resolves a function, and checks that it can read every input.
+    fn function(&self, key: &'static str, name: &str, kind: Kind) -> Checked<FunctionRef> {
+        let function = resolve(self.pipeline, key, name, kind)?;
+        self.check_reads(key, &format!("`{name}`"), function.info.input)?;
+        Ok(function)
+    }
+
+    fn check_reads(&self, key: &'static str, reader: &str, wanted: ValueType) -> Checked {
+        for (input, stream) in self.step.inputs.iter().zip(&self.inputs) {
+            let given = stream.ports[0].value_type;
+            if !given.readable_as(wanted) {
+                let message = format!("{reader} reads {wanted}, but `{input}` gives {given}");
+                let help = format!(
+                    "put a flat_map from {given} to {wanted} between them, or change `input`"
+                );
+                return Err(GraphError::new(key, message).help(help));
+            }
+        }
+        Ok(())
+    }
+
+    /// The one type that all inputs can be read as.
+    fn input_type(&self) -> ValueType {
+        let types = self.inputs.iter().map(|input| input.ports[0].value_type);
+        let unify = |a: ValueType, b: ValueType| match a {
+            _ if a == b => a,
+            _ if a.readable_as(ValueType::Text) && b.readable_as(ValueType::Text) => {
+                ValueType::Text
+            }
+            _ => ValueType::Bytes,
+        };
+        types.reduce(unify).unwrap_or(ValueType::Text)
+    }
+
+    fn name_outputs(&mut self, node: usize, function: &FunctionRef) {
+        for (index, named) in function.info.outputs.iter().enumerate() {
+            let port = Port { node, output: Output::Named(index), value_type: named.value_type };
+            self.sides.push((named.name.clone(), port));
+        }
+    }
+
+    fn event_time(&mut self, port: Port, mut settings: EventTime, times: Times) -> Checked<Port> {
+        let refuse = |why: String| Err(GraphError::new("event_time", why));
+        let spelled = settings.format.unit.is_some()
+            || settings.format.pattern.is_some()
+            || settings.zone.is_some();
+        if settings.field.is_some() && !port.value_type.readable_as(ValueType::Json) {
+            return refuse(format!("`field` needs json, and this step gives {}", port.value_type));
+        } else if settings.field.is_none() && spelled {
+            return refuse(
+                "`unit`, `format` and `zone` say how to read a `field`, and there is none".into(),
+            );
+        } else if settings.idle.is_some_and(|idle| idle.as_millis() == 0) {
+            return refuse("`idle` must be at least 1ms".into());
+        }
+        settings.format.zone =
+            settings.zone.as_ref().map(|name| rules::zone("event_time", name)).transpose()?;
+        settings.by_partition = times.partitions == Partitions::Apart;
+        if times.partitions == Partitions::Mixed && !times.watermarks {
+            tracing::warn!(
+                "step `{}`: a shuffle or a union has mixed Kafka's partitions before its \
+                 `event_time`, so those that are read later may be late; set `event_time` on the \
+                 source, or on a `flat_map` that has the source's parallelism",
+                self.step.id
+            );
+        }
+        let hold = times.bounded_files && settings.out_of_order.is_none();
+        Ok(self.helper_node(
+            port,
+            "event_time",
+            NodeKind::EventTime { settings, hold },
+            port.value_type,
+        ))
+    }
+}
