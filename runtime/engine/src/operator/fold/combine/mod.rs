@@ -28,8 +28,9 @@ const WARM_UP: usize = 10_000;
 const SAMPLE: usize = 10_000;
 /// After it has not paid, it rests for this many times as many records as that took.
 const REST: usize = 30;
-/// After this many milliseconds without input it gives up what it holds.
-const QUIET: i64 = 500;
+/// It gives up what it holds after this many milliseconds without input. In processing time it does
+/// so this often anyway, since a stalled sender would carry it all into a later window.
+const PATIENCE: i64 = 500;
 const MOST_CELLS: usize = 128 << 10;
 const MOST_BYTES: usize = 8 << 20;
 const MOST_SLICES: usize = 256;
@@ -83,7 +84,8 @@ pub struct Combiner {
     tally: (usize, usize),
     /// How many of the coming records pass by.
     resting: usize,
-    last_input: i64,
+    /// When its patience began to run.
+    since: i64,
 }
 
 impl Combiner {
@@ -102,7 +104,7 @@ impl Combiner {
             cells: 0,
             tally: (0, 0),
             resting: WARM_UP,
-            last_input: 0,
+            since: 0,
         }
     }
 
@@ -257,7 +259,9 @@ impl Cell {
 
 impl Operator for Combiner {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
-        self.last_input = cx.time.now;
+        if self.lead.is_none() || self.slices.is_empty() {
+            self.since = cx.time.now;
+        }
         if self.work(cx)? {
             return Ok(0);
         }
@@ -284,13 +288,13 @@ impl Operator for Combiner {
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
-        self.emptying |= signal != Signal::Clock || cx.time.now >= self.last_input + QUIET;
+        self.emptying |= signal != Signal::Clock || cx.time.now >= self.since + PATIENCE;
         Ok(if self.work(cx)? { Flow::Paused } else { Flow::Done })
     }
 
     fn wakeup(&self) -> Option<i64> {
         let closes = self.lead.map_or(i64::MAX, |lead| self.due - lead);
-        let held = (!self.slices.is_empty()).then(|| closes.min(self.last_input + QUIET));
+        let held = (!self.slices.is_empty()).then(|| closes.min(self.since + PATIENCE));
         (!self.backlog.is_empty() || self.emptying).then_some(i64::MIN).or(held)
     }
 
