@@ -1,6 +1,7 @@
 // Bundling, with the tools that `check` installs. The host's tests cover the component.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -56,6 +57,20 @@ test("a project that cannot be bundled is told why", async (context) => {
   await assert.rejects(bundle(project(context, {})), /name the entry file as `main`/);
   const files = { "index.js": 'import "node:fs";' };
   await assert.rejects(bundle(project(context, files)), /index.js:1:7[^]*without Node's built-in/);
+});
+
+test("Node runs TypeScript with the SDK's import, and an error keeps its line", (context) => {
+  const folder = project(context, {
+    "package.json": '{ "type": "module" }',
+    "main.js": 'import { refuse } from "./typed.ts";\nrefuse("no");',
+    "typed.ts": `interface Erased {}
+
+      export function refuse(reason: string): never { throw new Error(reason); }`,
+  });
+  const register = new URL("../src/testing/register.js", import.meta.url).href;
+  const options = { cwd: folder, encoding: "utf8" };
+  const { stderr } = spawnSync(process.execPath, ["--import", register, "main.js"], options);
+  assert.match(stderr, /Error: no\n\s+at refuse .*typed\.ts:3:/);
 });
 
 test("the console formats its arguments, at the method's level", () => {

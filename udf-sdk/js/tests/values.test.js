@@ -58,6 +58,13 @@ test("an f64 keeps its special values", () => {
   }
 });
 
+test("unchecked JSON refuses a number that it would write as null", () => {
+  for (const least of [Infinity, -Infinity, NaN]) {
+    assert.throws(() => json.encode({ least }), /expected a finite number/);
+  }
+  assert.equal(json.encode({ least: null, word: "null" }), '{"least":null,"word":"null"}');
+});
+
 test("an object reads its fields, and names the one that does not fit", () => {
   const order = object({
     id: i64,

@@ -54,6 +54,9 @@ export function unmark(parsed) {
 /** @type {(key: string, value: unknown) => unknown} */
 function replace(_, value) {
   if (typeof value === "bigint") return JSON.rawJSON(String(value));
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    throw mismatch("a finite number", value);
+  }
   if (value instanceof Map || value instanceof Set || value instanceof Promise) {
     throw mismatch("a value that JSON can hold", value);
   }
@@ -64,8 +67,8 @@ function replace(_, value) {
 export function stringifyJson(value) {
   try {
     const text = JSON.stringify(value);
-    // An empty object may be all that is left of a Map or a Set.
-    if (text !== undefined && !text.includes("{}")) return text;
+    // An empty object may be all that is left of a Map or a Set, and a null of NaN or Infinity.
+    if (text !== undefined && !text.includes("{}") && !text.includes("null")) return text;
   } catch {
     // It has a bigint, or else it fails again below.
   }
