@@ -45,7 +45,8 @@ func Associative() Option {
 	}}
 }
 
-// Merge lets an aggregate add one accumulator to another, which session windows need.
+// Merge lets an aggregate add one accumulator to another, which session windows need. With
+// Associative, tumbling windows use it to shuffle less.
 func Merge[A any](merge func(acc *A, other A) error) Option {
 	return Option{func(f *function) {
 		f.suits("Merge", "aggregate")

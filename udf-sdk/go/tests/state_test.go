@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -30,8 +31,13 @@ func length(list *[]int64, _ *wasmill.Context, out *wasmill.Collector[int]) erro
 	return nil
 }
 
+func join(list *[]int64, other []int64) error {
+	*list = append(*list, other...)
+	return nil
+}
+
 func TestAFoldForgetsFailedRecords(t *testing.T) {
-	f := open(t, func(name string) { wasmill.Aggregate(name, gather, length) })
+	f := open(t, func(name string) { wasmill.Aggregate(name, gather, length, wasmill.Merge(join)) })
 	holds(t, func(runs [][]uint8, scan bool) bool {
 		var input []frame
 		// What each input may be answered with, and the inputs that must be answered.
@@ -42,6 +48,9 @@ func TestAFoldForgetsFailedRecords(t *testing.T) {
 			for _, n := range run {
 				at := len(input)
 				input = append(input, record(number(int64(n))))
+				if n%5 == 2 {
+					input[at] = frame{Tag: abi.Merge, Value: fmt.Sprint([]uint8{n})}
+				}
 				want[at], owed[at] = "error", true
 				if n%5 > 1 {
 					list = append(list, int(n))
@@ -66,12 +75,7 @@ func TestAFoldForgetsFailedRecords(t *testing.T) {
 }
 
 func TestAnAggregateMergesAndGivesResults(t *testing.T) {
-	f := open(t, func(name string) {
-		wasmill.Aggregate(name, gather, length, wasmill.Merge(func(list *[]int64, other []int64) error {
-			*list = append(*list, other...)
-			return nil
-		}))
-	})
+	f := open(t, func(name string) { wasmill.Aggregate(name, gather, length, wasmill.Merge(join)) })
 	reply := f.call(abi.Apply, noState, frame{Tag: abi.Merge, Value: "[7]"}, frame{Tag: abi.Merge, Value: "[8]"},
 		frame{Tag: abi.State, Value: "{}"}, record(number(2)))
 	expect(t, reply[0], frame{Tag: abi.State, Input: 2, Value: "[7,8]"})

@@ -21,6 +21,7 @@ const collect = aggregate(
       values.push(value);
       return refuseNegative(values, value);
     },
+    merge: (values, other) => [...values, ...other],
     result() {},
   },
 );
@@ -60,7 +61,10 @@ for (const [name, [udf, make, model]] of Object.entries(FOLDS)) {
               continue;
             }
             const value = make(roll(10) - 2);
-            input.short(abi.RECORD, 0, "", udf.input.encode(value));
+            // The accumulator of one value merges as that value is added.
+            if (value >= 0 && roll(3) === 0)
+              input.short(abi.MERGE, 0, "", udf.state.encode(model(null, value)));
+            else input.short(abi.RECORD, 0, "", udf.input.encode(value));
             try {
               held = model(held, value);
               expected.set(index, [abi.STATE, udf.state.encode(held)]);

@@ -101,7 +101,7 @@ export function aggregate<
   hooks: {
     create(context: Context<X>): Infer<S>;
     add(accumulator: Infer<S>, value: Infer<I>, context: Context<X>): Infer<S>;
-    /** Only session windows need it. */
+    /** Session windows need it. With `associative`, tumbling windows use it to shuffle less. */
     merge?(accumulator: Infer<S>, other: Infer<S>, context: Context<X>): Infer<S>;
     result(accumulator: Infer<S>, out: Collector<Given<O>>, context: Context<X, N>): Nothing;
   },

@@ -122,6 +122,17 @@ def test_an_aggregate_takes_back_a_failed_change() -> None:
     ]
 
 
+def test_an_aggregate_merges_between_records() -> None:
+    merge, bad = Frame(MERGE, b'{"words":["m"]}'), Frame(RECORD, b"bad")
+    run = [Frame(STATE, None, b"k"), bad, merge, Frame(RECORD, b"a"), merge, bad, merge]
+    assert answers(Guest(AllWords).call(*run)) == [
+        (1, ERROR, None),
+        (4, STATE, b'{"words":["m","a","m"]}'),
+        (5, ERROR, None),
+        (6, STATE, b'{"words":["m","a","m","m"]}'),
+    ]
+
+
 def test_an_aggregates_result_knows_its_window() -> None:
     window = attr(1, struct.pack("<qqI", 0, 5, 0))
     reply = Guest(AllWords).call(Frame(RECORD, b'{"words":["a"]}', b"k", 4, window), op=RESULT)
