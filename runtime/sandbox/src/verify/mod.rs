@@ -95,6 +95,8 @@ impl Findings {
         };
         let whole = same(std::slice::from_ref(&batch), &expected);
         if whole.is_err() {
+            let whole =
+                whole.map_err(|why| why + "; does the function keep something in a global?");
             return self.check("one call, against a fresh instance for each record", whole);
         }
         self.passed += 1;
