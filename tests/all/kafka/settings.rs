@@ -17,9 +17,14 @@ fn check_refuses_settings_that_are_wrong_or_would_break_a_guarantee() {
         (source(with("start = 100")), "or a time such as"),
         (source(with("start = 'committed'")), "needs a `group`"),
         (source(with("format = 'csv'")), "`bytes`"),
-        (source(with("delivery = 'exactly_once'")), "unknown key `delivery`"),
+        (source(with("start = 'group'")), "needs a `group`"),
+        (source(with("until = 1772618400")), "epoch milliseconds"),
         (source(with("properties.isolation.level = 'read_uncommitted'")), "aborted records"),
-        (source(with("properties.topic.auto.offset.reset = 'latest'")), "skipped silently"),
+        (
+            source(with("start = 'beginning', properties.topic.auto.offset.reset = 'latest'")),
+            "disagree",
+        ),
+        (source(with("properties.auto.offset.reset = 'none'")), "`earliest` or `latest`"),
         (source(with("properties.enable.auto.commit = true")), "can only be `false`"),
         (source(with("properties.group.id = 'g'")), "key `group`"),
         (source(with("properties.fetch.min.byte = 1")), "No such configuration property"),
@@ -48,5 +53,44 @@ fn a_broker_that_does_not_answer_fails_the_start() {
     for dir in [reading, writing] {
         dir.wasmill(RUN)
             .fails(1, &[&format!("topic t at {address}"), "no broker answered in 700ms"]);
+    }
+}
+
+fn reading(keys: &str) -> String {
+    format!("{{ source = 'kafka', brokers = '127.0.0.1:1', topic = 't', {keys} }}")
+}
+
+#[test]
+fn a_source_takes_the_spellings_of_other_clients() {
+    for keys in [
+        "start = 'end', properties.auto.offset.reset = 'latest'",
+        "start = 'group', group = 'g', properties.auto.offset.reset = 'earliest'",
+        "properties.auto.offset.reset = 'latest'",
+        "start = 1772618400000, until = '1772618500000'",
+        "delivery = 'exactly_once'",
+    ] {
+        job(ON, &[&reading(keys), PRINT]).wasmill(&["check", "job.toml"]).ok();
+    }
+    for keys in [
+        "delivery = 'exactly_once'",
+        "delivery = 'at_least_once', properties.auto.offset.reset = 'latest'",
+    ] {
+        job(OFF, &[&reading(keys), PRINT]).wasmill(RUN).fails(2, &["needs checkpoints"]);
+    }
+}
+
+#[test]
+fn the_value_of_an_unknown_property_is_never_shown() {
+    for properties in [
+        "[step.properties]\n'basic.auth.user.info' = 'u:HUSH'",
+        "[step.properties]\n'client.id' = 'c'\nlogin = 'u:HUSH'",
+        "properties = { 'client.id' = 'c', 'api.key' = 'HUSH', other = { key = 'HUSH' } }",
+        "properties.api.key = '${HUSH}x'",
+    ] {
+        let step = "[[step]]\nsource = 'kafka'\nbrokers = 'b:1'\ntopic = 't'";
+        let text = format!("{step}\n{properties}\n[[step]]\nsink = 'stdout'\n");
+        let run = wasmill_tests::Scratch::with_job(&[], &text).wasmill(&["check", "job.toml"]);
+        let said = run.fails(2, &["job.toml:", "***"]).stderr;
+        assert!(!said.contains("HUSH"), "{said}");
     }
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use absent::{accepts, open_sink, open_source};
 #[cfg(feature = "kafka")]
 use client::accepts;
-pub use properties::{Role, check_property, is_secret};
+pub use properties::{Role, check_property, is_known, is_secret};
 pub use settings::{Delivery, Kafka, KafkaOffset};
 #[cfg(feature = "kafka")]
 use sink::open as open_sink;
@@ -37,7 +37,10 @@ use crate::Format;
 
 /// A source of `topic`. The files that its properties name are relative to `base`.
 pub fn source(topic: Kafka, base: &Path, format: Option<Format>) -> Arc<dyn Source> {
-    Arc::new(Step { kafka: topic.relative_to(base), format: format.unwrap_or_default() })
+    Arc::new(Step {
+        kafka: topic.relative_to(base).with_reset_as_start(),
+        format: format.unwrap_or_default(),
+    })
 }
 
 /// A sink to `topic`. The files that its properties name are relative to `base`.

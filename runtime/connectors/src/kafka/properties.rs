@@ -34,10 +34,26 @@ pub(super) fn fixed(role: Role) -> &'static [(&'static str, &'static str, &'stat
 
 /// Whether a property's value must never be shown.
 pub fn is_secret(name: &str) -> bool {
-    const MARKS: [&str; 7] =
-        ["passw", "passphrase", "secret", "key.pem", "jaas", "oauthbearer.config", "token"];
+    const MARKS: [&str; 8] = [
+        "passw",
+        "passphrase",
+        "secret",
+        "key.pem",
+        "jaas",
+        "oauthbearer.config",
+        "token",
+        "user.info",
+    ];
     let name = name.to_lowercase();
     MARKS.iter().any(|mark| name.contains(mark)) && !name.ends_with(".url")
+}
+
+/// Whether the client has such a property. The value of any other may be a secret.
+pub fn is_known(name: &str) -> bool {
+    let is_unknown = |why: String| why.contains("No such configuration property");
+    cfg!(feature = "kafka")
+        && !name.contains('\0')
+        && !super::accepts(name, "").is_err_and(is_unknown)
 }
 
 /// Refuses a property that the client does not know, or that would break a guarantee.
@@ -51,6 +67,11 @@ pub fn check_property(role: Role, name: &str, value: &str) -> Result<(), String>
     let fixed = fixed(role).iter().find(|(name, ..)| *name == proper);
     let why = match (proper, fixed) {
         ("acks", Some(_)) if value == "-1" => return Ok(()),
+        // It only ever stands for `start`, and does not reach the client.
+        ("auto.offset.reset", Some(_)) if matches!(value, "earliest" | "latest") => return Ok(()),
+        ("auto.offset.reset", Some(_)) if value != "error" => {
+            "can only be `earliest` or `latest`; see `start`"
+        }
         (_, Some((_, only, _))) if value == *only => return Ok(()),
         (_, Some((_, only, why))) => &format!("can only be `{only}`: {why}"),
         ("bootstrap.servers" | "metadata.broker.list", _) => "cannot be set; use the key `brokers`",

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Role, check_property};
 
+const RESETS: [&str; 2] = ["auto.offset.reset", "topic.auto.offset.reset"];
+
 /// A place in each partition of a topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -75,6 +77,7 @@ impl Kafka {
     }
 
     /// A sink's guarantee. By default it is exactly once with checkpoints, and else at least once.
+    /// On a source it changes nothing, and is refused if it needs checkpoints that the job lacks.
     pub fn delivery(self, delivery: Delivery) -> Self {
         Kafka { delivery: Some(delivery), ..self }
     }
@@ -94,10 +97,27 @@ impl Kafka {
         self
     }
 
+    /// Lets the property `auto.offset.reset` stand in for `start`. It stays only if they disagree.
+    pub(super) fn with_reset_as_start(mut self) -> Self {
+        use KafkaOffset::{Committed, Earliest, Latest};
+        for name in RESETS {
+            self.start = match (self.properties.get(name).map(String::as_str), self.start) {
+                (Some("earliest"), None | Some(Earliest | Committed)) => {
+                    self.start.or(Some(Earliest))
+                }
+                (Some("latest"), None | Some(Latest)) => Some(Latest),
+                _ => continue,
+            };
+            self.properties.remove(name);
+        }
+        self
+    }
+
     pub(super) fn check(&self, role: Role) -> Result<(), (&'static str, String)> {
         use KafkaOffset::{Committed, Earliest};
         let in_topic = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let is_name = |name: &str| !name.trim().is_empty() && !name.contains(char::is_control);
+        let is_place = |reset: &String| reset == "earliest" || reset == "latest";
         let (is_sink, only_sources) = (role == Role::Sink, "only a source takes this setting");
         let mistakes = [
             (!self.brokers.split(',').all(is_name), "brokers", "each broker must be `HOST:PORT`"),
@@ -109,7 +129,12 @@ impl Kafka {
             (is_sink && self.group.is_some(), "group", only_sources),
             (is_sink && self.start.is_some(), "start", only_sources),
             (is_sink && self.until.is_some(), "until", only_sources),
-            (!is_sink && self.delivery.is_some(), "delivery", "only a sink takes this setting"),
+            (
+                !is_sink
+                    && RESETS.iter().filter_map(|name| self.properties.get(*name)).any(is_place),
+                "start",
+                "`start` and the property `auto.offset.reset` disagree; leave one out",
+            ),
             (!self.group.as_deref().is_none_or(is_name), "group", "`group` must be a name"),
             (
                 self.start == Some(Committed) && self.group.is_none(),

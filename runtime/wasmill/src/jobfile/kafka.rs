@@ -1,6 +1,6 @@
 //! The keys of Kafka sources and sinks.
 
-use wasmill_connectors::kafka::{Role, check_property, is_secret};
+use wasmill_connectors::kafka::{Role, check_property, is_known, is_secret};
 use wasmill_engine::time::TimeFormat;
 
 use super::{Parsed, Table, Value};
@@ -8,7 +8,7 @@ use crate::{Delivery, Format, Kafka, KafkaOffset, Sink, Source};
 
 pub const KEYS: &[&str] =
     &["brokers", "topic", "properties", "group", "start", "until", "delivery"];
-pub const SOURCE: &[&str] = &["brokers", "topic", "properties", "group", "start", "until"];
+pub const SOURCE: &[&str] = KEYS;
 pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery"];
 
 const FORMATS: [(&str, Format); 3] =
@@ -19,13 +19,18 @@ const DELIVERIES: [(&str, Delivery); 4] = [
     ("exactly-once", Delivery::ExactlyOnce),
     ("at-least-once", Delivery::AtLeastOnce),
 ];
-const STARTS: [(&str, KafkaOffset); 3] = [
+const STARTS: [(&str, KafkaOffset); 6] = [
     ("earliest", KafkaOffset::Earliest),
     ("latest", KafkaOffset::Latest),
     ("committed", KafkaOffset::Committed),
+    ("beginning", KafkaOffset::Earliest),
+    ("end", KafkaOffset::Latest),
+    ("group", KafkaOffset::Committed),
 ];
 const ENDS: [(&str, KafkaOffset); 2] =
     [("latest", KafkaOffset::Latest), ("end", KafkaOffset::Latest)];
+/// Epoch milliseconds from 1973 to 9999. A smaller number is more likely an offset, or seconds.
+const MILLIS: std::ops::Range<i64> = 100_000_000_000..253_402_300_800_000;
 
 pub fn source(table: &Table<'_>) -> Parsed<Source> {
     let source = Source::kafka(topic(table, Role::Source)?).format(format(table)?);
@@ -61,15 +66,19 @@ fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
     })
 }
 
-/// One of `names`, or a date. A bare number is refused, since it could be an offset or a time.
+/// One of `names`, a date, or epoch milliseconds.
 fn offset(value: Value<'_>, names: &[(&str, KafkaOffset)]) -> Parsed<KafkaOffset> {
     let json = value.json()?;
+    if let Some(time) = value.count().ok().filter(|time| MILLIS.contains(time)) {
+        return Ok(KafkaOffset::Time(time));
+    }
     let date = json.as_str().filter(|text| text.get(4..5) == Some("-"));
     if let Some(time) = date.and_then(|date| TimeFormat::default().parse(date.as_bytes()).ok()) {
         return Ok(KafkaOffset::Time(time));
     }
     let choices: String = names.iter().map(|(name, _)| format!("\"{name}\", ")).collect();
-    let help = format!("write {choices}or a time such as \"2026-03-04T10:00:00Z\"");
+    let help =
+        format!("write {choices}epoch milliseconds, or a time such as \"2026-03-04T10:00:00Z\"");
     value.choice(names).map_err(|mistake| mistake.help(help))
 }
 
@@ -85,7 +94,7 @@ fn properties(topic: Kafka, role: Role, prefix: &str, table: &Table<'_>) -> Pars
             Ok(other) if !other.is_array() => other.to_string(),
             Ok(_) => return Err(entry.mistake("a property takes one value, and not a list")),
             // What looks like a variable's name may be a piece of the secret.
-            Err(_) if is_secret(&name) => {
+            Err(_) if is_secret(&name) || !is_known(&name) => {
                 let message = format!("`{name}` names an environment variable that is not set");
                 return Err(entry.mistake(message).help("write `$${` for a literal `${`"));
             }
@@ -96,21 +105,32 @@ fn properties(topic: Kafka, role: Role, prefix: &str, table: &Table<'_>) -> Pars
     })
 }
 
-/// A job file with stars for the values of passwords and the like, each byte in its place.
+/// A job file with stars for the values of passwords and unknown properties, each byte in its place.
 ///
 /// It works on the text, since a mistake is shown with its line even if the file is not TOML.
 pub fn hide_secrets(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
+    let mut place = Place::default();
     while let Some(at) = text[shown.len()..].find(['=', ':']) {
         let name = text[shown.len()..][..at].trim_end_matches([' ', '\t', '"', '\'']);
         let in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let name = &name[name.trim_end_matches(in_name).len()..];
         let rest = text[shown.len() + at + 1..].trim_start_matches([' ', '\t']);
-        shown += &text[shown.len()..text.len() - rest.len()];
+        let passed = &text[shown.len()..text.len() - rest.len()];
+        shown += passed;
+        place.pass(passed);
+        let property = name.split_once("properties.").map(|(_, property)| property);
+        let property = property.or(place.is_in_properties().then_some(name));
+        let opens_table = rest.starts_with('{');
+        place.opens |= opens_table && (property.is_some() || name.starts_with("prop"));
+        let is_unknown = !opens_table && property.is_some_and(|name| !is_known(name));
         // The mistake may be that the password's name is misspelled.
         let is_login = name.starts_with("sasl.") && !name.contains("mechanism");
-        if is_secret(name) || is_login || name.starts_with("ssl.key") {
+        if is_secret(name) || is_unknown || is_login || name.starts_with("ssl.key") {
             let value = &rest[..value_len(rest)];
+            if !value.starts_with(['"', '\'']) {
+                place.pass(value);
+            }
             match names_a_variable(value) {
                 true => shown += value,
                 false => shown.extend(value.bytes().map(|b| if b == b'\n' { '\n' } else { '*' })),
@@ -118,6 +138,35 @@ pub fn hide_secrets(text: &str) -> String {
         }
     }
     shown.clone() + &text[shown.len()..]
+}
+
+/// Where in a job file's text [`hide_secrets`] is.
+#[derive(Default)]
+struct Place {
+    /// Whether the last heading is like `[step.properties]`.
+    under_heading: bool,
+    /// Whether the next brace opens properties, and how many such are open.
+    opens: bool,
+    depth: usize,
+}
+
+impl Place {
+    fn is_in_properties(&self) -> bool {
+        self.under_heading || self.depth > 0
+    }
+
+    fn pass(&mut self, text: &str) {
+        for line in text.lines().skip(1).filter(|line| line.trim_start().starts_with('[')) {
+            self.under_heading = line.contains(".prop");
+        }
+        for byte in text.bytes() {
+            match byte {
+                b'{' if std::mem::take(&mut self.opens) || self.depth > 0 => self.depth += 1,
+                b'}' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// The length of the string that `text` starts with. If it is amiss, the line's end is its end.

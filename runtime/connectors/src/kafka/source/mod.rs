@@ -17,7 +17,7 @@ use wasmill_engine::Result;
 use wasmill_engine::connector::{InputStatus, OpenContext, SourceOutput, SourceReader};
 
 use super::client::Topic;
-use super::{Kafka, KafkaOffset, Role};
+use super::{Delivery, Kafka, KafkaOffset, Role};
 use crate::Format;
 
 pub(super) fn open(
@@ -27,6 +27,13 @@ pub(super) fn open(
 ) -> Result<Vec<Box<dyn SourceReader>>> {
     if cx.ended {
         return Ok((0..cx.parallelism).map(|_| Box::new(Ended) as _).collect());
+    }
+    // With no checkpoint, a restart from these passes over records that a crash has lost.
+    let may_skip = matches!(settings.start, Some(KafkaOffset::Latest | KafkaOffset::Committed));
+    let needs_checkpoints = |delivery| delivery == Delivery::ExactlyOnce || may_skip;
+    if settings.delivery.is_some_and(needs_checkpoints) && !cx.checkpointing {
+        let why = "its `delivery` needs checkpoints; add `[checkpoint]`";
+        return Err(wasmill_engine::Error::Invalid(format!("step `{}`: {why}", cx.step)));
     }
     if settings.start == Some(KafkaOffset::Committed) && !cx.checkpointing {
         tracing::warn!(
