@@ -161,3 +161,59 @@ fn columns_gives_every_file_of_a_folder_one_spelling() {
         .map(|(shop, n)| json!({ "shop_name": shop, "n": n }));
     assert_eq!(scratch.run("").ok().json(), expected);
 }
+
+#[test]
+fn a_title_may_have_the_delimiter_in_it() {
+    let (narrow, wide) =
+        ("shop,amount\nA,1\nB,2\n", "shop,date,amount\nA,2026-03-04,1\nB,2026-03-04,2\n");
+    for (text, line) in [
+        (format!("Sales report, March 2026\n{narrow}"), 2),
+        (format!("Sales report, March 2026\n\n{narrow}"), 3),
+        (format!("Umsatz, März\n{narrow}").replace(',', ";"), 2),
+        (format!("Sales, by shop, March\n{narrow}"), 2),
+        (format!("Sales report, March 2026\n{wide}"), 2),
+        (format!("Report:,Sales\nRegion:,North\n{wide}"), 3),
+        (format!("Report:,Sales\nRegion:,North\n{narrow}"), 3),
+        ("Shops, March\n\nshop,town\nA,x\nB,y\n".into(), 3),
+    ] {
+        let records = read("in.csv", "", &text).ok().says(&[&format!("header = {line}")]).json();
+        assert_eq!(
+            records.iter().map(|row| &row["shop"]).collect::<Vec<_>>(),
+            ["A", "B"],
+            "{text}"
+        );
+    }
+    for text in
+        ["shop,n\nA,n/a\nB,2\nC,3\n", "shop,n\nA,\nB,2\nC,3\n", "shop,n\n\nA,x\n\nB,y\n\nC,z\n"]
+    {
+        let run = read("in.csv", "", text).ok();
+        assert_eq!((run.lines().len(), &*run.stderr), (3, ""), "{text}");
+    }
+}
+
+#[test]
+fn a_draw_goes_to_the_likelier_delimiter() {
+    let records = read("in.csv", "", "shop;date;amount, EUR\nA;2026-03-04;1,50\n").ok().json();
+    assert_eq!(records, [json!({ "shop": "A", "date": "2026-03-04", "amount, EUR": "1,50" })]);
+    assert_eq!(read("in.csv", "", "a;b, EUR\nx;1,50\n").ok().json()[0]["a"], "x");
+    assert_eq!(read("in.csv", "", "a;b;c,d\nw;x;y,z\n").ok().json()[0]["a"], "w");
+}
+
+#[test]
+fn ditto_marks_and_a_header_in_another_order_are_pointed_out() {
+    read("in.csv", "", "a,b,n\nA,x,1\nB,\",2\nC,\",3\n").ok().says(&["lines 3 to 4"]);
+    read("in.csv", "", "home,away\nx,y\naway,home\np,q\n").ok().says(&["line 3", "another order"]);
+}
+
+#[test]
+fn end_marks_and_a_second_sep_line_are_skipped() {
+    for text in [
+        "a;b\nx;1\ny;2\n\u{1a}",
+        "a;b\nx;1\ny;2\u{1a}",
+        "sep=;\na;b\nx;1\nsep=;\na;b\ny;2\n\n\n\n\n\n",
+        "sep=;\na;b\nx;1\n\u{1a}sep=;\na;b\ny;2\n\u{1a}\n",
+    ] {
+        let records = [r#"{"a":"x","b":"1"}"#, r#"{"a":"y","b":"2"}"#];
+        assert_eq!(read("in.csv", "", text).ok().lines(), records, "{text:?}");
+    }
+}

@@ -90,7 +90,6 @@ fn a_mark_that_may_be_either_needs_decimal() {
         assert_sum(sum("decimal = '.'", delimiter, &[amount]), by_point);
         assert_sum(sum("decimal = ','", delimiter, &[amount]), by_comma);
     }
-    sum("", ",", &["1.234", "\"12,50\""]).fails(1, &["line 3, column 3", "`decimal = \",\"`"]);
     assert_sum(daily("", "", "shop;date;amount;invoice\na;2026-03-04;2,50;1.234\n"), "2.50");
     for amount in ["12,34,5", "1.23,4", "(5,00)", "5,00 €", "5,00-"] {
         sum("", ";", &[amount]).fails(1, &["is not a number", amount]);
@@ -123,6 +122,18 @@ fn times_in_cells_are_read_or_named() {
     assert_sum(day("format = '%d/%m/%y'", "04/03/26"), "1");
     day("format = '%d/%m/%Y'", "04/03/26").fails(1, &["two digits", "%y"]);
     day("", "03/04/2026").fails(1, &["in.csv:2", "`format`"]);
+    for date in ["2026-03-04 9:05", "2026-3-4", "2026/3/4 9:05:00.5 +0100"] {
+        assert_sum(day("", date), "1");
+    }
+    for (date, pattern) in [
+        ("202603041000", "\"%Y%m%d%H%M\""),
+        ("25.03.2026", "\"%d.%m.%Y\""),
+        ("3/25/26 9:05 PM", "\"%m/%d/%y %I:%M %p\""),
+        ("25-Mar-2026", "\"%d-%b-%Y\""),
+        ("03/04/2026", "\"%d/%m/%Y\" or \"%m/%d/%Y\""),
+    ] {
+        day("", date).fails(1, &[pattern]);
+    }
     day("", "20260304100000").fails(1, &["`format`", "`unit`"]);
     for (date, hint) in
         [("1772618400", "unit = \"s\""), ("20260304", "%Y%m%d"), ("46085,5", "spreadsheet")]
@@ -131,4 +142,51 @@ fn times_in_cells_are_read_or_named() {
             .ok()
             .says(&["1970", hint]);
     }
+}
+
+#[test]
+fn a_column_settles_its_own_decimal_mark() {
+    for (delimiter, amounts, total) in [
+        (",", ["12.50", "\"2,500\""], "2512.50"),
+        (",", ["\"2,500\"", "\"1,234.50\""], "3734.50"),
+        (",", ["1.234", "\"12,50\""], "1246.50"),
+        (",", ["1.234", "1.234.567"], "1235801"),
+        (";", ["1.234,50", "1.234"], "2468.50"),
+        (";", ["1,234", "12,50"], "13.7340"),
+        (";", ["1.234", "12.50"], "13.734"),
+    ] {
+        assert_sum(sum("", delimiter, &amounts), total);
+    }
+    sum("", ";", &["12.50", "12,50", "1.234"]).fails(1, &["in.csv:4", "`decimal"]);
+    let notes = "shop,date,amount,note\na,2026-03-04,1,1.234\na,2026-03-04,2,\"1,5\"\n";
+    assert_sum(daily("", "", notes), "3");
+}
+
+#[test]
+fn evidence_beyond_the_sample_counts_too() {
+    let zeros = vec!["0"; 20_000];
+    assert_sum(sum("", ";", &[&zeros[..], &["12,50", "1.234", "0"]].concat()), "1246.50");
+    let late = format!("note,n\nx,1.234\n{}x,\"12,50\"\n", "some words,500\n".repeat(20_000));
+    read("in.csv", "", late).ok().says(&["line 20003", "(\"n\")", "earlier numbers"]);
+}
+
+#[test]
+fn a_sum_does_not_mix_styles() {
+    let job = "step = [{ source = 'stdin', format = 'jsonl' },
+        { id = 'n', key_by = { field = 'k' }, reduce = 'sum', field = 'v' }, { sink = 'stdout' }]";
+    let run = |values: [&str; 2]| {
+        Scratch::with_job(&[], job).run(values.map(|v| format!("{{\"k\":1,\"v\":{v}}}\n")).concat())
+    };
+    run(["\"1.234\"", "\"12,50\""]).fails(1, &["12,50", "earlier number"]);
+    run(["\"12,50\"", "\"1.234\""]).fails(1, &["1.234", "thousands mark"]);
+    assert_eq!(run(["\"12,50\"", "1.234"]).ok().lines().last(), Some(&"1\t13.734"));
+}
+
+#[test]
+fn decimal_changes_no_cell_for_the_worse_in_silence() {
+    read("in.csv", "decimal = ','", "id;n\n1.100;1\n1100;2\n").ok().says(&["(\"id\")", "ids"]);
+    assert_eq!(read("in.csv", "decimal = ','", "a;n\nx;1.100\ny;2,50\n").ok().stderr, "");
+    sum("decimal = '.'", ";", &["12,50"]).ok().says(&["(\"Amount\")", "check `decimal`"]);
+    let job = "step = [{ source = 'stdin', format = 'csv' }, { sink = 'stdout', format = 'csv', decimal = ',' }]";
+    assert_eq!(Scratch::with_job(&[], job).run("a;b\n1.234;2.5\n").ok().stdout, "a;b\n1.234;2,5\n");
 }

@@ -98,3 +98,12 @@ fn wrong_settings_are_refused_before_the_job_starts() {
         job("", sink).run("").fails(2, &[words]);
     }
 }
+
+#[test]
+fn text_spells_out_whatever_some_reader_takes_for_a_line_end() {
+    let text = Scratch::with_job(&[], "step = [{ source = 'stdin' }, { sink = 'stdout' }]");
+    let run = text.run("é\u{2028}\u{2029}\u{85}\u{b}\u{c}\u{1c}\u{1d}\u{1e}Å\t—\n").ok();
+    assert_eq!(run.stdout, "é\\u2028\\u2029\\u0085\\u000b\\u000c\\u001c\\u001d\\u001eÅ\t—\n");
+    let json = job("", "sink = 'stdout', format = 'text'").run("{\"a\":\"\u{2028}\"}\n").ok();
+    assert_eq!(json.stdout, "{\"a\":\"\\u2028\"}\n");
+}

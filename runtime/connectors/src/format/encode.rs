@@ -94,20 +94,54 @@ fn text(record: Frame<'_>, value_type: ValueType, with_key: bool, out: &mut Vec<
     match (record.value(), value_type) {
         (None, _) => {}
         (Some(value), ValueType::I64 | ValueType::F64) => write_text(value_type, value, out),
-        (Some(value), ValueType::Json) => json_on_one_line(value, out),
+        (Some(value), ValueType::Json) if may_break(value, b'\n') => {
+            let mut json = Vec::new();
+            json_on_one_line(value, &mut json);
+            spell_out(&json, b'\n', out);
+        }
+        (Some(value), ValueType::Json) => append(out, value),
         (Some(value), _) => on_one_line(value, b'\n', out),
     }
 }
 
 /// Spells out line breaks and `also`, so that one record cannot pass for two.
 #[inline]
-fn on_one_line(mut text: &[u8], also: u8, out: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr3(b'\n', b'\r', also, text) {
-        out.extend_from_slice(&text[..at]);
-        out.extend(text[at].escape_ascii());
-        text = &text[at + 1..];
+fn on_one_line(text: &[u8], also: u8, out: &mut Vec<u8>) {
+    if may_break(text, also) { spell_out(text, also, out) } else { append(out, text) }
+}
+
+/// Whether `text` has `also`, or a byte that a line break may end in. With no branch for each
+/// byte, it compiles to vector instructions.
+#[inline(always)]
+fn may_break(text: &[u8], also: u8) -> bool {
+    text.iter().fold(false, |found, &byte| {
+        found
+            | (byte.wrapping_sub(0x0a) < 0x15)
+            | (byte == also)
+            | (byte == 0x85)
+            | (byte | 1 == 0xa9)
+    })
+}
+
+/// The line breaks are those of Python's `splitlines`. Their spellings are also JSON's.
+fn spell_out(text: &[u8], also: u8, out: &mut Vec<u8>) {
+    let mut copied = 0;
+    for (at, &byte) in text.iter().enumerate() {
+        let (len, code) = match (&text[..at], byte) {
+            (_, 0x0a..=0x0d | 0x1c..=0x1e) => (1, u32::from(byte)),
+            ([.., 0xc2], 0x85) => (2, 0x85),
+            ([.., 0xe2, 0x80], 0xa8 | 0xa9) => (3, 0x2028 + u32::from(byte & 1)),
+            _ if byte == also => (1, u32::from(byte)),
+            _ => continue,
+        };
+        out.extend_from_slice(&text[copied..at + 1 - len]);
+        match byte {
+            b'\n' | b'\r' | b'\t' => out.extend(byte.escape_ascii()),
+            _ => out.extend(format!("\\u{code:04x}").bytes()),
+        }
+        copied = at + 1;
     }
-    append(out, text);
+    out.extend_from_slice(&text[copied..]);
 }
 
 /// In valid JSON a line break can only be space between tokens.

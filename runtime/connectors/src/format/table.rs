@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use wasmill_abi::{Frame, ValueType};
-use wasmill_engine::value::{as_text, is_same_name, members, plain_number, unquote};
+use wasmill_engine::value::{
+    DOUBTFUL_POINT, as_text, is_ambiguous, is_same_name, members, plain_number, unquote,
+};
 use wasmill_sandbox::as_utf8;
 
 use super::Writing;
@@ -164,7 +166,11 @@ impl Table {
                     if fields[..enveloped].iter().any(|(taken, _): &(Text<'_>, _)| *taken == name) {
                         name = [b"value.", &*name].concat().into();
                     }
-                    fields.push((name, self.cell(of_json(value))));
+                    let text = of_json(value);
+                    // Its point may be a thousands mark, which a comma would make a decimal one.
+                    let is_doubtful =
+                        is_ambiguous(&text, b'.') && record.attrs().get(DOUBTFUL_POINT).is_some();
+                    fields.push((name, if is_doubtful { disarmed(text) } else { self.cell(text) }));
                 }
                 return fields;
             }

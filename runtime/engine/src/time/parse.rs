@@ -49,10 +49,11 @@ impl TimeFormat {
         if self.unit.is_none() {
             self.first_number.get_or_init(|| warn_of_days(number));
         }
-        if self.unit.is_none() && is_compact_time(text) {
-            return Err("may be a date and time or epoch milliseconds; set `format`, as in \
-                        format = \"%Y%m%d%H%M%S\", or `unit`"
-                .into());
+        if let (None, Some(pattern)) = (self.unit, compact_pattern(text)) {
+            return Err(format!(
+                "may be a date and time or epoch milliseconds; set `format`, as in \
+                 format = \"{pattern}\", or `unit`"
+            ));
         }
         let power = match self.unit {
             Some(TimeUnit::Seconds) => 3,
@@ -68,9 +69,13 @@ impl TimeFormat {
             Some(pattern) => self
                 .by_pattern(pattern, text)
                 .map_err(|_| format!("does not match the `format` {pattern}"))?,
-            None => self.by_rfc3339(text).map_err(|_| {
-                "is neither a number nor an RFC 3339 time; set `format`, as in \
-                 format = \"%d/%m/%Y\""
+            None => self.by_rfc3339(text).or_else(|_| self.by_rfc3339(&padded(text))).map_err(|_| {
+                let fits = |pattern: &String| self.by_pattern(pattern, text).is_ok();
+                let patterns = [["%d", "%m"], ["%m", "%d"]].map(|order| pattern_of(text, order));
+                let mut patterns: Vec<_> = patterns.into_iter().filter(fits).collect();
+                patterns.dedup();
+                let hint = if patterns.is_empty() { "%d/%m/%Y" } else { &patterns.join("\" or \"") };
+                format!("is neither a number nor an RFC 3339 time; set `format`, as in format = \"{hint}\"")
             })?,
         };
         // `%Y` takes the `26` of `04/03/26` for the year 26.
@@ -123,12 +128,60 @@ fn warn_of_days(number: Decimal) {
     tracing::warn!("timestamps fall on 1 January 1970; if they are {what}");
 }
 
-/// Whether `text` is like `20260304100000`, which as milliseconds is in the year 2612.
+/// The pattern of `text` if it is like `202603041000` or `20260304100000`, which as milliseconds
+/// are in the years 1976 and 2612.
 #[inline]
-fn is_compact_time(text: &[u8]) -> bool {
-    text.len() == 14
-        && matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..])
-        && civil::DateTime::strptime("%Y%m%d%H%M%S", text).is_ok()
+fn compact_pattern(text: &[u8]) -> Option<&'static str> {
+    let pattern = match text.len() {
+        12 => "%Y%m%d%H%M",
+        14 => "%Y%m%d%H%M%S",
+        _ => return None,
+    };
+    (matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..])
+        && civil::DateTime::strptime(pattern, text).is_ok())
+    .then_some(pattern)
+}
+
+/// `text` cut into runs of digits, runs of letters, and single other bytes.
+fn pieces(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.chunk_by(|a, b| {
+        a.is_ascii_digit() && b.is_ascii_digit()
+            || a.is_ascii_alphabetic() && b.is_ascii_alphabetic()
+    })
+}
+
+/// Makes `2026-3-4 9:05` into `2026-03-04 09:05`.
+fn padded(text: &[u8]) -> Vec<u8> {
+    let mut padded = Vec::new();
+    for (at, piece) in pieces(text).enumerate() {
+        // The month, the day and the hour.
+        padded.extend(matches!((at, piece), (2 | 4 | 6, [b'0'..=b'9'])).then_some(b'0'));
+        padded.extend_from_slice(piece);
+    }
+    padded
+}
+
+/// A guess at the pattern of `text`. `order` is that of day and month, unless the year is first.
+fn pattern_of(text: &[u8], order: [&str; 2]) -> String {
+    let is_half =
+        |piece: &[u8]| piece.eq_ignore_ascii_case(b"am") || piece.eq_ignore_ascii_case(b"pm");
+    let hour = if pieces(text).any(is_half) { "%I" } else { "%H" };
+    let is_year_first =
+        pieces(text).next().is_some_and(|first| first.len() == 4 && first[0].is_ascii_digit());
+    let date = if is_year_first { ["%Y", "%m", "%d"] } else { [order[0], order[1], "%Y"] };
+    let mut fields = date.into_iter().chain([hour, "%M", "%S", "%f"]).peekable();
+    let spell = |piece: &[u8]| match piece[0] {
+        b'0'..=b'9' => match fields.next() {
+            Some("%Y") if piece.len() == 2 => "%y".into(),
+            field => field.unwrap_or_default().into(),
+        },
+        _ if is_half(piece) => "%p".into(),
+        _ if piece.len() > 2 && fields.next_if_eq(&"%m").is_some() => {
+            if piece.len() == 3 { "%b" } else { "%B" }.into()
+        }
+        _ => String::from_utf8_lossy(piece).into_owned(),
+    };
+    pieces(text).map(spell).collect()
 }
 
 /// Databases put a space before the zone, as in `10:00:00 UTC` or `10:00:00 +0100`.

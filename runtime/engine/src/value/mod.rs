@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub use decimal::Decimal;
 pub use field::{Field, is_same_name, members, unquote};
-pub use spelling::{DOUBTFUL_POINT, is_ambiguous, plain_number};
+pub use spelling::{DOUBTFUL_POINT, decimal_mark, is_ambiguous, plain_number};
 use wasmill_abi::ValueType;
 
 /// An i64 or f64 value's eight bytes. The sandbox and the sources have checked the length.

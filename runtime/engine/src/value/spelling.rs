@@ -1,5 +1,7 @@
 //! Numbers as people write them: `12,50`, `1.234,50`, `1,234.50`, `1 234`.
 
+use std::net::Ipv4Addr;
+
 /// The host's own attribute, with no body, on a row from a file in which `1.234` may well mean 1234.
 /// Only a step that does arithmetic on such a cell needs to know which.
 pub const DOUBTFUL_POINT: u8 = 129;
@@ -56,4 +58,20 @@ pub fn is_ambiguous(text: &[u8], mark: u8) -> bool {
         [&b"-"[..], b"+"].iter().find_map(|sign| whole.strip_prefix(*sign)).unwrap_or(whole);
     matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _])
         && whole.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+}
+
+/// The decimal mark that `text` proves, if it is a number with one mark and none with the other.
+pub fn decimal_mark(text: &[u8]) -> Option<u8> {
+    // This much rules out words, dates and whole numbers without allocating.
+    let is_mark = |byte: &u8| matches!(byte, b'.' | b',');
+    let may_be = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b',' | b' ' | b'\'' | 0x80..);
+    if !text.iter().skip(1).all(may_be) || !text.iter().any(is_mark) {
+        return None;
+    }
+    let text = str::from_utf8(text).ok().filter(|text| text.parse::<Ipv4Addr>().is_err())?;
+    match ['.', ','].map(|mark| plain_number(text, mark).is_some()) {
+        [true, false] => Some(b'.'),
+        [false, true] => Some(b','),
+        _ => None,
+    }
 }

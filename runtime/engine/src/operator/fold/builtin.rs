@@ -1,5 +1,6 @@
 //! `sum`, `min`, `max` and `count`. An accumulator is a value of the step's output type.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use wasmill_abi::{Frame, Tag, ValueType};
@@ -78,11 +79,15 @@ pub struct BuiltinFold {
     field: Option<Field>,
     input: ValueType,
     bytes: Vec<u8>,
+    /// Whether it has taken a string like `1.234`, and one like `12,50`. It never takes both.
+    has_points: Cell<bool>,
+    has_commas: Cell<bool>,
 }
 
 impl BuiltinFold {
     pub fn new(function: Builtin, field: Option<Field>, input: ValueType) -> Self {
-        BuiltinFold { function, field, input, bytes: Vec::new() }
+        let (bytes, has_points, has_commas) = Default::default();
+        BuiltinFold { function, field, input, bytes, has_points, has_commas }
     }
 
     /// Fills `results`, and returns the bytes that they point into.
@@ -109,30 +114,43 @@ impl BuiltinFold {
     }
 
     fn decimal(&self, record: Frame<'_>) -> Result<Decimal, String> {
-        let text =
-            unquote(self.selected(record.value())?.ok_or("the value is null")?.trim_ascii())?;
+        let value = self.selected(record.value())?.ok_or("the value is null")?.trim_ascii();
+        let text = unquote(value)?;
         let text = text.trim_ascii();
-        let doubtful = is_ambiguous(text, b'.') && record.attrs().get(DOUBTFUL_POINT).is_some();
-        match Decimal::parse(text) {
-            Some(number) if !doubtful => Ok(number),
-            _ => self.as_people_write(&String::from_utf8_lossy(text)),
+        // A number of JSON's own has no style.
+        let is_string =
+            || value.starts_with(b"\"") || self.field.is_none() && self.input != ValueType::Json;
+        if is_ambiguous(text, b'.') && is_string() {
+            if self.has_commas.get() || record.attrs().get(DOUBTFUL_POINT).is_some() {
+                return self.as_people_write(&String::from_utf8_lossy(text));
+            }
+            self.has_points.set(true);
         }
+        Decimal::parse(text)
+            .map_or_else(|| self.as_people_write(&String::from_utf8_lossy(text)), Ok)
     }
 
     /// Reads a number with a decimal comma or with thousands marks, if that can be done in one way.
     fn as_people_write(&self, text: &str) -> Result<Decimal, String> {
+        const HELP: &str = "on a CSV source, set `decimal = \",\"` or `decimal = \".\"`";
         let fault = |why: &str| match &self.field {
             Some(field) => format!("the field {field}, \"{text:.60}\", {why}"),
             None => format!("the value, \"{text:.60}\", {why}"),
         };
         let plain = match ['.', ','].map(|decimal| plain_number(text.trim(), decimal)) {
             [Some(by_point), Some(by_comma)] if by_point != by_comma => {
-                return Err(fault(
-                    "may have a decimal mark or a thousands mark; on a CSV source, set \
-                     `decimal = \",\"` or `decimal = \".\"`",
-                ));
+                return Err(fault("may have a decimal mark or a thousands mark; ") + HELP);
             }
-            [by_point, by_comma] => by_point.or(by_comma),
+            [None, Some(_)] if self.has_points.get() => {
+                let why = "is in the style of decimal commas, but the point in an earlier number \
+                           like 1.234 was taken for a decimal mark; ";
+                return Err(fault(why) + HELP);
+            }
+            [None, Some(by_comma)] => {
+                self.has_commas.set(true);
+                Some(by_comma)
+            }
+            [by_point, _] => by_point,
         };
         plain.and_then(|plain| Decimal::parse(plain.as_bytes())).ok_or_else(|| {
             let hint =

@@ -3,34 +3,24 @@
 use std::collections::HashSet;
 
 use wasmill_abi::append;
-use wasmill_engine::value::{is_ambiguous, is_same_name, plain_number};
+use wasmill_engine::value::is_same_name;
 
 use super::header::Layout;
 use super::quick::{Quick, lengths};
 use super::sample::width;
 use super::scan::{Cell, Scanner};
+use super::style::{Style, Verdict};
 use crate::format::settings::Reading;
 
 struct Column {
     /// What comes before its text: the end of the last member, and its own name.
     lead: Vec<u8>,
     is_named: bool,
-    /// Whether it has had a number like `1.234`, and one like `12,50`.
-    has_points: bool,
-    has_commas: bool,
-}
-
-/// What a row has turned out to be.
-pub enum Found {
-    Record {
-        doubtful_point: bool,
-    },
-    /// The number of a column that has had both `1.234` and `12,50`.
-    MixedMarks(usize),
 }
 
 pub struct Columns {
     columns: Vec<Column>,
+    pub styles: Vec<Style>,
     /// The header's cells, and their [`lengths`].
     header: Vec<String>,
     lengths: u64,
@@ -43,7 +33,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn new(layout: &Layout, settings: &Reading) -> Self {
+    pub fn new(layout: &Layout, settings: &Reading, styles: Vec<Style>) -> Self {
         let header = &layout.names;
         let respelled = |name: &String| {
             let wanted = settings.columns.iter().flatten();
@@ -67,10 +57,11 @@ impl Columns {
                     renamed.take().or((!name.is_empty()).then(|| (name.clone(), unique.clone())));
             }
             let lead = format!("\",{}:\"", serde_json::Value::from(unique)).into_bytes();
-            Column { lead, is_named: !name.is_empty(), has_points: false, has_commas: false }
+            Column { lead, is_named: !name.is_empty() }
         };
         Columns {
             columns: names.iter().enumerate().map(column).collect(),
+            styles,
             header: header.clone(),
             lengths: header.iter().map(String::len).fold(1, lengths),
             counts: [width(header), header.len(), layout.padded.unwrap_or(header.len())],
@@ -86,6 +77,12 @@ impl Columns {
         is_plain.then(|| {
             Quick::new(self.columns.iter().map(|column| &*column.lead), delimiter, self.lengths)
         })
+    }
+
+    /// The columns' styles in the order of `names`.
+    pub fn styles_of(&self, names: &[String]) -> Vec<Style> {
+        let place = |name| self.header.iter().position(|old| old == name);
+        names.iter().map(|name| place(name).map(|at| self.styles[at]).unwrap_or_default()).collect()
     }
 
     /// How many columns have a name.
@@ -127,33 +124,36 @@ impl Columns {
         unmet.is_empty().then_some(names)
     }
 
-    /// Writes the row's object, after one byte that is no part of it.
+    /// Writes the row's object, after one byte that is no part of it. Returns whether it has a
+    /// `1.234` that may mean 1234.
     #[inline]
-    pub fn write(&mut self, row: &[u8], scanner: &Scanner, json: &mut Vec<u8>) -> Found {
+    pub fn write(
+        &mut self,
+        row: &[u8],
+        scanner: &Scanner,
+        json: &mut Vec<u8>,
+        mut warn: impl FnMut(String),
+    ) -> bool {
         let mut doubtful_point = false;
         json.clear();
-        for (index, (column, cell)) in self.columns.iter_mut().zip(&scanner.cells).enumerate() {
+        for (index, (column, cell)) in self.columns.iter().zip(&scanner.cells).enumerate() {
             let text = cell.of(row);
             if text.is_empty() && !column.is_named {
                 continue;
             }
             append(json, &column.lead);
-            if let Some(decimal) = self.decimal {
-                if let Some(number) = respelled(text, decimal) {
-                    append(json, number.as_bytes());
-                    continue;
-                }
-            } else if scanner.delimiter != b',' {
-                doubtful_point |= is_ambiguous(text, b'.');
-            } else if cell.quoted || is_ambiguous(text, b'.') {
-                // Between commas a point is taken for the decimal mark, until a column belies that.
-                column.has_points |= is_ambiguous(text, b'.');
-                column.has_commas = column.has_commas || has_decimal_comma(text);
-                if column.has_points && column.has_commas {
-                    return Found::MixedMarks(index + 1);
-                }
-            }
-            if scanner.needs_escapes {
+            let style = &mut self.styles[index];
+            let warn =
+                |what| warn(format!("column {} ({:?}) {what}", index + 1, self.header[index]));
+            let verdict = match self.decimal {
+                Some(decimal) => style.obey(text, decimal, warn),
+                None if style.minds(text) => style.judge(text, scanner.delimiter, warn),
+                None => Verdict::AsWritten,
+            };
+            doubtful_point |= matches!(verdict, Verdict::Doubtful);
+            if let Verdict::Respelled(number) = verdict {
+                append(json, number.as_bytes());
+            } else if scanner.needs_escapes {
                 escape(text, cell.quoted, self.has_cr, json);
             } else {
                 append(json, text);
@@ -161,24 +161,8 @@ impl Columns {
         }
         json.extend_from_slice(b"\"}");
         json[1] = b'{';
-        Found::Record { doubtful_point }
+        doubtful_point
     }
-}
-
-/// The plain spelling of a cell that is a number with a point or a comma in it.
-fn respelled(cell: &[u8], decimal: char) -> Option<String> {
-    let may_be =
-        cell.last()?.is_ascii_digit() && cell.iter().any(|byte| matches!(byte, b'.' | b','));
-    let text = str::from_utf8(may_be.then_some(cell)?).ok()?;
-    plain_number(text, decimal).filter(|_| text.parse::<std::net::Ipv4Addr>().is_err())
-}
-
-#[inline]
-pub fn has_decimal_comma(cell: &[u8]) -> bool {
-    cell.last().is_some_and(u8::is_ascii_digit)
-        && cell.contains(&b',')
-        && respelled(cell, ',').is_some()
-        && respelled(cell, '.').is_none()
 }
 
 /// Appends a cell as the inside of a JSON string. If the file's lines end in CR or CRLF, so do

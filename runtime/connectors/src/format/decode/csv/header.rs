@@ -3,6 +3,7 @@
 use super::super::rows::misencoded;
 use super::super::{BYTE_ORDER_MARK, Sample};
 use super::sample::{self, ROWS, Row, Start, is_figure, width};
+use super::title::is_under_title;
 use crate::format::settings::{Reading, can_delimit};
 
 /// Of several that do equally well for one column, the first is taken.
@@ -58,6 +59,18 @@ impl<'a> Table<'a> {
         self.body().iter().filter(|row| row.fits(self.names)).count()
     }
 
+    /// What settles a draw: a tab, which is in no name or number; then a delimiter that is not
+    /// only between digits, as a decimal comma is; then more columns.
+    fn merit(&self, text: &[u8]) -> (bool, bool, usize) {
+        let parts_words = |row: &Row| {
+            let line = &text[row.start.offset..row.end];
+            let is_digit = |at: usize| line.get(at).is_some_and(u8::is_ascii_digit);
+            memchr::memchr_iter(self.delimiter, line)
+                .any(|at| !is_digit(at.wrapping_sub(1)) || !is_digit(at + 1))
+        };
+        (self.delimiter == b'\t', self.body().iter().any(parts_words), width(self.names))
+    }
+
     /// Whether the delimiter parts the header, and then how well the rows bear it out.
     fn score(&self) -> (bool, isize) {
         let is_parted =
@@ -68,24 +81,8 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Whether `rows[at]` is a header, and the rows above it a title or notes.
-fn is_under_title(rows: &[Row], at: usize) -> bool {
-    let (above, header, body) = (&rows[..at], &rows[at], &rows[at + 1..]);
-    let is_note = |row: &Row| {
-        row.is_sparse_beside(header)
-            || header.follows_blank && row.filled() < header.filled() && row.filled() <= 2
-    };
-    let fitting = body.iter().filter(|row| row.fits(&header.cells)).count();
-    let has_body = 2 * fitting > body.len()
-        || body.is_empty() && (header.follows_blank || header.filled() > 2);
-    has_body
-        && !header.misquoted
-        && above.iter().all(is_note)
-        && !header.cells.iter().any(|cell| is_figure(cell))
-}
-
 /// The delimiter in a first line like `sep=;`, and where the next line starts.
-fn declared_delimiter(text: &[u8]) -> Option<(u8, Start)> {
+pub fn declared_delimiter(text: &[u8]) -> Option<(u8, Start)> {
     let end = memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len());
     let line = text[..end].strip_prefix(b"\"").unwrap_or(&text[..end]);
     let (word, [delimiter, rest @ ..]) = line.split_at_checked(4)? else { return None };
@@ -131,16 +128,20 @@ pub fn layout(
     if !sample.is_whole && seen < PATIENCE && best.fitting() == 0 {
         return Ok(None);
     }
-    // A tab is in no name or number, so it wins a draw.
-    let rivals: Vec<_> =
+    let mut rivals: Vec<_> =
         tables.iter().filter(|table| table.score() == best.score() && best.score().0).collect();
-    let best = match (rivals.iter().find(|table| table.delimiter == b'\t'), &rivals[..]) {
-        (Some(by_tabs), _) => by_tabs,
-        (None, [a, b, ..]) if best.fitting() > 0 && width(best.names) > 1 => {
+    rivals.sort_by_key(|table| std::cmp::Reverse(table.merit(sample.text)));
+    let best = match rivals[..] {
+        [a, b, ..]
+            if a.merit(sample.text) == b.merit(sample.text)
+                && a.fitting() > 0
+                && width(a.names) > 1 =>
+        {
             let [a, b] = [a, b].map(|table| char::from(table.delimiter));
             return Err(format!("either `{a}` or `{b}` may part its cells; set `delimiter`"));
         }
-        _ => best,
+        [first, ..] => first,
+        [] => best,
     };
     let header = best.header.map(|at| &best.rows[at]);
     if let Some(header) = header {

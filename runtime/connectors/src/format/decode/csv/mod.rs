@@ -5,8 +5,10 @@ mod header;
 mod quick;
 mod sample;
 mod scan;
+mod style;
+mod title;
 
-use columns::{Columns, Found};
+use columns::Columns;
 use header::Layout;
 pub use header::first_row;
 use quick::Quick;
@@ -21,6 +23,9 @@ use crate::format::settings::Reading;
 const TOTALS: [&str; 9] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "итого"];
 
+/// Ctrl-Z, with which DOS programs end a file.
+const END_MARK: &[u8] = b"\x1a";
+
 pub struct Csv {
     settings: Reading,
     layout: Layout,
@@ -29,6 +34,7 @@ pub struct Csv {
     scanner: Scanner,
     started: bool,
     after_cr: bool,
+    has_warned_of_quotes: bool,
     /// Whether the row in hand is overlong, and is dropped as it comes.
     skipping: bool,
     /// Lines before this one were swallowed by an unclosed quote, and are being read again, singly.
@@ -47,14 +53,17 @@ impl Csv {
         if !sample.is_whole && !sample.is_paused {
             return Ok(None);
         }
+        let text = sample.text.strip_suffix(END_MARK).filter(|_| sample.is_all);
+        let sample = Sample { text: text.unwrap_or(sample.text), ..sample };
         Ok(header::layout(sample, settings, encoding)?.map(|layout| Csv {
             settings: settings.clone(),
-            columns: Columns::new(&layout, settings),
+            columns: Columns::new(&layout, settings, style::survey(sample, &layout)),
             quick: None,
             scanner: Scanner::new(layout.delimiter),
             layout,
             started: false,
             after_cr: false,
+            has_warned_of_quotes: false,
             skipping: false,
             singly_until: 0,
             json: Vec::new(),
@@ -70,6 +79,10 @@ impl Csv {
             self.skip_header(window, rows.out);
             self.quick = self.columns.quick(self.layout.delimiter);
         }
+        while window.ended && !self.skipping && window.rest().ends_with(END_MARK) {
+            window.text.pop();
+            self.start_row(window.line);
+        }
         while rows.out.has_room() {
             let text = window.rest();
             if text.is_empty() && !(window.ended && self.skipping) {
@@ -79,12 +92,16 @@ impl Csv {
                 break;
             } else if std::mem::take(&mut self.after_cr) && text[0] == b'\n' {
                 window.at += 1;
-            } else if text.starts_with(BYTE_ORDER_MARK) && !self.skipping {
-                window.at += BYTE_ORDER_MARK.len();
+            } else if !self.skipping
+                && let Some(mark) =
+                    [BYTE_ORDER_MARK, END_MARK].iter().find(|mark| text.starts_with(mark))
+            {
+                window.at += mark.len();
                 self.start_row(window.line);
             } else if self.scanner.is_at_start()
                 && !self.skipping
-                && let Some((len, json)) = self.quick.as_mut().and_then(|quick| quick.row(text))
+                && text.get(3) != Some(&b'=') // As in `sep=;`.
+                && let Some((len, json)) = self.quick.as_mut().and_then(|quick| quick.row(text, &self.columns.styles))
                 && len.max(json.len()) <= rows.max_record
             {
                 rows.record(window.line, json, false);
@@ -193,31 +210,51 @@ impl Csv {
         // With one column, `""` is how an empty cell is told from a blank line.
         let is_blank = cells.iter().all(|cell| cell.start == cell.end)
             && !(self.columns.width() == 1 && cells[0].quoted);
-        if is_blank && cells.len() == self.scanner.count || rows.text(line, row)?.is_none() {
+        let is_sep = row.iter().take(5).any(|byte| *byte == b'=')
+            && header::declared_delimiter(row)
+                .is_some_and(|(sep, _)| sep == self.scanner.delimiter);
+        if is_sep
+            || is_blank && cells.len() == self.scanner.count
+            || rows.text(line, row)?.is_none()
+        {
             return Ok(());
         } else if let Some(names) = self.columns.as_header(row, cells) {
             if names != self.layout.names {
+                rows.out.warn(format!("line {line} is taken for the header in another order, which the rows after it follow"));
+                let styles = self.columns.styles_of(&names);
                 self.layout.names = names;
-                self.columns = Columns::new(&self.layout, &self.settings);
+                self.columns = Columns::new(&self.layout, &self.settings, styles);
                 self.quick = self.columns.quick(self.layout.delimiter);
             }
             return Ok(());
         } else if !self.columns.fit(&self.scanner) {
             return rows.fail(line, row, self.misfit());
         }
-        match self.columns.write(row, &self.scanner, &mut self.json) {
-            Found::Record { .. } if self.json.len() - 1 > rows.max_record => {
-                return rows.overlong(line, "row, with its columns' names,", row);
-            }
-            Found::Record { doubtful_point } => rows.record(line, &self.json[1..], doubtful_point),
-            Found::MixedMarks(column) => {
-                return Err(rows.out.refuse(format!(
-                    "by line {line}, column {column} has numbers both like 1.234 and like 12,50; \
-                     set `decimal = \",\"` or `decimal = \".\"`"
-                )));
-            }
+        if self.scanner.breaks > 0 && !self.has_warned_of_quotes {
+            self.warn_of_swallowed_rows(line, row, rows.out);
         }
+        let warn = |what| rows.out.warn(format!("on line {line}, {what}"));
+        let doubtful_point = self.columns.write(row, &self.scanner, &mut self.json, warn);
+        if self.json.len() - 1 > rows.max_record {
+            return rows.overlong(line, "row, with its columns' names,", row);
+        }
+        rows.record(line, &self.json[1..], doubtful_point);
         Ok(())
+    }
+
+    /// Two lone quotes, such as ditto marks, make one cell of all that is between them.
+    fn warn_of_swallowed_rows(&mut self, line: u64, row: &[u8], out: &mut impl Output) {
+        let Scanner { delimiter, count, breaks, .. } = self.scanner;
+        let is_row = |text: &[u8]| memchr::memchr_iter(delimiter, text).count() + 1 == count;
+        let mut lines = row.split(|byte| matches!(byte, b'\n' | b'\r'));
+        if count > 1 && lines.all(|text| text.is_empty() || is_row(text)) {
+            self.has_warned_of_quotes = true;
+            out.warn(format!(
+                "quotes make one row of lines {line} to {}, though each looks like a row; \
+                 a cell that is one quote is written \"\"\"\"",
+                line + breaks
+            ));
+        }
     }
 
     #[cold]

@@ -1,8 +1,9 @@
 //! Turns an ordinary row into JSON in one pass. Any other row is left to the scanner, untouched.
 
-use wasmill_engine::value::is_ambiguous;
 use wasmill_engine::value::words::marks;
 use wasmill_sandbox::as_utf8;
+
+use super::style::Style;
 
 /// Room for an object. Rows that need more are rare, and gain little.
 const ROOM: usize = 16 << 10;
@@ -37,10 +38,10 @@ impl Quick {
 
     /// The length of the row at the start of `text`, without its line end, and its object.
     #[inline]
-    pub fn row(&mut self, text: &[u8]) -> Option<(usize, &[u8])> {
+    pub fn row(&mut self, text: &[u8], styles: &[Style]) -> Option<(usize, &[u8])> {
         let (json, delimiter) = (&mut *self.json, self.delimiter);
         let (mut at, mut len, mut bits, mut all) = (0, 0, 1, 0);
-        for (index, lead) in self.leads.iter().enumerate() {
+        for (index, (lead, style)) in self.leads.iter().zip(styles).enumerate() {
             if index > 0 {
                 (*text.get(at)? == delimiter).then_some(())?;
                 at += 1;
@@ -64,11 +65,11 @@ impl Quick {
             }
             let cell = &text[start..at];
             let is_odd = match cell {
-                _ if quoted => text[at] != b'"' || super::columns::has_decimal_comma(cell),
+                _ if quoted => text[at] != b'"',
                 [b' ', ..] | [.., b' '] => true,
                 _ => false,
             };
-            if is_odd || is_ambiguous(cell, b'.') {
+            if is_odd || style.minds(cell) {
                 return None;
             }
             (at, bits) = (at + usize::from(quoted), lengths(bits, cell.len()));
