@@ -179,6 +179,9 @@ fn a_sum_does_not_mix_styles() {
     };
     run(["\"1.234\"", "\"12,50\""]).fails(1, &["12,50", "earlier number"]);
     run(["\"12,50\"", "\"1.234\""]).fails(1, &["1.234", "thousands mark"]);
+    let windowed = job.replace("field = 'v'", "field = 'v', window = { tumbling = '10000d' }");
+    let rows = |value: &str| format!("{{\"k\":1,\"v\":\"{value}\"}}\n").repeat(10_000);
+    Scratch::with_job(&[], &windowed).run(rows("1.234") + &rows("12,50")).fails(1, &["`decimal"]);
     assert_eq!(run(["\"12,50\"", "1.234"]).ok().lines().last(), Some(&"1\t13.734"));
 }
 

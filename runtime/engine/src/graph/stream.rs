@@ -1,6 +1,6 @@
 //! The second layer: operators and the edges between them. A step may need several operators.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wasmill_abi::ValueType;
 
@@ -149,6 +149,8 @@ pub struct StreamGraph {
     pub nodes: Vec<StreamNode>,
     /// The streams between them.
     pub edges: Vec<StreamEdge>,
+    /// For each step, the decimal mark that its built-in function has settled on.
+    pub(crate) marks: Vec<Arc<OnceLock<char>>>,
 }
 
 impl StreamGraph {

@@ -78,7 +78,8 @@ impl BuildContext<'_> {
             (NodeKind::Builtin(builtin, field), _) => {
                 let (field, input) =
                     (field.as_deref().map(Field::new), self.stream.nodes[self.node].input_type);
-                Folder::builtin(BuiltinFold::new(*builtin, field, input))
+                let mark = self.stream.marks[self.stream.nodes[self.node].step].clone();
+                Folder::builtin(BuiltinFold::new(*builtin, field, input, mark))
             }
             (_, Some(function)) => Folder::guest(self.open(function)?),
             _ => return Err(Error::Internal("a node that is no fold was to fold".into())),

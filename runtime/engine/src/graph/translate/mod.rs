@@ -73,7 +73,8 @@ pub fn translate(pipeline: &Pipeline) -> Checked<StreamGraph> {
             "latency markers must be from 1ms to 1000 years apart",
         ));
     }
-    let mut graph = StreamGraph::default();
+    let marks = steps.iter().map(|_| Default::default()).collect();
+    let mut graph = StreamGraph { marks, ..StreamGraph::default() };
     let mut outputs = HashMap::new();
     for index in rules::order(steps)? {
         let step = &steps[index];

@@ -1,7 +1,7 @@
 //! `sum`, `min`, `max` and `count`. An accumulator is a value of the step's output type.
 
-use std::cell::Cell;
 use std::cmp::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use wasmill_abi::{Frame, Tag, ValueType};
 use wasmill_sandbox::Fault;
@@ -79,15 +79,23 @@ pub struct BuiltinFold {
     field: Option<Field>,
     input: ValueType,
     bytes: Vec<u8>,
-    /// Whether it has taken a string like `1.234`, and one like `12,50`. It never takes both.
-    has_points: Cell<bool>,
-    has_commas: Cell<bool>,
+    /// The decimal mark of the first string like `1.234` or `12,50` that the step took, in any of its
+    /// subtasks or combiners. It takes none with the other.
+    mark: Arc<OnceLock<char>>,
 }
 
 impl BuiltinFold {
-    pub fn new(function: Builtin, field: Option<Field>, input: ValueType) -> Self {
-        let (bytes, has_points, has_commas) = Default::default();
-        BuiltinFold { function, field, input, bytes, has_points, has_commas }
+    pub fn new(
+        function: Builtin,
+        field: Option<Field>,
+        input: ValueType,
+        mark: Arc<OnceLock<char>>,
+    ) -> Self {
+        BuiltinFold { function, field, input, bytes: Vec::new(), mark }
+    }
+
+    fn settles_on(&self, mark: char) -> bool {
+        *self.mark.get_or_init(|| mark) == mark
     }
 
     /// Fills `results`, and returns the bytes that they point into.
@@ -120,11 +128,9 @@ impl BuiltinFold {
         // A number of JSON's own has no style.
         let is_string =
             || value.starts_with(b"\"") || self.field.is_none() && self.input != ValueType::Json;
-        if is_ambiguous(text, b'.') && is_string() {
-            if self.has_commas.get() || record.attrs().get(DOUBTFUL_POINT).is_some() {
-                return self.as_people_write(&String::from_utf8_lossy(text));
-            }
-            self.has_points.set(true);
+        let is_doubtful = || record.attrs().get(DOUBTFUL_POINT).is_some() || !self.settles_on('.');
+        if is_ambiguous(text, b'.') && is_string() && is_doubtful() {
+            return self.as_people_write(&String::from_utf8_lossy(text));
         }
         Decimal::parse(text)
             .map_or_else(|| self.as_people_write(&String::from_utf8_lossy(text)), Ok)
@@ -141,16 +147,12 @@ impl BuiltinFold {
             [Some(by_point), Some(by_comma)] if by_point != by_comma => {
                 return Err(fault("may have a decimal mark or a thousands mark; ") + HELP);
             }
-            [None, Some(_)] if self.has_points.get() => {
+            [None, Some(_)] if !self.settles_on(',') => {
                 let why = "is in the style of decimal commas, but the point in an earlier number \
                            like 1.234 was taken for a decimal mark; ";
                 return Err(fault(why) + HELP);
             }
-            [None, Some(by_comma)] => {
-                self.has_commas.set(true);
-                Some(by_comma)
-            }
-            [by_point, _] => by_point,
+            [by_point, by_comma] => by_point.or(by_comma),
         };
         plain.and_then(|plain| Decimal::parse(plain.as_bytes())).ok_or_else(|| {
             let hint =
