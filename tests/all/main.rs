@@ -6,6 +6,7 @@ mod control;
 mod formats;
 mod kafka;
 mod languages;
+mod live;
 mod page;
 mod project;
 mod sandbox;

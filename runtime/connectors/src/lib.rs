@@ -9,4 +9,4 @@ mod source;
 
 pub use format::{Encoding, Format, Reading, Writing, text_of};
 pub use sink::{DiscardSink, FileMode, FileSink, StdoutSink};
-pub use source::{FileSource, Rated, StreamSource};
+pub use source::{FileSource, FollowSource, Rated, SocketSource, StreamSource};

@@ -14,10 +14,23 @@ use wasmill_engine::{Error, Result};
 use crate::format::{Decoder, Input, Output, Progress};
 
 pub const CHUNK: usize = 64 << 10;
-const QUEUED_CHUNKS: usize = 4;
+pub const QUEUED_CHUNKS: usize = 4;
 
-/// Bytes, or if there are none, the end of a file or a stream.
-pub type Chunk = Result<Vec<u8>>;
+/// What a reading thread has for its task.
+pub enum Chunk {
+    /// Bytes, or if there are none, the end of a file or a stream.
+    Bytes(Vec<u8>),
+    /// The stream broke off, perhaps inside a line.
+    Cut,
+    Failed(Error),
+}
+
+impl Chunk {
+    /// The end of a file or a stream, which was read with this result.
+    pub fn last(result: Result) -> Self {
+        result.map_or_else(Chunk::Failed, |()| Chunk::Bytes(Vec::new()))
+    }
+}
 
 /// One file or stream that is being read.
 pub struct Intake {
@@ -25,13 +38,43 @@ pub struct Intake {
     /// Its number among the job's origins, and its name.
     pub origin: u32,
     pub name: String,
+    /// What is added to a line to give a record's offset.
+    pub base: u64,
     /// Whether more of it may be long in coming.
     pub is_live: bool,
 }
 
+impl Intake {
+    /// Gives the decoder a turn.
+    pub fn run(&mut self, out: &mut SourceOutput<'_>) -> Result<Progress> {
+        let Intake { decoder, origin, name, base, .. } = self;
+        decoder.run(&mut Records { out, origin: *origin, base: *base, name })
+    }
+}
+
+fn spawn(name: &str, read: impl FnOnce() + Send + 'static) -> Result {
+    let thread = std::thread::Builder::new().name(format!("read {name}"));
+    thread.spawn(read).map(drop).map_err(Error::io("cannot start a thread"))
+}
+
+/// Runs `read` on a thread of its own. The tasks that it spawns end with it.
+pub fn spawn_async(name: &str, read: impl Future<Output = ()> + Send + 'static) -> Result {
+    let (started, start) = std::sync::mpsc::sync_channel(1);
+    // The runtime is made and dropped there, since the caller may be inside another.
+    spawn(name, move || {
+        match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                drop(started);
+                runtime.block_on(read);
+            }
+            Err(error) => drop(started.send(error)),
+        }
+    })?;
+    start.recv().map_or(Ok(()), |error| Err(Error::io("cannot start a thread")(error)))
+}
+
 pub struct Feed {
     chunks: Receiver<Chunk>,
-    closed: bool,
     /// How many bytes it has handed to decoders, since this was last reset.
     pub taken: u64,
     /// Whether the decoder knows that the queue is empty.
@@ -41,15 +84,19 @@ pub struct Feed {
 impl Feed {
     /// Runs `read` on a thread. It should end when its sender fails, as it does once the feed is gone.
     pub fn spawn(name: &str, read: impl FnOnce(&Sender<Chunk>) + Send + 'static) -> Result<Self> {
-        let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
-        let thread = std::thread::Builder::new().name(format!("read {name}"));
-        thread.spawn(move || read(&sender)).map_err(Error::io("cannot start a thread"))?;
-        Ok(Feed { chunks, closed: false, taken: 0, paused: false })
+        let (sender, feed) = Feed::channel(QUEUED_CHUNKS);
+        spawn(name, move || read(&sender)).map(|()| feed)
+    }
+
+    /// A feed that queues so many `chunks`. If the sender goes before it has sent the end, the
+    /// input is cut off.
+    pub fn channel(chunks: usize) -> (Sender<Chunk>, Self) {
+        let (sender, chunks) = mpsc::channel(chunks);
+        (sender, Feed { chunks, taken: 0, paused: false })
     }
 
     /// Takes no more chunks. Those that are queued still come, and then the end.
     pub fn close(&mut self) {
-        self.closed = true;
         self.chunks.close();
     }
 
@@ -60,24 +107,24 @@ impl Feed {
         waker: &Waker,
         out: &mut SourceOutput<'_>,
     ) -> Result<InputStatus> {
-        let Intake { decoder, origin, name, is_live } = intake;
-        match decoder.run(&mut Records { out, origin: *origin, name })? {
+        match intake.run(out)? {
             Progress::Busy => return Ok(InputStatus::MoreAvailable),
             Progress::Done => return Ok(InputStatus::EndOfInput),
             Progress::Hungry => {}
         }
         let (bytes, then) = match self.chunks.poll_recv(&mut Context::from_waker(waker)) {
-            Poll::Pending if self.paused || !*is_live => return Ok(InputStatus::NothingAvailable),
+            Poll::Pending if self.paused || !intake.is_live => {
+                return Ok(InputStatus::NothingAvailable);
+            }
             Poll::Pending => (Vec::new(), Input::Paused),
-            Poll::Ready(None) if self.closed => (Vec::new(), Input::Cut),
-            Poll::Ready(chunk) => match chunk.transpose()?.unwrap_or_default() {
-                bytes if bytes.is_empty() => (bytes, Input::Ended),
-                bytes => (bytes, Input::Open),
-            },
+            Poll::Ready(None | Some(Chunk::Cut)) => (Vec::new(), Input::Cut),
+            Poll::Ready(Some(Chunk::Bytes(bytes))) if bytes.is_empty() => (bytes, Input::Ended),
+            Poll::Ready(Some(Chunk::Bytes(bytes))) => (bytes, Input::Open),
+            Poll::Ready(Some(Chunk::Failed(error))) => return Err(error),
         };
         self.paused = then == Input::Paused;
         self.taken += bytes.len() as u64;
-        decoder.push(bytes, then);
+        intake.decoder.push(bytes, then);
         Ok(InputStatus::MoreAvailable)
     }
 }
@@ -86,13 +133,14 @@ impl Feed {
 struct Records<'a, 'o> {
     out: &'a mut SourceOutput<'o>,
     origin: u32,
+    base: u64,
     name: &'a str,
 }
 
 impl Records<'_, '_> {
     #[inline]
     fn position(&self, line: u64) -> [u8; 17] {
-        Position { origin: self.origin, offset: line }.encode()
+        Position { origin: self.origin, offset: self.base.wrapping_add(line) }.encode()
     }
 }
 

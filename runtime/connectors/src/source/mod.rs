@@ -2,16 +2,25 @@
 
 mod feed;
 mod file;
+mod roster;
+mod socket;
 mod stream;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use file::FileSource;
+pub use file::{FileSource, FollowSource};
+pub use socket::SocketSource;
 pub use stream::StreamSource;
 use wasmill_abi::ValueType;
 use wasmill_engine::Result;
 use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
+
+/// How many files and sockets the process may have open. No source takes them all.
+fn descriptors() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX).max(4)
+}
 
 /// A source that gives at most so many records a second.
 pub struct Rated(pub Arc<dyn Source>, pub f64);

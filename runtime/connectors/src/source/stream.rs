@@ -16,10 +16,11 @@ use wasmill_engine::fault::{Origin, Place};
 use wasmill_engine::{Error, Result};
 
 use super::feed::{CHUNK, Chunk, Feed, Intake};
+use super::socket::{check_address, pump};
 use crate::format::{Bookmark, Decoder};
 use crate::{Format, Reading};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Records from a socket or from standard input.
 #[derive(Clone, Debug)]
@@ -61,14 +62,7 @@ impl Source for StreamSource {
 
     fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
         self.settings.check(self.format)?;
-        let Some(address) = &self.address else { return Ok(()) };
-        match address.rsplit_once(':') {
-            Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(()),
-            _ => Err((
-                "address",
-                format!("`{address}` is not of the form HOST:PORT, such as 127.0.0.1:5555"),
-            )),
-        }
+        self.address.as_ref().map_or(Ok(()), |address| check_address("address", address))
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
@@ -87,6 +81,7 @@ impl Source for StreamSource {
             decoder: Decoder::new(self.format, &self.settings, cx.max_record, Bookmark::default()),
             origin: cx.origins.register(Arc::new(self.clone())),
             name: self.name().to_owned(),
+            base: 0,
             is_live: true,
         };
         Ok(vec![Box::new(StreamReader { feed, intake })])
@@ -103,32 +98,17 @@ fn connect(address: &str) -> io::Result<TcpStream> {
 
 fn report(result: io::Result<()>, doing: &str, feed: &Sender<Chunk>) {
     // If nobody listens, the job has stopped already.
-    let _ = feed.blocking_send(result.map(|()| Vec::new()).map_err(Error::io(doing)));
+    let _ = feed.blocking_send(Chunk::last(result.map_err(Error::io(doing))));
 }
 
-/// Reads only once the queue has a place for the bytes, so that a stop drops none.
 fn read_socket(socket: TcpStream, feed: &Sender<Chunk>) -> io::Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
         socket.set_nonblocking(true)?;
-        let socket = tokio::net::TcpStream::from_std(socket)?;
-        loop {
-            tokio::select! {
-                ready = socket.readable() => ready?,
-                () = feed.closed() => return Ok(()),
-            }
-            let Ok(place) = feed.reserve().await else { return Ok(()) };
-            let mut chunk = Vec::with_capacity(CHUNK);
-            match socket.try_read_buf(&mut chunk) {
-                Ok(0) => return Ok(()),
-                Ok(_) => place.send(Ok(chunk)),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                Err(error) => return Err(error),
-            }
-        }
+        pump(&tokio::net::TcpStream::from_std(socket)?, CHUNK, feed, &mut 0).await
     })
 }
 
-/// The same for standard input, which is shared with other processes and so must stay blocking.
+/// As [`pump`] does. Standard input is shared with other processes, and so must stay blocking.
 fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
     use std::os::fd::AsFd;
@@ -144,7 +124,7 @@ fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
         let Ok(place) = runtime.block_on(feed.reserve()) else { return Ok(()) };
         match stdin.read(&mut buffer) {
             Ok(0) => return Ok(()),
-            Ok(len) => place.send(Ok(buffer[..len].to_vec())),
+            Ok(len) => place.send(Chunk::Bytes(buffer[..len].to_vec())),
             Err(error)
                 if matches!(
                     error.kind(),

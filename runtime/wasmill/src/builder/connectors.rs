@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wasmill_connectors::{
-    DiscardSink, Encoding, FileSink, FileSource, Rated, Reading, StdoutSink, StreamSource, Writing,
-    kafka,
+    DiscardSink, Encoding, FileSink, FileSource, FollowSource, Rated, Reading, SocketSource,
+    StdoutSink, StreamSource, Writing, kafka,
 };
 use wasmill_engine::connector;
 
@@ -14,8 +14,11 @@ use crate::{FileMode, Format, Kafka};
 #[derive(Clone, Debug)]
 enum From {
     Socket(String),
+    Reconnecting(String),
+    Listen(String),
     Stdin,
     File(String),
+    Follow(String),
     Kafka(Kafka),
 }
 
@@ -45,6 +48,16 @@ impl Source {
         Source::new(From::Socket(address.to_owned()))
     }
 
+    /// Connects to `HOST:PORT` until it works, and again whenever the connection ends.
+    pub fn reconnecting(address: &str) -> Self {
+        Source::new(From::Reconnecting(address.to_owned()))
+    }
+
+    /// Reads every client that connects to `HOST:PORT`, or to `PORT` on loopback.
+    pub fn listen(address: &str) -> Self {
+        Source::new(From::Listen(address.to_owned()))
+    }
+
     /// Reads standard input.
     pub fn stdin() -> Self {
         Source::new(From::Stdin)
@@ -53,6 +66,11 @@ impl Source {
     /// Reads a file, a folder or a glob.
     pub fn file(path: &str) -> Self {
         Source::new(From::File(path.to_owned()))
+    }
+
+    /// Reads a file, a folder or a glob, and then what is added to it, through rotations.
+    pub fn follow(path: &str) -> Self {
+        Source::new(From::Follow(path.to_owned()))
     }
 
     /// Reads a Kafka topic.
@@ -110,6 +128,15 @@ impl Source {
         let source: Arc<dyn connector::Source> = match self.from {
             From::Socket(address) => {
                 Arc::new(StreamSource { address: Some(address), format, settings })
+            }
+            From::Reconnecting(address) => {
+                Arc::new(SocketSource { address, listens: false, format, settings })
+            }
+            From::Listen(address) => {
+                Arc::new(SocketSource { address, listens: true, format, settings })
+            }
+            From::Follow(path) => {
+                Arc::new(FollowSource::new(&self.base, &path, self.format, settings))
             }
             From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
             From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),

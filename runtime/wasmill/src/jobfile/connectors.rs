@@ -9,7 +9,10 @@ use crate::{FileMode, Format, Sink, Source};
 /// Every key that some source or sink has.
 pub const KEYS: &[&str] = &[
     "address",
+    "listen",
+    "reconnect",
     "path",
+    "follow",
     "format",
     "rate",
     "mode",
@@ -66,13 +69,40 @@ fn names(value: Value<'_>) -> Parsed<Vec<String>> {
     value.one_or_many().into_iter().map(Value::string).collect()
 }
 
+fn socket(table: &Table<'_>) -> Parsed<Source> {
+    let Some(listen) = table.get("listen") else {
+        let reconnects = table.read("reconnect", Value::bool)?.unwrap_or_default();
+        let address = table.require("address", "\"127.0.0.1:5555\"")?.string()?;
+        return Ok(if reconnects {
+            Source::reconnecting(&address)
+        } else {
+            Source::socket(&address)
+        });
+    };
+    if let Some(other) = table.get("address").or(table.get("reconnect")) {
+        let why =
+            format!("`{}` is for a socket that connects, and this one has `listen`", other.key);
+        return Err(other.mistake(why));
+    }
+    let port = listen.count::<u64>().map(|port| port.to_string());
+    Ok(Source::listen(&port.or_else(|_| listen.string())?))
+}
+
 pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
-    let kinds: [(_, &[_]); 4] =
-        [("socket", &["address"]), ("stdin", &[]), ("file", &["path"]), ("kafka", kafka::SOURCE)];
+    let kinds: [(_, &[_]); 4] = [
+        ("socket", &["address", "listen", "reconnect"]),
+        ("stdin", &[]),
+        ("file", &["path", "follow"]),
+        ("kafka", kafka::SOURCE),
+    ];
     let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
     {
-        "socket" => Source::socket(&table.require("address", "\"127.0.0.1:5555\"")?.string()?),
-        "file" => Source::file(&table.require("path", "\"input.txt\"")?.string()?),
+        "socket" => socket(table)?,
+        "file" => {
+            let follows = table.read("follow", Value::bool)?.unwrap_or_default();
+            let path = table.require("path", "\"input.txt\"")?.string()?;
+            if follows { Source::follow(&path) } else { Source::file(&path) }
+        }
         "kafka" => return kafka::source(table),
         _ => Source::stdin(),
     };

@@ -32,6 +32,11 @@ impl Gunzip {
         if self.input.is_empty() { self.input = bytes } else { self.input.extend(bytes) }
     }
 
+    pub fn trim(&mut self) {
+        self.input.drain(..std::mem::take(&mut self.taken));
+        self.input.shrink_to_fit();
+    }
+
     pub fn is_plain(&self) -> bool {
         matches!(self.state, State::Plain)
     }

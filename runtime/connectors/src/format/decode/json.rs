@@ -72,6 +72,10 @@ impl Values {
         self.value.len()
     }
 
+    pub fn trim(&mut self) {
+        self.value.shrink_to(2 * self.value.len());
+    }
+
     pub fn parse(&mut self, window: &mut Window, rows: &mut Rows<'_, impl Output>) -> Result {
         while rows.out.has_room() {
             let Some(&byte) = window.rest().first() else {

@@ -40,6 +40,11 @@ impl Lines {
         (!self.cr_ends).then(|| self.skipping.map_or(window.offset(), |start| start + 1))
     }
 
+    /// How many lines end before the byte that comes before [`Lines::resume_at`].
+    pub fn before_resume(&self, window: &Window) -> u64 {
+        window.line.saturating_sub(if self.skipping.is_some() { 1 } else { 2 })
+    }
+
     pub fn parse(&mut self, window: &mut Window, rows: &mut Rows<'_, impl Output>) -> Result {
         while rows.out.has_room() && !window.rest().is_empty() {
             let rest = window.rest();

@@ -137,6 +137,36 @@ impl Decoder {
         }
     }
 
+    /// How many of its lines end before the byte that a decoder made from its bookmark begins with.
+    pub fn lines_before_bookmark(&self) -> u64 {
+        match &self.parser {
+            Some(Parser::Lines(lines)) if self.bookmark().start != self.from.start => {
+                lines.before_resume(&self.window)
+            }
+            _ => 0,
+        }
+    }
+
+    /// How many bytes it holds that are no row yet.
+    pub fn held(&self) -> usize {
+        let value = if let Some(Parser::Values(values)) = &self.parser { values.held() } else { 0 };
+        value + self.window.rest().len()
+    }
+
+    /// Gives back the memory that a hungry decoder can do without, where there are many.
+    pub fn trim(&mut self) {
+        if self.input != Input::Paused {
+            return;
+        }
+        self.window.text.shrink_to(2 * self.window.text.len());
+        self.gunzip.trim();
+        match &mut self.parser {
+            Some(Parser::Values(values)) => values.trim(),
+            Some(Parser::Csv(csv)) => csv.trim(),
+            _ => {}
+        }
+    }
+
     fn resume_at(&self) -> Option<u64> {
         let Some(Parser::Lines(lines)) = &self.parser else { return None };
         // A reader that starts further on sees no mark, and goes by the setting.
@@ -162,8 +192,7 @@ impl Decoder {
         } else if let Some(damage) = self.gunzip.damage() {
             return Err(out.refuse(format!("{damage}, at line {}", self.window.line)));
         }
-        let held = if let Some(Parser::Values(values)) = &self.parser { values.held() } else { 0 };
-        if let len @ 1.. = held + self.window.rest().len() {
+        if let len @ 1.. = self.held() {
             out.warn(format!("stopped inside a line, whose first {len} bytes are dropped"));
         }
         Ok(Progress::Done)

@@ -1,7 +1,7 @@
 //! Which files a path stands for, and how to tell later whether they are the same.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,9 @@ const HASHED_UP_TO: u64 = 64 << 20;
 /// Folders that link to themselves end here.
 const MAX_DEPTH: usize = 32;
 
+/// A device and an inode.
+pub type Identity = (u64, u64);
+
 /// A file as it was when the job started. A checkpoint holds this.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InputFile {
@@ -22,14 +25,30 @@ pub struct InputFile {
     #[serde(skip)]
     pub path: PathBuf,
     #[serde(skip)]
-    identity: (u64, u64),
+    pub identity: Identity,
     /// `None` for a pipe.
     pub size: Option<u64>,
-    modified: (i64, i64),
+    pub modified: (i64, i64),
     hash: Option<String>,
 }
 
 impl InputFile {
+    pub fn new(base: &Path, path: PathBuf, meta: &Metadata) -> Self {
+        let relative = path.strip_prefix(base).unwrap_or(&path);
+        InputFile {
+            name: relative.strip_prefix(".").unwrap_or(relative).to_string_lossy().into_owned(),
+            path,
+            identity: InputFile::identity_of(meta),
+            size: meta.is_file().then_some(meta.len()),
+            modified: (meta.mtime(), meta.mtime_nsec()),
+            hash: None,
+        }
+    }
+
+    pub fn identity_of(meta: &Metadata) -> Identity {
+        (meta.dev(), meta.ino())
+    }
+
     pub fn add_hash(&mut self) -> Result<(), String> {
         let Some(size @ ..=HASHED_UP_TO) = self.size else { return Ok(()) };
         let mut hash = Hashing(Xxh3::new());
@@ -73,20 +92,47 @@ pub struct Listing {
     pub files: Vec<InputFile>,
     /// The links in a folder or a glob that lead nowhere.
     pub dangling: Vec<PathBuf>,
+    /// Why files or folders were left out.
+    pub unreadable: Vec<String>,
+    /// Whether it may change while it is listed, so that a missing file is no mistake.
+    is_live: bool,
 }
 
 impl Listing {
     /// The files that are none of the job's `outputs`.
     pub fn without(mut self, outputs: &[PathBuf]) -> Vec<InputFile> {
-        let written = outputs.iter().filter_map(|path| fs::metadata(path).ok());
-        let written: Vec<_> = written.map(|meta| (meta.dev(), meta.ino())).collect();
+        let written: Vec<_> = identities(outputs).collect();
         self.files.retain(|file| !written.contains(&file.identity));
         self.files
     }
+
+    fn skip(&mut self, path: &Path, error: io::Error) {
+        if !(self.is_live && error.kind() == io::ErrorKind::NotFound) {
+            self.unreadable.push(unreadable(path)(error));
+        }
+    }
+}
+
+/// Those of the files at `paths` that exist.
+pub fn identities(paths: &[PathBuf]) -> impl Iterator<Item = Identity> {
+    paths
+        .iter()
+        .filter_map(|path| fs::metadata(path).ok())
+        .map(|meta| InputFile::identity_of(&meta))
 }
 
 /// Lists `pattern`. Folders and globs leave out hidden files and checkpoints.
 pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
+    let listing = fill(base, pattern, Listing::default())?;
+    listing.unreadable.first().cloned().map_or(Ok(listing), Err)
+}
+
+/// The same for files that come and go. It lists what it can, which may be nothing.
+pub fn list_for_now(base: &Path, pattern: &str) -> Result<Listing, String> {
+    fill(base, pattern, Listing { is_live: true, ..Listing::default() })
+}
+
+fn fill(base: &Path, pattern: &str, mut listing: Listing) -> Result<Listing, String> {
     let literal = base.join(pattern);
     let mut roots = vec![literal.clone()];
     if pattern.contains(['*', '?', '[']) && !literal.exists() {
@@ -96,7 +142,13 @@ pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
         let full = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(&pattern);
         let matches = glob::glob(&full.to_string_lossy())
             .map_err(|e| format!("bad glob `{pattern}`: {}", e.msg))?;
-        roots = matches.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        roots.clear();
+        for found in matches {
+            match found {
+                Ok(root) => roots.push(root),
+                Err(error) => listing.skip(error.path().to_owned().as_path(), error.into()),
+            }
+        }
         // A wildcard stands for no hidden name, nor for `.` or `..`. The glob crate's own option
         // for that panics on a name that is not UTF-8.
         let dotted = |path: &Path, wanted: fn(&[u8]) -> bool| {
@@ -114,13 +166,14 @@ pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
             let is_own_folder = root.as_os_str().as_encoded_bytes().ends_with(b"/.");
             hidden(root) <= hidden(&full) && parents(root) <= parents(&full) && !is_own_folder
         });
-        if roots.is_empty() {
+        if roots.is_empty() && listing.unreadable.is_empty() && !listing.is_live {
             return Err(format!("no file matches {}", literal.display()));
         }
     }
-    let mut listing = Listing::default();
     roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut listing))?;
-    if let Some(link) = listing.dangling.first().filter(|link| **link == literal) {
+    if let Some(link) =
+        listing.dangling.first().filter(|link| **link == literal && !listing.is_live)
+    {
         return Err(format!("cannot read {}: it is a link to nothing", link.display()));
     }
     let files = &mut listing.files;
@@ -146,7 +199,11 @@ fn walk(base: &Path, path: PathBuf, depth: usize, listing: &mut Listing) -> Resu
             listing.dangling.push(path);
             return Ok(());
         }
-        meta => meta.map_err(unreadable(&path))?,
+        Err(error) => {
+            listing.skip(&path, error);
+            return Ok(());
+        }
+        Ok(meta) => meta,
     };
     if meta.is_dir() && depth == MAX_DEPTH {
         return Err(format!(
@@ -154,25 +211,14 @@ fn walk(base: &Path, path: PathBuf, depth: usize, listing: &mut Listing) -> Resu
             path.display()
         ));
     } else if meta.is_dir() {
-        for entry in fs::read_dir(&path).map_err(unreadable(&path))? {
-            let entry = entry.map_err(unreadable(&path))?;
+        let entries = fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        for entry in entries.map_err(|error| listing.skip(&path, error)).unwrap_or_default() {
             if !entry.file_name().as_encoded_bytes().starts_with(b".") {
                 walk(base, entry.path(), depth + 1, listing)?;
             }
         }
     } else if meta.is_file() || depth == 0 {
-        let relative = path.strip_prefix(base).unwrap_or(&path);
-        let name = relative.strip_prefix(".").unwrap_or(relative).to_string_lossy().into_owned();
-        let (size, modified) =
-            (meta.is_file().then_some(meta.len()), (meta.mtime(), meta.mtime_nsec()));
-        listing.files.push(InputFile {
-            name,
-            path,
-            identity: (meta.dev(), meta.ino()),
-            size,
-            modified,
-            hash: None,
-        });
+        listing.files.push(InputFile::new(base, path, &meta));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The file source: a file, a folder or a glob, in splits that the subtasks share.
 
+mod follow;
 mod listing;
 mod reader;
 mod splits;
@@ -9,6 +10,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use follow::FollowSource;
 use listing::{InputFile, Listing};
 use reader::FileReader;
 use wasmill_abi::ValueType;
@@ -32,16 +34,24 @@ pub struct FileSource {
 }
 
 /// The one format that the endings of `files` suggest, or that of `path` if all are empty.
-fn by_endings(path: &str, files: &[InputFile]) -> Result<Format, String> {
+fn by_endings(
+    path: &str,
+    files: &[InputFile],
+    format_of: fn(&str) -> Format,
+) -> Result<Format, String> {
     let mut files = files.iter().filter(|file| file.size != Some(0));
     let first = files.next().map_or(path, |file| &file.name);
-    let format = Format::of_path(first);
-    match files.find(|file| Format::of_path(&file.name) != format) {
+    let format = format_of(first);
+    match files.find(|file| format_of(&file.name) != format) {
         None => Ok(format),
         Some(InputFile { name, .. }) => Err(format!(
             "{first} and {name} seem to differ in format; set `format`, or narrow `path`"
         )),
     }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|meta| !meta.is_file() && !meta.is_dir())
 }
 
 impl FileSource {
@@ -52,14 +62,10 @@ impl FileSource {
         FileSource {
             base: base.to_owned(),
             path: path.to_owned(),
-            format: format.map_or_else(|| by_endings(path, files), Ok),
+            format: format.map_or_else(|| by_endings(path, files, Format::of_path), Ok),
             settings,
             listed: Mutex::new(listed),
         }
-    }
-
-    fn is_pipe(&self) -> bool {
-        self.base.join(&self.path).metadata().is_ok_and(|meta| !meta.is_file() && !meta.is_dir())
     }
 
     /// Whether a reader can begin at any line of `file`. One that cannot be read fails later.
@@ -73,7 +79,7 @@ impl FileSource {
 
 impl Source for FileSource {
     fn traits(&self) -> Traits {
-        let regular = !self.is_pipe();
+        let regular = !is_pipe(&self.base.join(&self.path));
         Traits {
             kind: "file",
             target: self.path.clone(),

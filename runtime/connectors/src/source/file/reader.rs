@@ -48,9 +48,7 @@ impl FileReader {
                 let file = &shared[split.file];
                 let failed =
                     Error::io(format!("step `{step}`: cannot read {}", file.path.display()));
-                if feed
-                    .blocking_send(read(file, split, feed).map(|()| Vec::new()).map_err(failed))
-                    .is_err()
+                if feed.blocking_send(Chunk::last(read(file, split, feed).map_err(failed))).is_err()
                 {
                     return;
                 }
@@ -93,7 +91,7 @@ fn read(input: &InputFile, split: Split, feed: &Sender<Chunk>) -> io::Result<()>
         let line_end = memchr::memchr(b'\n', &chunk[last_byte..]);
         chunk.truncate(line_end.map_or(chunk.len(), |end| last_byte + end + 1));
         offset += chunk.len() as u64;
-        if feed.blocking_send(Ok(chunk)).is_err() || line_end.is_some() {
+        if feed.blocking_send(Chunk::Bytes(chunk)).is_err() || line_end.is_some() {
             break;
         }
     }
@@ -111,6 +109,7 @@ impl SourceReader for FileReader {
             Intake {
                 decoder: Decoder::new(self.format, &self.settings, self.max_record, from),
                 name: file.name.clone(),
+                base: 0,
                 is_live: file.size.is_none(),
                 origin: self.origins.register(Arc::new(SplitOrigin {
                     file,

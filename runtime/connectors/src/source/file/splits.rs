@@ -42,9 +42,12 @@ pub fn share_out(
         return Ok(shares);
     }
     let saved = cx.restored.iter().map(|bytes| serde_json::from_slice::<Saved>(bytes));
-    let saved = saved
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|e| format!("its saved position is unreadable: {e}"))?;
+    let saved = saved.collect::<Result<Vec<_>, _>>().map_err(|e| {
+        match cx.restored.iter().any(|bytes| bytes.starts_with(b"{\"followed\"")) {
+            true => "the checkpoint read it with `follow`; start anew with `--fresh`".into(),
+            false => format!("its saved position is unreadable: {e}"),
+        }
+    })?;
     let indexes = find_again(files, saved.first().map_or(&[], |first| &first.files))?;
 
     let mut unassigned = Vec::new();

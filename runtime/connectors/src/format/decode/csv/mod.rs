@@ -25,6 +25,7 @@ const TOTALS: [&str; 9] =
 
 /// Ctrl-Z, with which DOS programs end a file.
 const END_MARK: &[u8] = b"\x1a";
+const LONGEST_TOTALS: usize = 16 << 10;
 
 pub struct Csv {
     settings: Reading,
@@ -122,6 +123,13 @@ impl Csv {
             }
         }
         Ok(())
+    }
+
+    /// Lets go of a long last record, which is no row of totals.
+    pub(super) fn trim(&mut self) {
+        if self.json.capacity() > LONGEST_TOTALS {
+            self.json = Vec::new();
+        }
     }
 
     fn skip_header(&mut self, window: &mut Window, out: &mut impl Output) {

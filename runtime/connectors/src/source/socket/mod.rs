@@ -1,0 +1,122 @@
+//! Socket sources that outlast a connection: one that listens, and one that connects again.
+
+mod connections;
+mod listen;
+mod reconnect;
+
+use std::io;
+use std::path::PathBuf;
+
+use connections::Connections;
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::Sender;
+use wasmill_abi::ValueType;
+use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
+use wasmill_engine::{Error, Result};
+
+use super::feed::{Chunk, spawn_async};
+use super::roster::Roster;
+use crate::{Format, Reading};
+
+/// Records from one connection after another, or from many at once.
+#[derive(Clone, Debug)]
+pub struct SocketSource {
+    /// `HOST:PORT`. To listen on loopback, the port is enough.
+    pub address: String,
+    /// Whether peers connect to it, and not it to a peer.
+    pub listens: bool,
+    /// The format.
+    pub format: Format,
+    /// What the job says about the input.
+    pub settings: Reading,
+}
+
+impl SocketSource {
+    fn full_address(&self) -> String {
+        match self.address.parse::<u16>() {
+            Ok(port) if self.listens => format!("127.0.0.1:{port}"),
+            _ => self.address.clone(),
+        }
+    }
+}
+
+impl Source for SocketSource {
+    fn traits(&self) -> Traits {
+        Traits { kind: "socket", target: self.full_address(), single: true, ..Traits::default() }
+    }
+
+    fn value_type(&self) -> ValueType {
+        self.format.value_type()
+    }
+
+    fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+        self.settings.check(self.format)?;
+        check_address(if self.listens { "listen" } else { "address" }, &self.full_address())
+    }
+
+    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
+        let (step, address) = (cx.step.to_owned(), self.full_address());
+        let roster = Roster::new(&address, self.format, &self.settings, cx);
+        let (arrivals, reader) = Connections::new(roster, self.listens, cx);
+        if cx.ended {
+            drop(arrivals);
+        } else if self.listens {
+            let failed = format!("step `{step}`: cannot listen on {address}");
+            let listener = listen::bind(&address).map_err(Error::io(&failed))?;
+            let bound = listener.local_addr().map_err(Error::io(&failed))?;
+            tracing::info!("step `{step}`: listening on {bound}");
+            spawn_async(cx.step, async move {
+                if let Err(error) = listen::serve(listener, &step, &arrivals).await {
+                    // If nobody listens, the job has stopped already.
+                    let _ = arrivals.send(Err(Error::io(failed)(error))).await;
+                }
+            })?;
+        } else {
+            spawn_async(cx.step, async move {
+                tokio::select! {
+                    () = reconnect::keep_connected(&address, &step, &arrivals) => {}
+                    () = arrivals.closed() => {}
+                }
+            })?;
+        }
+        Ok(vec![Box::new(reader)])
+    }
+}
+
+pub fn check_address(key: &'static str, address: &str) -> Result<(), (&'static str, String)> {
+    match address.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(()),
+        _ => {
+            Err((key, format!("`{address}` is not of the form HOST:PORT, such as 127.0.0.1:5555")))
+        }
+    }
+}
+
+/// Feeds chunks of up to `size` bytes until the peer closes or the feed does, and counts them in
+/// `total`. It reads only once the queue has a place for the bytes, so that a stop drops none.
+pub async fn pump(
+    socket: &TcpStream,
+    size: usize,
+    feed: &Sender<Chunk>,
+    total: &mut usize,
+) -> io::Result<()> {
+    loop {
+        tokio::select! {
+            ready = socket.readable() => ready?,
+            () = feed.closed() => return Ok(()),
+        }
+        let Ok(place) = feed.reserve().await else { return Ok(()) };
+        let mut chunk = Vec::with_capacity(size);
+        match socket.try_read_buf(&mut chunk) {
+            Ok(len) => {
+                place.send(Chunk::Bytes(chunk));
+                *total = total.saturating_add(len);
+                if len == 0 {
+                    return Ok(());
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
