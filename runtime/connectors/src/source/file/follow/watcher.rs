@@ -78,7 +78,7 @@ impl Watcher {
 
     /// Ends when the task hangs up. It keeps surveying under backpressure, to miss no rotation.
     pub async fn run(mut self, task: Sender<Result<News>>) {
-        let mut due = Instant::now();
+        let (mut due, mut took) = (Instant::now(), [Duration::ZERO; 4]);
         loop {
             if due <= Instant::now() {
                 let start = Instant::now();
@@ -87,7 +87,10 @@ impl Watcher {
                     let _ = task.send(Err(error)).await;
                     return;
                 }
-                due = Instant::now() + (start.elapsed() * REST).clamp(PAUSES.0, PAUSES.1);
+                // The least of a few, since a busy machine makes any one of them slow.
+                took = [start.elapsed(), took[0], took[1], took[2]];
+                let least = took.into_iter().min().unwrap_or_default();
+                due = Instant::now() + (least * REST).clamp(PAUSES.0, PAUSES.1);
                 self.plan_pass();
             }
             self.fill_outbox();
