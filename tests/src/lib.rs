@@ -7,3 +7,13 @@ mod scratch;
 
 pub use process::{Finished, Running, wait_until};
 pub use scratch::{Scratch, repo, wasm};
+
+/// Says that the running test is skipped. With `CI=true` that is a failure.
+#[track_caller]
+pub fn skip(why: impl std::fmt::Display) {
+    use std::io::Write;
+    assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
+    let test = std::thread::current();
+    // The test runner would hide what `eprintln` says.
+    let _ = writeln!(std::io::stderr(), "skipped {}: {why}", test.name().unwrap_or_default());
+}

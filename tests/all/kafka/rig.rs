@@ -1,6 +1,5 @@
 //! The broker that the tests share, and jobs on its topics.
 
-use std::io::Write;
 use std::sync::OnceLock;
 
 use wasmill_tests::broker::Broker;
@@ -17,13 +16,7 @@ pub const PRINT: &str = "{ id = 'out', sink = 'stdout' }";
 
 /// On a machine that cannot run a broker, says that the test is skipped.
 pub fn available<T>(broker: Result<T, impl std::fmt::Display>) -> Option<T> {
-    let skip = |why| {
-        assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
-        let test = std::thread::current();
-        // The test runner would hide what `eprintln` says.
-        let _ = writeln!(std::io::stderr(), "skipped {}: {why}", test.name().unwrap_or_default());
-    };
-    broker.map_err(skip).ok()
+    broker.map_err(wasmill_tests::skip).ok()
 }
 
 pub fn shared() -> Option<&'static Broker> {

@@ -15,9 +15,10 @@ fn built(language: &str, name: &str) -> Option<PathBuf> {
         _ => repo(&format!("target/wasm/{language}/{name}.wasm")),
     };
     if !path.exists() {
-        let why = format!("{} is not built; run `make examples test-guests`", path.display());
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
-        eprintln!("skipped: {why}");
+        wasmill_tests::skip(format!(
+            "{} is not built; run `make examples test-guests`",
+            path.display()
+        ));
     }
     path.exists().then_some(path)
 }

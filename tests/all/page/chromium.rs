@@ -42,10 +42,7 @@ impl Chromium {
         let found =
             ["chromium", "chromium-browser", "google-chrome"].into_iter().find(|p| works(p));
         if found.is_none() {
-            let why = "it needs Chromium, on PATH or named by CHROMIUM";
-            assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
-            // The test runner would hide what `eprintln` says.
-            let _ = writeln!(io::stderr(), "skipped {}: {why}", thread::current().name()?);
+            wasmill_tests::skip("it needs Chromium, on PATH or named by CHROMIUM");
         }
         found.map(|program| Chromium(program.to_owned()))
     }

@@ -4,7 +4,6 @@ mod languages;
 mod layout;
 mod toolchains;
 
-use std::io::{self, Write};
 use std::process::Command;
 
 use wasmill_tests::{Finished, Scratch, repo};
@@ -15,10 +14,7 @@ fn have(programs: &[&str]) -> bool {
     else {
         return true;
     };
-    assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "this test needs {missing}");
-    let test = std::thread::current();
-    // The test runner would hide what `eprintln` says.
-    let _ = writeln!(io::stderr(), "skipped {}: it needs {missing}", test.name().unwrap());
+    wasmill_tests::skip(format!("it needs {missing}"));
     false
 }
 
