@@ -109,8 +109,11 @@ fn jobs_outlast_a_broker_that_is_killed_in_mid_transaction() {
         assert_exact(&read(&broker, topic), 1000);
     }
     write(&broker, &from, &records[1000..]);
-    for (running, topic) in endless.into_iter().zip([&flowing, &direct]) {
-        wait_until("all records have arrived", || visible(&broker, topic).len() >= 2000);
+    for (mut running, topic) in endless.into_iter().zip([&flowing, &direct]) {
+        // A job that has failed says why in `stop`.
+        wait_until(&format!("all records are in {topic}"), || {
+            running.has_ended() || visible(&broker, topic).len() >= 2000
+        });
         stop(running);
         assert_exact(&read(&broker, topic), 2000);
     }

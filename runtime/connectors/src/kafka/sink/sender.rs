@@ -1,15 +1,17 @@
 //! A producer that takes encoded frames, and counts them until a broker has them.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{BaseProducer, BaseRecord};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use wasmill_abi::{Frame, Frames};
 use wasmill_engine::Result;
 
-use crate::kafka::client::{Client, Topic, code};
+use crate::kafka::client::{Client, Topic, code, spawn};
 use crate::kafka::events::Happened;
 
 /// Why records did not reach the topic.
@@ -39,14 +41,15 @@ impl From<KafkaError> for Failure {
 }
 
 pub struct Sender {
-    pub client: Client<BaseProducer>,
+    pub client: Arc<Client<BaseProducer>>,
     topic: Arc<Topic>,
     in_flight: usize,
 }
 
 impl Sender {
     pub fn new(topic: &Arc<Topic>, transactional_id: Option<&str>) -> Result<Self> {
-        Ok(Sender { client: topic.producer(transactional_id)?, topic: topic.clone(), in_flight: 0 })
+        let client = Arc::new(topic.producer(transactional_id)?);
+        Ok(Sender { client, topic: topic.clone(), in_flight: 0 })
     }
 
     pub fn is_done(&self) -> bool {
@@ -79,6 +82,25 @@ impl Sender {
             taken += frame.bytes().len();
         }
         Ok(taken)
+    }
+
+    /// Adds a group's offsets to the open transaction.
+    ///
+    /// If the group's coordinator goes away during this call, librdkafka may never return, whatever
+    /// its timeout. So the call has a thread that can be left behind. That thread commits nothing,
+    /// and the next producer fences it.
+    pub fn send_offsets(
+        &self,
+        offsets: TopicPartitionList,
+        group: Arc<ConsumerGroupMetadata>,
+    ) -> Result<(), Failure> {
+        let (client, wait) = (self.client.clone(), self.topic.patience());
+        let (reply, answer) = mpsc::channel();
+        spawn(format!("offsets {}", self.topic.step), move || {
+            _ = reply.send(client.send_offsets_to_transaction(&offsets, &group, wait));
+        })
+        .map_err(|error| Failure { code: Code::Fail, why: error.to_string() })?;
+        Ok(answer.recv_timeout(wait).map_err(|_| Code::OperationTimedOut)??)
     }
 
     /// Takes the client's events, waiting up to `wait` for the first.

@@ -4,6 +4,7 @@
 //! recovery is the same, after a crash or a lost broker: a new producer fences the old one, which
 //! settles its transaction, and the mark then says whether to send again.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{Consumer, ConsumerGroupMetadata};
@@ -46,7 +47,7 @@ impl<T: Into<Failure>> From<T> for Setback {
 pub struct Transactions<F> {
     ledger: Ledger,
     /// A producer that has fenced all before it.
-    session: Option<(Sender, ConsumerGroupMetadata)>,
+    session: Option<(Sender, Arc<ConsumerGroupMetadata>)>,
     /// The brokers' mark, which is known while there is a session.
     pub mark: Option<String>,
     /// Whether the job has gone, so that it must fence no successor.
@@ -141,7 +142,7 @@ impl<F: Fn() -> bool> Transactions<F> {
         let (mark, group) = (self.ledger.read(&reader, topic.name()), reader.group_metadata());
         reader.close();
         self.mark = mark?;
-        self.session = Some((sender, group.ok_or(Code::UnknownGroup)?));
+        self.session = Some((sender, group.ok_or(Code::UnknownGroup)?.into()));
         Ok(())
     }
 
@@ -164,7 +165,7 @@ impl<F: Fn() -> bool> Transactions<F> {
                 sender.listen(PAUSE)?;
             }
         }
-        sender.client.send_offsets_to_transaction(&entry, group, wait)?;
+        sender.send_offsets(entry, group.clone())?;
         sender.client.commit_transaction(wait)?;
         self.mark = Some(batch.head.after.clone());
         Ok(())
