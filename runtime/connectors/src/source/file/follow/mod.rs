@@ -65,12 +65,17 @@ impl Source for FollowSource {
         let (path, literal) = (&self.path, self.base.join(&self.path));
         let listing = listing::list_for_now(&self.base, path).map_err(|why| ("path", why))?;
         let is_written = |own| listing::identities(outputs).any(|output| output == own);
+        // Neither need exist yet.
+        let is_literal =
+            |output| std::path::absolute(output).ok() == std::path::absolute(&literal).ok();
         if is_pipe(&literal) {
             return Err((
                 "follow",
                 format!("{path} is a pipe or a device, which needs no `follow`"),
             ));
-        } else if outputs.contains(&literal) || listing::identities(&[literal]).any(is_written) {
+        } else if outputs.iter().any(is_literal)
+            || listing::identities(std::slice::from_ref(&literal)).any(is_written)
+        {
             return Err(("path", format!("the job would write {path} while it reads it")));
         } else if listing.without(outputs).is_empty() {
             tracing::info!("{path} has no file yet, and is waited for");

@@ -55,7 +55,9 @@ impl Folder {
         let known = trail.known.clone();
         let renamed = self.names.get(&known.identity).and_then(|name| self.by_name.get(name));
         let mut rotations: Vec<_> = self.rotations(&known.name).collect();
-        rotations.sort_by_key(|file| std::cmp::Reverse(file.modified));
+        // A short fingerprint may fit several, of which one with all known bytes is the likeliest.
+        rotations
+            .sort_by_key(|file| (file.size < Some(known.size), std::cmp::Reverse(file.modified)));
         let candidates = renamed.into_iter().chain(self.by_name.get(&known.name)).chain(rotations);
         for candidate in candidates.filter(|file| !taken.contains(&file.identity)) {
             let Ok(file) = open(&candidate.path) else { continue };
@@ -85,8 +87,13 @@ fn print_in(
     } else if trail.is_inode(&meta) {
         return Ok(print.fits(file)?.then_some(print));
     }
+    let is_near = trail.state == State::Truncated
+        && candidate.modified.0.abs_diff(known.modified.0) < PATIENCE.as_secs();
     // An earlier rotation's file may begin in the same way, as with a header.
-    let is_recent = candidate.name == known.name || is_copy || candidate.modified >= known.modified;
+    let is_recent = candidate.name == known.name
+        || is_copy
+        || candidate.modified >= known.modified
+        || is_near && print.len >= EDGE;
     let is_whole = match (&trail.file, trail.state) {
         // A deleted file can still be read, so another must have all of it. A few bytes that are
         // written anew are likelier to be news than a copy.
@@ -99,7 +106,6 @@ fn print_in(
         return Ok(Some(print));
     }
     // What is written between the copy and the truncation may have been read, and is in no copy.
-    let is_near = candidate.modified.0.abs_diff(known.modified.0) < PATIENCE.as_secs();
     let is_short_copy = trail.state == State::Truncated
         && candidate.name != known.name
         && (1..print.len).contains(&size)

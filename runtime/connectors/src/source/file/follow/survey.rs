@@ -123,7 +123,15 @@ impl Watcher {
         for id in astray {
             let Some(trail) = self.trails.get_mut(id) else { continue };
             let copies = copies.get(id).map_or(&[][..], Vec::as_slice);
+            let unread = trail.unread();
             if folders.around(&self.base, &trail.path).find(trail, &taken, copies) {
+                if let lost @ 1.. = unread.saturating_sub(trail.unread()) {
+                    let (step, name) = (&self.step, &trail.known.name);
+                    tracing::warn!(
+                        "step `{step}`: {lost} bytes were written after the copy {name} was made, \
+                         and are lost with the truncation"
+                    );
+                }
                 let identity = trail.known.identity;
                 trail.is_restored = false;
                 taken.insert(identity);

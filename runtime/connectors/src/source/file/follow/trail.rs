@@ -170,11 +170,14 @@ impl Trail {
             0 => Print::of_bytes(&bytes),
             _ => Print::of(file, end)?,
         };
+        let size = file.metadata()?.len();
         // Last of all, so that a truncation at any moment before shows.
         if bytes.is_empty() || !before.fits(file)? {
             return Ok(Vec::new());
         }
         (self.cursor, self.known.print) = (end, after);
+        // Before the first read no truncation shows, and the size may be that of earlier content.
+        self.known.size = self.known.size.min(size).max(end);
         Ok(bytes)
     }
 }
