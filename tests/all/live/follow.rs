@@ -1,11 +1,11 @@
 //! `follow`.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs::{self};
 
 use fastrand::Rng;
 use wasmill_tests::{Scratch, wait_until};
 
+use super::rig::append;
 use super::{gives, start, stop};
 use crate::checkpoints::rig::{kill, seed};
 
@@ -17,11 +17,6 @@ fn job(top: &str, source: &str, rest: &str) -> Scratch {
 const PRINT: &str = "{ sink = 'stdout' }";
 const CHECKPOINTS: &str = "checkpoint = { dir = 'state', every = '20ms' }";
 const WRITE: &str = "{ id = 'out', sink = 'file', path = 'out.txt' }";
-
-fn append(dir: &Scratch, name: &str, text: &str) {
-    let mut file = File::options().create(true).append(true).open(dir.path(name)).unwrap();
-    file.write_all(text.as_bytes()).unwrap();
-}
 
 #[test]
 fn a_file_is_waited_for_and_a_line_comes_only_when_it_is_whole() {
@@ -117,7 +112,7 @@ fn an_overlong_line_fails_alone_and_names_its_line_after_a_resume() {
     let running = start(&dir);
     wait_until("it has read", || dir.read("out.txt") == "a\nb\n");
     stop(running);
-    append(&dir, "app.log", &format!("{}\nc\n", "x".repeat(1 << 20)));
+    append(&dir, "app.log", format!("{}\nc\n", "x".repeat(1 << 20)));
     let running = start(&dir);
     wait_until("it goes on", || dir.read("out.txt") == "a\nb\nc\n");
     stop(running);
@@ -138,7 +133,7 @@ fn kills_among_appends_and_rotations_lose_and_repeat_nothing() {
         append(
             &dir,
             "logs/app.log",
-            &(written..written + lines).map(|n| format!("{n}\n")).collect::<String>(),
+            (written..written + lines).map(|n| format!("{n}\n")).collect::<String>(),
         );
         written += lines;
         let (log, old) = (dir.path("logs/app.log"), dir.path(&format!("logs/app.log.{rotated}")));

@@ -1,18 +1,20 @@
 //! Sources that do not end: followed files, and sockets that listen or connect again.
 
+mod folders;
 mod follow;
+mod kills;
+mod listen;
+mod reconnect;
+mod resume;
+mod rig;
+mod rotation;
 mod sockets;
 
-use wasmill_tests::{Finished, Running, Scratch};
+use rig::stop;
+use wasmill_tests::{Running, Scratch};
 
 fn start(dir: &Scratch) -> Running {
     dir.spawn(&["run", "job.toml"])
-}
-
-#[track_caller]
-fn stop(mut running: Running) -> Finished {
-    running.signal(rustix::process::Signal::TERM);
-    running.wait().ok()
 }
 
 /// Waits for as many lines as `expected` has, which must be those.

@@ -1,0 +1,64 @@
+//! What a followed folder may hold.
+
+use super::rig::*;
+
+#[test]
+fn a_later_file_of_another_format_is_not_misread() {
+    let dir = following("in");
+    let mut job = dir.spawn(RUN);
+    await_log(&mut job, "has no file yet");
+    dir.write("in/a.csv", "a,b\n1,2\n");
+    job.wait().fails(1, &["in/a.csv", "set `format`"]);
+}
+
+#[test]
+fn the_job_does_not_read_its_own_output() {
+    let dir = printing(
+        "checkpoint = { dir = 'in/state', every = '5ms' }",
+        &followed("in"),
+        "{ input = 'in', sink = 'file', path = 'in/out.txt' }",
+    );
+    dir.write("in/a.txt", "one\n");
+    let mut job = dir.spawn(RUN);
+    wait_until("there is output", || dir.read("in/out.txt") == "one\n");
+    dir.write("in/deep/b.txt", "two\n");
+    await_line(&mut job, "two");
+    rename(&dir, "in/out.txt", "in/moved.txt");
+    append(&dir, "in/a.txt", "three\n");
+    assert_prints(job, &["one", "two", "three"]);
+
+    printing("", &followed("x"), "{ input = 'in', sink = 'file', path = 'x' }")
+        .run("")
+        .fails(2, &["would write x while it reads it"]);
+}
+
+#[test]
+fn files_with_the_same_content_are_each_read() {
+    let dir = following("in");
+    ["in/a.txt", "in/b.txt", "in/a-2.txt"].iter().for_each(|name| dir.write(name, "same\n"));
+    let mut job = dir.spawn(RUN);
+    job.wait_for(|out| out.lines().count() == 3);
+    assert_prints(job, &["same"; 3]);
+}
+
+#[test]
+fn thousands_of_files_need_few_descriptors() {
+    let dir = following("in");
+    (0..2000).for_each(|n| dir.write(&format!("in/{n}.txt"), format!("{n}\n")));
+    let mut job = spawn_with_descriptors(&dir, 64);
+    job.wait_for(|out| out.lines().count() == 2000);
+    (0..2000).for_each(|n| append(&dir, &format!("in/{n}.txt"), format!("{}\n", n + 2000)));
+    job.wait_for(|out| out.lines().count() >= 4000);
+    let run = stop(job);
+    let mut numbers: Vec<u32> = run.lines().iter().map(|line| line.parse().unwrap()).collect();
+    numbers.sort_unstable();
+    assert_eq!(numbers, Vec::from_iter(0..4000));
+    assert!(!run.stderr.contains("cannot"), "{}", run.stderr);
+}
+
+#[test]
+fn a_huge_line_is_not_held() {
+    let dir = printing("max_record = '1MiB'", &followed("app.log"), ERRORS);
+    let file = File::create(dir.path("app.log")).unwrap();
+    assert_huge_line_is_refused(&dir, dir.spawn(RUN), file);
+}
