@@ -3,6 +3,7 @@
 mod basics;
 mod checkpoints;
 mod control;
+mod flink;
 mod formats;
 mod kafka;
 mod languages;
@@ -12,6 +13,7 @@ mod project;
 mod sandbox;
 mod testing;
 mod time;
+mod workers;
 
 /// The engine's mailbox and exchange are compiled into `basics::races` against these.
 mod sync {

@@ -2,6 +2,7 @@
 //! and a running job to talk to. Run them with `make test`, which builds what they need.
 
 pub mod broker;
+pub mod flink;
 mod process;
 mod scratch;
 

@@ -101,6 +101,8 @@ pub enum Command {
         #[arg(long)]
         drain: bool,
     },
+    /// Runs a job file on an Apache Flink cluster.
+    Submit(super::submit::SubmitArgs),
     /// The child process that a module is compiled in.
     #[command(hide = true)]
     CompileModule {

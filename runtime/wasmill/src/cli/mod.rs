@@ -12,6 +12,7 @@ mod project;
 mod replay;
 mod run;
 mod show;
+mod submit;
 mod tap;
 mod test;
 mod watch;
@@ -131,6 +132,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             ))
         }
         Command::Stop { job, drain } => client::ask(&job, &Request::Stop { drain }).map(drop),
+        Command::Submit(args) => submit::submit(args),
         Command::CompileModule { background } => {
             if background {
                 // At the usual priority it still compiles, only less politely.

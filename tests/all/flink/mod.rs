@@ -1,0 +1,1 @@
+//! Modules and job files on a real Flink cluster.

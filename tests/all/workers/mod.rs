@@ -1,0 +1,1 @@
+//! A job spread over worker processes.
