@@ -122,7 +122,10 @@ fn a_swap_gets_through_backpressure() {
 #[test]
 fn a_swap_that_does_not_get_through_is_called_off_everywhere() {
     let (dir, run, output) = held_up(ON);
-    swap(&dir, "tally-b", &[]).fails(1, &["did not get through"]);
+    let swap = dir.spawn(&["swap", "job", "m", &path("tally-b")]);
+    // The job waits this long by design, which must not use up the test's own patience.
+    thread::sleep(Duration::from_secs(60));
+    swap.finish().fails(1, &["did not get through"]);
     let text = release(run, output);
     assert!(assert_exact(&text, BACKLOG + 1).values().all(|versions| versions == &["a"]));
 }

@@ -178,7 +178,9 @@ fn an_endless_row_is_refused_at_once_and_not_held() {
         job.wait_for(|errors| errors.contains("`max_record`"));
         let before = peak_kib(job.id());
         job.send("x".repeat(24 << 20));
-        assert!(peak_kib(job.id()) - before < 8 << 10, "{format}");
+        // The peak can fall: Linux gives the present size if that is above the peak it last noted.
+        let after = peak_kib(job.id());
+        assert!(after < before + (8 << 10), "{format}: from {before} KiB to {after} KiB");
     }
 }
 

@@ -132,7 +132,14 @@ fn offsets(list: &TopicPartitionList) -> Vec<i64> {
 fn ends_for(consumer: &BaseConsumer, topic: &str) -> Vec<i64> {
     let mut list = partitions(consumer, topic);
     list.set_all_offsets(Offset::End).unwrap();
-    offsets(&consumer.offsets_for_times(list, PATIENCE).unwrap())
+    let mut ends = None;
+    // A broker that has just come back, or was starved, leads no partition for a while.
+    wait_until("the partitions have a leader", || {
+        let answer = consumer.offsets_for_times(list.clone(), PATIENCE).ok();
+        ends = answer.filter(|ends| ends.elements().iter().all(|end| end.error().is_ok()));
+        ends.is_some()
+    });
+    offsets(&ends.unwrap())
 }
 
 /// Where each partition ends, with open transactions and markers counted.

@@ -1,20 +1,15 @@
 //! A socket source that connects again.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use rustix::net::{self, AddressFamily, SocketType, sockopt};
 
 use super::rig::*;
 
 /// Closes `socket` as a crashed machine's successor would, with a reset.
 pub fn reset(socket: TcpStream) {
-    let linger = libc::linger { l_onoff: 1, l_linger: 0 };
-    let (value, len) = ((&raw const linger).cast(), size_of_val(&linger) as libc::socklen_t);
-    #[allow(unsafe_code, reason = "the standard library cannot set this option")]
-    // SAFETY: the socket is open, and `value` points to `len` bytes.
-    let status = unsafe {
-        libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_LINGER, value, len)
-    };
-    assert_eq!(status, 0);
+    sockopt::set_socket_linger(socket, Some(Duration::ZERO)).unwrap();
 }
 
 fn reconnecting(address: SocketAddr) -> String {
@@ -36,10 +31,12 @@ fn accept(server: &TcpListener, text: &str) -> TcpStream {
 
 #[test]
 fn it_waits_for_its_peer_and_comes_back() {
-    // A connection's own end holds a port that refuses, and that no other test can be given.
-    let other = TcpListener::bind("127.0.0.1:0").unwrap();
-    let holder = TcpStream::connect(other.local_addr().unwrap()).unwrap();
-    let address = holder.local_addr().unwrap();
+    // Bound and not listening yet, so that it refuses, and no other test can be given its port.
+    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC).unwrap();
+    net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let server = TcpListener::from(socket);
+    let address = server.local_addr().unwrap();
     let dir = printing("", &reconnecting(address), "");
     let mut waiting = dir.spawn(RUN);
     await_log(&mut waiting, "cannot connect");
@@ -47,8 +44,7 @@ fn it_waits_for_its_peer_and_comes_back() {
 
     let mut job = dir.spawn(RUN);
     await_log(&mut job, "cannot connect");
-    reset(holder);
-    let server = TcpListener::bind(address).unwrap();
+    net::listen(&server, 8).unwrap();
     accept(&server, "one\ntwo");
     let broken = accept(&server, "three\nhal");
     await_line(&mut job, "three");

@@ -7,6 +7,8 @@ use rustix::process::Signal;
 use wasmill_tests::{Scratch, wait_until, wasm};
 
 use super::{PRINT, lines, steps};
+use crate::checkpoints::rig::stop;
+use crate::control::rig::started;
 
 const MODULES: &[&str] = &["events", "url-latency", "wordcount", "wrong"];
 const PARSE: &str = "flat_map = 'events.parse', parallelism = 1";
@@ -132,8 +134,7 @@ fn records_that_are_late_only_by_the_restored_watermark_stay_late() {
     let mut running = dir.spawn(&["run", "job.toml"]);
     running.send(lines([event(0, 1, 0), event(0, 1, 5000)]));
     running.wait_for(|out| out == "u0\t1\n");
-    dir.wasmill(&["stop", "job"]).ok();
-    running.wait().ok();
+    stop(running);
     dir.run(lines((0..30_000).map(|_| event(0, 1, 1500)))).ok();
     assert_eq!(dir.read("late.jsonl").lines().count(), 30_000);
 }
@@ -179,7 +180,7 @@ fn processing_time_windows_count_every_word_once_across_a_swap() {
         }
         totals.into_values().collect::<Vec<_>>()
     };
-    let mut running = dir.spawn(&["run", "job.toml"]);
+    let mut running = started(&dir, dir.spawn(&["run", "job.toml"]));
     running.send("a b a\n".repeat(30_000));
     running.wait_for(|out| totals(out) == [60_000, 30_000]);
     running.send("a b a\n".repeat(30_000));

@@ -99,8 +99,10 @@ fn an_idle_input_is_passed_over_and_may_wake_late() {
     job.send(events("a", &[1000, 11_000]));
     assert_eq!(job.wait_for(|out| out.ends_with('\n')), "a\t1\n");
     socket.write_all(events("a", &[2000, 12_000]).as_bytes()).unwrap();
-    drop(socket);
     let late = format!("a\t{}", events("a", &[2000]).trim());
+    // If the other input ended while this one is still idle, every window would fire.
+    job.wait_for(|out| out.contains(&late));
+    drop(socket);
     assert_eq!(job.finish().ok().sorted(), ["a\t1", "a\t2", &late]);
 }
 
