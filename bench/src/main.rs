@@ -1,6 +1,7 @@
 //! `make bench`. Every figure is measured beside its peer in the same run. `docs/performance.md`
 //! has the method and the current figures.
 
+mod calls;
 mod cases;
 mod checkpoints;
 mod data;
@@ -22,6 +23,7 @@ type Group = (&'static str, fn(&Rig) -> Result<()>);
 
 const GROUPS: &[Group] = &[
     ("wordcount", wordcount::rows),
+    ("calls", calls::rows),
     ("faults", faults::rows),
     ("time", time::rows),
     ("formats", formats::rows),
@@ -48,6 +50,11 @@ fn main() -> Result<()> {
         && command == kafka::NATIVE
     {
         return kafka::native(brokers, from, to);
+    }
+    if let [command, function, side, rounds] = &wanted[..]
+        && command == calls::ALONE
+    {
+        return calls::alone(function, side, rounds);
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
