@@ -6,9 +6,12 @@ use fastrand::Rng;
 use crate::rig::Rig;
 
 pub const WORDS_A_LINE: usize = 10;
+/// Keys for the `count` step of [`wordcount`].
+pub const ROLLING: &str = r#"reduce = "words.add""#;
+pub const WINDOWED: &str = r#"reduce = "words.add", window = { tumbling = "5s" }"#;
 
-/// Lines of words drawn by Zipf's law from a vocabulary of 2 to 11 letters each.
-pub fn zipf_text(rig: &Rig, name: &str, words: usize, vocabulary: usize) -> Result<()> {
+/// Gives lines of words drawn by Zipf's law from a vocabulary of 2 to 11 letters each.
+pub fn zipf_lines(vocabulary: usize) -> impl FnMut(usize) -> String {
     let mut rng = Rng::with_seed(1);
     let mut seen = std::collections::HashSet::new();
     let spell = || (0..rng.usize(2..12)).map(|_| rng.lowercase()).collect::<String>();
@@ -22,18 +25,39 @@ pub fn zipf_text(rig: &Rig, name: &str, words: usize, vocabulary: usize) -> Resu
         total
     };
     let cumulative: Vec<f64> = (1..=vocabulary).map(add).collect();
-    rig.lines(name, words / WORDS_A_LINE, |_| {
+    move |_| {
         let word = |_| {
             let point = rng.f64() * total;
             &*spelled[cumulative.partition_point(|below| *below < point)]
         };
         (0..WORDS_A_LINE).map(word).collect::<Vec<_>>().join(" ")
-    })
+    }
+}
+
+/// A file of [`zipf_lines`].
+pub fn zipf_text(rig: &Rig, name: &str, words: usize, vocabulary: usize) -> Result<()> {
+    rig.lines(name, words / WORDS_A_LINE, zipf_lines(vocabulary))
+}
+
+/// A folder of `count` lines, in a file for each of two subtasks.
+pub fn halves(
+    rig: &Rig,
+    folder: &str,
+    count: usize,
+    mut line: impl FnMut(usize) -> String,
+) -> Result<()> {
+    std::fs::create_dir_all(rig.path(folder))?;
+    (0..2).try_for_each(|half| rig.lines(&format!("{folder}/{half}.txt"), count / 2, &mut line))
 }
 
 /// One line of the `events` example's input.
 pub fn event(user: usize, time: usize) -> String {
-    format!(r#"{{"user":"u{user}","amount":{},"ts":{}}}"#, user % 997, 1_700_000_000_000 + time)
+    payment(user, user % 997, time)
+}
+
+/// An [`event`] with an amount of its own.
+pub fn payment(user: usize, amount: usize, time: usize) -> String {
+    format!(r#"{{"user":"u{user}","amount":{amount},"ts":{}}}"#, 1_700_000_000_000 + time)
 }
 
 /// The word count of `file` at parallelism 2. `count` has the keys of its keyed step.

@@ -15,7 +15,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 use crate::data;
-use crate::rig::{RUNS, Rig, Runs, Target, compare};
+use crate::rig::{RUNS, Rig, Runs, Target, compare, skip};
 
 /// The argument that makes this program the peer.
 pub const NATIVE: &str = "--native-kafka";
@@ -82,11 +82,7 @@ pub fn native(brokers: &str, from: &str, to: &str) -> Result<()> {
 pub fn rows(rig: &Rig) -> Result<()> {
     let broker = match Broker::start(false, "broker.session.timeout.ms=120000") {
         Ok(broker) => broker,
-        Err(why) => {
-            ensure!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
-            eprintln!("skipped the Kafka rows: {why}");
-            return Ok(());
-        }
+        Err(why) => return skip("the Kafka rows", &why),
     };
     let [from, outputs @ ..] = [(); 4].map(|()| broker.topic(PARTITIONS));
     let producer: BaseProducer = config(&broker.address, PRODUCER).create()?;

@@ -3,13 +3,20 @@
 
 mod calls;
 mod cases;
+mod chart;
 mod checkpoints;
 mod data;
+mod digest;
 mod faults;
+mod flink;
 mod formats;
+mod jvm;
 mod kafka;
 mod languages;
+mod latency;
 mod rig;
+mod scaling;
+mod sizes;
 mod swaps;
 mod time;
 mod wordcount;
@@ -22,7 +29,10 @@ use rig::Rig;
 type Group = (&'static str, fn(&Rig) -> Result<()>);
 
 const GROUPS: &[Group] = &[
+    ("flink", flink::rows),
+    ("latency", latency::rows),
     ("wordcount", wordcount::rows),
+    ("scaling", scaling::rows),
     ("calls", calls::rows),
     ("faults", faults::rows),
     ("time", time::rows),

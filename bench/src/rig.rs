@@ -3,19 +3,24 @@
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::Once;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Each figure is the median of this many runs, taken in turn with its peer's.
 pub const RUNS: usize = 5;
+/// Divides the longest groups' inputs, for work on the benchmarks themselves.
+const SHRINK: &str = "WASMILL_BENCH_SHRINK";
 
 /// A scratch folder, with the built binary and modules at hand.
 pub struct Rig {
     dir: tempfile::TempDir,
     target: PathBuf,
+    pub shrink: usize,
 }
 
 /// What one process used, start-up included.
@@ -33,6 +38,10 @@ impl Runs {
     pub fn of(&self, figure: impl Fn(&Usage) -> f64) -> Figure {
         Figure::new(self.0.iter().map(figure).collect())
     }
+
+    pub fn peak_mib(&self) -> Figure {
+        self.of(|usage| usage.peak_bytes / f64::from(1 << 20))
+    }
 }
 
 /// A median, with the least and the greatest value.
@@ -48,8 +57,13 @@ impl Figure {
         Figure { median: values[values.len() / 2], range: (values[0], values[values.len() - 1]) }
     }
 
+    /// How many decimals it is shown with.
+    pub fn places(self) -> usize {
+        usize::from(self.median < 20.0) + usize::from(self.median < 1.0)
+    }
+
     pub fn show(self, unit: &str) -> String {
-        let places = if self.median < 20.0 { 1 } else { 0 };
+        let places = self.places();
         format!(
             "{:.places$} {unit} ({:.places$} to {:.places$})",
             self.median, self.range.0, self.range.1
@@ -88,12 +102,37 @@ pub fn compare(
     row(what, measured.show(unit), format!("{peer}: {}", beside.show(unit)), ratio, target);
 }
 
+/// Says why some rows are left out, which is a failure in CI.
+pub fn skip(rows: &str, why: &str) -> Result<()> {
+    ensure!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
+    eprintln!("skipped {rows}: {why}");
+    Ok(())
+}
+
 impl Rig {
     pub fn new() -> Result<Self> {
         let target =
             std::env::current_exe()?.ancestors().nth(2).map(PathBuf::from).unwrap_or_default();
+        let shrink = std::env::var(SHRINK).map_or(Ok(NonZeroUsize::MIN), |text| text.parse());
+        let shrink =
+            shrink.with_context(|| format!("{SHRINK} must be a whole number from 1"))?.get();
         // Beside the build, since a temporary folder may be in memory, where syncing is free.
-        Ok(Rig { dir: tempfile::tempdir_in(&target)?, target })
+        Ok(Rig { dir: tempfile::tempdir_in(&target)?, target, shrink })
+    }
+
+    /// `count`, unless the environment asks for less, which the table then says.
+    pub fn shrunk(&self, count: usize) -> usize {
+        static SAID: Once = Once::new();
+        if self.shrink > 1 {
+            let what = format!("{SHRINK}={}: inputs are that many times smaller", self.shrink);
+            SAID.call_once(|| println!("| {what}, so these figures are no results | | | | |"));
+        }
+        count / self.shrink
+    }
+
+    /// A path in the build folder, for what outlasts the run.
+    pub fn built(&self, name: &str) -> PathBuf {
+        self.target.join(name)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -144,12 +183,17 @@ impl Rig {
         let mut runs = [(); N].map(|()| Runs(Vec::new()));
         for _ in 0..RUNS {
             for (index, command) in commands.iter_mut().enumerate() {
-                command.stdout(File::create(self.path(&format!("out{index}")))?);
-                let start = Instant::now();
-                runs[index].0.push(reap(command.spawn()?, start)?);
+                runs[index].0.push(self.run(command, &format!("out{index}"))?);
             }
         }
         Ok(runs)
+    }
+
+    /// Runs the command once, with its output going to the file `output`.
+    pub fn run(&self, command: &mut Command, output: &str) -> Result<Usage> {
+        command.stdout(File::create(self.path(output))?);
+        let start = Instant::now();
+        reap(command.spawn()?, start).with_context(|| format!("{command:?}"))
     }
 }
 

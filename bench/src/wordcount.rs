@@ -1,13 +1,13 @@
 //! The word count beside a plain native loop, in CPU time a word.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::data;
+use crate::data::{self, ROLLING, WINDOWED};
+use crate::digest::Digest;
 use crate::rig::{Rig, Runs, Target, compare, row};
 
 /// The argument that makes this program the peer.
@@ -31,34 +31,30 @@ pub fn native(path: &str) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// Each word's count over all windows.
-fn totals(output: &str) -> Result<BTreeMap<&str, i64>> {
-    let mut totals = BTreeMap::new();
-    for line in output.lines() {
-        let (word, count) = line.split_once('\t').context("a line without a count")?;
-        *totals.entry(word).or_default() += count.parse::<i64>()?;
-    }
-    Ok(totals)
+/// The native loop over `file`.
+pub fn peer(rig: &Rig, file: &str) -> Result<Command> {
+    let mut peer = Command::new(std::env::current_exe()?);
+    peer.arg(NATIVE).arg(rig.path(file));
+    Ok(peer)
 }
 
 pub fn rows(rig: &Rig) -> Result<()> {
     data::zipf_text(rig, "words.txt", WORDS, 50_000)?;
-    let mut peer = Command::new(std::env::current_exe()?);
-    peer.arg(NATIVE).arg(rig.path("words.txt"));
     let job = |name, count, sink| rig.job(name, &data::wordcount("words.txt", count, sink));
     let [native, windowed, shuffled, builtin, rolling] = rig.race([
-        peer,
-        job("windowed", r#"reduce = "words.add", window = { tumbling = "5s" }"#, "stdout")?,
+        peer(rig, "words.txt")?,
+        job("windowed", WINDOWED, "stdout")?,
         job(
             "shuffled",
             r#"reduce = "words.add", window = { tumbling = "5s" }, combine = false"#,
             "stdout",
         )?,
         job("builtin", r#"reduce = "sum", window = { tumbling = "5s" }"#, "stdout")?,
-        job("rolling", r#"reduce = "words.add""#, "discard")?,
+        job("rolling", ROLLING, "discard")?,
     ])?;
+    let totals = |output| Digest::totals(&rig.path(output));
     for output in ["out1", "out2", "out3"] {
-        ensure!(totals(&rig.read(output)?)? == totals(&rig.read("out0")?)?, "the counts differ");
+        ensure!(totals(output)? == totals("out0")?, "the counts differ");
     }
     let cost = |runs: &Runs| runs.of(|usage| usage.cpu * 1e9 / WORDS as f64);
     let rows = [
@@ -86,12 +82,11 @@ pub fn rows(rig: &Rig) -> Result<()> {
         "million",
         Target::None,
     );
-    let peak = |runs: &Runs| runs.of(|usage| usage.peak_bytes / f64::from(1 << 20));
     compare(
         "windowed: peak memory",
-        peak(&windowed),
+        windowed.peak_mib(),
         "native loop",
-        peak(&native),
+        native.peak_mib(),
         "MiB",
         Target::None,
     );
