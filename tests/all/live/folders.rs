@@ -33,6 +33,23 @@ fn the_job_does_not_read_its_own_output() {
 }
 
 #[test]
+fn replay_files_and_kept_checkpoints_are_no_input() {
+    let steps = "{ id = 'try', flat_map = 'faulty.misbehave' }, { sink = 'stdout' }, \
+                 { input = 'try.errors', sink = 'file', path = 'errors.jsonl' }";
+    let top = "replay.dir = 'in/replays'\ncheckpoint = { dir = 'in/state', every = '5ms' }";
+    let toml = format!("{top}\nstep = [{{ id = 'in', {} }}, {steps}]", followed("in"));
+    let dir = Scratch::with_job(&["faulty"], &toml);
+    dir.write("in/a.txt", "error\n");
+    let job = dir.spawn(RUN);
+    wait_until("the record fails", || dir.read("errors.jsonl").contains("try.1.replay"));
+    let kept = wasmill_tests::repo("tests/data/checkpoints/v1/state/checkpoint-00000004.wmc");
+    fs::copy(kept, dir.path("in/kept.wmc")).unwrap();
+    // Files are read oldest first, so any of those would come before this one.
+    dir.write("in/the users.1.replay", "mine\n");
+    assert_prints(job, &["mine"]);
+}
+
+#[test]
 fn files_with_the_same_content_are_each_read() {
     let dir = following("in");
     ["in/a.txt", "in/b.txt", "in/a-2.txt"].iter().for_each(|name| dir.write(name, "same\n"));

@@ -41,6 +41,7 @@ fn a_bad_client_loses_only_its_connection() {
     let dir = printing("", LISTEN, "");
     let (mut job, address) = listening(dir.spawn(RUN));
     let _stalled = client(&address, "never ends");
+    super::reconnect::reset(client(&address, ""));
     let zip = client(&address, b"PK\x03\x04...");
     await_log(&mut job, &format!("cannot read {}: it is a workbook", zip.local_addr().unwrap()));
 
@@ -49,7 +50,8 @@ fn a_bad_client_loses_only_its_connection() {
     super::reconnect::reset(broken);
     await_log(&mut job, "lost the client");
     client(&address, "next\n");
-    assert_prints(job, &["whole", "next"]);
+    let log = assert_prints(job, &["whole", "next"]);
+    assert_eq!(log.matches("lost the client").count(), 1, "a silent probe is no news: {log}");
 }
 
 #[test]

@@ -50,6 +50,19 @@ fn a_file_that_passed_unseen_is_named() {
 }
 
 #[test]
+fn a_replaced_file_goes_on_though_its_inode_is_now_in_another_folder() {
+    let dir = printing(CHECKPOINT, &followed("in"), "");
+    dir.write("in/a/app.log", "one\n");
+    assert_prints(dir.spawn(RUN), &["one"]);
+    // As if the number had been used again, which no test can ask a file system for.
+    fs::create_dir(dir.path("in/b")).unwrap();
+    rename(&dir, "in/a/app.log", "in/b/other.log");
+    dir.write("in/b/other.log", "other\n");
+    dir.write("in/a/app.log", "one\ntwo\n");
+    assert_prints(dir.spawn(RUN), &["two", "other"]);
+}
+
+#[test]
 fn a_failed_record_has_its_line_after_resumes() {
     let errors = ERRORS.replace("sink = 'file', path = 'errors.jsonl'", "sink = 'stdout'");
     let dir = printing(CHECKPOINT, &followed("in.jsonl"), &errors);

@@ -49,7 +49,7 @@ impl Origin for Shared {
 pub struct Roster {
     shared: Arc<Shared>,
     origin: u32,
-    step: String,
+    pub step: String,
     format: Format,
     settings: Reading,
     max_record: usize,

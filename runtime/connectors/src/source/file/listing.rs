@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::own::is_own;
+
 /// Larger files are known by size and modification time, since hashing them would delay the start.
 const HASHED_UP_TO: u64 = 64 << 20;
 /// Folders that link to themselves end here.
@@ -92,8 +94,8 @@ pub struct Listing {
     pub files: Vec<InputFile>,
     /// The links in a folder or a glob that lead nowhere.
     pub dangling: Vec<PathBuf>,
-    /// Why files or folders were left out.
-    pub unreadable: Vec<String>,
+    /// The files and folders that were left out, and why.
+    pub unreadable: Vec<(PathBuf, String)>,
     /// Whether it may change while it is listed, so that a missing file is no mistake.
     is_live: bool,
 }
@@ -108,7 +110,7 @@ impl Listing {
 
     fn skip(&mut self, path: &Path, error: io::Error) {
         if !(self.is_live && error.kind() == io::ErrorKind::NotFound) {
-            self.unreadable.push(unreadable(path)(error));
+            self.unreadable.push((path.to_owned(), unreadable(path)(error)));
         }
     }
 }
@@ -121,10 +123,10 @@ pub fn identities(paths: &[PathBuf]) -> impl Iterator<Item = Identity> {
         .map(|meta| InputFile::identity_of(&meta))
 }
 
-/// Lists `pattern`. Folders and globs leave out hidden files and checkpoints.
+/// Lists `pattern`. Folders and globs leave out hidden files, checkpoints and replay files.
 pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
     let listing = fill(base, pattern, Listing::default())?;
-    listing.unreadable.first().cloned().map_or(Ok(listing), Err)
+    listing.unreadable.first().map(|(_, why)| why.clone()).map_or(Ok(listing), Err)
 }
 
 /// The same for files that come and go. It lists what it can, which may be nothing.
@@ -177,20 +179,12 @@ fn fill(base: &Path, pattern: &str, mut listing: Listing) -> Result<Listing, Str
         return Err(format!("cannot read {}: it is a link to nothing", link.display()));
     }
     let files = &mut listing.files;
-    files.retain(|file| !is_of_a_checkpoint_folder(&file.path));
+    files.retain(|file| file.size.is_none() || !is_own(&file.path, pattern));
     files.sort_by(|a, b| a.name.cmp(&b.name));
     // By identity, since links give one file several names.
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.identity));
     Ok(listing)
-}
-
-/// Whether a job put the file there. Other files may share the folder with its checkpoints.
-fn is_of_a_checkpoint_folder(path: &Path) -> bool {
-    const LOCK: &str = "wasmill.lock";
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    (name.ends_with(".wmc") || [LOCK, "partial.tmp", "finished"].contains(&name))
-        && path.with_file_name(LOCK).exists()
 }
 
 fn walk(base: &Path, path: PathBuf, depth: usize, listing: &mut Listing) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 mod follow;
 mod listing;
+mod own;
 mod reader;
 mod splits;
 

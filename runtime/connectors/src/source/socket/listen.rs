@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio::sync::mpsc::Sender;
 
 use super::connections::Arrivals;
-use super::pump;
+use super::{keep_alive, pump};
 use crate::source::descriptors;
 use crate::source::feed::{Chunk, Feed};
 
@@ -36,8 +36,6 @@ pub async fn serve(
     arrivals: &Arrivals,
 ) -> io::Result<()> {
     let socket = TcpSocket::from_std_stream(std::os::fd::OwnedFd::from(listener).into());
-    // Clients inherit it, so that one whose machine is gone gives its place up in the end.
-    socket.set_keepalive(true)?;
     let listener = socket.listen(BACKLOG)?;
     tokio::select! {
         () = accept_all(&listener, step, arrivals) => {}
@@ -83,8 +81,13 @@ async fn accept_all(listener: &TcpListener, step: &str, arrivals: &Arrivals) {
 
 /// Ends when the task is done with the client, so that the limit on clients bounds memory too.
 async fn read_client(socket: TcpStream, peer: SocketAddr, step: &str, feed: Sender<Chunk>) {
-    if let Err(error) = pump(&socket, CHUNK, &feed, &mut 0).await {
-        tracing::warn!("step `{step}`: lost the client {peer}: {error}");
+    keep_alive(&socket);
+    let mut total = 0;
+    if let Err(error) = pump(&socket, CHUNK, &feed, &mut total).await {
+        // A load balancer's probe connects, says nothing and resets.
+        if total > 0 {
+            tracing::warn!("step `{step}`: lost the client {peer}: {error}");
+        }
         // It fails only if the task is done with the client.
         let _ = feed.send(Chunk::Cut).await;
     }

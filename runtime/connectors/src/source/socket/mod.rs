@@ -6,8 +6,10 @@ mod reconnect;
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use connections::Connections;
+use rustix::net::sockopt;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::Sender;
 use wasmill_abi::ValueType;
@@ -90,6 +92,16 @@ pub fn check_address(key: &'static str, address: &str) -> Result<(), (&'static s
             Err((key, format!("`{address}` is not of the form HOST:PORT, such as 127.0.0.1:5555")))
         }
     }
+}
+
+/// Has the system probe a quiet peer, so that one whose machine is gone is given up after two
+/// minutes. The system's own settings take over two hours.
+fn keep_alive(socket: &TcpStream) {
+    // It fails only for a connection that has ended, which the next read tells.
+    let _ = sockopt::set_tcp_keepidle(socket, Duration::from_secs(60))
+        .and_then(|()| sockopt::set_tcp_keepintvl(socket, Duration::from_secs(10)))
+        .and_then(|()| sockopt::set_tcp_keepcnt(socket, 6))
+        .and_then(|()| sockopt::set_socket_keepalive(socket, true));
 }
 
 /// Feeds chunks of up to `size` bytes until the peer closes or the feed does, and counts them in

@@ -8,7 +8,7 @@ use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
 use super::connections::Arrivals;
-use super::pump;
+use super::{keep_alive, pump};
 use crate::source::feed::{CHUNK, Chunk, Feed, QUEUED_CHUNKS};
 use crate::source::stream::CONNECT_TIMEOUT;
 
@@ -68,11 +68,11 @@ async fn connect(address: &str) -> io::Result<TcpStream> {
 
 async fn connect_to(peer: SocketAddr) -> io::Result<TcpStream> {
     let socket = if peer.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_keepalive(true)?;
     let socket = timeout(CONNECT_TIMEOUT, socket.connect(peer)).await??;
     // Whoever tries a free local port for long enough is given that very port, and meets itself.
     if socket.local_addr()? == peer {
         return Err(io::ErrorKind::ConnectionRefused.into());
     }
+    keep_alive(&socket);
     Ok(socket)
 }

@@ -41,12 +41,14 @@ struct Followed {
     intake: Intake,
     /// The lines before the decoder's first.
     lines: u64,
+    /// Whether the decoder has had all that the file was seen to have.
+    is_caught_up: bool,
 }
 
 impl Followed {
     fn new(from: Position, roster: &Roster) -> Self {
         let intake = roster.enter(&from.file.name, from.bookmark(), from.lines);
-        Followed { known: from.file, intake, lines: from.lines }
+        Followed { known: from.file, intake, lines: from.lines, is_caught_up: false }
     }
 
     fn position(&self) -> Position {
@@ -82,6 +84,7 @@ impl FollowReader {
         self.roster.rename(&mut file.intake, &known.name);
         file.known = known;
         if !bytes.is_empty() || then != Input::Open {
+            file.is_caught_up = then == Input::Paused;
             file.intake.decoder.push(bytes, then);
             self.busy = Some(id);
         }
@@ -98,6 +101,23 @@ impl FollowReader {
             }
         }
         Ok(())
+    }
+
+    /// The reader cannot tell a stop that is resumed from a drain, so the words suit both.
+    fn warn_of_unfinished_lines(&self) {
+        let waiting = self.files.iter().filter(|(id, f)| f.is_caught_up && self.busy != Some(**id));
+        let mut unfinished = waiting.map(|(_, f)| &f.intake).filter(|i| i.decoder.held() > 0);
+        let Some(Intake { name, decoder, .. }) = unfinished.next() else { return };
+        let others = match unfinished.count() {
+            0 => String::new(),
+            more => format!(" (and {more} more)"),
+        };
+        tracing::warn!(
+            "step `{}`: {name}{others} ends in an unfinished line, whose {} bytes are left out; \
+             only a resume from a checkpoint reads them, once the line has its end",
+            self.roster.step,
+            decoder.held()
+        );
     }
 }
 
@@ -120,7 +140,9 @@ impl SourceReader for FollowReader {
     }
 
     fn stop(&mut self) {
-        self.news = None;
+        if self.news.take().is_some() {
+            self.warn_of_unfinished_lines();
+        }
     }
 
     fn is_empty(&self) -> bool {

@@ -51,7 +51,11 @@ impl Watcher {
     fn list(&mut self) -> Result<Listed> {
         let listing = listing::list_for_now(&self.base, &self.pattern)
             .map_err(|why| Error::Refused(format!("step `{}`: {why}", self.step)))?;
-        listing.unreadable.into_iter().for_each(|why| self.complain(why));
+        self.unseen.clear();
+        for (path, why) in listing.unreadable {
+            self.unseen.push(path);
+            self.complain(why);
+        }
         // Remembered, since the job goes on writing an output that is renamed.
         self.written.extend(listing::identities(&self.outputs));
         let files = listing.files.into_iter().filter(|file| file.size.is_some());
@@ -81,11 +85,15 @@ impl Watcher {
             }
         }
         for (id, before, was, has_left, file) in changed {
-            if let Some((trail, file)) = self.trails.get_mut(&id).zip(file) {
-                trail.path.clone_from(&file.path);
-            }
+            let moving = self.trails.get_mut(&id).zip(file);
+            let old_path =
+                moving.map(|(trail, file)| std::mem::replace(&mut trail.path, file.path.clone()));
             self.look_at(id);
             let Some(trail) = self.trails.get_mut(&id) else { continue };
+            // Its inode's number may have gone to a file in another folder.
+            if let Some(path) = old_path.filter(|_| trail.is_lost()) {
+                trail.path = path;
+            }
             let has_changed = trail.state != was && trail.state != State::Intact;
             if trail.is_lost() || has_changed {
                 astray.push(id);
@@ -215,6 +223,7 @@ impl Watcher {
                 tell_of_loss(&self.step, trail);
                 finished.push((*id, Input::Cut));
             } else if !trail.is_listed
+                && !self.unseen.iter().any(|folder| trail.path.starts_with(folder))
                 && trail.active.elapsed() > lingers
                 && trail.unread() == 0
                 && !trail.is_readable()

@@ -39,6 +39,9 @@ pub struct Watcher {
     pub assumed: Option<Format>,
     pub outputs: Vec<PathBuf>,
     pub written: HashSet<Identity>,
+    /// What the last listing could not look into. A file there has not left, and would be read
+    /// again from its start if it were given up.
+    pub unseen: Vec<PathBuf>,
     /// The oldest first.
     pub trails: BTreeMap<u64, Trail>,
     /// The trails of which the task does not know the latest.

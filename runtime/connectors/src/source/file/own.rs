@@ -1,0 +1,33 @@
+//! Tells the files that Wasmill itself keeps from the input that shares their folder.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+const LOCK: &str = "wasmill.lock";
+const REPLAY: &str = ".replay";
+/// The endings of such files, and the bytes that they begin with.
+const MARKS: [(&str, &[u8]); 2] =
+    [(".wmc", b"WASMILL\x1a"), (REPLAY, b"{\n  \"format\": \"wasmill replay\"")];
+
+/// Whether `path`, which `pattern` matches, is a checkpoint, a file beside one, or a replay file
+/// that the pattern does not ask for.
+pub fn is_own(path: &Path, pattern: &str) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    if name.ends_with(REPLAY) && pattern.ends_with(REPLAY) {
+        return false;
+    }
+    let is_of_store = name.ends_with(".wmc") || [LOCK, "partial.tmp", "finished"].contains(&name);
+    is_of_store && path.with_file_name(LOCK).exists()
+        || MARKS.iter().any(|(ending, mark)| name.ends_with(ending) && may_begin(path, mark))
+}
+
+/// True also of a file that has too few bytes to tell, since it may be in the writing, and of one
+/// that has just been removed to make room for a newer one.
+fn may_begin(path: &Path, mark: &[u8]) -> bool {
+    let mut head = Vec::new();
+    match File::open(path).and_then(|file| file.take(mark.len() as u64).read_to_end(&mut head)) {
+        Ok(_) => mark.starts_with(&head),
+        Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+    }
+}
