@@ -27,7 +27,7 @@ fn a_file_is_waited_for_and_a_line_comes_only_when_it_is_whole() {
     gives(&mut running, "one\n");
     append(&dir, "app.log", "o\r\nthr");
     gives(&mut running, "one\ntwo\n");
-    let stopped = stop(running).says(&["app.log ends in an unfinished line, whose 3 bytes"]);
+    let stopped = stop(running).says(&["app.log ends in an unfinished line"]);
     assert_eq!(stopped.stdout, "one\ntwo\n");
 }
 

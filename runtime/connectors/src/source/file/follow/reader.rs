@@ -107,16 +107,15 @@ impl FollowReader {
     fn warn_of_unfinished_lines(&self) {
         let waiting = self.files.iter().filter(|(id, f)| f.is_caught_up && self.busy != Some(**id));
         let mut unfinished = waiting.map(|(_, f)| &f.intake).filter(|i| i.decoder.held() > 0);
-        let Some(Intake { name, decoder, .. }) = unfinished.next() else { return };
+        let Some(Intake { name, .. }) = unfinished.next() else { return };
         let others = match unfinished.count() {
             0 => String::new(),
             more => format!(" (and {more} more)"),
         };
         tracing::warn!(
-            "step `{}`: {name}{others} ends in an unfinished line, whose {} bytes are left out; \
-             only a resume from a checkpoint reads them, once the line has its end",
-            self.roster.step,
-            decoder.held()
+            "step `{}`: {name}{others} ends in an unfinished line, which is left out; \
+             only a resume from a checkpoint reads it, once it has its line end",
+            self.roster.step
         );
     }
 }
