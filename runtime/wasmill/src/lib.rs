@@ -20,7 +20,10 @@
 //! ```
 //!
 //! [`Job::from_file`] reads a job file instead. The job's log, with its guests' lines, goes to
-//! [`tracing`](https://docs.rs/tracing).
+//! [`tracing`](https://docs.rs/tracing). [`Harness`] runs steps under test, with no job.
+//!
+//! What these pages show keeps working in later releases. Hidden items, and the crates that this one
+//! is built from, may change in any.
 
 mod builder;
 mod cases;
@@ -30,6 +33,7 @@ mod job;
 mod jobfile;
 mod module;
 
+// Public only for `main`.
 #[doc(hidden)]
 pub mod cli;
 

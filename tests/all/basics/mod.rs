@@ -5,6 +5,7 @@ mod builder;
 mod codec;
 mod connectors;
 mod exchange;
+mod interface;
 mod mistakes;
 mod plan;
 mod races;
