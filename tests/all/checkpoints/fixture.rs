@@ -1,18 +1,15 @@
-//! Stored checkpoints. Every later release must restore `v1`, so never write it again.
+//! Stored checkpoints. Every later release must restore them, so never write them again.
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use wasmill_abi::Frames;
-use wasmill_tests::{Scratch, repo, wasm};
+use wasmill_tests::{Scratch, repo};
 
 use super::rig::*;
 
 fn stored() -> Scratch {
-    let dir = Scratch::default();
-    copy_folder(&repo("tests/data/checkpoints/v1"), &dir.path(""));
-    fs::copy(wasm("inactivity"), dir.path("inactivity.wasm")).unwrap();
-    dir
+    fixture("v1", &["inactivity"])
 }
 
 #[test]
@@ -63,6 +60,45 @@ fn version_1_is_written_as_it_was() {
     let mut written = Vec::new();
     open(&newest(&dir)).write(&mut written).unwrap();
     assert!(written == fs::read(newest(&dir)).unwrap());
+}
+
+/// Asserts that a run with `flags` completes each file in `out` to the one in `expected`, which an
+/// undisturbed run wrote.
+#[track_caller]
+fn assert_completes(name: &str, modules: &[&str], flags: &[&str]) {
+    for parallelism in ["1", "3"] {
+        let dir = fixture(name, modules);
+        let files = fs::read_dir(dir.path("expected")).unwrap();
+        let files = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        let before: Vec<_> = files.map(|file| (dir.read(&format!("out/{file}")), file)).collect();
+        dir.wasmill(&[RUN, &["-p", parallelism], flags].concat()).ok().says(&["resuming"]);
+        for (written, file) in before {
+            let [output, expected] = ["out", "expected"].map(|d| dir.read(&format!("{d}/{file}")));
+            assert!(output.starts_with(&written) && output != written, "{file}: {output}");
+            assert_eq!(sorted(&output), sorted(&expected), "{file} at -p {parallelism}");
+        }
+    }
+}
+
+#[test]
+fn a_savepoint_of_version_1_goes_on_inside_files_of_every_format() {
+    assert_completes("v1-formats", &[], &["--restore", "saved"]);
+}
+
+#[test]
+fn version_1_is_restored_for_every_kind_of_key_window_and_function() {
+    assert_completes("v1-keyed", &["events", "url-latency", "counter-v1", "timed"], &[]);
+}
+
+#[test]
+fn a_terminal_checkpoint_of_version_1_gives_its_output_and_no_more() {
+    let dir = fixture("v1-finished", &[]);
+    dir.wasmill(RUN).ok().says(&["had already finished"]);
+    assert_eq!(dir.read("out.txt"), "one\ntwo\n");
+
+    let dir = fixture("v1-finished", &[]);
+    dir.write("state/finished", "");
+    dir.wasmill(RUN).fails(1, &["has already finished"]);
 }
 
 /// Unlike damage, these are no reason to try an older checkpoint.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 use wasmill_engine::checkpoint::Checkpoint;
-use wasmill_tests::{Finished, Running, Scratch, wait_until};
+use wasmill_tests::{Finished, Running, Scratch, repo, wait_until, wasm};
 
 pub const RUN: &[&str] = &["run", "job.toml"];
 pub const FRESH: &[&str] = &["run", "job.toml", "--fresh"];
@@ -162,6 +162,16 @@ pub fn copy_folder(from: &Path, to: &Path) {
             fs::copy(entry.path(), target).unwrap();
         }
     }
+}
+
+/// A copy of a folder of `tests/data/checkpoints`, with the built `modules` that its job names.
+pub fn fixture(name: &str, modules: &[&str]) -> Scratch {
+    let dir = Scratch::default();
+    copy_folder(&repo("tests/data/checkpoints").join(name), &dir.path(""));
+    for module in modules {
+        fs::copy(wasm(module), dir.path(&format!("{module}.wasm"))).unwrap();
+    }
+    dir
 }
 
 /// Asserts that a run after a crash ended well. The crash may have come after the job's last act.

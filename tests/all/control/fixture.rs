@@ -2,13 +2,12 @@
 
 use std::fs;
 
-use wasmill_tests::{Scratch, repo};
+use wasmill_tests::Scratch;
 
-use crate::checkpoints::rig::{copy_folder, newest, open};
+use crate::checkpoints::rig::{fixture, newest, open};
 
 fn stored() -> Scratch {
-    let dir = Scratch::default();
-    copy_folder(&repo("tests/data/checkpoints/v1-swapped"), &dir.path(""));
+    let dir = fixture("v1-swapped", &[]);
     dir.write("named.wasm", wat::parse_str(dir.read("named.wat")).unwrap());
     dir
 }

@@ -11,6 +11,7 @@ macro_rules! or_skip {
 }
 
 mod exactly_once;
+mod fixture;
 mod java;
 mod kills;
 mod offsets;

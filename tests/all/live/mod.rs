@@ -1,5 +1,6 @@
 //! Sources that do not end: followed files, and sockets that listen or connect again.
 
+mod fixture;
 mod folders;
 mod follow;
 mod kills;

@@ -176,6 +176,16 @@ fn a_file_of_version_1_still_fails_the_same_way() {
         .fails(1, &["the same way: gg"]);
 }
 
+/// Its module fails with the frames that it was opened with.
+#[test]
+fn a_file_of_version_1_still_has_its_state_config_and_named_file() {
+    let fixture = repo("tests/data/replays/v1-opened.replay");
+    let replayed = Scratch::default()
+        .wasmill(&["replay", fixture.to_str().unwrap()])
+        .fails(1, &[r#"{"greeting":"hello"}"#, "notefrom a file"]);
+    assert!(replayed.stdout.contains("state     k => a\nrecord    k => !\n"), "{replayed:?}");
+}
+
 #[test]
 fn a_damaged_file_is_refused_with_the_reason() {
     let good = fs::read_to_string(repo("tests/data/replays/v1.replay")).unwrap();

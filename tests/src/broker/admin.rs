@@ -38,13 +38,18 @@ impl Broker {
     /// The same, with the topic's own settings.
     pub fn topic_with(&self, partitions: i32, config: &[(&str, &str)]) -> String {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let (name, admin) =
-            (format!("topic{}", MADE.fetch_add(1, Ordering::Relaxed)), self.admin());
-        let topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(1));
+        let name = format!("topic{}", MADE.fetch_add(1, Ordering::Relaxed));
+        self.named_topic(&name, partitions, config);
+        name
+    }
+
+    /// The same, under a name that no other test uses.
+    pub fn named_topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) {
+        let admin = self.admin();
+        let topic = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
         let topic = NewTopic { config: config.to_vec(), ..topic };
         block_on(admin.create_topics([&topic], &options())).unwrap().remove(0).unwrap();
-        await_leader(&admin, &name, partitions - 1);
-        name
+        await_leader(&admin, name, partitions - 1);
     }
 
     /// Gives a topic so many partitions in all.

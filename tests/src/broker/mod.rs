@@ -20,6 +20,9 @@ pub const USER: &str = "ada";
 /// That user's password.
 pub const PASSWORD: &str = "analytical-engine-1843";
 
+/// A stored checkpoint has this id, and is refused by any other cluster.
+const CLUSTER: &str = "WasmillTestsCluster00A";
+
 /// One node that keeps its internal topics small, and makes no other topic unasked.
 const SETTINGS: &str = "
 process.roles=broker,controller
@@ -86,8 +89,7 @@ impl Broker {
         );
         fs::write(dir.path().join("server.properties"), config).unwrap();
         let user = format!("SCRAM-SHA-256=[name={USER},password={PASSWORD}]");
-        let cluster = format!("{:021}A", fastrand::u64(..));
-        let format = ["format", "-c", "server.properties", "-t", &cluster, "--add-scram", &user];
+        let format = ["format", "-c", "server.properties", "-t", CLUSTER, "--add-scram", &user];
         run(java("kafka.tools.StorageTool").args(format).current_dir(&dir));
 
         let dir = dir.keep();
