@@ -186,3 +186,18 @@ extern "system" fn Java_wasmill_flink_Native_fault<'a>(
         to_java(env, &worker::describe(wasmill_sandbox::Fault::from_guest(frame)))
     })
 }
+
+/// `message` without what it quotes of `secret`.
+#[unsafe(no_mangle)]
+extern "system" fn Java_wasmill_flink_Native_redact<'a>(
+    mut env: JNIEnv<'a>,
+    _: JClass<'a>,
+    message: JByteArray<'a>,
+    secret: JByteArray<'a>,
+) -> jbyteArray {
+    guard(&mut env, null_mut(), |env| {
+        let message = String::from_utf8(env.convert_byte_array(&message)?)?;
+        let secret = env.convert_byte_array(&secret)?;
+        to_java(env, wasmill_sandbox::redact(&message, &secret).as_bytes())
+    })
+}
