@@ -59,6 +59,15 @@ fn files_with_the_same_content_are_each_read() {
 }
 
 #[test]
+fn a_header_alone_is_no_unfinished_line() {
+    let dir = following("*.csv");
+    dir.write("a.csv", "x,y\n");
+    dir.write("b.csv", "x,y\n1,2\n");
+    let log = assert_prints(dir.spawn(RUN), &[r#"{"x":"1","y":"2"}"#]);
+    assert!(!log.contains("unfinished"), "{log}");
+}
+
+#[test]
 fn thousands_of_files_need_few_descriptors() {
     let dir = following("in");
     (0..2000).for_each(|n| dir.write(&format!("in/{n}.txt"), format!("{n}\n")));

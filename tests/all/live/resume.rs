@@ -63,6 +63,22 @@ fn a_replaced_file_goes_on_though_its_inode_is_now_in_another_folder() {
 }
 
 #[test]
+fn a_resume_finds_the_same_rows_though_it_sees_more_of_the_file() {
+    let dir = printing(CHECKPOINT, &followed("*.log"), "");
+    dir.write("a.log", "10%\r50%\r9");
+    dir.write("b.log", "seen\n");
+    assert_prints(dir.spawn(RUN), &["seen"]);
+    append(&dir, "a.log", "9%\ndone\n");
+    assert_prints(dir.spawn(RUN), &["10%\\r50%\\r99%", "done"]);
+
+    let dir = printing(CHECKPOINT, &followed("in.json"), "");
+    dir.write("in.json", r#"[{"n":1},"#);
+    assert_prints(dir.spawn(RUN), &[r#"{"n":1}"#]);
+    append(&dir, "in.json", "{\"n\":2}]\n[{\"n\":3}]\n");
+    assert_prints(dir.spawn(RUN), &[r#"{"n":2}"#, r#"{"n":3}"#]);
+}
+
+#[test]
 fn a_failed_record_has_its_line_after_resumes() {
     let errors = ERRORS.replace("sink = 'file', path = 'errors.jsonl'", "sink = 'stdout'");
     let dir = printing(CHECKPOINT, &followed("in.jsonl"), &errors);

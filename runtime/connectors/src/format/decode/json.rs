@@ -23,7 +23,8 @@ pub fn emit(line: u64, what: &str, json: &[u8], rows: &mut Rows<'_, impl Output>
 }
 
 /// Whether input that begins with `sample` is for [`Values`], if that can be told yet.
-pub fn is_spread(sample: Sample<'_>) -> Option<bool> {
+/// `was_no_lines` says that a run which saw less of it did not take it for lines that end in LF.
+pub fn is_spread(sample: Sample<'_>, was_no_lines: bool) -> Option<bool> {
     let text = sample.text.trim_ascii_start();
     let (first, later) = text.split_at(memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
     let inner = text.get(1..).unwrap_or_default().trim_ascii_start();
@@ -35,7 +36,8 @@ pub fn is_spread(sample: Sample<'_>) -> Option<bool> {
         }
         // A whole array with more after it is the first of many lines.
         ([b'[', ..], Some(b'{' | b']')) => {
-            Some(serde_json::from_slice::<IgnoredAny>(first).is_err())
+            let was_spread = was_no_lines && matches!(later, [b'\n', ..] | [b'\r', b'\n', ..]);
+            Some(was_spread || serde_json::from_slice::<IgnoredAny>(first).is_err())
         }
         _ => Some(false),
     }

@@ -27,9 +27,10 @@ impl Lines {
         let lf = memchr::memchr(b'\n', sample.text);
         let first = &sample.text[..lf.unwrap_or(sample.text.len())];
         let lone_cr = first.split_last().is_some_and(|(_, before)| before.contains(&b'\r'));
-        let is_known = lf.is_some()
-            || sample.is_whole
-            || sample.is_paused && (lone_cr || first.len() > max_record);
+        // A log may begin with a progress bar, and get its first LF much later.
+        let is_due =
+            if lone_cr { is_json || !sample.is_followed } else { first.len() > max_record };
+        let is_known = lf.is_some() || sample.is_whole || sample.is_paused && is_due;
         let cr_ends = lone_cr && (lf.is_none() || is_json);
         is_known.then_some(Lines { cr_ends, skipping: None, ..Lines::amid(is_json) })
     }

@@ -66,6 +66,7 @@ struct Sample<'a> {
     is_whole: bool,
     is_all: bool,
     is_paused: bool,
+    is_followed: bool,
 }
 
 enum Parser {
@@ -89,6 +90,8 @@ pub struct Decoder {
     /// `None` until the layout is known.
     parser: Option<Parser>,
     last: RowId,
+    /// Whether it reads a growing file. A resume sees more of that, and must find the same rows.
+    pub is_followed: bool,
 }
 
 impl Decoder {
@@ -109,6 +112,7 @@ impl Decoder {
             parser: (!from_start && format != Format::Csv)
                 .then(|| Parser::Lines(Lines::amid(format == Format::Jsonl))),
             last: RowId::default(),
+            is_followed: false,
         }
     }
 
@@ -153,6 +157,12 @@ impl Decoder {
         value + self.window.rest().len()
     }
 
+    /// Whether it holds part of a row. A CSV header that waits for its first row is none.
+    pub fn is_inside_row(&self) -> bool {
+        let is_one_line = || memchr::memchr(b'\n', self.window.rest()) == Some(self.held() - 1);
+        self.held() > 0 && !(self.format == Format::Csv && self.parser.is_none() && is_one_line())
+    }
+
     /// Gives back the memory that a hungry decoder can do without, where there are many.
     pub fn trim(&mut self) {
         if self.input != Input::Paused {
@@ -167,14 +177,16 @@ impl Decoder {
         }
     }
 
-    fn resume_at(&self) -> Option<u64> {
-        let Some(Parser::Lines(lines)) = &self.parser else { return None };
+    fn is_plain(&self) -> bool {
         // A reader that starts further on sees no mark, and goes by the setting.
         let encodings = [Some(self.charset.encoding()), self.settings.charset()];
-        let is_plain =
-            self.gunzip.is_plain() && encodings.iter().flatten().all(|e| *e == encoding_rs::UTF_8);
+        self.gunzip.is_plain() && encodings.iter().flatten().all(|e| *e == encoding_rs::UTF_8)
+    }
+
+    fn resume_at(&self) -> Option<u64> {
+        let Some(Parser::Lines(lines)) = &self.parser else { return None };
         let before = self.from.start.saturating_sub(1) + self.charset.mark as u64;
-        let offset = lines.resume_at(&self.window).filter(|_| is_plain)?;
+        let offset = lines.resume_at(&self.window).filter(|_| self.is_plain())?;
         Some(if offset == 0 { self.from.start } else { before + offset })
     }
 
@@ -192,7 +204,8 @@ impl Decoder {
         } else if let Some(damage) = self.gunzip.damage() {
             return Err(out.refuse(format!("{damage}, at line {}", self.window.line)));
         }
-        if let len @ 1.. = self.held() {
+        if self.is_inside_row() {
+            let len = self.held();
             out.warn(format!("stopped inside a line, whose first {len} bytes are dropped"));
         }
         Ok(Progress::Done)
@@ -223,11 +236,14 @@ impl Decoder {
             is_whole: text.len() >= SAMPLE || self.window.ended,
             is_all: text.len() < SAMPLE && self.window.ended,
             is_paused: self.paused || self.drained,
+            is_followed: self.is_followed,
         };
+        // Plain lines that end in LF would have left an offset.
+        let was_no_lines = self.is_followed && self.from.done.is_some() && self.is_plain();
         let lines = |is_json| Lines::sniff(is_json, sample, self.max_record).map(Parser::Lines);
         Ok(match self.format {
             Format::Text | Format::Bytes => lines(false),
-            Format::Jsonl => match json::is_spread(sample) {
+            Format::Jsonl => match json::is_spread(sample, was_no_lines) {
                 Some(true) => Some(Parser::Values(json::Values::default())),
                 is_spread => is_spread.and_then(|_| lines(true)),
             },

@@ -208,7 +208,7 @@ pub fn first_row(
     delimiter: Option<char>,
 ) -> Result<Option<(u8, Vec<String>)>, String> {
     let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
-    let sample = Sample { text, is_whole: true, is_all, is_paused: false };
+    let sample = Sample { text, is_whole: true, is_all, is_paused: false, is_followed: false };
     let settings = Reading { delimiter, header: Some(1), ..Reading::default() };
     let layout = layout(sample, &settings, "UTF-8")?;
     Ok(layout.map(|layout| (layout.delimiter, layout.names)))

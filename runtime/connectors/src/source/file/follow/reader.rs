@@ -47,7 +47,8 @@ struct Followed {
 
 impl Followed {
     fn new(from: Position, roster: &Roster) -> Self {
-        let intake = roster.enter(&from.file.name, from.bookmark(), from.lines);
+        let mut intake = roster.enter(&from.file.name, from.bookmark(), from.lines);
+        intake.decoder.is_followed = true;
         Followed { known: from.file, intake, lines: from.lines, is_caught_up: false }
     }
 
@@ -106,7 +107,7 @@ impl FollowReader {
     /// The reader cannot tell a stop that is resumed from a drain, so the words suit both.
     fn warn_of_unfinished_lines(&self) {
         let waiting = self.files.iter().filter(|(id, f)| f.is_caught_up && self.busy != Some(**id));
-        let mut unfinished = waiting.map(|(_, f)| &f.intake).filter(|i| i.decoder.held() > 0);
+        let mut unfinished = waiting.map(|(_, f)| &f.intake).filter(|i| i.decoder.is_inside_row());
         let Some(Intake { name, .. }) = unfinished.next() else { return };
         let others = match unfinished.count() {
             0 => String::new(),
