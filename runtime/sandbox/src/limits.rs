@@ -38,9 +38,11 @@ impl Limits {
 
     /// The stack that a thread needs to call any guest. Running out of real stack would abort the
     /// process, where passing `stack` only traps.
+    #[doc(hidden)]
     pub const THREAD_STACK: usize = Self::MAX_STACK + 4 * MIB;
 
     /// Runs `work` on a thread with [`Limits::THREAD_STACK`], for a caller whose own may be smaller.
+    #[doc(hidden)]
     pub fn with_thread_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(Self::THREAD_STACK);
