@@ -188,10 +188,10 @@ impl Function {
                 .check(op, slots, frames)
                 .and_then(|reply| self.contract.check_growth(reply, longest_key))
             {
-                Ok(Reply { count, plain, .. }) => {
+                Ok(Reply { count, plain, bare_numbers, .. }) => {
                     self.pace.succeeded(records, took, frames.len());
                     let frames = self.instance.insert(instance).reply();
-                    let reply = Reply { frames, count, plain };
+                    let reply = Reply { frames, count, plain, bare_numbers };
                     self.recent.note(&request, reply);
                     return Ok(reply);
                 }

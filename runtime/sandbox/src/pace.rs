@@ -7,7 +7,7 @@ use std::time::Duration;
 /// A call should take about this long, so that mail is served promptly,
 const TARGET_TIME: Duration = Duration::from_millis(10);
 /// and reply with about this much, so that the reply stays in the cache.
-const TARGET_REPLY: usize = 128 << 10;
+const TARGET_REPLY: usize = 48 << 10;
 const MOST: usize = 4096;
 
 /// Sizes batches by what the last ones cost, and closes in on the record that failed one.

@@ -1,10 +1,11 @@
 //! Checking a guest's reply before anything else sees it.
 
 use wasmill_abi::attr::{self, Header};
-use wasmill_abi::{Frame, Frames, FunctionInfo, Kind, Op, Tag, Timer, ValueType, flag};
+use wasmill_abi::{Frame, Frames, FunctionInfo, HEADER_LEN, Kind, Op, Tag, Timer, ValueType, flag};
 
 use crate::{Limits, Size};
 
+const BARE_NUMBER: usize = HEADER_LEN + 8;
 const MAX_TIMER_TAG: usize = 256;
 /// How the message of a broken rule starts.
 pub const BREACH: &str = "its reply breaks the ABI";
@@ -43,6 +44,20 @@ pub struct Reply<'a> {
     /// The flags that all of them have, if all are records for the main output that neither clear
     /// anything nor have attributes. Such a reply may be passed on as it is.
     pub plain: Option<u8>,
+    /// Whether all are states of eight bytes and nothing else.
+    pub(crate) bare_numbers: bool,
+}
+
+impl Reply<'_> {
+    /// If it is nothing but states that are numbers: the input that each answers, and where its
+    /// value starts. They have one size, so none has to be parsed to find the next.
+    #[inline]
+    pub fn numbers(&self) -> Option<impl Iterator<Item = (usize, usize)>> {
+        let frames = self.frames.as_chunks::<BARE_NUMBER>().0.iter().enumerate();
+        self.bare_numbers.then_some(frames.map(|(n, frame)| {
+            (usize::from(u16::from_le_bytes([frame[2], frame[3]])), n * BARE_NUMBER + HEADER_LEN)
+        }))
+    }
 }
 
 /// A rule that a reply broke.
@@ -182,7 +197,8 @@ impl Contract {
             debt.settle(slots.len(), Tag::ERROR)?;
         }
         let special = any_flags & (flag::ATTRS | flag::CLEAR_KEY | flag::CLEAR_TIME);
-        Ok(Reply { frames: reply, count, plain: (special | any_tags == 0).then_some(all_flags) })
+        let plain = (special | any_tags == 0).then_some(all_flags);
+        Ok(Reply { frames: reply, count, plain, bare_numbers: false })
     }
 
     /// Counts the keys that frames inherit towards `max_output`, since the host copies each.
@@ -225,14 +241,14 @@ impl Contract {
         };
         let ends_runs = !emits && op == Op::Apply;
         let walk = Uniform { tag, flags, most, slots, reply };
+        let is_number = matches!(value_type, ValueType::I64 | ValueType::F64);
+        let bare_numbers = is_number && !emits && flags == 0;
         // One loop for each case, so that none of them asks for every frame which case it is in.
-        let count = match (matches!(value_type, ValueType::I64 | ValueType::F64), emits) {
+        let count = match (is_number, emits) {
             _ if flags & !(flag::KEY | flag::TIME) != 0 => None,
-            (true, true) => walk.count(0, false, |value| value.len() == 8),
-            (true, false) => walk.count(1, ends_runs, |value| value.len() == 8),
-            (false, _) => {
-                walk.count(usize::from(!emits), ends_runs, |value| check_value(value_type, value))
-            }
+            (true, true) => walk.count_numbers(0, false),
+            _ if bare_numbers => Uniform { flags: 0, ..walk }.count_numbers(1, ends_runs),
+            _ => walk.count(usize::from(!emits), ends_runs, |value| check_value(value_type, value)),
         }?;
         // A fold owes a state for each run, or else for each record.
         let complete = match (emits, ends_runs) {
@@ -243,7 +259,12 @@ impl Contract {
             }
             _ => count == slots.iter().filter(|slot| slot.ordinal().is_some()).count(),
         };
-        complete.then_some(Reply { frames: reply, count, plain: emits.then_some(flags) })
+        complete.then_some(Reply {
+            frames: reply,
+            count,
+            plain: emits.then_some(flags),
+            bare_numbers,
+        })
     }
 
     #[inline]
@@ -306,12 +327,38 @@ impl Uniform<'_> {
                 && input >= next
                 && frame.payload_len() <= self.most
                 && (self.flags & flag::KEY != 0 || frame.payload_len() == value.len())
-                && self.slots.get(input)?.ordinal().is_some()
-                && (!ends_runs || self.slots.get(input + 1).is_none_or(|slot| *slot == Slot::RUN))
+                && self.may_answer(input, ends_runs)
                 && valid(value);
             (next, count) = sound.then_some((input + step, count + 1))?;
         }
         frames.rest().is_empty().then_some(count)
+    }
+
+    /// The same where every value has eight bytes, so that only a key's length sets a frame's.
+    #[inline(always)]
+    fn count_numbers(&self, step: usize, ends_runs: bool) -> Option<usize> {
+        let has = |flag: u8| usize::from(self.flags & flag != 0);
+        let (fixed, longest_key) =
+            (HEADER_LEN + 8 * has(flag::TIME) + 8, self.most.checked_sub(8)? * has(flag::KEY));
+        let (mut rest, mut count, mut next) = (self.reply, 0, 0);
+        while let Some(header) = rest.first_chunk::<HEADER_LEN>() {
+            let word = |n: usize| u32::from_le_bytes(header.as_chunks().0[n]) as usize;
+            let (input, key_len) = (word(0) >> 16, word(1));
+            let sound = word(0) as u16 == u16::from_le_bytes([self.tag.0, self.flags])
+                && word(2) == 8
+                && key_len <= longest_key
+                && input >= next
+                && self.may_answer(input, ends_runs);
+            (next, count) = sound.then_some((input + step, count + 1))?;
+            rest = rest.get(fixed + key_len..)?;
+        }
+        rest.is_empty().then_some(count)
+    }
+
+    #[inline(always)]
+    fn may_answer(&self, input: usize, ends_runs: bool) -> bool {
+        self.slots.get(input).is_some_and(|slot| slot.ordinal().is_some())
+            && (!ends_runs || self.slots.get(input + 1).is_none_or(|slot| *slot == Slot::RUN))
     }
 }
 

@@ -54,8 +54,9 @@ unsafe fn copy(from: &[u8], to: *mut u8) -> *mut u8 {
                 block(len - 4 - inset, 4);
                 block(len - 4, 4);
             }
-            17..=32 => {
+            17..=48 => {
                 block(0, 16);
+                block(len / 2 - 8, 16);
                 block(len - 16, 16);
             }
             1..4 => {

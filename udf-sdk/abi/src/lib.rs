@@ -19,7 +19,7 @@ mod timer;
 pub use append::append;
 pub use frame::{Frame, Frames, HEADER_LEN, Tag, flag};
 pub use manifest::{FunctionInfo, Kind, Manifest, NamedOutput, ValueType};
-pub use parts::Parts;
+pub use parts::{Parts, header};
 pub use timer::{Clock, Timer};
 
 /// The version that a manifest must state.

@@ -5,7 +5,7 @@ use crate::{Frame, Tag, flag};
 
 /// The three words of a frame's header. Lengths fit: `max_record` and Wasm's memory see to that.
 #[inline(always)]
-pub(crate) fn header(tag: Tag, flags: u8, input: u16, key: usize, value: usize) -> [[u8; 4]; 3] {
+pub fn header(tag: Tag, flags: u8, input: u16, key: usize, value: usize) -> [[u8; 4]; 3] {
     let head = u32::from_le_bytes([tag.0, flags, 0, 0]) | u32::from(input) << 16;
     [head, key as u32, value as u32].map(u32::to_le_bytes)
 }

@@ -58,7 +58,7 @@ impl RecordWriter {
     pub fn write(&mut self, input: &[u8]) -> usize {
         let count = self.channels.len();
         let taken = match self.partitioner {
-            Partitioner::Hash if count > 1 => self.write_each(input, Self::put_by_key),
+            Partitioner::Hash if count > 1 => self.write_by_key(input),
             Partitioner::Hash | Partitioner::Forward | Partitioner::Global => {
                 self.write_each(input, |writer, record| writer.put(0, record))
             }
@@ -90,6 +90,31 @@ impl RecordWriter {
         taken
     }
 
+    /// Hashes a block of keys and then copies their records, so that no copy waits for a hash.
+    #[inline(never)]
+    fn write_by_key(&mut self, input: &[u8]) -> usize {
+        let (mut rest, mut routes) = (input, [(0, 0); 64]);
+        while !rest.is_empty() {
+            let (records, mut count) = (Frames::new(rest).take_while(Frame::is_record), 0);
+            for (route, record) in routes.iter_mut().zip(records) {
+                (*route, count) = ((self.channel_of(record), record.bytes().len()), count + 1);
+            }
+            for &(channel, len) in &routes[..count] {
+                if !self.put_bytes(channel, &rest[..len], false) {
+                    return input.len() - rest.len();
+                }
+                rest = &rest[len..];
+            }
+            if count < routes.len() {
+                match Frame::parse(rest).filter(|frame| self.write_control(frame.bytes())) {
+                    Some(frame) => rest = &rest[frame.bytes().len()..],
+                    None => break,
+                }
+            }
+        }
+        input.len() - rest.len()
+    }
+
     /// It takes bytes, since passing a parsed frame would keep every record's out of registers.
     #[inline(never)]
     fn write_control(&mut self, bytes: &[u8]) -> bool {
@@ -99,16 +124,15 @@ impl RecordWriter {
                 true
             }
             StreamElement::LatencyMarker(_) => self.put_in_turn(1, frame),
-            StreamElement::Record(partial) => self.put_by_key(partial),
+            StreamElement::Record(partial) => self.put(self.channel_of(partial), partial),
             StreamElement::Status(_) => self.broadcast(frame),
         })
     }
 
     /// A record without a key is the consumer's to report.
     #[inline(always)]
-    fn put_by_key(&mut self, record: Frame<'_>) -> bool {
-        let group = key_group(record.key().unwrap_or_default());
-        self.put(owner(group, self.channels.len()), record)
+    fn channel_of(&self, record: Frame<'_>) -> usize {
+        owner(key_group(record.key().unwrap_or_default()), self.channels.len())
     }
 
     #[inline(always)]
@@ -134,7 +158,12 @@ impl RecordWriter {
 
     #[inline(always)]
     fn put(&mut self, channel: usize, frame: Frame<'_>) -> bool {
-        let len = WATERMARK_LEN + frame.bytes().len();
+        self.put_bytes(channel, frame.bytes(), !frame.is_record())
+    }
+
+    #[inline(always)]
+    fn put_bytes(&mut self, channel: usize, frame: &[u8], is_control: bool) -> bool {
+        let len = WATERMARK_LEN + frame.len();
         if self.channels[channel].buffer.as_ref().is_none_or(|b| !b.segment.has_room(len)) {
             self.renew(channel, len);
         }
@@ -146,8 +175,8 @@ impl RecordWriter {
             StreamElement::Watermark(self.watermark).encode(&mut buffer.segment.bytes);
             buffer.has_control = true;
         }
-        buffer.has_control |= !frame.is_record();
-        append(&mut buffer.segment.bytes, frame.bytes());
+        buffer.has_control |= is_control;
+        append(&mut buffer.segment.bytes, frame);
         if len > super::pool::SEGMENT_SIZE {
             // The next large record, for whichever channel, waits until this one is read.
             self.send(channel);

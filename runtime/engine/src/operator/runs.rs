@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use wasmill_abi::{Frame, Op, Parts, Tag};
+use wasmill_abi::{Frame, HEADER_LEN, Op, Parts, Tag, flag, header};
 use wasmill_sandbox::{Request, Slot};
 
 use super::guest::CALL_BYTES;
+use crate::state::Blob;
 
 /// Leaves room under the ABI's limit for one more record in the most windows that a job may have.
 const MOST_FRAMES: usize = 16 << 10;
@@ -56,10 +57,15 @@ impl Runs {
         self.bytes + self.heads.len()
     }
 
+    #[inline(always)]
+    pub fn has_enough_bytes(&self) -> bool {
+        self.size() >= CALL_BYTES
+    }
+
     #[inline]
     pub fn is_full(&self, budget: usize) -> bool {
         self.records >= budget
-            || self.size() >= CALL_BYTES
+            || self.has_enough_bytes()
             || self.items.len() + self.runs.len() >= MOST_FRAMES
     }
 
@@ -70,12 +76,37 @@ impl Runs {
         self.runs.get(run as usize).is_some_and(|run| run.owner == owner)
     }
 
-    #[inline(always)]
     pub fn open(&mut self, owner: u64, key: &[u8], state: Option<&[u8]>) -> u32 {
-        let start = self.heads.len() as u32;
-        self.longest_key = self.longest_key.max(key.len());
+        let start = self.heads.len();
         Parts { value: state, ..Parts::new(Tag::STATE, &[]).with_key(key) }.write(&mut self.heads);
-        self.runs.push(Run { owner, head: start..self.heads.len() as u32, frames: 0, bytes: 0 });
+        self.add_run(owner, key.len(), start)
+    }
+
+    /// The same for a key and a state as a table holds them. Short ones are copied with their
+    /// padding, which takes no branch on their lengths.
+    #[inline(always)]
+    pub fn open_stored(&mut self, owner: u64, key: &Blob, state: Option<&Blob>) -> u32 {
+        let (Blob::Inline(key_len, key), Some(Blob::Inline(state_len, state))) = (key, state)
+        else {
+            return self.open(owner, key, state.map(|state| &**state));
+        };
+        let (start, key_len, state_len) =
+            (self.heads.len(), usize::from(*key_len), usize::from(*state_len));
+        self.heads.extend_from_slice(&[0; 64]);
+        let head = &mut self.heads[start..][..64];
+        head[..HEADER_LEN]
+            .copy_from_slice(header(Tag::STATE, flag::KEY, 0, key_len, state_len).as_flattened());
+        head[HEADER_LEN..][..key.len()].copy_from_slice(key);
+        head[HEADER_LEN + key_len..][..state.len()].copy_from_slice(state);
+        self.heads.truncate(start + HEADER_LEN + key_len + state_len);
+        self.add_run(owner, key_len, start)
+    }
+
+    #[inline(always)]
+    fn add_run(&mut self, owner: u64, key_len: usize, head: usize) -> u32 {
+        self.longest_key = self.longest_key.max(key_len);
+        let head = head as u32..self.heads.len() as u32;
+        self.runs.push(Run { owner, head, frames: 0, bytes: 0 });
         self.runs.len() as u32 - 1
     }
 
@@ -174,14 +205,15 @@ impl Layout {
     }
 }
 
-/// Most frames are 16 to 32 bytes, which two moves copy faster than a call does.
+/// Most frames are 16 to 48 bytes, which three moves copy faster than a call does.
 #[inline(always)]
 fn copy(to: &mut [u8], from: &[u8]) {
-    let len = from.len();
-    if (16..=32).contains(&len) {
-        to[..16].copy_from_slice(&from[..16]);
-        to[len - 16..len].copy_from_slice(&from[len - 16..]);
+    let (len, to) = (from.len(), &mut to[..from.len()]);
+    if (16..=48).contains(&len) {
+        for at in [0, len / 2 - 8, len - 16] {
+            to[at..at + 16].copy_from_slice(&from[at..at + 16]);
+        }
     } else {
-        to[..len].copy_from_slice(from);
+        to.copy_from_slice(from);
     }
 }

@@ -6,9 +6,9 @@ mod snapshot;
 mod table;
 
 pub use blob::Blob;
-pub use key::HashedKey;
+pub use key::{Digest, HashedKey, Seeds};
 pub use snapshot::{COUNT_ATTR, KeyedSnapshot};
-pub use table::KeyTable;
+pub use table::{Buckets, KeyTable};
 
 /// The unit in which state moves between subtasks, and so the most subtasks of a keyed step.
 pub const KEY_GROUPS: usize = 128;

@@ -1,29 +1,25 @@
 //! The hash table under all keyed state.
 //!
 //! A large table costs a record two cache misses, one after the other. It has an index of its own
-//! so that [`KeyTable::warm`] can take those of many records at once, which no library's table
+//! so that [`KeyTable::guess`] can take those of many records at once, which no library's table
 //! offers.
 
 use std::ops::{Index, IndexMut};
 
 use super::{Blob, HashedKey};
 
-/// A bucket holds a key's hash and its id, or this.
-const VACANT: u64 = u64::MAX;
+/// A bucket holds this, or a key's id in its low bits and the rest of the key's hash above them.
+const VACANT: u32 = u32::MAX;
 
 /// Values by key. A key has a small id while it is in the table, so a batch looks each record up
 /// once and comes back by id.
 #[derive(Default)]
 pub struct KeyTable<V> {
     /// Linear probing. The length is a power of two, and at most half is in use.
-    buckets: Vec<u64>,
+    buckets: Vec<u32>,
     slots: Vec<(Blob, V)>,
-    /// Ids whose keys were removed. Their slots hold default values.
+    /// Ids whose keys were removed. Their slots hold default values, under a key that matches none.
     free: Vec<u32>,
-}
-
-fn hash_of(bucket: u64) -> usize {
-    (bucket >> 32) as usize
 }
 
 #[inline(always)]
@@ -37,98 +33,125 @@ fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// A table's index, whatever its values.
+#[derive(Clone, Copy, Default)]
+pub struct Buckets<'a>(&'a [u32]);
+
+impl Buckets<'_> {
+    /// Starts loading the bucket that [`KeyTable::guess`] will read.
+    #[inline(always)]
+    pub fn warm(self, hash: u32) {
+        prefetch(self.0.as_ptr().wrapping_add(hash as usize & self.0.len().wrapping_sub(1)));
+    }
+}
+
 impl<V: Default> KeyTable<V> {
-    /// Starts loading what a lookup of each hash will need. No load waits for another key's.
-    #[inline]
-    pub fn warm(&self, hashes: &[u32]) {
-        const FITS_IN_CACHE: usize = 1 << 10;
-        if self.slots.len() < FITS_IN_CACHE {
-            return;
+    #[inline(always)]
+    pub fn buckets(&self) -> Buckets<'_> {
+        Buckets(&self.buckets)
+    }
+
+    /// The id that a key with this hash most likely has. It starts loading that slot.
+    #[inline(always)]
+    pub fn guess(&self, hash: u32) -> u32 {
+        let (mask, at) = (self.mask() as u32, hash as usize & self.mask());
+        if self.buckets.is_empty() {
+            return 0;
         }
-        let bucket = |hash: u32, step: usize| {
-            &self.buckets[(hash as usize + step) & (self.buckets.len() - 1)]
-        };
-        hashes.iter().for_each(|hash| prefetch(bucket(*hash, 0)));
-        for &hash in hashes {
-            let (home, next) = (*bucket(hash, 0), *bucket(hash, 1));
-            self.warm_slot(std::hint::select_unpredictable(
-                hash_of(home) == hash as usize,
-                home,
-                next,
-            ) as u32);
-        }
+        let [home, next] = [at, (at + 1) & self.mask()].map(|at| self.buckets[at]);
+        let id = std::hint::select_unpredictable(home ^ hash <= mask, home, next) & mask;
+        self.warm_slot(id);
+        id
+    }
+
+    #[inline(always)]
+    fn mask(&self) -> usize {
+        self.buckets.len().wrapping_sub(1)
     }
 
     /// Starts loading a slot, which may lie across two cache lines. Any id will do.
     #[inline(always)]
     pub fn warm_slot(&self, id: u32) {
-        let slot = self.slots.as_ptr().wrapping_add((id as usize).min(self.slots.len()));
+        let slot = self.slots.as_ptr().wrapping_add(id as usize);
         prefetch(slot);
         prefetch(slot.wrapping_add(1).wrapping_byte_sub(1));
     }
 
-    /// The key's id, or else the vacant bucket where it belongs.
     #[inline(always)]
-    fn probe(&self, key: HashedKey<'_>) -> Result<u32, usize> {
-        let mask = self.buckets.len().wrapping_sub(1);
-        let mut at = key.hash as usize & mask;
+    fn probe(&self, key: &HashedKey<'_>) -> Option<u32> {
+        let (mask, hash) = (self.mask() as u32, key.digest.hash);
+        let mut at = hash & mask;
         loop {
-            match self.buckets.get(at) {
-                None | Some(&VACANT) => return Err(at),
-                Some(&bucket)
-                    if hash_of(bucket) == key.hash as usize && key.is(self.key(bucket as u32)) =>
-                {
-                    return Ok(bucket as u32);
-                }
-                Some(_) => at = (at + 1) & mask,
+            let bucket = *self.buckets.get(at as usize).filter(|bucket| **bucket != VACANT)?;
+            if bucket ^ hash <= mask && key.is(&self.slots[(bucket & mask) as usize].0) {
+                return Some(bucket & mask);
             }
+            at = (at + 1) & mask;
         }
     }
 
     #[inline]
     pub fn find(&self, key: &[u8]) -> Option<u32> {
-        self.probe(key.into()).ok()
+        self.probe(&key.into())
     }
 
     /// The key's id. A new key gets the default value.
     #[inline(always)]
     pub fn intern<'a>(&mut self, key: impl Into<HashedKey<'a>>) -> u32 {
         let key = key.into();
-        self.probe(key).unwrap_or_else(|_| self.insert(key))
+        match self.slots.get(key.digest.guess as usize) {
+            Some((stored, _)) if key.is(stored) => key.digest.guess,
+            _ => self.search_or_insert(key),
+        }
     }
 
-    fn insert(&mut self, key: HashedKey<'_>) -> u32 {
+    #[inline(never)]
+    fn search_or_insert(&mut self, key: HashedKey<'_>) -> u32 {
+        if let Some(id) = self.probe(&key) {
+            return id;
+        }
         if (self.len() + 1) * 2 > self.buckets.len() {
-            let grown = vec![VACANT; (self.buckets.len() * 2).max(2)];
-            let old = std::mem::replace(&mut self.buckets, grown);
-            old.into_iter()
-                .filter(|bucket| *bucket != VACANT)
-                .for_each(|bucket| self.place(bucket));
-            // Most windows of a fine grain have one key, and a `Vec` would start with room for four.
-            self.slots.reserve_exact((self.buckets.len() / 2).saturating_sub(self.slots.len()));
+            self.grow();
         }
         let id = self.free.pop().unwrap_or(self.slots.len() as u32);
         match self.slots.get_mut(id as usize) {
             Some(slot) => slot.0 = Blob::new(key.bytes),
             None => self.slots.push((Blob::new(key.bytes), V::default())),
         }
-        self.place(u64::from(key.hash) << 32 | u64::from(id));
+        self.place(key.digest.hash, id);
         id
     }
 
-    fn place(&mut self, bucket: u64) {
-        let mask = self.buckets.len() - 1;
-        let mut at = hash_of(bucket) & mask;
+    /// The table is as full as it gets, so no slot is free.
+    #[cold]
+    fn grow(&mut self) {
+        let len = (std::mem::take(&mut self.buckets).len() * 2).max(2);
+        self.buckets = vec![VACANT; len];
+        // Frequent keys come early, and so get the buckets that are tried first.
+        (0..self.slots.len() as u32).for_each(|id| self.place(self.hash(id), id));
+        // Most windows of a fine grain have one key, and a `Vec` would start with room for four.
+        self.slots.reserve_exact((len / 2).saturating_sub(self.slots.len()));
+    }
+
+    #[inline]
+    fn hash(&self, id: u32) -> u32 {
+        HashedKey::from(self.key(id)).digest.hash
+    }
+
+    #[inline]
+    fn place(&mut self, hash: u32, id: u32) {
+        let mask = self.mask();
+        let mut at = hash as usize & mask;
         while self.buckets[at] != VACANT {
             at = (at + 1) & mask;
         }
-        self.buckets[at] = bucket;
+        self.buckets[at] = hash & !(mask as u32) | id;
     }
 
     pub fn remove(&mut self, id: u32) {
-        let mask = self.buckets.len() - 1;
-        let mut hole = HashedKey::from(self.key(id)).hash as usize & mask;
-        while self.buckets[hole] as u32 != id {
+        let mask = self.mask();
+        let mut hole = self.hash(id) as usize & mask;
+        while self.buckets[hole] & mask as u32 != id {
             if self.buckets[hole] == VACANT {
                 return;
             }
@@ -137,14 +160,15 @@ impl<V: Default> KeyTable<V> {
         // Later buckets move back into the hole, unless that would put one before its home.
         let mut at = (hole + 1) & mask;
         while self.buckets[at] != VACANT {
-            if at.wrapping_sub(hash_of(self.buckets[at])) & mask >= at.wrapping_sub(hole) & mask {
+            let home = self.hash(self.buckets[at] & mask as u32) as usize;
+            if at.wrapping_sub(home) & mask >= at.wrapping_sub(hole) & mask {
                 self.buckets[hole] = self.buckets[at];
                 hole = at;
             }
             at = (at + 1) & mask;
         }
         self.buckets[hole] = VACANT;
-        self.slots[id as usize] = (Blob::new(&[]), V::default());
+        self.slots[id as usize] = (Blob::Heap(Box::default()), V::default());
         self.free.push(id);
     }
 
@@ -159,6 +183,12 @@ impl<V: Default> KeyTable<V> {
     #[inline(always)]
     pub fn key(&self, id: u32) -> &[u8] {
         &self.slots[id as usize].0
+    }
+
+    #[inline(always)]
+    pub fn slot_mut(&mut self, id: u32) -> (&Blob, &mut V) {
+        let (key, value) = &mut self.slots[id as usize];
+        (key, value)
     }
 
     pub fn len(&self) -> usize {
@@ -207,7 +237,11 @@ mod tests {
                 (0, _) => (table.clear(), model.clear()).0,
                 (1..8000, Some(id)) => (table.remove(id), model.remove(&key)).0,
                 _ => {
-                    let id = table.intern(&*key);
+                    // A guess may be right, stale, another key's or a freed slot's.
+                    let mut hashed = HashedKey::from(&*key);
+                    let likely = table.guess(hashed.digest.hash);
+                    hashed.digest.guess = if rng.bool() { likely } else { rng.u32(0..300) };
+                    let id = table.intern(hashed);
                     table[id] = step;
                     model.insert(key, step);
                 }

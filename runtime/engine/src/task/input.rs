@@ -12,7 +12,7 @@ use crate::exchange::{Arrival, Barrier, BufferOrEvent, RecordWriter, UnionInputG
 use crate::time::valve::StatusWatermarkValve;
 
 /// Buffers that are waiting are joined up to this size: a larger batch has fewer keys per record.
-const BATCH: usize = 48 << 10;
+const BATCH: usize = 80 << 10;
 
 /// What an input had.
 pub enum Emitted {

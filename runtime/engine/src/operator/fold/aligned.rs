@@ -8,7 +8,7 @@ use std::ops::Range;
 use wasmill_abi::attr::Window;
 use wasmill_abi::{Frame, Parts, Tag};
 
-use super::{Arrival, Cell, Cells, Context, Placement, Plan, in_window};
+use super::{Arrival, Bounds, Cell, Cells, Context, Placement, Plan, Stretch, in_window};
 use crate::state::{Blob, KeyTable, KeyedSnapshot};
 use crate::time::assigner::Assigner;
 
@@ -83,6 +83,14 @@ fn owner(pane: u32, cell: u32) -> u64 {
 }
 
 impl Cells for AlignedWindows {
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> u32 {
+        // A key has another id in each pane, and one pane's guess would only mislead the others.
+        let guess = |_, pane: &u32| self.panes.slab[*pane as usize].cells.guess(hash);
+        let guess = self.recent.iter().fold(0, guess);
+        if self.recent.len() == 1 { guess } else { u32::MAX }
+    }
+
     fn outlasts_faults(&self) -> bool {
         true
     }
@@ -91,13 +99,21 @@ impl Cells for AlignedWindows {
         self.recent_times = 0..0;
     }
 
-    fn warm(&self, hashes: &[u32]) {
-        self.recent.iter().for_each(|pane| self.panes.slab[*pane as usize].cells.warm(hashes));
-    }
-
     #[inline(always)]
     fn warm_owner(&self, owner: u64) {
         self.panes.slab[(owner >> 32) as usize].cells.warm_slot(owner as u32);
+    }
+
+    #[inline(always)]
+    fn stretch(&mut self, time: i64, watermark: i64) -> Option<Stretch<'_>> {
+        if !self.recent_times.contains(&time) {
+            self.look_up(time, watermark);
+        }
+        let (&[id], until) = (&self.recent[..], self.next_due()?) else { return None };
+        let Pane { bounds, cells, .. } = &mut self.panes.slab[id as usize];
+        let is_open = bounds.end - 1 > watermark;
+        let bounds = Bounds { times: Some(self.recent_times.clone()), until };
+        is_open.then_some(Stretch { cells, owner: owner(id, 0), bounds, emits: false })
     }
 
     #[inline(always)]
@@ -107,8 +123,9 @@ impl Cells for AlignedWindows {
         }
         for &id in &self.recent {
             let pane = &mut self.panes.slab[id as usize];
-            let cell = pane.cells.intern(arrival.key);
-            pane.cells[cell].join(owner(id, cell), arrival, &mut plan.runs);
+            let slot = pane.cells.intern(arrival.key);
+            let (key, cell) = pane.cells.slot_mut(slot);
+            cell.join(owner(id, slot), key, arrival.at.clone(), &mut plan.runs);
             if pane.bounds.end - 1 <= arrival.watermark {
                 plan.scan = true;
                 plan.emit_after_last_item();

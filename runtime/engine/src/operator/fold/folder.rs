@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wasmill_abi::{Frames, Op, Tag};
-use wasmill_sandbox::{Fault, Function};
+use wasmill_sandbox::{Fault, Function, Reply};
 
 use super::{BuiltinFold, Plan};
 use crate::Result;
@@ -155,7 +155,7 @@ impl Folder {
                         &[]
                     }
                     Called::Replied(reply) => {
-                        results.read(reply.frames, &layout.items, items);
+                        results.read(reply, &layout.items, items);
                         reply.frames
                     }
                 }
@@ -177,18 +177,27 @@ impl Folder {
 }
 
 impl Results {
-    fn read(&mut self, reply: &[u8], item_of_frame: &[u32], items: &[Item]) {
-        for frame in Frames::new(reply) {
-            let item = item_of_frame[frame.input()] as usize;
-            let Some(value) = frame.value().filter(|_| frame.tag() == Tag::STATE) else {
-                self.failed.push((item, Fault::from_guest(frame)));
-                continue;
-            };
-            let start = value.as_ptr().addr() - reply.as_ptr().addr();
-            let span = (start as u32, (start + value.len()) as u32);
-            self.last[items[item].run as usize] = span;
-            if let Some(each) = self.each.get_mut(item) {
+    fn read(&mut self, reply: Reply<'_>, item_of_frame: &[u32], items: &[Item]) {
+        let Results { last, each, failed } = self;
+        let mut note = |frame: usize, span: Span| {
+            let item = item_of_frame[frame] as usize;
+            last[items[item].run as usize] = span;
+            if let Some(each) = each.get_mut(item) {
                 *each = span;
+            }
+        };
+        if let Some(numbers) = reply.numbers() {
+            return numbers.for_each(|(input, at)| note(input, (at as u32, at as u32 + 8)));
+        }
+        for frame in Frames::new(reply.frames) {
+            match frame.value().filter(|_| frame.tag() == Tag::STATE) {
+                Some(value) => {
+                    let start = value.as_ptr().addr() - reply.frames.as_ptr().addr();
+                    note(frame.input(), (start as u32, (start + value.len()) as u32));
+                }
+                None => {
+                    failed.push((item_of_frame[frame.input()] as usize, Fault::from_guest(frame)))
+                }
             }
         }
     }

@@ -5,26 +5,28 @@
 //! accumulators a record goes into, and a [`Folder`] does the arithmetic.
 
 mod aligned;
+mod block;
 mod builtin;
 mod combine;
 mod folder;
-mod lookahead;
 mod rolling;
 mod segment;
 mod session;
+mod stretch;
 
 use std::ops::Range;
 
 pub use aligned::AlignedWindows;
+use block::{Block, Bounds, Lookahead};
 pub use builtin::BuiltinFold;
 pub use combine::{Combiner, Partial};
 pub use folder::Folder;
-use lookahead::Lookahead;
 pub use rolling::Rolling;
 use segment::Segment;
 pub use session::SessionWindows;
+use stretch::Stretch;
 use wasmill_abi::attr::Window;
-use wasmill_abi::{Clock, Frame, Frames, Parts, Tag};
+use wasmill_abi::{Clock, Frame, Parts, Tag};
 use wasmill_sandbox::Function;
 
 use super::runs::Runs;
@@ -97,26 +99,34 @@ struct Cell {
 
 impl Cell {
     #[inline(always)]
-    fn join(&mut self, owner: u64, arrival: &Arrival<'_>, runs: &mut Runs) {
+    fn join(&mut self, owner: u64, key: &Blob, at: Range<usize>, runs: &mut Runs) {
         if !runs.belongs(self.run, owner) {
-            self.run = runs.open(owner, arrival.key.bytes, self.acc.as_deref());
+            self.run = runs.open_stored(owner, key, self.acc.as_ref());
         }
-        runs.push(self.run, arrival.at.clone());
+        runs.push(self.run, at);
     }
 }
 
 /// The accumulators of an operator, and the rule that puts records into them.
 pub trait Cells: Send {
+    /// Whether [`Cells::emit`] gives the record with the accumulator as its value, and no attributes.
+    const REPLACES_VALUES: bool = false;
+
     /// Whether the plan for the other records still holds when one of them fails.
     fn outlasts_faults(&self) -> bool;
 
     /// Starts a plan.
     fn begin(&mut self) {}
 
-    /// Starts loading the cells of the keys that are about to be placed.
-    fn warm(&self, hashes: &[u32]);
+    /// The likely id of a key that is about to be placed. It starts loading that cell.
+    fn guess(&self, hash: u32) -> u32;
 
-    /// The same for the cell of a run that is about to be committed.
+    /// The stretch that a record at `time` begins, if it begins one.
+    fn stretch(&mut self, _time: i64, _watermark: i64) -> Option<Stretch<'_>> {
+        None
+    }
+
+    /// Starts loading the cell of a run that is about to be committed.
     fn warm_owner(&self, _owner: u64) {}
 
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement;
@@ -177,6 +187,8 @@ pub struct KeyedFold<C> {
     watermark: i64,
     plan: Plan,
     asides: Vec<(usize, Aside)>,
+    block: Block,
+    ahead: Lookahead,
 }
 
 impl<C: Cells> KeyedFold<C> {
@@ -188,6 +200,8 @@ impl<C: Cells> KeyedFold<C> {
             watermark: i64::MIN,
             plan: Plan::default(),
             asides: Vec::new(),
+            block: Block::default(),
+            ahead: Lookahead::default(),
         }
     }
 
@@ -220,9 +234,10 @@ impl<C: Cells> KeyedFold<C> {
     }
 
     /// Plans the next segment. Returns its length, and the watermark that it leaves.
+    #[inline(never)]
     fn plan(&mut self, input: &[u8]) -> (usize, i64) {
         let (budget, by_clock) = (self.folder.budget(), self.follows_the_clock());
-        let KeyedFold { cells, plan, asides, timing, .. } = self;
+        let KeyedFold { cells, plan, asides, timing, block, ahead, .. } = self;
         plan.runs.clear();
         plan.emits.clear();
         plan.extra.clear();
@@ -231,8 +246,8 @@ impl<C: Cells> KeyedFold<C> {
         cells.begin();
 
         let (mut len, mut watermark) = (0, self.watermark);
-        let mut ahead = Lookahead::default();
-        for frame in Frames::new(input) {
+        ahead.reset();
+        while let Some(frame) = Frame::parse(&input[len..]) {
             let at = len..len + frame.bytes().len();
             match StreamElement::decode(frame) {
                 StreamElement::Record(_) if plan.runs.is_full(budget) => break,
@@ -244,9 +259,19 @@ impl<C: Cells> KeyedFold<C> {
                             record.time().filter(|t| (-MAX_TIME..=MAX_TIME).contains(t))
                         }
                     };
-                    let hash = ahead.next(&input[len..], |hashes| cells.warm(hashes));
+                    if let (Some(_), Some(time)) = (record.key(), time)
+                        && let Some(mut stretch) = cells.stretch(time, watermark)
+                    {
+                        stretch.bounds.times.take_if(|_| timing.clock != Some(Clock::Event));
+                        let (end, passed) = stretch.place(input, len, budget, block, plan);
+                        len = end;
+                        watermark = if by_clock { watermark } else { watermark.max(passed) };
+                        ahead.reset();
+                        continue;
+                    }
+                    let digest = ahead.next(input, len, |hash| cells.guess(hash));
                     if let (Some(bytes), Some(time)) = (record.key(), time) {
-                        let key = HashedKey { bytes, hash };
+                        let key = HashedKey { bytes, digest };
                         match cells.place(
                             &Arrival {
                                 key,

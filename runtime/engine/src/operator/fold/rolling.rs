@@ -2,7 +2,7 @@
 
 use wasmill_abi::{Frame, Parts, Tag, attr};
 
-use super::{Arrival, Cell, Cells, Context, Placement, Plan};
+use super::{Arrival, Bounds, Cell, Cells, Context, Placement, Plan, Stretch};
 use crate::state::{Blob, COUNT_ATTR, KeyTable, KeyedSnapshot};
 
 pub struct Rolling {
@@ -22,12 +22,15 @@ impl Rolling {
 }
 
 impl Cells for Rolling {
-    fn outlasts_faults(&self) -> bool {
-        self.count.is_none()
+    const REPLACES_VALUES: bool = true;
+
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> u32 {
+        self.cells.guess(hash)
     }
 
-    fn warm(&self, hashes: &[u32]) {
-        self.cells.warm(hashes);
+    fn outlasts_faults(&self) -> bool {
+        self.count.is_none()
     }
 
     #[inline(always)]
@@ -36,22 +39,23 @@ impl Cells for Rolling {
     }
 
     #[inline(always)]
+    fn stretch(&mut self, _: i64, _: i64) -> Option<Stretch<'_>> {
+        let (cells, bounds) = (&mut self.cells, Bounds { times: None, until: i64::MAX });
+        self.count.is_none().then_some(Stretch { cells, owner: 0, bounds, emits: true })
+    }
+
+    /// Only count windows come here.
+    #[inline(always)]
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
         let id = self.cells.intern(arrival.key);
-        let cell = &mut self.cells[id];
-        let Some(size) = self.count else {
-            cell.join(id.into(), arrival, &mut plan.runs);
-            plan.scan = true;
-            plan.emit_after_last_item();
-            return Placement::Taken;
-        };
+        let ((key, cell), size) = (self.cells.slot_mut(id), self.count.unwrap_or(1));
         self.latest = self.latest.max(arrival.timestamp);
         let in_plan = plan.runs.belongs(cell.run, id.into());
         let has = cell.count + if in_plan { plan.runs.runs[cell.run as usize].frames } else { 0 };
         if has == size {
             return Placement::Later;
         }
-        cell.join(id.into(), arrival, &mut plan.runs);
+        cell.join(id.into(), key, arrival.at.clone(), &mut plan.runs);
         if has + 1 == size {
             plan.emit_after_last_item();
         }

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wasmill_abi::{Frame, Frames, Op};
+use wasmill_abi::{Frame, Frames, Op, flag};
 use wasmill_sandbox::{Fault, Opened};
 
 use super::folder::{Folded, RecordError};
 use super::{Aside, Cells, Context, Plan, Runs};
 use crate::Result;
 use crate::element::is_data;
+use crate::graph::Output;
 
 /// A folded segment that has something to emit.
 pub(super) struct Segment<'a> {
@@ -23,7 +24,10 @@ pub(super) struct Segment<'a> {
 
 impl Segment<'_> {
     /// Emits results, faults and late records in the order of the input.
-    pub fn emit(&self, cells: &mut impl Cells, pass_watermarks: bool, cx: &mut Context) -> Result {
+    pub fn emit<C: Cells>(&self, cells: &mut C, pass_watermarks: bool, cx: &mut Context) -> Result {
+        if C::REPLACES_VALUES && self.emit_numbers(cx) {
+            return Ok(());
+        }
         let Runs { runs, items, .. } = &self.plan.runs;
         let mut emits = self.plan.emits.iter().map(|item| *item as usize).peekable();
         let mut errors = self.folded.errors.iter().peekable();
@@ -53,6 +57,33 @@ impl Segment<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Where the segment is nothing but numbers that each give a number, the output is the input
+    /// with other values: one copy, and a store for each. Returns whether that was so.
+    fn emit_numbers(&self, cx: &mut Context) -> bool {
+        let Plan { runs, emits, .. } = self.plan;
+        if emits.len() != runs.items.len() || !self.folded.errors.is_empty() {
+            return false;
+        }
+        let out = cx.records(Output::Main, 0);
+        let (base, mut end) = (out.len(), 0);
+        out.extend_from_slice(self.frames);
+        let copy = &mut out[base..];
+        let replaced = runs.items.iter().enumerate().try_for_each(|(index, item)| {
+            let record = Frame::parse(self.frames.get(item.start as usize..)?)?;
+            let acc: [u8; 8] = self.folded.after(index, item.run as usize)?.try_into().ok()?;
+            let is_plain = record.is_record() && record.flags() & flag::ATTRS == 0;
+            (is_plain && item.start as usize == end && record.value()?.len() == 8).then_some(())?;
+            end += record.bytes().len();
+            copy.get_mut(end - 8..end).map(|value| value.copy_from_slice(&acc))
+        });
+        if replaced.is_none() || end != self.frames.len() {
+            out.truncate(base);
+            return false;
+        }
+        cx.records(Output::Main, emits.len());
+        true
     }
 
     #[cold]

@@ -117,16 +117,17 @@ impl SessionWindows {
 }
 
 impl Cells for SessionWindows {
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> u32 {
+        self.keys.guess(hash)
+    }
+
     fn outlasts_faults(&self) -> bool {
         false
     }
 
     fn begin(&mut self) {
         self.drafts.clear();
-    }
-
-    fn warm(&self, hashes: &[u32]) {
-        self.keys.warm(hashes);
     }
 
     fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {

@@ -1,6 +1,6 @@
 //! Records that a combiner has taken and not yet folded.
 
-use wasmill_abi::{Frame, Op, Parts};
+use wasmill_abi::{Frame, Op, Parts, append};
 
 use super::Slice;
 use crate::Result;
@@ -30,6 +30,12 @@ impl Backlog {
         self.entries.push((slice as u32, cell, self.frames.len()));
     }
 
+    #[inline(always)]
+    pub fn push_frame(&mut self, slice: usize, cell: u32, frame: &[u8]) {
+        append(&mut self.frames, frame);
+        self.entries.push((slice as u32, cell, self.frames.len()));
+    }
+
     /// Makes one call. A record that fails ends the job, since no step reads the errors.
     pub(super) fn fold(
         &mut self,
@@ -45,12 +51,13 @@ impl Backlog {
             if runs.is_full(budget) {
                 break;
             }
-            let (cells, owner) =
-                (&mut slices[slice as usize].cells, u64::from(slice) << 32 | u64::from(id));
-            if !runs.belongs(cells[id].run, owner) {
-                cells[id].run = runs.open(owner, cells.key(id), cells[id].acc.as_deref());
+            let Slice { cells, accs, .. } = &mut slices[slice as usize];
+            let owner = u64::from(slice) << 32 | u64::from(id);
+            let (key, cell) = cells.slot_mut(id);
+            if !runs.belongs(cell.run, owner) {
+                cell.run = runs.open_stored(owner, key, accs[id as usize].as_ref());
             }
-            runs.push(cells[id].run, start..end);
+            runs.push(cell.run, start..end);
             (runs.records, start) = (runs.records + 1, end);
         }
         let function = folder.function().map(|function| function.opened().clone());
@@ -72,9 +79,9 @@ impl Backlog {
         }
         for (index, run) in plan.runs.runs.iter().enumerate() {
             let Some(acc) = folded.last(index) else { continue };
-            let cell = &mut slices[(run.owner >> 32) as usize].cells[run.owner as u32];
-            *growth += acc.len().saturating_sub(cell.acc.as_ref().map_or(0, |old| old.len()));
-            Blob::assign(&mut cell.acc, acc);
+            let old = &mut slices[(run.owner >> 32) as usize].accs[run.owner as u32 as usize];
+            *growth += acc.len().saturating_sub(old.as_ref().map_or(0, |old| old.len()));
+            Blob::assign(old, acc);
         }
         *done += plan.runs.records;
         if *done == entries.len() {

@@ -41,21 +41,22 @@ impl Flush {
         backlog: &mut Backlog,
         cx: &mut Context,
     ) -> Flow {
-        let (cells, time) = (&mut slice.cells, timed.then_some(slice.times.start));
+        let Slice { cells, accs, times, .. } = slice;
+        let time = timed.then_some(times.start);
         if self.sent == self.prepared {
             self.prepared = (self.sent + BLOCK).min(cells.len() as u32);
             for id in self.sent..self.prepared {
-                let cell = &mut cells[id];
-                match (cell.repeats, kind) {
+                let acc = &mut accs[id as usize];
+                match (cells[id].repeats, kind) {
                     (0, _) => {}
                     (repeats, Partial::Count) => {
-                        let earlier = cell.acc.as_deref().map_or([0; 8], crate::value::eight_bytes);
+                        let earlier = acc.as_deref().map_or([0; 8], crate::value::eight_bytes);
                         let count = i64::from_le_bytes(earlier) + i64::from(repeats);
-                        Blob::assign(&mut cell.acc, &count.to_le_bytes());
+                        Blob::assign(acc, &count.to_le_bytes());
                     }
                     (repeats, _) => {
                         // No accumulator at first, so that the function sees every value.
-                        let (digits, others) = (repeats.ilog2() + 1, cell.acc.take());
+                        let (digits, others) = (repeats.ilog2() + 1, acc.take());
                         self.doublings.push(Doubling { cell: id, digits, others });
                     }
                 }
@@ -67,7 +68,7 @@ impl Flush {
                 *digits -= 1;
                 let unit = (cell.repeats >> *digits & 1 == 1).then_some(&cell.unit[..]);
                 let others = others.as_deref().filter(|_| *digits == 0);
-                for value in [cell.acc.as_deref(), unit, others].into_iter().flatten() {
+                for value in [accs[*id as usize].as_deref(), unit, others].into_iter().flatten() {
                     backlog.push(self.slice, *id, partial(Tag::RECORD, key, value, time));
                 }
                 *digits > 0
@@ -76,7 +77,7 @@ impl Flush {
         }
         let tag = if kind == Partial::Value { Tag::RECORD } else { Tag::MERGE };
         while self.sent < self.prepared && !cx.is_full() {
-            if let Some(acc) = &cells[self.sent].acc {
+            if let Some(acc) = &accs[self.sent as usize] {
                 partial(tag, cells.key(self.sent), acc, time).write(cx.main());
             }
             self.sent += 1;

@@ -11,14 +11,14 @@ use std::ops::Range;
 
 use backlog::Backlog;
 use flush::Flush;
-use wasmill_abi::{Frame, Frames, Kind, Parts, Tag, append, flag};
+use wasmill_abi::{Frame, Frames, Kind, Parts, Tag, append};
 use wasmill_sandbox::Function;
 
-use super::{Folder, Lookahead};
+use super::{Block, Bounds, Folder};
 use crate::Result;
 use crate::element::{StreamElement, StreamStatus};
 use crate::operator::{Context, Flow, Operator, Signal};
-use crate::state::{Blob, HashedKey, KeyTable};
+use crate::state::{Blob, KeyTable};
 use crate::time::MAX_TIME;
 use crate::time::assigner::Assigner;
 
@@ -31,7 +31,8 @@ const REST: usize = 30;
 /// It gives up what it holds after this many milliseconds without input. In processing time it does
 /// so this often anyway, since a stalled sender would carry it all into a later window.
 const PATIENCE: i64 = 500;
-const MOST_CELLS: usize = 128 << 10;
+/// A little under a power of two, since one more block would double a table.
+const MOST_CELLS: usize = 127 << 10;
 const MOST_BYTES: usize = 8 << 20;
 const MOST_SLICES: usize = 256;
 
@@ -49,9 +50,8 @@ pub enum Partial {
 /// One key's share of a slice.
 #[derive(Default)]
 struct Cell {
-    acc: Option<Blob>,
     run: u32,
-    /// How many records have had the value `unit`, and are not in `acc`.
+    /// How many records have had the value `unit`, and are not in the key's accumulator.
     repeats: u32,
     unit: [u8; 8],
 }
@@ -62,6 +62,8 @@ struct Slice {
     /// The watermark at which the first of those windows fires.
     closes: i64,
     cells: KeyTable<Cell>,
+    /// The accumulator of each cell. They lie apart, so that counting touches less memory.
+    accs: Vec<Option<Blob>>,
 }
 
 pub struct Combiner {
@@ -75,6 +77,7 @@ pub struct Combiner {
     slices: Vec<Slice>,
     /// The earliest `closes`.
     due: i64,
+    block: Block,
     backlog: Backlog,
     flush: Option<Flush>,
     /// Whether every slice is to go, and not only those that the watermark closes.
@@ -98,6 +101,7 @@ impl Combiner {
             watermark: i64::MIN,
             slices: Vec::new(),
             due: i64::MAX,
+            block: Block::default(),
             backlog: Backlog::default(),
             flush: None,
             emptying: false,
@@ -180,7 +184,7 @@ impl Combiner {
     /// The slice that holds `time`, unless one of its windows has closed.
     fn slice(&mut self, time: i64) -> Option<usize> {
         let known = self.slices.iter().rposition(|slice| slice.times.contains(&time));
-        if known.is_some() || time.unsigned_abs() > MAX_TIME as u64 || self.watermark == i64::MAX {
+        if known.is_some() || self.watermark == i64::MAX {
             return known;
         }
         let mut closes = None;
@@ -189,70 +193,77 @@ impl Combiner {
         let closes = closes.map(|closes| self.lead.map_or(closes, |_| times.end - 1));
         let closes = closes.filter(|closes| *closes > self.watermark)?;
         self.due = self.due.min(closes);
-        self.slices.push(Slice { times, closes, cells: KeyTable::default() });
+        self.slices.push(Slice { times, closes, cells: KeyTable::default(), accs: Vec::new() });
         Some(self.slices.len() - 1)
     }
 
     /// Takes frames until it has work to do. Returns how many bytes.
     fn take(&mut self, input: &[u8], cx: &mut Context) -> usize {
-        let (mut len, mut ahead) = (0, Lookahead::default());
-        let (mut times, mut slice) = (0..0, 0);
-        let clock = self.lead.map(|_| cx.time.now);
-        for frame in Frames::new(input) {
+        let (mut len, clock) = (0, self.lead.map(|_| cx.time.now));
+        while let Some(frame) = Frame::parse(&input[len..]).filter(|_| !self.emptying) {
+            let fits = |time: &i64| time.unsigned_abs() <= MAX_TIME as u64 && frame.key().is_some();
+            let time = clock.or(frame.time()).filter(fits);
             if !frame.is_record() {
                 if self.control(frame, cx) {
                     break;
                 }
-                len += frame.bytes().len();
+            } else if let Some(slice) = time.and_then(|time| self.slice(time)) {
+                len = self.gather(slice, input, len, cx);
                 continue;
-            }
-            let warm =
-                |hashes: &[u32]| self.slices.get(slice).iter().for_each(|s| s.cells.warm(hashes));
-            let hash = ahead.next(&input[len..], warm);
-            len += frame.bytes().len();
-            let time = clock.or(frame.time()).unwrap_or(i64::MIN);
-            if !times.contains(&time) {
-                let found = self.slice(time);
-                (times, slice) = found.map_or((0..0, 0), |n| (self.slices[n].times.clone(), n));
-            }
-            let Some(bytes) = frame.key().filter(|_| times.start < times.end) else {
+            } else {
                 append(cx.main(), frame.bytes());
-                continue;
-            };
-            let cells = &mut self.slices[slice].cells;
-            let known = cells.slots().len();
-            let id = cells.intern(HashedKey { bytes, hash });
-            self.tally.0 += 1;
-            if !cells[id].count(frame, self.partial) {
-                self.backlog.push(slice, id, frame.into());
             }
-            if id as usize == known {
-                self.cells += 1;
-                self.backlog.growth += bytes.len();
-                self.emptying = self.cells >= MOST_CELLS || self.slices.len() >= MOST_SLICES;
-                if self.emptying {
-                    break;
-                }
-            }
+            len += frame.bytes().len();
         }
         len
+    }
+
+    /// Takes a block of records that belong to `slice`, from `at`. Returns where it ends.
+    #[inline(never)]
+    fn gather(&mut self, slice: usize, input: &[u8], at: usize, cx: &mut Context) -> usize {
+        let Slice { times, cells, accs, .. } = &mut self.slices[slice];
+        let bounds = match self.lead {
+            None => Bounds { times: Some(times.clone()), until: self.due },
+            Some(_) => Bounds { times: None, until: i64::MAX },
+        };
+        let (end, watermark) = self.block.read(input, at, usize::MAX, &bounds, cells.buckets());
+        let (entries, partial) = (self.block.guess(|hash| cells.guess(hash)), self.partial);
+        for entry in entries {
+            let id = cells.intern(entry.key(input));
+            let unit = match partial {
+                Partial::Value => entry.number(input),
+                Partial::Count => Some([0; 8]),
+                Partial::Accumulator => None,
+            };
+            if !unit.is_some_and(|unit| cells[id].count(unit)) {
+                self.backlog.push_frame(slice, id, &input[entry.at()]);
+            }
+        }
+        let new = &cells.slots()[accs.len()..];
+        self.backlog.growth += new.iter().map(|(key, _)| key.len()).sum::<usize>();
+        self.cells += new.len();
+        accs.resize(cells.len(), None);
+        self.tally.0 += entries.len();
+        self.emptying = self.cells >= MOST_CELLS || self.slices.len() >= MOST_SLICES;
+        if self.lead.is_none() {
+            self.watermark = self.watermark.max(watermark);
+        }
+        cx.watermark(watermark);
+        end
     }
 }
 
 impl Cell {
-    /// Counts the record as one more of the same, if it is.
+    /// Counts one more record with the value `unit`, if that is the one it counts.
     #[inline(always)]
-    fn count(&mut self, record: Frame<'_>, partial: Partial) -> bool {
-        let unit = match (partial, record.value().map(<[u8; 8]>::try_from)) {
-            (Partial::Count, _) => [0; 8],
-            (Partial::Value, Some(Ok(value))) if record.flags() & flag::ATTRS == 0 => value,
-            _ => return false,
-        };
+    fn count(&mut self, unit: [u8; 8]) -> bool {
         if self.repeats == 0 {
             self.unit = unit;
         }
         let counts = self.unit == unit && self.repeats < u32::MAX;
-        self.repeats += u32::from(counts);
+        if counts {
+            self.repeats += 1;
+        }
         counts
     }
 }
