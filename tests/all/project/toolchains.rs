@@ -83,7 +83,8 @@ fn rust_takes_the_wasm_target_that_there_is() {
         fs::create_dir(rust.0.path(target)).unwrap();
         rust.build().fails(1, &[&format!("--target {target}"), "+simd128"]);
     }
-    finish(rust.command().env("RUSTFLAGS", "--cfg mine")).fails(1, &["+simd128 --cfg mine]"]);
+    finish(rust.command().env("RUSTFLAGS", "--cfg mine"))
+        .fails(1, &["+simd128", "=600 --cfg mine]"]);
 }
 
 #[test]

@@ -38,18 +38,18 @@ impl Port {
     /// Writes `value` in a frame that is otherwise `parts`, with the flags `clear`.
     #[inline(always)]
     pub(crate) fn write<T>(&mut self, parts: Parts<'_>, clear: u8, value: &impl Emit<T>) {
-        let Port { frames, scratch, input, .. } = self;
+        let Port { frames, scratch, .. } = self;
         value.emit(
             scratch,
             #[inline(always)]
-            |value| Parts { value, input: *input, ..parts }.write_with_flags(clear, frames),
+            |value| Parts { value, ..parts }.write_with_flags(clear, frames),
         );
         crate::host::check_reply_size(frames.len());
     }
 
     #[inline(always)]
     fn blank(&self) -> Parts<'static> {
-        Parts::new(self.tag, &[])
+        Parts::new(self.tag, &[]).answering(self.input)
     }
 }
 

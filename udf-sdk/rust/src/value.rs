@@ -52,7 +52,11 @@ pub trait Output: Sized {
     #[doc(hidden)]
     fn encode(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>));
 
-    /// A copy, where making one costs next to nothing.
+    /// Whether a copy costs next to nothing.
+    #[doc(hidden)]
+    const IS_CHEAP: bool = false;
+
+    /// A copy, if so.
     #[doc(hidden)]
     fn cheap_copy(&self) -> Option<Self> {
         None
@@ -79,6 +83,7 @@ macro_rules! number {
 
         impl Output for $type {
             const TYPE: ValueType = ValueType::$name;
+            const IS_CHEAP: bool = true;
 
             #[inline(always)]
             fn encode(&self, _: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
@@ -99,15 +104,27 @@ number!(f64, F64);
 #[inline(always)]
 fn text(bytes: &[u8]) -> Result<&str, std::str::Utf8Error> {
     let Some(last) = bytes.last_chunk() else { return str::from_utf8(bytes) };
-    let blocks = bytes.as_chunks().0.iter().map(|block| u128::from_le_bytes(*block));
-    if blocks.fold(u128::from_le_bytes(*last), |all, block| all | block)
-        & u128::from_le_bytes([0x80; 16])
-        != 0
-    {
+    if !is_ascii(bytes.as_chunks().0, last) {
         return str::from_utf8(bytes);
     }
     // SAFETY: no byte has its high bit set, and ASCII is UTF-8.
     Ok(unsafe { str::from_utf8_unchecked(bytes) })
+}
+
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+#[inline(always)]
+fn is_ascii(blocks: &[[u8; 16]], last: &[u8; 16]) -> bool {
+    use std::arch::wasm32::{u8x16_bitmask, v128_load, v128_or};
+    // SAFETY: a block has 16 bytes, and the load needs no alignment.
+    let load = |block: &[u8; 16]| unsafe { v128_load(block.as_ptr().cast()) };
+    u8x16_bitmask(blocks.iter().fold(load(last), |all, block| v128_or(all, load(block)))) == 0
+}
+
+#[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
+#[inline(always)]
+fn is_ascii(blocks: &[[u8; 16]], last: &[u8; 16]) -> bool {
+    let all = blocks.iter().chain([last]).fold(0, |all, block| all | u128::from_le_bytes(*block));
+    all & u128::from_le_bytes([0x80; 16]) == 0
 }
 
 macro_rules! string {
@@ -169,6 +186,7 @@ impl<'a, T: Input<'a>> Input<'a> for Option<T> {
         T::decode(bytes).map(Some)
     }
 
+    #[inline(always)]
     fn read(value: Option<&'a [u8]>) -> Result<Self> {
         value.map(T::decode).transpose()
     }

@@ -9,7 +9,8 @@ use crate::{Error, tool};
 
 /// The second has no clock, but some distributions of Rust have only that one.
 const TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-unknown-unknown"];
-const SIMD: &str = "-Ctarget-feature=+simd128";
+/// The host checks its deadline in every function, so inlining pays more than it does natively.
+const FLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Cllvm-args=-inline-threshold=600"];
 const RUSTUP: &str = "curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -t wasm32-wasip1";
 
 pub(super) fn build(project: &Project) -> Result<PathBuf, Error> {
@@ -17,7 +18,7 @@ pub(super) fn build(project: &Project) -> Result<PathBuf, Error> {
     let target = target(project)?;
     cargo.args(["build", "--release", "--lib", "--target", target]);
     cargo.arg("--message-format=json-render-diagnostics");
-    add_simd(&mut cargo, target);
+    add_flags(&mut cargo, target);
 
     let manifest = project.dir.join("Cargo.toml");
     let messages = tool::read(&mut cargo)?;
@@ -46,15 +47,16 @@ fn target(project: &Project) -> Result<&'static str, Error> {
 }
 
 /// Cargo takes its flags from the first of these places that has any. The user's own come last, so
-/// they can turn SIMD off again.
-fn add_simd(cargo: &mut Command, target: &str) {
-    for (name, separator) in [("CARGO_ENCODED_RUSTFLAGS", '\x1f'), ("RUSTFLAGS", ' ')] {
+/// they can overrule ours.
+fn add_flags(cargo: &mut Command, target: &str) {
+    for (name, separator) in [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")] {
         if let Ok(flags) = env::var(name) {
-            cargo.env(name, format!("{SIMD}{separator}{flags}").trim_end_matches(separator));
+            let ours = FLAGS.join(separator);
+            cargo.env(name, format!("{ours}{separator}{flags}").trim_end_matches(separator));
             return;
         }
     }
-    cargo.args(["--config", &format!("target.{target}.rustflags = [{SIMD:?}]")]);
+    cargo.args(["--config", &format!("target.{target}.rustflags = {FLAGS:?}")]);
 }
 
 /// The module that a message from cargo reports for the package of `manifest`.

@@ -23,66 +23,63 @@ pub fn fold<'a, T>(
 ) where
     T: Output + for<'b> Input<'b>,
 {
+    // One flat loop, since the host checks its deadline at the head of each.
     let (mut frames, mut index) = (Frames::new(input), 0);
-    while let Some(head) = frames.next() {
+    let (mut acc, mut readable) = (None, true);
+    // The last state that is written down, and the frames from there on.
+    let (mut saved, mut since) = (Saved::Input(None), input);
+    // The input that the accumulator reflects, if the reply does not have it yet.
+    let mut unsent = None;
+    while let Some(frame) = frames.next() {
+        let at = index;
         index += 1;
-        if head.tag() != Tag::STATE {
+        if frame.tag() == Tag::STATE {
+            if let Some(last) = unsent.take() {
+                reply.state_after(last, acc.as_ref());
+            }
+            reply.begin(index);
+            let state = Option::<T>::read(frame.value());
+            (readable, acc) = (state.is_ok(), state.unwrap_or(None));
+            (saved, since) = (Saved::Input(frame.value()), frames.rest());
+            continue;
+        } else if !is_step(frame) {
             continue;
         }
-        reply.begin(index);
-        let state = Option::<T>::read(head.value());
-        let readable = state.is_ok();
-        let mut acc = state.unwrap_or(None);
-        // The last state that is written down, and the frames from there on.
-        let (mut saved, mut since) = (Saved::Input(head.value()), frames.rest());
-        // The input that the accumulator reflects, if the reply does not have it yet.
-        let mut unsent = None;
-
-        while frames.rest().first() != Some(&Tag::STATE.0)
-            && let Some(frame) = frames.next()
-        {
-            let at = index;
-            index += 1;
-            if !is_step(frame) {
+        reply.begin(at);
+        let copy = acc.as_ref().and_then(T::cheap_copy);
+        let stepped = match readable {
+            true => step(&mut acc, frame, &Context::of(frame)),
+            false => Err(Fold::Unread("the key's state does not have the function's type".into())),
+        };
+        let error = match stepped {
+            Ok(()) if op == Op::Scan => {
+                (saved, since) = (Saved::Reply(reply.state_after(at, acc.as_ref())), frames.rest());
                 continue;
             }
-            reply.begin(at);
-            let copy = acc.as_ref().and_then(T::cheap_copy);
-            let stepped = match readable {
-                true => step(&mut acc, frame, &Context::of(frame)),
-                false => {
-                    Err(Fold::Unread("the key's state does not have the function's type".into()))
-                }
-            };
-            let error = match stepped {
-                Ok(()) if op == Op::Scan => {
-                    (saved, since) = (Saved::Reply(reply.state(acc.as_ref())), frames.rest());
-                    continue;
-                }
-                Ok(()) => {
-                    unsent = Some(at);
-                    continue;
-                }
-                Err(Fold::Unread(error)) => error,
-                Err(Fold::Failed(error)) => {
-                    let added = &since[..since.len() - frames.rest().len() - frame.bytes().len()];
-                    acc = copy.or_else(|| rebuild(saved.read(reply), added, &mut step));
-                    error
-                }
-            };
-            // Write the state down, so that no record is replayed more than once.
-            if let Some(last) = unsent.take() {
-                reply.begin(last);
-                saved = Saved::Reply(reply.state(acc.as_ref()));
-                reply.begin(at);
+            Ok(()) => {
+                unsent = Some(at);
+                continue;
             }
-            since = frames.rest();
-            reply.error(&error);
+            Err(Fold::Unread(error)) => error,
+            Err(Fold::Failed(error)) if T::IS_CHEAP => {
+                acc = copy;
+                error
+            }
+            Err(Fold::Failed(error)) => {
+                let added = &since[..since.len() - frames.rest().len() - frame.bytes().len()];
+                acc = rebuild(saved.read(reply), added, &mut step);
+                error
+            }
+        };
+        // Write the state down, so that no record is replayed more than once.
+        if let Some(last) = unsent.take() {
+            saved = Saved::Reply(reply.state_after(last, acc.as_ref()));
         }
-        if let Some(last) = unsent {
-            reply.begin(last);
-            reply.state(acc.as_ref());
-        }
+        since = frames.rest();
+        reply.error(&error);
+    }
+    if let Some(last) = unsent {
+        reply.state_after(last, acc.as_ref());
     }
 }
 

@@ -64,8 +64,14 @@ impl Reply {
     /// Gives `value` as the state after the input in hand. Returns where its frame starts.
     #[inline(always)]
     pub(super) fn state<T: Output>(&mut self, value: Option<&T>) -> usize {
+        self.state_after(self.main.input.into(), value)
+    }
+
+    /// The same after input frame `index`.
+    #[inline(always)]
+    pub(super) fn state_after<T: Output>(&mut self, index: usize, value: Option<&T>) -> usize {
         let start = self.main.frames.len();
-        let parts = Parts::new(Tag::STATE, &[]);
+        let parts = Parts::new(Tag::STATE, &[]).answering(index as u16);
         match value {
             Some(value) => self.main.write::<T>(parts, 0, value),
             None => self.main.write::<Option<T>>(parts, 0, &None::<T>),
