@@ -35,6 +35,8 @@ pub struct Traits {
     pub bounded_files: bool,
     /// The most records a second that a source may give, over all its subtasks.
     pub rate: Option<f64>,
+    /// Whether a sink drops all that it is given, which any process can do.
+    pub discards: bool,
     /// The file that a sink writes.
     pub writes: Option<PathBuf>,
 }
@@ -109,6 +111,11 @@ pub trait SourceReader: Send {
 
     /// How many bytes it has left to read, if it knows.
     fn unread_bytes(&self) -> u64 {
+        0
+    }
+
+    /// How many bytes it has put by since the last snapshot, which a checkpoint would free.
+    fn staged(&self) -> usize {
         0
     }
 
@@ -206,5 +213,29 @@ pub trait SinkWriter: Send {
     /// The last snapshot is durable: what it staged is now due.
     fn commit(&mut self) -> Result {
         Ok(())
+    }
+}
+
+/// The writer of a sink that [discards](Traits::discards).
+pub struct Discard;
+
+impl Discard {
+    /// One for each subtask.
+    pub fn writers(cx: &OpenContext<'_>) -> Vec<Box<dyn SinkWriter>> {
+        (0..cx.parallelism).map(|_| Box::new(Discard) as _).collect()
+    }
+}
+
+impl SinkWriter for Discard {
+    fn poll_ready(&mut self, _: &Waker) -> Poll<Result> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn write(&mut self, _: &[u8], _: ValueType) -> Result {
+        Ok(())
+    }
+
+    fn poll_flushed(&mut self, _: &Waker) -> Poll<Result> {
+        Poll::Ready(Ok(()))
     }
 }

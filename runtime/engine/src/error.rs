@@ -37,6 +37,9 @@ pub enum Error {
         /// What the guest did.
         fault: Fault,
     },
+    /// A worker process died, or reported this failure.
+    #[error("{0}")]
+    Worker(String),
     /// Whoever read standard output has gone.
     #[error("the output was closed")]
     OutputClosed,

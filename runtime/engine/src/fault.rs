@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wasmill_abi::attr::Position;
 use wasmill_abi::{Parts, ValueType};
 use wasmill_sandbox::{Fault, escape_controls, redact};
@@ -14,7 +14,7 @@ use crate::time::epoch_micros;
 use crate::value::as_text;
 
 /// A place in a source's input, as a person would name it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     /// The file's path, `stdin`, or the peer's address.
     pub source: String,
@@ -24,12 +24,13 @@ pub struct Place {
 
 /// A file or connection that records come from.
 pub trait Origin: Send + Sync {
-    /// The place at a record's offset. It is asked only when a record fails.
+    /// The place at a record's offset. It is asked only when a record fails. Offsets that are less
+    /// than 2^32 apart must be of one input, and as far apart as their lines.
     fn locate(&self, offset: u64) -> Place;
 }
 
 /// A partition of a topic, whose records have offsets in place of lines.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Partition {
     /// The topic's name.
     pub topic: Arc<str>,
@@ -70,11 +71,28 @@ enum Entry {
     Partition(Partition),
 }
 
+/// What is known of a position.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Location {
+    Line(Place),
+    Partition(Partition),
+}
+
 /// A job's origins. A record carries the number of its own, which is cheaper than a name.
 #[derive(Clone, Default)]
-pub struct Origins(Arc<RwLock<Vec<Entry>>>);
+pub struct Origins {
+    entries: Arc<RwLock<Vec<Entry>>>,
+    /// In a worker, how to ask the process that has the sources.
+    elsewhere: Option<Arc<dyn Fn(Position) -> Option<Location> + Send + Sync>>,
+}
 
 impl Origins {
+    pub(crate) fn elsewhere(
+        find: impl Fn(Position) -> Option<Location> + Send + Sync + 'static,
+    ) -> Self {
+        Origins { elsewhere: Some(Arc::new(find)), ..Origins::default() }
+    }
+
     /// Gives `origin` a number.
     pub fn register(&self, origin: Arc<dyn Origin>) -> u32 {
         self.add(Entry::Lines(origin))
@@ -86,30 +104,39 @@ impl Origins {
     }
 
     fn add(&self, entry: Entry) -> u32 {
-        let mut origins = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut origins = self.entries.write().unwrap_or_else(PoisonError::into_inner);
         origins.push(entry);
         origins.len() as u32 - 1
     }
 
-    fn get(&self, origin: u32) -> Option<Entry> {
-        self.0.read().ok()?.get(origin as usize).cloned()
+    pub(crate) fn find(&self, position: Position) -> Option<Location> {
+        if let Some(find) = &self.elsewhere {
+            return find(position);
+        }
+        let entry = self.entries.read().ok()?.get(position.origin as usize)?.clone();
+        Some(match entry {
+            Entry::Lines(origin) => Location::Line(origin.locate(position.offset)),
+            Entry::Partition(partition) => Location::Partition(partition),
+        })
     }
 
     pub(crate) fn locate(&self, position: Position) -> Option<Place> {
-        let Entry::Lines(origin) = self.get(position.origin)? else { return None };
-        Some(origin.locate(position.offset))
+        let Location::Line(place) = self.find(position)? else { return None };
+        Some(place)
     }
 
     pub(crate) fn partition(&self, origin: u32) -> Option<Partition> {
-        let Entry::Partition(partition) = self.get(origin)? else { return None };
-        Some(partition)
+        let Location::Partition(of) = self.find(Position { origin, offset: 0 })? else {
+            return None;
+        };
+        Some(of)
     }
 
     fn whereabouts(&self, position: Position) -> Option<Whereabouts> {
-        match self.partition(position.origin) {
-            Some(of) => Some(Whereabouts::Offset { of, offset: position.offset }),
-            None => self.locate(position).map(Whereabouts::Line),
-        }
+        Some(match self.find(position)? {
+            Location::Line(place) => Whereabouts::Line(place),
+            Location::Partition(of) => Whereabouts::Offset { of, offset: position.offset },
+        })
     }
 }
 

@@ -2,15 +2,25 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 use crate::fault::Partition;
+use crate::graph::{Graphs, StreamNode};
 use crate::job::status::{ErrorStatus, Latency};
 
 const RECENT_ERRORS: usize = 10;
+
+/// For each stream node, the metrics of each subtask.
+pub type Metrics = Vec<Vec<Arc<NodeMetrics>>>;
+
+pub fn for_job(graphs: &Graphs) -> Metrics {
+    let subtasks = |node: &StreamNode| (0..node.parallelism).map(|_| Arc::default()).collect();
+    graphs.stream.nodes.iter().map(subtasks).collect()
+}
 
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
@@ -60,7 +70,66 @@ struct Rare {
     blocked_since: Option<Instant>,
 }
 
+/// A copy of [`NodeMetrics`], for another process.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Figures {
+    counters: [u64; 9],
+    watermark: i64,
+    /// Each latency, and how many markers had it.
+    latencies: Vec<(u64, u64)>,
+    errors: VecDeque<ErrorStatus>,
+    holder: Option<Partition>,
+    blocked: Duration,
+}
+
+impl Rare {
+    fn record_latency(&mut self, micros: u64, markers: u64) {
+        const HOUR: u64 = 3_600_000_000;
+        if self.latency.is_none() {
+            self.latency = Histogram::new_with_max(HOUR, 2).ok();
+        }
+        self.latency.iter_mut().for_each(|all| all.saturating_record_n(micros, markers));
+    }
+}
+
 impl NodeMetrics {
+    fn counters(&self) -> [&Counter; 9] {
+        [
+            &self.records,
+            &self.errors,
+            &self.late,
+            &self.guest_nanos,
+            &self.state_entries,
+            &self.total_bytes,
+            &self.unread_bytes,
+            &self.idle,
+            &self.finished,
+        ]
+    }
+
+    pub fn figures(&self) -> Figures {
+        let (blocked, rare) = (self.blocked(Instant::now()), self.rare());
+        let latencies = rare.latency.iter().flat_map(Histogram::iter_recorded);
+        Figures {
+            counters: self.counters().map(Counter::get),
+            watermark: self.watermark.load(Relaxed),
+            latencies: latencies.map(|at| (at.value_iterated_to(), at.count_at_value())).collect(),
+            errors: rare.errors.clone(),
+            holder: rare.holder.clone(),
+            blocked,
+        }
+    }
+
+    /// Takes `figures` in place of its own.
+    pub fn mirror(&self, figures: Figures) {
+        let Figures { counters, watermark, latencies, errors, holder, blocked } = figures;
+        self.counters().into_iter().zip(counters).for_each(|(counter, value)| counter.set(value));
+        self.watermark.store(watermark, Relaxed);
+        let mut rare = Rare { errors, holder, blocked, ..Rare::default() };
+        latencies.into_iter().for_each(|(micros, markers)| rare.record_latency(micros, markers));
+        *self.rare() = rare;
+    }
+
     fn rare(&self) -> MutexGuard<'_, Rare> {
         self.rare.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -83,12 +152,7 @@ impl NodeMetrics {
     }
 
     pub fn record_latency(&self, micros: u64) {
-        const HOUR: u64 = 3_600_000_000;
-        let latency = &mut self.rare().latency;
-        if latency.is_none() {
-            *latency = Histogram::new_with_max(HOUR, 2).ok();
-        }
-        latency.iter_mut().for_each(|histogram| histogram.saturating_record(micros));
+        self.rare().record_latency(micros, 1);
     }
 
     pub fn record_error(&self, error: ErrorStatus) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use wasmill_engine::graph::Graphs;
-use wasmill_engine::job::{Control, Replacement, RunningJob};
+use wasmill_engine::job::{Control, Replacement, RunningJob, Workers};
 use wasmill_sandbox::Loader;
 
 use crate::status::Status;
@@ -28,8 +28,16 @@ impl Job {
 
     /// Starts the job on threads of its own.
     pub fn start(self, from: Start) -> Result<JobHandle, Error> {
+        self.start_with(from, None)
+    }
+
+    pub(crate) fn start_with(
+        self,
+        from: Start,
+        workers: Option<Workers>,
+    ) -> Result<JobHandle, Error> {
         let Job { graphs, module_files, loader } = self;
-        let job = RunningJob::start(graphs, &from, &loader).map_err(Error::engine)?;
+        let job = RunningJob::start(graphs, &from, &loader, workers).map_err(Error::engine)?;
         Ok(JobHandle {
             control: JobControl { engine: job.control().clone(), module_files, loader },
             job,

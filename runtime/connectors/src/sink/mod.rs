@@ -12,7 +12,7 @@ use outlet::Outlet;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use wasmill_abi::ValueType;
-use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
+use wasmill_engine::connector::{Discard, OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
 
 use crate::format::Encoder;
@@ -109,24 +109,10 @@ pub struct DiscardSink;
 
 impl Sink for DiscardSink {
     fn traits(&self) -> Traits {
-        Traits { kind: "discard", exactly_once: true, ..Traits::default() }
+        Traits { kind: "discard", exactly_once: true, discards: true, ..Traits::default() }
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        Ok((0..cx.parallelism).map(|_| Box::new(DiscardSink) as _).collect())
-    }
-}
-
-impl SinkWriter for DiscardSink {
-    fn poll_ready(&mut self, _: &Waker) -> Poll<Result> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn write(&mut self, _: &[u8], _: ValueType) -> Result {
-        Ok(())
-    }
-
-    fn poll_flushed(&mut self, _: &Waker) -> Poll<Result> {
-        Poll::Ready(Ok(()))
+        Ok(Discard::writers(cx))
     }
 }

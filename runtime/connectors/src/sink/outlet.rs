@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::task::{Poll, Waker};
+use std::thread::JoinHandle;
 
 use bytes::Bytes;
 use wasmill_engine::{Error, Result};
@@ -12,6 +13,7 @@ const BACKLOG: usize = 256 << 10;
 pub struct Outlet {
     queue: mpsc::Sender<Bytes>,
     progress: Arc<Mutex<Progress>>,
+    thread: Option<JoinHandle<()>>,
 }
 
 #[derive(Default)]
@@ -51,8 +53,14 @@ impl Outlet {
             }
         };
         let thread = std::thread::Builder::new().name(format!("write {step}"));
-        thread.spawn(run).map_err(Error::io("cannot start a thread"))?;
-        Ok(Outlet { queue, progress })
+        let thread = Some(thread.spawn(run).map_err(Error::io("cannot start a thread"))?);
+        Ok(Outlet { queue, progress, thread })
+    }
+
+    /// Blocks until all that was sent is written, or has failed. It takes no more.
+    pub fn close(&mut self) {
+        self.queue = mpsc::channel().0;
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 
     pub fn send(&self, bytes: Bytes) {

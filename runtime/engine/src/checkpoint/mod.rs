@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 pub use format::FormatError;
+use serde::{Deserialize, Serialize};
 
 /// A job's state at one barrier.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,10 +55,11 @@ pub struct StepState {
 }
 
 /// The state of one key group, or of one subtask of a source or a sink.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chunk {
     /// The number of the key group or the subtask.
     pub part: u32,
     /// Frames for a key group. A connector's bytes are its own.
+    #[serde(with = "crate::job::blob")]
     pub bytes: Bytes,
 }

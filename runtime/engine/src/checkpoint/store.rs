@@ -71,13 +71,17 @@ pub fn latest(path: &Path) -> Result<Option<(Checkpoint, PathBuf)>> {
     )))
 }
 
+pub fn file_of(dir: &Path, id: u64) -> PathBuf {
+    dir.join(format!("checkpoint-{id:08}.wmc"))
+}
+
 /// Writes, syncs and renames, so that a crash leaves the whole checkpoint or none of it.
 pub fn write(dir: &Path, checkpoint: &Checkpoint) -> io::Result<()> {
     let partial = dir.join(PARTIAL);
     let written = File::create(&partial).and_then(|file| {
         checkpoint.write(BufWriter::with_capacity(1 << 20, &file))?;
         file.sync_all()?;
-        fs::rename(&partial, dir.join(format!("checkpoint-{:08}.wmc", checkpoint.id)))?;
+        fs::rename(&partial, file_of(dir, checkpoint.id))?;
         sync_folder(dir)
     });
     if written.is_err() {

@@ -92,11 +92,10 @@ pub struct ResultPartition {
 }
 
 impl ResultPartition {
-    pub fn new(subpartitions: Vec<Arc<ResultSubpartition>>, producer: Waker) -> Self {
-        ResultPartition {
-            pool: BufferPool::new(2 * subpartitions.len() + 8, producer),
-            subpartitions,
-        }
+    /// Its pool has two segments for each subpartition, and `spare` more.
+    pub fn new(subpartitions: Vec<Arc<ResultSubpartition>>, spare: usize, producer: Waker) -> Self {
+        let pool = BufferPool::new(2 * subpartitions.len() + spare, producer);
+        ResultPartition { pool, subpartitions }
     }
 }
 

@@ -11,6 +11,8 @@ pub const SEGMENT_SIZE: usize = 32 << 10;
 pub struct BufferPool {
     state: Mutex<PoolState>,
     producer: Waker,
+    /// Whether every segment that returns wakes the producer, waiting or not.
+    is_watched: bool,
 }
 
 struct PoolState {
@@ -24,10 +26,19 @@ struct PoolState {
 impl BufferPool {
     /// A pool of `segments`, which are allocated as they are first needed.
     pub fn new(segments: usize, producer: Waker) -> Arc<Self> {
+        Self::build(segments, producer, false)
+    }
+
+    /// The same, where `watcher` is woken once for each segment that returns.
+    pub fn watched(segments: usize, watcher: Waker) -> Arc<Self> {
+        Self::build(segments, watcher, true)
+    }
+
+    fn build(segments: usize, producer: Waker, is_watched: bool) -> Arc<Self> {
         let available = segments * SEGMENT_SIZE;
         let state =
             PoolState { free: Vec::new(), available, oversized_out: false, producer_waits: false };
-        Arc::new(BufferPool { state: Mutex::new(state), producer })
+        Arc::new(BufferPool { state: Mutex::new(state), producer, is_watched })
     }
 
     fn lock(&self) -> MutexGuard<'_, PoolState> {
@@ -83,7 +94,7 @@ impl Drop for MemorySegment {
         }
         let wake = std::mem::take(&mut state.producer_waits);
         drop(state);
-        if wake {
+        if wake || self.pool.is_watched {
             self.pool.producer.wake_by_ref();
         }
     }

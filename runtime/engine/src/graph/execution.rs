@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{JobGraph, Partitioner, StreamGraph};
+use super::{Graphs, JobGraph, Partitioner, StreamEdge, StreamGraph};
 
 /// One end of a connection, as the other end names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,24 @@ impl ExecutionGraph {
             }
         }
         ExecutionGraph { subtasks }
+    }
+}
+
+impl Graphs {
+    /// The same job, with no chain across an edge that is `apart`.
+    pub(crate) fn cut(self, apart: impl Fn(&StreamEdge) -> bool) -> Graphs {
+        let Graphs { pipeline, mut stream, .. } = self;
+        for edge in stream.edges.iter().filter(|edge| apart(edge)) {
+            stream.nodes[edge.to].chain = false;
+        }
+        let job = JobGraph::new(&stream);
+        Graphs { execution: ExecutionGraph::new(&stream, &job), pipeline, stream, job }
+    }
+
+    /// A subtask's name: its chain's first operator, and its index.
+    pub(crate) fn task_name(&self, task: usize) -> String {
+        let Subtask { vertex, index, .. } = &self.execution.subtasks[task];
+        format!("{}#{index}", self.stream.nodes[self.job.vertices[*vertex].nodes[0]].name)
     }
 }
 

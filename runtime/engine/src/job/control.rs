@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wasmill_abi::ValueType;
 
-use super::coordinator::{Command, Errand, Event};
+use super::coordinator::{Command, Errand, Event, PATIENCE};
 use super::status::{CheckpointStatus, JobState, SwapStatus};
 use super::survey::Samples;
 use super::swap::{History, Version};
+use super::workers::Crew;
 use crate::checkpoint::store::Store;
-use crate::graph::{Graphs, NodeKind, Output, StreamNode};
-use crate::metrics::NodeMetrics;
+use crate::graph::{Graphs, NodeKind, Output};
+use crate::metrics::{self, Metrics};
 use crate::task::Tap;
 use crate::{Error, Result};
 
@@ -21,8 +22,7 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Control {
     pub(super) events: Sender<Event>,
-    /// For each stream node, the metrics of each subtask.
-    pub(super) metrics: Arc<Vec<Vec<Arc<NodeMetrics>>>>,
+    pub(super) metrics: Arc<Metrics>,
     live: Arc<Mutex<Live>>,
     /// Held for the whole of a swap, which puts swaps in order.
     pub(super) history: Arc<Mutex<History>>,
@@ -35,18 +35,21 @@ pub(super) struct Live {
     pub swaps: VecDeque<SwapStatus>,
     pub checkpoint: Option<CheckpointStatus>,
     pub samples: Samples,
+    pub crew: Option<Arc<Crew>>,
+    pub restarts: u32,
 }
 
 impl Control {
     pub(super) fn new(graphs: Graphs, events: Sender<Event>) -> Self {
-        let subtasks = |node: &StreamNode| (0..node.parallelism).map(|_| Arc::default()).collect();
-        let metrics: Vec<_> = graphs.stream.nodes.iter().map(subtasks).collect();
+        let metrics = metrics::for_job(&graphs);
         let live = Live {
             version: Version { graphs: Arc::new(graphs), swapped: Vec::new() },
             state: JobState::Running,
             swaps: VecDeque::new(),
             checkpoint: None,
             samples: Samples::new(&metrics),
+            crew: None,
+            restarts: 0,
         };
         Control {
             events,
@@ -155,6 +158,9 @@ impl Control {
         let ports = ports.into_iter().map(|(node, output, _)| (node, output)).collect();
         self.send(Command::Tap(ports, sender, attached));
         // Once the tasks have the mail, no record that arrives later can miss the tap.
-        done.recv().map(|()| tap).map_err(|_| Error::Refused("the job has ended".into()))
+        let workers = done.recv().map_err(|_| Error::Refused("the job has ended".into()))?;
+        // If one has died meanwhile, its successor gets the tap before it starts.
+        let _ = workers.map(|answers| answers.wait(PATIENCE));
+        Ok(tap)
     }
 }

@@ -1,34 +1,56 @@
 //! Builds a task for each subtask of the execution graph.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use super::Control;
-use super::coordinator::Event;
+use super::wiring::Wiring;
+use super::workers::Journals;
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
 use crate::connector::{OpenContext, SinkWriter};
-use crate::exchange::{Barrier, InputGate, RecordWriter, ResultPartition, UnionInputGate};
+use crate::exchange::{self, Barrier, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
+use crate::metrics::Metrics;
 use crate::operator::{BuildContext, build};
 use crate::replay::Recorder;
 use crate::state::owner;
 use crate::task::{
-    Body, Link, Mail, NetworkInput, OperatorChain, RateLimit, SourceInput, StreamTask,
+    Body, Link, Mail, NetworkInput, OperatorChain, RateLimit, Report, SourceInput, StreamTask,
     StreamTaskInput, Task, TaskMailbox,
 };
 use crate::{Error, Result};
 
-/// A task, as the coordinator knows it.
+/// A task, as the coordinator and the workers know it.
+#[derive(Clone)]
 pub struct TaskHandle {
-    pub mailbox: Arc<TaskMailbox<Mail>>,
+    /// `None` for a task of another process.
+    mailbox: Option<Arc<TaskMailbox<Mail>>>,
     pub is_source: bool,
 }
 
-/// Tasks that are ready and have done nothing yet.
-pub struct Deployment(Vec<(String, TaskHandle, StreamTask)>);
+/// A process, and its part in a job.
+pub struct Site<'a> {
+    pub graphs: &'a Graphs,
+    pub metrics: &'a Metrics,
+    pub origins: &'a Origins,
+    /// The process of each subtask, and this one's number.
+    pub places: &'a [usize],
+    pub here: usize,
+    /// Takes the reports of each task.
+    pub report: Arc<dyn Fn(usize, Report) + Send + Sync>,
+}
+
+/// The tasks of one process, which are ready and have done nothing yet.
+pub struct Deployment {
+    /// One for each subtask of the job.
+    pub handles: Vec<TaskHandle>,
+    /// The channels to other processes, by their numbers.
+    pub links: BTreeMap<usize, exchange::Link>,
+    tasks: Vec<(String, Arc<TaskMailbox<Mail>>, StreamTask)>,
+}
 
 /// For each stream node, what its subtasks are given, last first.
 #[derive(Default)]
@@ -38,110 +60,77 @@ struct Connectors {
 }
 
 struct Builder<'a> {
-    control: &'a Control,
     graphs: &'a Graphs,
+    metrics: &'a Metrics,
+    origins: &'a Origins,
     states: &'a [Option<&'a StepState>],
-    origins: Origins,
     recorder: Option<Arc<Recorder>>,
     connectors: Connectors,
 }
 
+impl TaskHandle {
+    pub fn is_local(&self) -> bool {
+        self.mailbox.is_some()
+    }
+
+    /// A task that has ended takes no mail, and needs none. One in another process gets it there.
+    pub fn put(&self, mail: Mail) {
+        self.mailbox.as_ref().map(|mailbox| mailbox.put(mail));
+    }
+
+    pub fn cancel(&self) {
+        self.mailbox.as_ref().map(|mailbox| mailbox.put_first(Mail::Cancel));
+    }
+}
+
 impl Deployment {
-    /// With `ended`, the restored job's input is over, and the sources read nothing.
+    /// With `ended`, the restored job's input is over, and the sources read nothing. With
+    /// `journals`, those that cannot replay are kept there.
     pub fn new(
-        control: &Control,
+        site: &Site<'_>,
         states: &[Option<&StepState>],
         first: Barrier,
         ended: bool,
+        journals: Option<&mut Journals>,
     ) -> Result<Self> {
-        let graphs = &*control.graphs();
-        let Graphs { stream, job, execution, pipeline } = graphs;
-        let mut builder = Builder {
-            control,
-            graphs,
-            states,
-            origins: Origins::default(),
-            recorder: Recorder::new(pipeline),
-            connectors: Connectors::default(),
-        };
-        builder.open_connectors(ended)?;
+        let &Site { graphs, metrics, origins, places, here, .. } = site;
+        let (recorder, connectors) = (Recorder::new(&graphs.pipeline), Connectors::default());
+        let mut builder = Builder { graphs, metrics, origins, states, recorder, connectors };
+        builder.open_connectors(ended, journals)?;
 
-        let mailboxes: Vec<_> = execution.subtasks.iter().map(|_| TaskMailbox::new()).collect();
-        let waker = |task: usize| Waker::from(mailboxes[task].clone());
-        let gates_of = |(task, subtask): (usize, &Subtask)| -> Vec<_> {
-            subtask
-                .gates
-                .iter()
-                .map(|gate| InputGate::new(gate.channels.len(), waker(task)))
-                .collect()
-        };
-        let gates: Vec<_> = execution.subtasks.iter().enumerate().map(gates_of).collect();
-        let writers_of = |(task, subtask): (usize, &Subtask)| -> Vec<_> {
-            let writers = subtask.partitions.iter().map(|partition| {
-                let subpartitions = partition.subpartitions.iter().map(|to| {
-                    let gate = execution.subtasks[to.subtask]
-                        .gates
-                        .iter()
-                        .position(|g| g.edge == partition.edge);
-                    gates[to.subtask][gate.unwrap_or_default()].subpartition(to.index)
-                });
-                let result = ResultPartition::new(subpartitions.collect(), waker(task));
-                let partitioner = stream.edges[partition.edge].partitioner;
-                (
-                    partition.edge,
-                    RecordWriter::new(result, partitioner, subtask.index, pipeline.buffer_timeout),
-                )
-            });
-            writers.collect()
-        };
-        let writers: Vec<_> = execution.subtasks.iter().enumerate().map(writers_of).collect();
-
-        let mut tasks = Vec::new();
-        for (task, ((subtask, gates), writers)) in
-            execution.subtasks.iter().zip(gates).zip(writers).enumerate()
+        let mailboxes: Vec<_> =
+            places.iter().map(|place| (*place == here).then(TaskMailbox::new)).collect();
+        let wakers: Vec<_> =
+            mailboxes.iter().map(|mailbox| mailbox.clone().map(Waker::from)).collect();
+        let Wiring { gates, writers, links } = Wiring::new(graphs, places, &wakers);
+        let (mut handles, mut tasks) = (Vec::new(), Vec::new());
+        for (task, ((mailbox, gates), writers)) in
+            mailboxes.into_iter().zip(gates).zip(writers).enumerate()
         {
-            let head = job.vertices[subtask.vertex].nodes[0];
-            let input = builder.input(head, subtask, gates);
-            let handle = TaskHandle {
-                mailbox: mailboxes[task].clone(),
-                is_source: subtask.gates.is_empty(),
-            };
-            let events = control.events.clone();
-            let report = Arc::new(move |report| drop(events.send(Event::Report(task, report))));
-            let stream_task = StreamTask::new(
-                input,
-                builder.chain(subtask, writers)?,
-                waker(task),
-                first,
-                report,
-            );
-            tasks.push((
-                format!("{}#{}", stream.nodes[head].name, subtask.index),
-                handle,
-                stream_task,
-            ));
+            let subtask = &graphs.execution.subtasks[task];
+            handles
+                .push(TaskHandle { mailbox: mailbox.clone(), is_source: subtask.gates.is_empty() });
+            let Some(mailbox) = mailbox else { continue };
+            let input = builder.input(graphs.job.vertices[subtask.vertex].nodes[0], subtask, gates);
+            let (chain, to) = (builder.chain(subtask, writers)?, site.report.clone());
+            let report = Arc::new(move |report| to(task, report));
+            let stream_task = StreamTask::new(input, chain, mailbox.clone().into(), first, report);
+            tasks.push((graphs.task_name(task), mailbox, stream_task));
         }
-        Ok(Deployment(tasks))
+        Ok(Deployment { handles, links, tasks })
     }
 
     pub fn spawn(self) -> Result<Vec<TaskHandle>> {
-        let mut handles: Vec<TaskHandle> = Vec::new();
-        for (name, handle, task) in self.0 {
-            if let Err(error) = Task::spawn(name, handle.mailbox.clone(), task) {
-                for started in handles {
-                    started.mailbox.put_first(Mail::Cancel);
-                }
-                return Err(error);
-            }
-            handles.push(handle);
-        }
-        Ok(handles)
+        let mut tasks = self.tasks.into_iter();
+        let spawned = tasks.try_for_each(|(name, mailbox, task)| Task::spawn(name, mailbox, task));
+        spawned.inspect_err(|_| self.handles.iter().for_each(TaskHandle::cancel))?;
+        Ok(self.handles)
     }
 }
 
 impl Builder<'_> {
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
-    fn open_connectors(&mut self, ended: bool) -> Result {
+    fn open_connectors(&mut self, ended: bool, mut journals: Option<&mut Journals>) -> Result {
         let Graphs { pipeline, stream, .. } = self.graphs;
         let writes = |node: &StreamNode| {
             if let NodeKind::Sink(sink) = &node.kind { sink.traits().writes } else { None }
@@ -164,7 +153,7 @@ impl Builder<'_> {
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             outputs: &outputs,
-            origins: &self.origins,
+            origins: self.origins,
         };
         for (index, node) in stream.nodes.iter().enumerate() {
             let writers = if let NodeKind::Sink(sink) = &node.kind {
@@ -179,8 +168,12 @@ impl Builder<'_> {
             if let NodeKind::Source(source) = &node.kind {
                 let rate = source.traits().rate.map(RateLimit::new);
                 let markers = pipeline.latency_markers.map(|every| (every, Instant::now()));
-                let readers = source.open(&context(index))?.into_iter().rev();
-                inputs.extend(readers.map(|reader| SourceInput {
+                let open = || source.open(&context(index));
+                let readers = match journals.as_mut().filter(|_| !source.traits().exactly_once) {
+                    Some(journals) => journals.readers(index, open)?,
+                    None => open()?,
+                };
+                inputs.extend(readers.into_iter().rev().map(|reader| SourceInput {
                     reader,
                     rate: rate.clone(),
                     markers,
@@ -223,8 +216,7 @@ impl Builder<'_> {
                     writer.or_else(|| vertex.nodes.iter().position(|node| *node == edge.to))?,
                 ))
             });
-            let (readers, metrics) =
-                (readers.collect(), self.control.metrics[node][subtask.index].clone());
+            let (readers, metrics) = (readers.collect(), self.metrics[node][subtask.index].clone());
             links.push(Link { node, body: self.body(node, subtask.index)?, readers, metrics });
         }
         for (edge, writer) in writers {
@@ -252,9 +244,9 @@ impl Builder<'_> {
         let read: Vec<_> = stream.outputs(index).map(|(_, edge)| edge.output).collect();
         let (of, metrics) = (
             BuildContext { pipeline, stream, node: index, subtask },
-            self.control.metrics[index][subtask].clone(),
+            self.metrics[index][subtask].clone(),
         );
-        let cx = of.context(&read, &self.origins, metrics, self.recorder.clone());
+        let cx = of.context(&read, self.origins, metrics, self.recorder.clone());
         let Some(mut operator) = build(of)? else {
             return Ok(Body::Source(cx));
         };

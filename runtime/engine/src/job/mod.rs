@@ -3,10 +3,13 @@
 mod control;
 mod coordinator;
 mod deploy;
+mod launch;
 mod start;
 pub mod status;
 mod survey;
 mod swap;
+mod wiring;
+mod workers;
 
 use std::path::PathBuf;
 use std::sync::mpsc;
@@ -16,6 +19,8 @@ pub use control::Control;
 pub use swap::Replacement;
 pub(crate) use swap::Version;
 use wasmill_sandbox::{Limits, Loader};
+pub(crate) use workers::blob;
+pub use workers::{Workers, serve_worker};
 
 use crate::graph::Graphs;
 pub use crate::operator::Lens;
@@ -45,12 +50,19 @@ impl RunningJob {
     /// Opens sources, functions and sinks, restores state, and starts the tasks. If anything
     /// refuses to start, no output and no checkpoint has been touched. `loader` loads the modules
     /// that a restored job had swapped in.
-    pub fn start(graphs: Graphs, start: &Start, loader: &Loader) -> Result<Self> {
+    pub fn start(
+        graphs: Graphs,
+        start: &Start,
+        loader: &Loader,
+        workers: Option<Workers>,
+    ) -> Result<Self> {
+        let graphs = if workers.is_some() { workers::separate(graphs) } else { graphs };
         let (events, inbox) = mpsc::channel();
         let control = Control::new(graphs, events);
         let no_thread = || Error::io("cannot start a thread");
-        let coordinator = Limits::with_thread_stack(|| start::start(&control, start, loader))
-            .map_err(no_thread())??;
+        let coordinator =
+            Limits::with_thread_stack(|| start::start(&control, start, loader, workers))
+                .map_err(no_thread())??;
         let thread = thread::Builder::new().name("coordinator".into());
         let coordinator = thread.spawn(move || coordinator.run(inbox)).map_err(no_thread())?;
         Ok(RunningJob { control, coordinator })

@@ -5,15 +5,20 @@ use std::path::PathBuf;
 use wasmill_sandbox::Loader;
 
 use super::coordinator::{Checkpointing, Coordinator};
-use super::deploy::Deployment;
-use super::{Control, Start};
+use super::launch::Launcher;
+use super::{Control, Start, Workers};
 use crate::checkpoint::store::{self, Store};
 use crate::checkpoint::{Checkpoint, restore};
 use crate::exchange::Barrier;
-use crate::graph::{Graphs, Operation};
+use crate::graph::{Graphs, Operation, Transformation};
 use crate::{Error, Result};
 
-pub fn start(control: &Control, start: &Start, loader: &Loader) -> Result<Coordinator> {
+pub fn start(
+    control: &Control,
+    start: &Start,
+    loader: &Loader,
+    workers: Option<Workers>,
+) -> Result<Coordinator> {
     let settings = control.graphs().pipeline.checkpoints.clone();
     let store = settings.as_ref().map(|settings| Store::open(&settings.dir)).transpose()?;
     let restored = find(start, store.as_ref())?;
@@ -37,7 +42,8 @@ pub fn start(control: &Control, start: &Start, loader: &Loader) -> Result<Coordi
     // A start begins with a checkpoint, so that one accounts for each sink before it has output.
     // After a terminal one the sources have no positions, and must not pass for running.
     let first = Barrier { id, snapshot: store.is_some() && !ended, last: false };
-    let deployment = Deployment::new(control, &states, first, ended)?;
+    let mut launcher = Launcher::new(control.clone(), workers);
+    let deployment = launcher.deploy(&states, first, ended)?;
 
     if let Some(store) = &store {
         let cleared = if matches!(start, Start::Fresh) { store.clear() } else { Ok(()) };
@@ -62,8 +68,10 @@ pub fn start(control: &Control, start: &Start, loader: &Loader) -> Result<Coordi
         store,
         every: settings.every,
         oldest: if resumed { 0 } else { id },
+        last: restored.map(|(_, file)| file),
     });
-    Ok(Coordinator::new(control.clone(), deployment.spawn()?, first, checkpointing))
+    let tasks = launcher.start(deployment)?;
+    Ok(Coordinator::new(control.clone(), launcher, tasks, first, checkpointing))
 }
 
 fn find(start: &Start, store: Option<&Store>) -> Result<Option<(Checkpoint, PathBuf)>> {
@@ -89,20 +97,27 @@ fn find(start: &Start, store: Option<&Store>) -> Result<Option<(Checkpoint, Path
 impl Graphs {
     /// What a user should know of the sources and sinks that a checkpoint cannot take back.
     pub fn replay_warnings(&self) -> Vec<String> {
-        let warning = |step: &crate::graph::Transformation| {
-            let (traits, effect) = match &step.operation {
-                Operation::Source(source) => (
-                    source.traits(),
-                    "cannot replay: what it read after the last checkpoint is lost in a crash",
-                ),
-                Operation::Sink(sink) => (
-                    sink.traits(),
-                    "cannot take output back: what it wrote after the last checkpoint repeats after a crash",
-                ),
-                _ => return None,
-            };
-            (!traits.exactly_once).then(|| format!("step `{}`: {} {effect}", step.id, traits.kind))
-        };
-        self.pipeline.transformations.iter().filter_map(warning).collect()
+        self.pipeline.transformations.iter().filter_map(replay_warning).collect()
     }
+
+    /// Those of the sinks alone.
+    pub(super) fn sink_warnings(&self) -> impl Iterator<Item = String> {
+        let steps = self.pipeline.transformations.iter();
+        steps.filter(|step| matches!(step.operation, Operation::Sink(_))).filter_map(replay_warning)
+    }
+}
+
+fn replay_warning(step: &Transformation) -> Option<String> {
+    let (traits, effect) = match &step.operation {
+        Operation::Source(source) => (
+            source.traits(),
+            "cannot replay: what it read after the last checkpoint is lost in a crash",
+        ),
+        Operation::Sink(sink) => (
+            sink.traits(),
+            "cannot take output back: what it wrote after the last checkpoint repeats after a crash",
+        ),
+        _ => return None,
+    };
+    (!traits.exactly_once).then(|| format!("step `{}`: {} {effect}", step.id, traits.kind))
 }

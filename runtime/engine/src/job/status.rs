@@ -25,6 +25,20 @@ pub struct Status {
     pub recent_errors: Vec<ErrorStatus>,
     /// Its latest checkpoint.
     pub checkpoint: Option<CheckpointStatus>,
+    /// Its worker processes, if it was run with any.
+    pub workers: Vec<WorkerStatus>,
+    /// How often it has restarted because one of those died.
+    pub restarts: u32,
+}
+
+/// A worker process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkerStatus {
+    /// Its process id.
+    pub pid: u32,
+    /// The subtasks that it runs, each as `OPERATOR#SUBTASK` by the first operator of its chain.
+    pub subtasks: Vec<String>,
 }
 
 impl Status {

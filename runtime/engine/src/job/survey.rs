@@ -1,7 +1,7 @@
 //! Works a [`Status`] out from the tasks' counters, without troubling the tasks.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wasmill_abi::Clock;
 
@@ -13,6 +13,8 @@ use crate::graph::{Graphs, NodeKind, StreamNode};
 use crate::metrics::{Counter, NodeMetrics, latency};
 
 const LISTED_ERRORS: usize = 10;
+/// How long a status waits for a worker's figures, before it makes do with older ones.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 type Metrics = [Vec<Arc<NodeMetrics>>];
 
@@ -56,6 +58,8 @@ struct Survey<'a> {
 impl Control {
     /// What the job is doing, or once it has ended, what it did.
     pub fn status(&self) -> Status {
+        let crew = self.live().crew.clone();
+        crew.iter().for_each(|crew| crew.survey(PATIENCE));
         let live = self.live();
         let (graphs, metrics) = (&*live.version.graphs, &**self.metrics);
         let survey = Survey {
@@ -88,6 +92,8 @@ impl Control {
             swaps: live.swaps.iter().cloned().collect(),
             recent_errors,
             checkpoint: live.checkpoint.clone(),
+            workers: live.crew.iter().flat_map(|crew| crew.status(graphs)).collect(),
+            restarts: live.restarts,
         }
     }
 }

@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use wasmill_sandbox::{Limits, Loader, Module};
 
 use super::Control;
-use super::coordinator::Errand;
+use super::coordinator::{Errand, PATIENCE};
 use super::status::SwapStatus;
+use super::workers::{Crew, Order};
 use crate::checkpoint::{SwappedModule, restore};
 use crate::graph::{Graphs, NodeKind};
 use crate::operator::{BuildContext, build};
@@ -50,8 +51,10 @@ pub type History = BTreeMap<String, Vec<Version>>;
 /// A swap that has passed every check that needs no task.
 pub struct Swap {
     pub version: Version,
-    /// The new operators, by the index of their task.
+    /// The new operators, by the index of their task. A task in a worker has its own there.
     pub successors: BTreeMap<usize, Vec<Successor>>,
+    /// The workers that have opened theirs.
+    pub crew: Option<Arc<Crew>>,
 }
 
 impl Version {
@@ -91,7 +94,11 @@ impl Version {
         configs
             .into_iter()
             .for_each(|(step, config)| pipeline.transformations[step].config = config);
-        let graphs = Arc::new(Graphs::translate(pipeline).map_err(|error| error.message)?);
+        let graphs = Graphs::translate(pipeline).map_err(|error| error.message)?;
+        // They keep their chains too.
+        let vertex_of = &self.graphs.job.vertex_of;
+        let graphs =
+            Arc::new(graphs.cut(|edge| vertex_of.get(edge.from) != vertex_of.get(edge.to)));
         let others = self.swapped.iter().filter(|other| other.name != name).cloned();
         Ok(Version { graphs, swapped: others.chain(swapped).collect() })
     }
@@ -261,6 +268,23 @@ impl Control {
         Ok(())
     }
 
+    /// Opens the operators that use the module `name`, each in the process of its task.
+    fn open(&self, version: Version, name: &str) -> Result<Swap> {
+        let (graphs, crew) = (&*version.graphs, self.live().crew.clone());
+        if let Some(crew) = &crew {
+            let limits = version.module(name)?.limits();
+            let patience =
+                PATIENCE.saturating_add(limits.compile_timeout).saturating_add(limits.open_timeout);
+            crew.open(graphs, name)
+                .wait(patience)
+                .inspect_err(|_| crew.tell(Order::Verdict(false)))?;
+        }
+        let open = || open_successors(graphs, name, |_| crew.is_none());
+        let successors =
+            Limits::with_thread_stack(open).map_err(Error::io("cannot start a thread"))??;
+        Ok(Swap { version, successors, crew })
+    }
+
     fn change_to(
         &self,
         name: &str,
@@ -270,12 +294,8 @@ impl Control {
     ) -> Result {
         let outcome = next.and_then(|version| {
             current.check_fit(&version)?;
-            let successors = Limits::with_thread_stack(|| open_successors(&version.graphs, name));
-            let successors = successors
-                .map_err(|error| error.to_string())?
-                .map_err(|error| error.to_string())?;
-            self.request(Errand::Swap(Swap { version, successors }))
-                .map_err(|error| error.to_string())
+            let swap = self.open(version, name);
+            swap.and_then(|swap| self.request(Errand::Swap(swap))).map_err(|e| e.to_string())
         });
         let from = current.graphs.pipeline.modules[name].hash();
         let swap = SwapStatus {
@@ -297,14 +317,19 @@ impl Control {
     }
 }
 
-fn open_successors(graphs: &Graphs, name: &str) -> Result<BTreeMap<usize, Vec<Successor>>> {
+/// An entry for each task that uses the module `name`, with its operators if it `is_here`.
+pub fn open_successors(
+    graphs: &Graphs,
+    name: &str,
+    is_here: impl Fn(usize) -> bool,
+) -> Result<BTreeMap<usize, Vec<Successor>>> {
     let Graphs { pipeline, stream, job, execution } = graphs;
     let mut successors = BTreeMap::<_, Vec<_>>::new();
     for (task, subtask) in execution.subtasks.iter().enumerate() {
         for &node in &job.vertices[subtask.vertex].nodes {
             if stream.nodes[node].kind.function().is_some_and(|function| function.module == name) {
-                let operator =
-                    build(BuildContext { pipeline, stream, node, subtask: subtask.index })?;
+                let cx = BuildContext { pipeline, stream, node, subtask: subtask.index };
+                let operator = if is_here(task) { build(cx)? } else { None };
                 successors
                     .entry(task)
                     .or_default()

@@ -1,5 +1,7 @@
 //! All that the coordinator and the tasks say to each other.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Successor, TapSender};
 use crate::Error;
 use crate::checkpoint::Chunk;
@@ -27,13 +29,13 @@ pub enum Mail {
 }
 
 /// From a task to the coordinator.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     /// The barrier has passed. If it asked for a snapshot, this is the state of each stream node.
     Passed(Vec<(usize, Vec<Chunk>)>),
     /// Whether the task can run a swap's operators, or why not. It comes before `Passed`.
     Vote(Result<(), String>),
-    /// A sink has staged so much that a checkpoint should not wait for its time.
+    /// A sink or a source has staged so much that a checkpoint should not wait for its time.
     CheckpointWanted,
     /// A source has stopped reading, without draining.
     Halted,

@@ -18,7 +18,7 @@ use crate::operator::Signal;
 use crate::time::{Time, epoch_micros};
 use crate::{Error, Result};
 
-/// With this many bytes staged, a sink's task asks for a checkpoint.
+/// With this many bytes staged, a task asks for a checkpoint.
 const STAGED_LIMIT: usize = 16 << 20;
 
 /// Work that needs a drained chain. Mail only queues it, and so is served under backpressure.
@@ -221,7 +221,10 @@ impl StreamTask {
 
     /// Looks after the outputs, which touches no state. Returns when a buffer next times out.
     fn tend_outputs(&mut self, now: Instant) -> Result<Option<Instant>> {
-        let mut staged = 0;
+        let mut staged = match &self.input {
+            StreamTaskInput::Source(source) => source.reader.staged(),
+            StreamTaskInput::Network(_) => 0,
+        };
         for sink in self.chain.sinks() {
             // A write may have failed since, and a quiet job should hear of it too.
             let _ = sink.poll_ready(&self.waker)?;

@@ -30,13 +30,15 @@ impl TapSender {
         if self.counts.closed.load(Relaxed) {
             return false;
         } else if self.counts.unread.load(Relaxed) > BACKLOG {
-            self.counts
-                .dropped
-                .fetch_add(Frames::new(frames).filter(Frame::is_record).count() as u64, Relaxed);
+            self.count_dropped(Frames::new(frames).filter(Frame::is_record).count() as u64);
             return true;
         }
         self.counts.unread.fetch_add(frames.len(), Relaxed);
         frames.is_empty() || self.batches.send(frames.to_vec()).is_ok()
+    }
+
+    pub fn count_dropped(&self, records: u64) {
+        self.counts.dropped.fetch_add(records, Relaxed);
     }
 }
 

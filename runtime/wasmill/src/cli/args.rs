@@ -109,6 +109,9 @@ pub enum Command {
         #[arg(long)]
         background: bool,
     },
+    /// A worker process of `run --workers`.
+    #[command(hide = true)]
+    Worker,
 }
 
 #[derive(Args)]
@@ -136,6 +139,9 @@ pub struct RunArgs {
     /// Serves a live page, status and metrics on PORT or HOST:PORT. The host is loopback by default.
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
+    /// Runs the steps between sources and sinks in N worker processes.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
+    pub workers: Option<u16>,
 }
 
 /// What a function is opened with, outside a job.

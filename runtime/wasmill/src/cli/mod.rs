@@ -16,6 +16,7 @@ mod submit;
 mod tap;
 mod test;
 mod watch;
+mod worker;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf, absolute};
@@ -47,14 +48,16 @@ impl OpenArgs {
     }
 }
 
+fn this_program() -> io::Result<PathBuf> {
+    // On Linux this name holds even after an upgrade has replaced the file.
+    let running = PathBuf::from("/proc/self/exe");
+    if running.exists() { Ok(running) } else { std::env::current_exe() }
+}
+
 /// Compiles in a child process, which can be killed and whose memory is given back. In the
 /// `background` it yields the CPU to a running job.
 fn loader(background: bool) -> Loader {
-    // On Linux this name holds even after an upgrade has replaced the file.
-    let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
-    let Some(program) = running.or_else(|| std::env::current_exe().ok()) else {
-        return crate::module::loader();
-    };
+    let Ok(program) = this_program() else { return crate::module::loader() };
     crate::module::loader().with_compiler(move || {
         let mut command = std::process::Command::new(&program);
         command.arg("compile-module").args(background.then_some("--background"));
@@ -133,6 +136,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         }
         Command::Stop { job, drain } => client::ask(&job, &Request::Stop { drain }).map(drop),
         Command::Submit(args) => submit::submit(args),
+        Command::Worker => worker::serve(),
         Command::CompileModule { background } => {
             if background {
                 // At the usual priority it still compiles, only less politely.

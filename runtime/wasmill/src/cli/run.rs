@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::args::RunArgs;
 use super::control::Server;
 use super::progress::Progress;
-use super::{http, show, watch};
+use super::{http, show, watch, worker};
 use crate::{JobControl, Start};
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
@@ -22,9 +22,9 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let listener = args.http.as_deref().map(http::bind).transpose()?;
     // Before the job starts, so that no signal finds it running and unprotected.
     let started = watch_signals().context("cannot watch for signals")?;
-    let handle = job.start(
-        args.restore.map_or(if args.fresh { Start::Fresh } else { Start::Resume }, Start::Restore),
-    )?;
+    let from =
+        args.restore.map_or(if args.fresh { Start::Fresh } else { Start::Resume }, Start::Restore);
+    let handle = job.start_with(from, args.workers.map(worker::workers).transpose()?)?;
     let control = handle.control();
     let _ = started.send(control.clone());
 

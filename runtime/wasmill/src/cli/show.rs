@@ -129,6 +129,14 @@ pub fn status(status: &Status) -> String {
             .iter()
             .map(|checkpoint| format!("checkpoint {} at {}", checkpoint.id, time(checkpoint.time))),
     );
+    notes.extend(status.workers.iter().zip(1..).map(|(worker, number)| {
+        let subtasks =
+            if worker.subtasks.is_empty() { "nothing" } else { &worker.subtasks.join(", ") };
+        format!("worker {number} (pid {}) runs {subtasks}", worker.pid)
+    }));
+    notes.extend(
+        (status.restarts > 0).then(|| format!("restarts after a worker died: {}", status.restarts)),
+    );
     notes.extend(status.swaps.iter().take(5).map(|swap| {
         let outcome =
             swap.refused.as_ref().map(|why| format!(", refused: {why}")).unwrap_or_default();

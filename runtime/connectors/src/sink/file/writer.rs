@@ -100,3 +100,12 @@ impl SinkWriter for FileWriter {
         Ok(())
     }
 }
+
+/// After a worker's death the file gets a new writer, which must find it at rest.
+impl Drop for FileWriter {
+    fn drop(&mut self) {
+        if self.staging {
+            self.outlet.close();
+        }
+    }
+}

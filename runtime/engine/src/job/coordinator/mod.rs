@@ -1,5 +1,6 @@
 //! Sends barriers, and brings the job to its end. It runs on its own thread.
 
+mod restart;
 mod rounds;
 
 use std::collections::VecDeque;
@@ -11,7 +12,9 @@ pub use rounds::{Checkpointing, Errand};
 
 use super::Control;
 use super::deploy::TaskHandle;
+use super::launch::Launcher;
 use super::status::{JobState, Latency};
+use super::workers::{Answers, Order};
 use crate::exchange::Barrier;
 use crate::graph::Output;
 use crate::task::{Mail, Report, TapSender};
@@ -22,13 +25,22 @@ const SETTLE: Duration = Duration::from_secs(1);
 /// How long cancelled tasks are waited for. One that is inside a guest ends later, by itself.
 const CANCEL: Duration = Duration::from_millis(500);
 /// How long a swap or a savepoint waits for its barrier to get through.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 /// How often the counters are sampled, for rates.
 const TICK: Duration = Duration::from_secs(1);
+/// How long that waits for the workers' figures.
+const SURVEY: Duration = Duration::from_millis(100);
+
+/// Outputs of stream nodes.
+type Ports = Vec<(usize, Output)>;
 
 pub enum Event {
     Report(usize, Report),
     Command(Command),
+    /// A worker's tasks have the operators of a swap.
+    Prepared,
+    /// A worker has died, or a connection has broken.
+    Lost,
 }
 
 pub enum Command {
@@ -37,8 +49,8 @@ pub enum Command {
     },
     Cancel,
     Errand(Errand, Sender<Result>),
-    /// Attach a tap to these outputs of these nodes, and say when the tasks have been told.
-    Tap(Vec<(usize, Output)>, TapSender, Sender<()>),
+    /// Attach a tap, and say when the tasks have been told, or what to wait for until they have.
+    Tap(Ports, TapSender, Sender<Option<Answers>>),
 }
 
 /// An errand, and the caller who waits for it.
@@ -67,11 +79,14 @@ enum Phase {
 
 pub struct Coordinator {
     control: Control,
+    launcher: Launcher,
     tasks: Vec<(TaskHandle, TaskState)>,
     checkpointing: Option<Checkpointing>,
     /// The one barrier in flight.
     round: Option<Round>,
     requests: VecDeque<Request>,
+    /// The ids of the present tasks' first barrier, and of their latest.
+    first_id: u64,
     last_id: u64,
     checkpoint_at: Option<Instant>,
     checkpoint_wanted: bool,
@@ -80,27 +95,35 @@ pub struct Coordinator {
     error: Option<Error>,
     /// Whether a terminal checkpoint is written.
     complete: bool,
+    /// What the tasks of a restart must be told again: to stop, with or without a drain, and the taps.
+    stop: Option<bool>,
+    taps: Vec<(Ports, TapSender)>,
 }
 
 impl Coordinator {
     pub fn new(
         control: Control,
+        launcher: Launcher,
         tasks: Vec<TaskHandle>,
         first: Barrier,
         checkpointing: Option<Checkpointing>,
     ) -> Self {
         Coordinator {
             control,
+            launcher,
             tasks: tasks.into_iter().map(|task| (task, TaskState::Running)).collect(),
             checkpointing,
             round: Some(Round::new(first, None)),
             requests: VecDeque::new(),
+            first_id: first.id,
             last_id: first.id,
             checkpoint_at: None,
             checkpoint_wanted: false,
             phase: Phase::Running,
             error: None,
             complete: false,
+            stop: None,
+            taps: Vec::new(),
         }
     }
 
@@ -116,6 +139,8 @@ impl Coordinator {
             match inbox.recv_timeout(until.saturating_duration_since(Instant::now())) {
                 Ok(Event::Report(task, report)) => self.on_report(task, report),
                 Ok(Event::Command(command)) => self.on_command(command),
+                Ok(Event::Prepared) => self.on_prepared(),
+                Ok(Event::Lost) => self.on_lost(&inbox),
                 Err(_) => {}
             }
             let now = Instant::now();
@@ -126,6 +151,8 @@ impl Coordinator {
             }
             if tick_at <= now {
                 tick_at = now + TICK;
+                self.taps.retain(|(_, tap)| tap.offer(&[]));
+                self.launcher.crew.iter().for_each(|crew| crew.survey(SURVEY));
                 self.control.live().samples.tick(&self.control.metrics);
                 let why = format!(
                     "it did not get through the job within {PATIENCE:?}; a sink may be stalled"
@@ -143,23 +170,34 @@ impl Coordinator {
         self.tasks.iter().all(|(task, state)| wanted(task, *state))
     }
 
-    /// A task that has ended takes no mail, and needs none.
+    /// It reaches the tasks of this process, which include all sources and sinks.
     fn send(&self, to: impl Fn(&TaskHandle) -> bool, mail: impl Fn() -> Mail) {
         for (task, _) in self.tasks.iter().filter(|(task, _)| to(task)) {
-            task.mailbox.put(mail());
+            task.put(mail());
         }
+    }
+
+    fn tell(&self, order: Order) {
+        self.launcher.crew.iter().for_each(|crew| crew.tell(order.clone()));
     }
 
     fn on_command(&mut self, command: Command) {
         match command {
             Command::Stop { drain } => {
                 let drain = drain || self.checkpointing.is_none();
+                self.stop = Some(drain);
                 self.send(|task| task.is_source, || Mail::Stop { drain });
                 if self.error.is_none() {
                     self.control.live().state = JobState::Stopping;
                 }
             }
             Command::Cancel => self.cancel(Error::Cancelled),
+            // Its operators were opened by workers that have gone since.
+            Command::Errand(Errand::Swap(swap), reply)
+                if let Some(why) = swap.crew.as_ref().and_then(|crew| crew.loss()) =>
+            {
+                let _ = reply.send(Err(Error::Refused(why)));
+            }
             Command::Errand(errand, reply) if self.phase == Phase::Running => {
                 self.requests.push_back(Request {
                     errand,
@@ -170,7 +208,9 @@ impl Coordinator {
             Command::Errand(..) => {}
             Command::Tap(ports, tap, attached) => {
                 self.send(|_| true, || Mail::Tap(ports.clone(), tap.clone()));
-                let _ = attached.send(());
+                let crew = self.launcher.crew.as_ref();
+                let _ = attached.send(crew.map(|crew| crew.tap(&ports, tap.clone())));
+                self.taps.push((ports, tap));
             }
         }
     }
@@ -180,6 +220,8 @@ impl Coordinator {
             Report::Passed(states) => self.on_passed(task, states),
             Report::Vote(vote) => self.on_vote(vote),
             Report::CheckpointWanted => self.checkpoint_wanted = true,
+            // A worker's last words may come after its death is known.
+            Report::Halted | Report::Finished if self.tasks[task].1 == TaskState::Exited => {}
             Report::Halted => self.tasks[task].1 = TaskState::Halted,
             Report::Finished => self.tasks[task].1 = TaskState::Finished,
             Report::Failed(error) => {
@@ -208,15 +250,15 @@ impl Coordinator {
         self.error.get_or_insert(error);
         if !matches!(self.phase, Phase::Closing(Some(_))) {
             self.enter(Phase::Closing(Some(Instant::now() + CANCEL)));
-            for (task, _) in &self.tasks {
-                task.mailbox.put_first(Mail::Cancel);
-            }
+            self.tasks.iter().for_each(|(task, _)| task.cancel());
+            self.tell(Order::Cancel);
         }
     }
 
     fn close(&mut self) {
         self.enter(Phase::Closing(None));
         self.send(|_| true, || Mail::Close);
+        self.tell(Order::Close);
     }
 
     fn next_round(&mut self) {
@@ -245,6 +287,7 @@ impl Coordinator {
     }
 
     fn finish(self) -> Result {
+        drop(self.launcher);
         let (graphs, status) = (self.control.graphs(), self.control.status());
         for step in &status.steps {
             let (id, late) = (&step.id, step.late);

@@ -1,6 +1,7 @@
 //! The life of one barrier: the checkpoint that it makes, and the swap or savepoint that it serves.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::{Coordinator, Phase, Request, TaskState};
@@ -9,6 +10,7 @@ use crate::checkpoint::{Checkpoint, Chunk, restore};
 use crate::exchange::Barrier;
 use crate::job::status::CheckpointStatus;
 use crate::job::swap::{Swap, Version};
+use crate::job::workers::Order;
 use crate::task::Mail;
 use crate::time::epoch_micros;
 use crate::{Error, Result};
@@ -18,6 +20,8 @@ pub struct Checkpointing {
     pub every: Duration,
     /// Checkpoints before this id are of another run, and go once this run has one.
     pub oldest: u64,
+    /// The file that a restart goes back to. Without one it begins anew.
+    pub last: Option<PathBuf>,
 }
 
 /// Work that needs a barrier.
@@ -33,6 +37,8 @@ pub struct Round {
     terminal: bool,
     passed: usize,
     states: BTreeMap<usize, Vec<Chunk>>,
+    /// How many workers have yet to give a swap's operators to their tasks.
+    unprepared: usize,
     /// The votes that a swap still needs.
     votes_due: usize,
     /// Whether the snapshots may hold the state of a swap that was called off.
@@ -47,6 +53,7 @@ impl Round {
             terminal: true,
             passed: 0,
             states: BTreeMap::new(),
+            unprepared: 0,
             votes_due: 0,
             void: false,
         }
@@ -60,11 +67,27 @@ impl Coordinator {
             round.votes_due = swap.successors.len();
             // A task reads its mail before it acts on a barrier, so this reaches each in time.
             for (task, successors) in std::mem::take(&mut swap.successors) {
-                self.tasks[task].0.mailbox.put(Mail::Prepare(successors));
+                self.tasks[task].0.put(Mail::Prepare(successors));
             }
+            // A worker's mail comes by another way than its barriers, and so is waited for.
+            round.unprepared = swap.crew.as_ref().map_or(0, |crew| crew.len());
+            self.tell(Order::Prepare);
         }
         self.round = Some(round);
-        self.send(|task| task.is_source, || Mail::Barrier(barrier));
+        self.send_barrier();
+    }
+
+    fn send_barrier(&self) {
+        if let Some(Round { barrier, unprepared: 0, .. }) = self.round {
+            self.send(|task| task.is_source, || Mail::Barrier(barrier));
+        }
+    }
+
+    pub(super) fn on_prepared(&mut self) {
+        if let Some(round) = self.round.as_mut().filter(|round| round.unprepared > 0) {
+            round.unprepared -= 1;
+            self.send_barrier();
+        }
     }
 
     /// Refuses the requests that are `hopeless`. A barrier that one had sent runs on, to no effect.
@@ -91,6 +114,7 @@ impl Coordinator {
     fn answer(&mut self, request: Request, outcome: Result) {
         if let Errand::Swap(swap) = request.errand {
             self.send(|_| true, || Mail::Verdict(outcome.is_ok()));
+            self.tell(Order::Verdict(outcome.is_ok()));
             if outcome.is_ok() {
                 self.control.live().version = swap.version;
             }
@@ -166,8 +190,12 @@ impl Coordinator {
             Error::io(format!("{what} failed: cannot write to {}", store.dir().display()))
         };
 
-        if let Some(Checkpointing { store, oldest, .. }) = &self.checkpointing {
+        if let Some(Checkpointing { store, oldest, last, .. }) = &mut self.checkpointing {
             store.add(&checkpoint, *oldest).map_err(failed(&format!("checkpoint {id}"), store))?;
+            *last = Some(store::file_of(store.dir(), id));
+            if id > self.first_id {
+                self.launcher.fruitless = 0;
+            }
             self.complete = terminal;
             self.send(|_| true, || Mail::Commit);
             let size = |chunks: &[Chunk]| chunks.iter().map(|chunk| chunk.bytes.len() as u64).sum();

@@ -27,6 +27,7 @@ pub fn render(status: &Status) -> String {
     let stopping = f64::from(status.state == JobState::Stopping);
     out.single("uptime_seconds", "How long the job has run.", Some(status.uptime_seconds));
     out.single("stopping", "1 while the job finishes what it has read.", Some(stopping));
+    out.single("restarts_total", "Restarts after a worker died.", Some(status.restarts.into()));
 
     for (name, help, figure) in OF_STEPS {
         let sample = |step| Some((of_step(step, &[]), figure(step)?));

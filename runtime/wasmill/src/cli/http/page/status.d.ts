@@ -10,6 +10,8 @@ interface Status {
   swaps: SwapStatus[];
   recent_errors: ErrorStatus[];
   checkpoint: { id: number; time: number; bytes: Record<string, number> } | null;
+  workers: { pid: number; subtasks: string[] }[];
+  restarts: number;
 }
 
 interface StepStatus {

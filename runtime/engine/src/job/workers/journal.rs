@@ -1,0 +1,137 @@
+//! Lets a source that cannot replay, such as a socket, outlast a restart of the workers. It stays
+//! open, and what it has emitted since the last checkpoint is kept, to be emitted again.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+use wasmill_abi::{Frame, Frames};
+
+use super::crew::lock;
+use crate::connector::{InputStatus, SourceOutput, SourceReader};
+use crate::graph::Output;
+use crate::{Error, Result};
+
+/// While checkpoints fail, input piles up. This is where the job gives up.
+const MAX_KEPT: usize = 1 << 30;
+const OUTPUTS: [Output; 2] = [Output::Main, Output::Errors];
+
+type Readers = Vec<Box<dyn SourceReader>>;
+
+/// The journals of each stream node that has any.
+#[derive(Default)]
+pub struct Journals(BTreeMap<usize, Vec<Arc<Mutex<Journal>>>>);
+
+struct Journal {
+    reader: Box<dyn SourceReader>,
+    was_empty: bool,
+    has_ended: bool,
+    /// What each poll gave to each of [`OUTPUTS`], and the size of it all.
+    batches: VecDeque<[Vec<u8>; 2]>,
+    bytes: usize,
+    /// How many batches the present task has had, and had at its last snapshot.
+    emitted: usize,
+    in_snapshot: usize,
+    /// The bytes that it has had since that snapshot.
+    staged: usize,
+}
+
+struct JournaledReader(Arc<Mutex<Journal>>);
+
+impl Journals {
+    /// The readers of `node`, from its last checkpoint on. Only the first call needs to `open` them.
+    pub fn readers(
+        &mut self,
+        node: usize,
+        open: impl FnOnce() -> Result<Readers>,
+    ) -> Result<Readers> {
+        if !self.0.contains_key(&node) {
+            self.0.insert(node, open()?.into_iter().map(Journal::new).collect());
+        }
+        let rewind = |shared: &Arc<Mutex<Journal>>| {
+            let mut journal = lock(shared);
+            (journal.emitted, journal.in_snapshot, journal.staged) = (0, 0, 0);
+            Box::new(JournaledReader(shared.clone())) as _
+        };
+        Ok(self.0[&node].iter().map(rewind).collect())
+    }
+}
+
+fn size(batch: &[Vec<u8>; 2]) -> usize {
+    batch.iter().map(Vec::len).sum()
+}
+
+impl Journal {
+    fn new(reader: Box<dyn SourceReader>) -> Arc<Mutex<Self>> {
+        Arc::new(Mutex::new(Journal {
+            was_empty: reader.is_empty(),
+            reader,
+            has_ended: false,
+            batches: VecDeque::new(),
+            bytes: 0,
+            emitted: 0,
+            in_snapshot: 0,
+            staged: 0,
+        }))
+    }
+
+    fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
+        let mut status = InputStatus::MoreAvailable;
+        if let Some(batch) = self.batches.get(self.emitted) {
+            for (output, frames) in OUTPUTS.into_iter().zip(batch) {
+                let records = Frames::new(frames).filter(Frame::is_record).count();
+                out.cx.records(output, records).extend_from_slice(frames);
+            }
+        } else if self.has_ended {
+            return Ok(InputStatus::EndOfInput);
+        } else if self.bytes > MAX_KEPT {
+            let why = "more than 1GiB of input waits for a checkpoint to succeed";
+            return Err(Error::Worker(format!("step `{}`: {why}", out.cx.step())));
+        } else {
+            status = self.reader.poll(waker, out)?;
+            self.has_ended = status == InputStatus::EndOfInput;
+            // The chain was drained, so the outputs hold nothing older.
+            let batch = OUTPUTS.map(|output| out.cx.records(output, 0).clone());
+            if size(&batch) == 0 {
+                return Ok(status);
+            }
+            self.bytes += size(&batch);
+            self.batches.push_back(batch);
+        }
+        self.staged += size(&self.batches[self.emitted]);
+        self.emitted += 1;
+        Ok(status)
+    }
+}
+
+impl SourceReader for JournaledReader {
+    fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
+        lock(&self.0).poll(waker, out)
+    }
+
+    fn stop(&mut self) {
+        lock(&self.0).reader.stop();
+    }
+
+    fn is_empty(&self) -> bool {
+        lock(&self.0).was_empty
+    }
+
+    fn staged(&self) -> usize {
+        lock(&self.0).staged
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        let mut journal = lock(&self.0);
+        (journal.in_snapshot, journal.staged) = (journal.emitted, 0);
+        journal.reader.snapshot()
+    }
+
+    fn commit(&mut self) {
+        let journal = &mut *lock(&self.0);
+        let durable = std::mem::take(&mut journal.in_snapshot);
+        journal.bytes -= journal.batches.drain(..durable).map(|batch| size(&batch)).sum::<usize>();
+        journal.emitted -= durable;
+        journal.reader.commit();
+    }
+}

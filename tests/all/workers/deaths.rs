@@ -1,0 +1,114 @@
+//! SIGKILL of a worker, and of the parent.
+
+use std::io::Write;
+use std::net::TcpListener;
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use wasmill_tests::wait_until;
+
+use super::{TWO, kill_worker, workers};
+use crate::control::rig::*;
+
+const WRITE: &str = "{ id = 'out', sink = 'file', path = 'out.txt' }";
+
+/// A process that nobody has waited for yet counts as gone.
+fn is_gone(pid: Pid) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.map_or_else(|_| test_kill_process(pid).is_err(), |stat| stat.contains(") Z "))
+}
+
+#[test]
+fn killed_workers_lose_and_repeat_nothing_from_file_to_file() {
+    const KILLS: usize = 6;
+    // It is followed, so that the job lasts as long as the test needs it.
+    let source = "{ id = 'in', source = 'file', path = 'in.txt', follow = true, rate = 20000 }";
+    let dir = folder(OFTEN, &[source, SPLIT, COUNT, WRITE]);
+    dir.write("in.txt", "");
+    let (mut job, mut written) = (dir.spawn(TWO), String::new());
+    for kill in 0..KILLS {
+        workers(&dir, kill);
+        let input = std::fs::File::options().append(true).open(dir.path("in.txt"));
+        input.unwrap().write_all(keys(5000).as_bytes()).unwrap();
+        wait_until("there is more output", || dir.read("out.txt").len() > written.len());
+        let before = std::mem::replace(&mut written, dir.read("out.txt"));
+        assert!(written.starts_with(&before), "output was taken back");
+        kill_worker(&dir, kill);
+    }
+    wait_until("all is written", || dir.read("out.txt").lines().count() >= 5000 * KILLS);
+    workers(&dir, KILLS);
+    job.signal(Signal::TERM);
+    job.wait().ok().says(&["died with signal: 9", "restarts from its last checkpoint"]);
+    assert_exact(&dir.read("out.txt"), 5000 * KILLS);
+}
+
+#[test]
+fn a_socket_stays_connected_and_what_it_read_since_the_checkpoint_is_not_lost() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let source = format!("{{ id = 'in', source = 'socket', address = '{address}' }}");
+    let dir = folder(ON, &[&source, SPLIT, COUNT, WRITE]);
+    let (job, mut peer) = (dir.spawn(TWO), server.accept().unwrap().0);
+    peer.write_all(keys(100).as_bytes()).unwrap();
+    await_step(&dir, "out", |out| out["records"] == 100);
+    dir.wasmill(&["savepoint", "job", "saved"]).ok();
+    peer.write_all((keys(200) + "half").as_bytes()).unwrap();
+    await_step(&dir, "out", |out| out["records"] == 300);
+    kill_worker(&dir, 0);
+    kill_worker(&dir, 1);
+    peer.write_all(b"way\n").unwrap();
+    drop(peer);
+    job.wait().ok();
+    assert!(assert_exact(&dir.read("out.txt"), 301).contains_key("halfway"));
+}
+
+#[test]
+fn a_job_that_is_stopping_restarts_and_then_stops() {
+    let mut job = Live::start(folder(ON, &[IN, SPLIT, COUNT, WRITE]), TWO);
+    job.run.send(keys(100));
+    await_step(&job.dir, "out", |out| out["records"] == 100);
+    let stuck = workers(&job.dir, 0)[0];
+    kill_process(stuck, Signal::STOP).unwrap();
+    job.run.signal(Signal::TERM);
+    wait_until("the job is stopping", || job.run.stderr().contains("stopping"));
+    kill_process(stuck, Signal::KILL).unwrap();
+    job.run.wait().ok().says(&["restarts"]);
+    assert_exact(&job.dir.read("out.txt"), 100);
+    // It was a stop, and not the end of the input.
+    job.dir.wasmill(TWO).ok().says(&["resuming"]);
+}
+
+#[test]
+fn without_checkpoints_a_dead_worker_fails_the_job() {
+    let job = Live::start(folder(OFF, COUNTING), TWO);
+    let all = workers(&job.dir, 0);
+    let died = format!("worker 1 (pid {}) died", kill_worker(&job.dir, 0));
+    job.run.wait().fails(1, &[&died, "no checkpoint", "[checkpoint]"]);
+    assert!(all.into_iter().all(is_gone));
+}
+
+#[test]
+fn restarts_that_get_no_further_are_bounded() {
+    let job = Live::start(
+        folder(ON, &[IN, "{ id = 'n', key_by = { constant = 'k' }, reduce = 'count' }", PRINT]),
+        TWO,
+    );
+    kill_worker(&job.dir, 0);
+    workers(&job.dir, 1);
+    // A further checkpoint starts the count anew.
+    job.dir.wasmill(&["savepoint", "job", "saved"]).ok();
+    (1..=11).for_each(|restarts| _ = kill_worker(&job.dir, restarts));
+    job.run.wait().fails(1, &["restarted 10 times without getting to a further checkpoint"]);
+}
+
+#[test]
+fn no_worker_outlives_a_parent_that_is_killed() {
+    let mut job = Live::start(folder(OFF, &[IN, "{ flat_map = 'faulty.misbehave' }", PRINT]), TWO);
+    job.answers("one\ntwo", &["one", "two"]);
+    let all = workers(&job.dir, 0);
+    job.run.send("loop\nloop\n");
+    if cfg!(target_os = "linux") {
+        kill_process(all[0], Signal::STOP).unwrap();
+    }
+    job.run.signal(Signal::KILL);
+    wait_until("the workers are gone", || all.iter().copied().all(is_gone));
+}
