@@ -120,6 +120,7 @@
         <version>3.5.2</version>
         <configuration>
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+          <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <environmentVariables>
             <WASMILL_HOME>${wasmill.target}/test-home</WASMILL_HOME>
