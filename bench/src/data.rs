@@ -6,6 +6,8 @@ use fastrand::Rng;
 use crate::rig::Rig;
 
 pub const WORDS_A_LINE: usize = 10;
+/// The words of [`short_text`].
+pub const SHORT_TEXT: usize = 10_000;
 /// Keys for the `count` step of [`wordcount`].
 pub const ROLLING: &str = r#"reduce = "words.add""#;
 pub const WINDOWED: &str = r#"reduce = "words.add", window = { tumbling = "5s" }"#;
@@ -48,6 +50,11 @@ pub fn halves(
 ) -> Result<()> {
     std::fs::create_dir_all(rig.path(folder))?;
     (0..2).try_for_each(|half| rig.lines(&format!("{folder}/{half}.txt"), count / 2, &mut line))
+}
+
+/// A folder of so few words that a job can print every running count.
+pub fn short_text(rig: &Rig, folder: &str) -> Result<()> {
+    halves(rig, folder, SHORT_TEXT / WORDS_A_LINE, zipf_lines(50_000))
 }
 
 /// One line of the `events` example's input.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
 use crate::chart::{self, Better, Panel};
-use crate::data::{self, ROLLING, WINDOWED, WORDS_A_LINE};
+use crate::data::{self, ROLLING, SHORT_TEXT, WINDOWED};
 use crate::digest::Digest;
 use crate::jvm::Jvm;
 use crate::rig::{Figure, Rig, Target, compare, row};
@@ -112,13 +112,13 @@ fn sliding(rig: &Rig, jvm: &Jvm) -> Result<[Panel; 2]> {
 
 /// The rolling word count of a short text, with every running count printed and compared.
 fn first_result(rig: &Rig, jvm: &Jvm) -> Result<Panel> {
-    data::halves(rig, "short", 10_000 / WORDS_A_LINE, data::zipf_lines(50_000))?;
+    data::short_text(rig, "short")?;
     let mut job = rig.job("short", &data::wordcount("short", ROLLING, "stdout"))?;
     let mut peer = jvm.job(&["WordCount", "printed", "short"]);
     let mut waits = [Vec::new(), Vec::new()];
     for _ in 0..jvm.turns() {
         let ((ours, found), (flink, expected)) = (first_line(&mut job)?, first_line(&mut peer)?);
-        ensure!(found == expected && found.count == 10_000, "the running counts differ");
+        ensure!(found == expected && found.count == SHORT_TEXT as u64, "the running counts differ");
         waits[0].push(ours);
         waits[1].push(flink);
     }
@@ -127,7 +127,7 @@ fn first_result(rig: &Rig, jvm: &Jvm) -> Result<Panel> {
 }
 
 /// The milliseconds until the command prints, and all that it prints.
-pub fn first_line(command: &mut Command) -> Result<(f64, Digest)> {
+fn first_line(command: &mut Command) -> Result<(f64, Digest)> {
     let start = Instant::now();
     let mut job = command.stdout(Stdio::piped()).spawn()?;
     let mut output = BufReader::new(job.stdout.take().context("no pipe")?);

@@ -33,8 +33,21 @@ fn set_up(script: &str) -> Result<bool> {
 }
 
 impl<'a> Jvm<'a> {
-    /// None, after saying why, if the machine lacks something.
+    /// With the jobs in Java. None, after saying why, if the machine lacks something.
     pub fn new(rig: &'a Rig) -> Result<Option<Self>> {
+        Self::compile(rig, &["WordCount.java", "Sliding.java"], None)
+    }
+
+    /// With the word count in Java and in Wasm.
+    pub fn with_binding(rig: &'a Rig) -> Result<Option<Self>> {
+        if !set_up("scripts/build-flink")? {
+            return Ok(None);
+        }
+        let binding = repo("target/flink/wasmill-flink.jar");
+        Self::compile(rig, &["WordCount.java", "WasmWordCount.java"], Some(binding))
+    }
+
+    fn compile(rig: &'a Rig, jobs: &[&str], jar: Option<PathBuf>) -> Result<Option<Self>> {
         if Command::new("javac").arg("-version").output().is_err() {
             return skip("the rows with Flink", "it needs a JDK").map(|()| None);
         }
@@ -42,15 +55,15 @@ impl<'a> Jvm<'a> {
             return Ok(None);
         }
         let (sources, classes) = (repo("bench/flink"), rig.path("classes"));
-        let class_path = std::env::join_paths([&classes, &sources, &repo(".tools/flink/lib/*")])?;
+        let flink = repo(".tools/flink/lib/*");
+        let class_path =
+            std::env::join_paths([&classes, &sources, &flink].into_iter().chain(&jar))?;
         let mut javac = Command::new("javac");
-        javac
-            .args(["-proc:none", "-Xlint:all,-path", "-cp"])
-            .arg(&class_path)
-            .arg("-d")
-            .arg(classes);
-        javac.args(["WordCount.java", "Sliding.java"]).current_dir(sources);
-        ensure!(javac.status()?.success(), "Flink's jobs do not compile");
+        javac.args(["-proc:none", "-cp"]).arg(&class_path).arg("-d").arg(classes);
+        ensure!(
+            javac.args(jobs).current_dir(sources).status()?.success(),
+            "a job does not compile"
+        );
         Ok(Some(Jvm { rig, class_path }))
     }
 
@@ -64,6 +77,7 @@ impl<'a> Jvm<'a> {
         let (mut java, scratch) = (Command::new("java"), self.rig.path(""));
         java.args(FLAGS).arg(format!("-Djava.io.tmpdir={}", scratch.display()));
         java.arg("-cp").arg(&self.class_path).args(args).current_dir(scratch);
+        java.env("WASMILL_HOME", self.rig.path("home"));
         java
     }
 }

@@ -1,6 +1,7 @@
 //! `make bench`. Every figure is measured beside its peer in the same run. `docs/performance.md`
 //! has the method and the current figures.
 
+mod beyond;
 mod calls;
 mod cases;
 mod chart;
@@ -33,6 +34,7 @@ const GROUPS: &[Group] = &[
     ("latency", latency::rows),
     ("wordcount", wordcount::rows),
     ("scaling", scaling::rows),
+    ("beyond", beyond::rows),
     ("calls", calls::rows),
     ("faults", faults::rows),
     ("time", time::rows),
