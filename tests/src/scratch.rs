@@ -16,6 +16,17 @@ pub fn wasm(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("{name}.wasm is not built; run `make build test-guests`"))
 }
 
+/// Makes a `WASMILL_HOME` in `dir`, with the compile cache that all tests share.
+pub(crate) fn home(dir: &Path) -> PathBuf {
+    let (home, cache) = (dir.join("home"), repo("target/test-cache"));
+    fs::DirBuilder::new().recursive(true).create(&cache).unwrap();
+    fs::set_permissions(&cache, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    fs::create_dir_all(&home).unwrap();
+    // It is there already from the second command on, or if the test made its own.
+    let _ = std::os::unix::fs::symlink(cache, home.join("cache"));
+    home
+}
+
 /// A temporary folder that the binary runs in.
 pub struct Scratch(tempfile::TempDir);
 
@@ -55,17 +66,11 @@ impl Scratch {
         String::from_utf8(fs::read(self.path(name)).unwrap_or_default()).unwrap()
     }
 
-    /// The binary with `args`, in this folder. All tests share one compile cache.
+    /// The binary with `args`, in this folder.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(repo("target/release/wasmill"));
         command.args(args).current_dir(self.0.path()).env_remove("WASMILL_LOG");
-        command.env("WASMILL_HOME", self.path("home"));
-        let cache = repo("target/test-cache");
-        fs::DirBuilder::new().recursive(true).create(&cache).unwrap();
-        fs::set_permissions(&cache, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
-        fs::create_dir_all(self.path("home")).unwrap();
-        // It is there already from the second command on, or if the test made its own.
-        let _ = std::os::unix::fs::symlink(cache, self.path("home/cache"));
+        command.env("WASMILL_HOME", home(self.0.path()));
         command
     }
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Wasmill: its interface may change in any release.
 
+pub mod foreign;
 mod format;
 pub mod kafka;
 mod sink;

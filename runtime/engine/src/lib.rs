@@ -9,6 +9,7 @@ pub mod element;
 mod error;
 mod exchange;
 pub mod fault;
+pub mod foreign;
 pub mod graph;
 pub mod harness;
 pub mod job;

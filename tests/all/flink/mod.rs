@@ -1,1 +1,7 @@
 //! Modules and job files on a real Flink cluster.
+
+mod connectors;
+mod faults;
+mod refusals;
+mod results;
+mod rig;

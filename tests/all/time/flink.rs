@@ -7,7 +7,7 @@ use wasmill_tests::{Scratch, repo};
 
 use super::{PRINT_JSON, steps, text};
 
-fn row(record: &Value) -> String {
+pub fn row(record: &Value) -> String {
     let value = &record["value"];
     match (record.get("window_start"), text(&record["key"])) {
         (Some(start), key) => format!("{key}\t{start}\t{}\t{value}", record["window_end"]),

@@ -5,7 +5,7 @@ mod batching;
 mod combining;
 mod event_time;
 mod examples;
-mod flink;
+pub mod flink;
 mod keys;
 mod metrics;
 mod model;

@@ -1,8 +1,8 @@
-//! Runs Kafka's Java programs.
+//! Runs Java programs, such as Kafka's, so that none outlives the tests.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
 
 /// For a quick start in little memory.
 const FLAGS: &[&str] = &[
@@ -16,7 +16,7 @@ const FLAGS: &[&str] = &[
 /// Runs its arguments until its standard input gives a line or is closed, as it is however this
 /// process ends. Only a line keeps the folder.
 const WATCHDOG: &str = r#"
-"$@" </dev/null >>broker.log 2>&1 &
+"$@" </dev/null >>jvm.log 2>&1 &
 trap '' INT TERM HUP
 read -r keep
 kill -9 $!
@@ -28,25 +28,28 @@ fn repo() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-/// Makes sure of the jars. An error says what the machine lacks.
-pub fn fetch() -> Result<(), String> {
-    static FETCHED: OnceLock<Result<(), String>> = OnceLock::new();
-    let fetch = || {
-        let output = Command::new(repo().join("scripts/fetch-kafka")).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        match output.status.code() {
-            Some(0) => Ok(()),
-            Some(3) => Err(said),
-            _ => panic!("scripts/fetch-kafka failed:\n{said}"),
-        }
-    };
-    FETCHED.get_or_init(fetch).clone()
+/// Runs one of the scripts that provide jars. An error says what the machine lacks.
+pub fn provide(script: &str) -> Result<(), String> {
+    let output = Command::new(repo().join(script)).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    match output.status.code() {
+        Some(0) => Ok(()),
+        Some(3) => Err(said),
+        _ => panic!("{script} failed:\n{said}"),
+    }
+}
+
+/// A JVM with this class path.
+pub fn jvm(jars: impl AsRef<OsStr>) -> Command {
+    let mut java = Command::new("java");
+    java.args(FLAGS).arg("-cp").arg(jars);
+    java
 }
 
 /// A JVM that runs `class` with Kafka's jars.
 pub fn java(class: &str) -> Command {
-    let mut java = Command::new("java");
-    java.args(FLAGS).arg("-cp").arg(repo().join(".tools/kafka/lib/*")).arg(class);
+    let mut java = jvm(repo().join(".tools/kafka/lib/*"));
+    java.arg(class);
     java
 }
 
@@ -56,14 +59,16 @@ pub fn run(command: &mut Command) {
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&said));
 }
 
-/// The broker's JVM, under its watchdog.
+/// A server's JVM, under its watchdog.
 pub struct Server(Child);
 
 impl Server {
-    pub fn start(dir: &Path) -> Self {
-        let (java, mut shell) = (java("kafka.Kafka"), Command::new("sh"));
+    /// Runs `java` in `dir`, which gets its output as `jvm.log`, and is removed with it.
+    pub fn start(dir: &Path, java: &Command) -> Self {
+        let mut shell = Command::new("sh");
         shell.args(["-c", WATCHDOG]).arg(dir).arg(java.get_program()).args(java.get_args());
-        shell.arg("server.properties").current_dir(dir);
+        shell.envs(java.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.current_dir(dir);
         Server(
             shell
                 .stdin(Stdio::piped())

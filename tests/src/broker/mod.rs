@@ -1,15 +1,16 @@
 //! A real Apache Kafka broker on loopback, for the tests and the benchmarks.
 
 mod admin;
-mod jvm;
+pub(crate) mod jvm;
 
 use std::fs;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub use jvm::java;
-use jvm::{Server, fetch, run};
+use jvm::{Server, provide, run};
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, Producer};
 
@@ -69,7 +70,8 @@ impl Broker {
     /// Fetches, formats and starts a broker. `secured` adds the second listener, and `settings` are
     /// further lines of its configuration. An error says what the machine lacks.
     pub fn start(secured: bool, settings: &str) -> Result<Broker, String> {
-        fetch()?;
+        static FETCHED: OnceLock<Result<(), String>> = OnceLock::new();
+        FETCHED.get_or_init(|| provide("scripts/fetch-kafka")).clone()?;
         let dir = tempfile::Builder::new().prefix("kafka").tempdir().unwrap();
         let [address, secured_address, controller] = free_addresses();
         let mut listeners = format!("PLAINTEXT://{address}");
@@ -93,7 +95,7 @@ impl Broker {
         run(java("kafka.tools.StorageTool").args(format).current_dir(&dir));
 
         let dir = dir.keep();
-        let broker = Broker { address, secured_address, server: Server::start(&dir), dir };
+        let broker = Broker { address, secured_address, server: serve(&dir), dir };
         broker.await_ready();
         Ok(broker)
     }
@@ -106,7 +108,7 @@ impl Broker {
     /// Kills it with SIGKILL, and starts it again with its files and ports.
     pub fn crash_and_restart(&mut self) {
         self.server.kill_and_keep_files();
-        self.server = Server::start(&self.dir);
+        self.server = serve(&self.dir);
         self.await_ready();
     }
 
@@ -121,15 +123,19 @@ impl Broker {
             self.client(&[("reconnect.backoff.max.ms", "200")]).create().unwrap();
         let start = Instant::now();
         while client.client().fetch_metadata(None, Duration::from_secs(1)).is_err() {
-            let log = fs::read_to_string(self.dir.join("broker.log")).unwrap_or_default();
+            let log = fs::read_to_string(self.dir.join("jvm.log")).unwrap_or_default();
             let is_hopeless = start.elapsed() > 2 * PATIENCE || log.contains("Exiting Kafka");
             assert!(!is_hopeless, "the broker did not start:\n{log}");
         }
     }
 }
 
+fn serve(dir: &Path) -> Server {
+    Server::start(dir, java("kafka.Kafka").arg("server.properties"))
+}
+
 /// Below the ports that the system hands out, so that none is taken while the broker is down.
-fn free_addresses<const N: usize>() -> [String; N] {
+pub(crate) fn free_addresses<const N: usize>() -> [String; N] {
     let bind = || TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..30_000)));
     let held = [(); N].map(|()| std::iter::repeat_with(bind).take(1000).flatten().next().unwrap());
     held.map(|listener| listener.local_addr().unwrap().to_string())

@@ -3,6 +3,7 @@
 //! No guest code runs on a Java thread, whose stack is too small and whose signals are the JVM's.
 //! Each function has a [`Worker`], and the Java thread waits for it.
 
+mod job;
 mod modules;
 mod worker;
 

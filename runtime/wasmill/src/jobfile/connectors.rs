@@ -30,7 +30,7 @@ pub const KEYS: &[&str] = &[
 const READING: &[&str] = &["format", "encoding", "delimiter", "decimal", "header", "columns"];
 const WRITING: &[&str] = &["format", "envelope", "delimiter", "decimal", "columns", "zone", "bom"];
 
-const FORMATS: [(&str, Format); 3] =
+pub const FORMATS: [(&str, Format); 3] =
     [("text", Format::Text), ("jsonl", Format::Jsonl), ("csv", Format::Csv)];
 const MODES: [(&str, FileMode); 3] = [
     ("create", FileMode::Create),

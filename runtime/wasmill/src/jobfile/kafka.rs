@@ -13,13 +13,13 @@ pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery"];
 
 const FORMATS: [(&str, Format); 3] =
     [("text", Format::Text), ("jsonl", Format::Jsonl), ("bytes", Format::Bytes)];
-const DELIVERIES: [(&str, Delivery); 4] = [
+pub const DELIVERIES: [(&str, Delivery); 4] = [
     ("exactly_once", Delivery::ExactlyOnce),
     ("at_least_once", Delivery::AtLeastOnce),
     ("exactly-once", Delivery::ExactlyOnce),
     ("at-least-once", Delivery::AtLeastOnce),
 ];
-const STARTS: [(&str, KafkaOffset); 6] = [
+pub const STARTS: [(&str, KafkaOffset); 6] = [
     ("earliest", KafkaOffset::Earliest),
     ("latest", KafkaOffset::Latest),
     ("committed", KafkaOffset::Committed),
@@ -27,7 +27,7 @@ const STARTS: [(&str, KafkaOffset); 6] = [
     ("end", KafkaOffset::Latest),
     ("group", KafkaOffset::Committed),
 ];
-const ENDS: [(&str, KafkaOffset); 2] =
+pub const ENDS: [(&str, KafkaOffset); 2] =
     [("latest", KafkaOffset::Latest), ("end", KafkaOffset::Latest)];
 /// Epoch milliseconds from 1973 to 9999. A smaller number is more likely an offset, or seconds.
 const MILLIS: std::ops::Range<i64> = 100_000_000_000..253_402_300_800_000;
@@ -46,28 +46,39 @@ pub fn sink(table: &Table<'_>) -> Parsed<Sink> {
     Ok(Sink::kafka(topic(table, Role::Sink)?).format(format(table)?))
 }
 
-fn format(table: &Table<'_>) -> Parsed<Format> {
+pub fn format(table: &Table<'_>) -> Parsed<Format> {
     Ok(table.read("format", |format| format.choice(&FORMATS))?.unwrap_or_default())
 }
 
-fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
+/// With commas between them.
+pub fn brokers(table: &Table<'_>) -> Parsed<String> {
     let brokers = table.require("brokers", "\"127.0.0.1:9092\"")?.one_or_many();
-    let brokers = brokers.into_iter().map(Value::string).collect::<Parsed<Vec<_>>>()?;
-    let topic = Kafka::new(&brokers.join(","), &table.require("topic", "\"events\"")?.string()?);
+    Ok(brokers.into_iter().map(Value::string).collect::<Parsed<Vec<_>>>()?.join(","))
+}
+
+fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
+    let topic = Kafka::new(&brokers(table)?, &table.require("topic", "\"events\"")?.string()?);
     table.entries().try_fold(topic, |topic, entry| {
         Ok(match entry.key {
             "group" => topic.group(&entry.string()?),
             "start" => topic.start(offset(entry, &STARTS)?),
             "until" => topic.until(offset(entry, &ENDS)?),
             "delivery" => topic.delivery(entry.choice(&DELIVERIES)?),
-            "properties" => properties(topic, role, "", &entry.table()?)?,
+            "properties" => {
+                let mut topic = topic;
+                for Property { name, value, place } in properties("", &entry.table()?)? {
+                    check_property(role, &name, &value).map_err(|why| place.mistake(why))?;
+                    topic = topic.property(&name, &value);
+                }
+                topic
+            }
             _ => topic,
         })
     })
 }
 
 /// One of `names`, a date, or epoch milliseconds.
-fn offset(value: Value<'_>, names: &[(&str, KafkaOffset)]) -> Parsed<KafkaOffset> {
+pub fn offset(value: Value<'_>, names: &[(&str, KafkaOffset)]) -> Parsed<KafkaOffset> {
     let json = value.json()?;
     if let Some(time) = value.count().ok().filter(|time| MILLIS.contains(time)) {
         return Ok(KafkaOffset::Time(time));
@@ -82,12 +93,21 @@ fn offset(value: Value<'_>, names: &[(&str, KafkaOffset)]) -> Parsed<KafkaOffset
     value.choice(names).map_err(|mistake| mistake.help(help))
 }
 
+/// One of the client's properties.
+pub struct Property<'a> {
+    pub name: String,
+    pub value: String,
+    pub place: Value<'a>,
+}
+
 /// TOML reads a name with dots and no quotes as tables inside each other, which `prefix` undoes.
-fn properties(topic: Kafka, role: Role, prefix: &str, table: &Table<'_>) -> Parsed<Kafka> {
-    table.entries().try_fold(topic, |topic, entry| {
+pub fn properties<'a>(prefix: &str, table: &Table<'a>) -> Parsed<Vec<Property<'a>>> {
+    let mut all = Vec::new();
+    for entry in table.entries() {
         let name = format!("{prefix}{}", entry.key);
         if let Ok(inner) = entry.table() {
-            return properties(topic, role, &format!("{name}."), &inner);
+            all.extend(properties(&format!("{name}."), &inner)?);
+            continue;
         }
         let value = match entry.json() {
             Ok(serde_json::Value::String(text)) => text,
@@ -100,9 +120,9 @@ fn properties(topic: Kafka, role: Role, prefix: &str, table: &Table<'_>) -> Pars
             }
             Err(mistake) => return Err(mistake),
         };
-        check_property(role, &name, &value).map_err(|why| entry.mistake(why))?;
-        Ok(topic.property(&name, &value))
-    })
+        all.push(Property { name, value, place: entry });
+    }
+    Ok(all)
 }
 
 /// A job file with stars for the values of passwords and unknown properties, each byte in its place.

@@ -2,7 +2,7 @@
 
 mod connectors;
 mod document;
-mod kafka;
+pub mod kafka;
 mod modules;
 mod step;
 mod time;
@@ -10,9 +10,10 @@ mod value;
 
 use std::path::Path;
 
+pub use connectors::FORMATS;
 pub use document::{Document, Mistake, Parsed};
 pub use modules::{Modules, Overrides, load_all as load_modules};
-pub use step::read_all as read_steps;
+pub use step::{KINDS, read_all as read_steps};
 pub use value::{Table, Value};
 use wasmill_engine::graph::{Checkpoints, GraphError, Graphs, Pipeline, Replays};
 use wasmill_sandbox::Loader;
@@ -37,13 +38,24 @@ pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<
     Document::read(path)?.parse(|root| {
         let (mut pipeline, steps) = outline(&root, path, false)?;
         pipeline.parallelism = parallelism.unwrap_or(pipeline.parallelism);
-        connectors::spare_own_files(path, &root, &steps)?;
-        // Last, since it is slow, and the rest may have a typing mistake.
-        let module_files =
-            load_modules(&root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
-        let graphs = Graphs::new(pipeline).map_err(|error| place(*error, &root, &steps))?;
-        Ok(Job { graphs, module_files, loader: loader.clone() })
+        complete(pipeline, path, &root, &steps, loader)
     })
+}
+
+/// Gives an [`outline`] its modules, and checks it.
+pub fn complete(
+    mut pipeline: Pipeline,
+    path: &Path,
+    root: &Table<'_>,
+    steps: &[Table<'_>],
+    loader: &Loader,
+) -> Parsed<Job> {
+    connectors::spare_own_files(path, root, steps)?;
+    // Last, since it is slow, and the rest may have a typing mistake.
+    let module_files =
+        load_modules(root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
+    let graphs = Graphs::new(pipeline).map_err(|error| place(*error, root, steps))?;
+    Ok(Job { graphs, module_files, loader: loader.clone() })
 }
 
 /// Reads a job whose sources and sinks need not be there, or even be set up.
@@ -59,12 +71,13 @@ pub fn load_for_test(
     })
 }
 
-fn base(path: &Path) -> &Path {
+/// The folder that the paths in the file at `path` are relative to.
+pub fn base(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }
 
 /// The job without its modules, and its steps' tables.
-fn outline<'a>(
+pub fn outline<'a>(
     root: &Table<'a>,
     path: &Path,
     for_test: bool,
@@ -142,7 +155,7 @@ pub fn place(error: GraphError, root: &Table<'_>, steps: &[Table<'_>]) -> Mistak
     let GraphError { step, key, message, help } = error;
     let span = match step.and_then(|index| steps.get(index)) {
         Some(step) => {
-            let own_kind = step.entries().find(|entry| step::KINDS.contains(&entry.key));
+            let own_kind = step.entries().find(|entry| KINDS.contains(&entry.key));
             let inherited = root.get(key).filter(|_| key == "parallelism");
             step.get(key).or(inherited).or(own_kind).map(Value::span)
         }

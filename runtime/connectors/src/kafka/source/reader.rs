@@ -16,11 +16,12 @@ use wasmill_engine::connector::{InputStatus, OpenContext, SourceOutput, SourceRe
 use wasmill_engine::element::StreamStatus;
 use wasmill_engine::fault::{Origins, Partition};
 use wasmill_engine::time::PartitionStatus;
-use wasmill_sandbox::{Size, as_utf8};
+use wasmill_sandbox::Size;
 
 use super::cursors::{Cursor, Saved};
 use super::scout::{Handle, News, Order};
 use crate::Format;
+use crate::foreign::check_value;
 use crate::kafka::client::Client;
 use crate::kafka::events::{Happened, Record, Trouble};
 
@@ -181,7 +182,7 @@ impl Reader {
                 format!("it is larger than the `max_record` limit of {}", Size(self.max_record));
             return out.fail(Parts { key, value, ..parts }, why);
         }
-        match value.map_or(Ok(()), |value| check(self.format, value)) {
+        match value.map_or(Ok(()), |value| check_value(self.format, value)) {
             Ok(()) if has_sound_headers => out.emit(parts),
             Ok(()) => return out.fail(parts, "its headers are malformed".into()),
             Err(why) => return out.fail(parts, why),
@@ -221,20 +222,6 @@ impl Reader {
         };
         Err(topic.error(why))
     }
-}
-
-/// Whether `value` is of the format's type.
-#[inline]
-fn check(format: Format, value: &[u8]) -> Result<(), String> {
-    if format == Format::Bytes {
-        return Ok(());
-    }
-    let text = as_utf8(value).ok_or("the value is not UTF-8; `format = \"bytes\"` takes any")?;
-    if format == Format::Jsonl {
-        serde_json::from_str::<serde::de::IgnoredAny>(text)
-            .map_err(|error| format!("the value is not JSON: {error}"))?;
-    }
-    Ok(())
 }
 
 impl SourceReader for Reader {

@@ -69,6 +69,12 @@ impl FileSource {
         }
     }
 
+    /// Its format, and its files as they are now: each one's name in messages, and its path.
+    pub fn files(&self) -> Result<(Format, Vec<(String, PathBuf)>), String> {
+        let files = listing::list(&self.base, &self.path)?.files.into_iter();
+        Ok((self.format.clone()?, files.map(|file| (file.name, file.path)).collect()))
+    }
+
     /// Whether a reader can begin at any line of `file`. One that cannot be read fails later.
     fn can_cut(&self, file: &InputFile, format: Format) -> bool {
         let mut head = Vec::new();

@@ -1,0 +1,66 @@
+//! What another engine needs to run a job as this one does: the settings of its operators as plain
+//! data, and a [`Clerk`] for the work on values that calls no function.
+//!
+//! The serialized forms are part of the plan that `wasmill submit` sends to Flink.
+
+mod clerk;
+
+pub use clerk::{Chore, Clerk};
+use serde::Serialize;
+use wasmill_abi::Clock;
+
+use crate::graph::{EventTime, Shape, Window};
+use crate::time::millis;
+
+/// A window with its clock settled. Times are in milliseconds.
+#[derive(Serialize)]
+pub struct WindowTerms {
+    shape: &'static str,
+    /// Its length, a session's gap, or a number of records.
+    size: i64,
+    slide: i64,
+    offset: i64,
+    lateness: i64,
+    /// Whether it is in event time. A count window has no clock.
+    pub event_time: Option<bool>,
+}
+
+impl From<&Window> for WindowTerms {
+    fn from(window: &Window) -> Self {
+        let (size, slide) = window.shape.size_and_slide();
+        WindowTerms {
+            shape: match window.shape {
+                Shape::Tumbling { .. } => "tumbling",
+                Shape::Sliding { .. } => "sliding",
+                Shape::Session { .. } => "session",
+                Shape::Count(_) => "count",
+            },
+            size,
+            slide,
+            offset: window.offset.rem_euclid(slide),
+            lateness: window.lateness,
+            event_time: window.clock.map(|clock| clock == Clock::Event),
+        }
+    }
+}
+
+/// How a step makes watermarks. Times are in milliseconds.
+#[derive(Serialize)]
+pub struct WatermarkTerms {
+    /// `None` holds the watermark until the input ends.
+    out_of_order: Option<i64>,
+    idle: Option<i64>,
+    /// Whether each partition of the source has its own.
+    pub by_partition: bool,
+}
+
+impl WatermarkTerms {
+    /// Those of a node of the kind `EventTime`.
+    pub fn new(settings: &EventTime, hold: bool) -> Self {
+        WatermarkTerms {
+            out_of_order: (!hold).then(|| settings.out_of_order.map_or(0, millis)),
+            idle: settings.idle.map(millis),
+            by_partition: settings.by_partition,
+        }
+    }
+}

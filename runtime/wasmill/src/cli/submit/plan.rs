@@ -1,0 +1,164 @@
+//! The job's stream graph as JSON, in the form that the Java class `Plan` reads.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value as Json, json};
+use wasmill_abi::Kind;
+use wasmill_engine::foreign::{Chore, WatermarkTerms, WindowTerms};
+use wasmill_engine::graph::{Graphs, NodeKind, Output, Partitioner, StreamEdge};
+use wasmill_sandbox::Module;
+
+use super::connectors::Connectors;
+use super::refusals;
+use crate::jobfile::{Parsed, Table};
+
+/// The jar on the cluster refuses any other, so raise it with every change to the form.
+const VERSION: u32 = 1;
+
+#[derive(Default)]
+pub struct Plan {
+    pub json: Json,
+    /// The modules and their files, by their names in the jar.
+    pub shipped: Vec<(String, Arc<[u8]>)>,
+    /// The passwords and keys in `json`.
+    pub secrets: Vec<String>,
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+impl Plan {
+    /// `steps` are the tables of the job file, which is in the folder `base`.
+    pub fn new(
+        graphs: &Graphs,
+        base: &Path,
+        root: &Table<'_>,
+        steps: &[Table<'_>],
+        restores: bool,
+    ) -> Parsed<Self> {
+        let Graphs { pipeline, stream, .. } = graphs;
+        refusals::check_time(stream, steps)?;
+        let mut connectors = Connectors::new(&pipeline.name, base, root, steps)?;
+        let (mut nodes, mut names) = (Map::new(), HashMap::new());
+        for (index, node) in stream.nodes.iter().enumerate() {
+            let Some(mut json) = node_of(graphs, index) else { continue };
+            // A step has a key selector for each of its inputs.
+            let uses: &mut u32 = names.entry(&node.name).or_default();
+            *uses += 1;
+            let suffix = if *uses == 1 { String::new() } else { format!(":{uses}") };
+            json["uid"] = format!("{}{suffix}", node.name).into();
+            match node.kind {
+                NodeKind::Source(_) => json["source"] = connectors.source(&steps[node.step])?,
+                NodeKind::Sink(_) => {
+                    json["sink"] = connectors.sink(&steps[node.step], &node.name)?
+                }
+                _ => {}
+            }
+            nodes.insert(index.to_string(), json);
+        }
+
+        let mut plan = Plan { secrets: connectors.secrets, ..Plan::default() };
+        let functions = stream.nodes.iter().filter_map(|node| node.kind.function());
+        let modules: Map<_, _> = (functions.map(|it| &it.module).collect::<BTreeSet<_>>().iter())
+            .map(|name| ((*name).clone(), plan.module(&pipeline.modules[*name])))
+            .collect();
+        let checkpoints = pipeline.checkpoints.as_ref();
+        plan.json = json!({
+            "version": VERSION,
+            "name": pipeline.name,
+            "restores": restores,
+            "buffer_timeout": millis(pipeline.buffer_timeout),
+            "max_record": pipeline.max_record,
+            "latency_markers": pipeline.latency_markers.map(millis),
+            "checkpoint_dir": connectors.checkpoint_dir,
+            "checkpoint_every": checkpoints.map(|checkpoints| millis(checkpoints.every)),
+            "modules": modules,
+            "nodes": nodes,
+        });
+        Ok(plan)
+    }
+
+    fn module(&mut self, module: &Module) -> Json {
+        let mut ship = |bytes: &Arc<[u8]>| {
+            let name = format!("wasmill/shipped/{}", self.shipped.len());
+            self.shipped.push((name.clone(), bytes.clone()));
+            Json::from(name)
+        };
+        let files: Map<_, _> =
+            module.files().iter().map(|(name, bytes)| (name.clone(), ship(bytes))).collect();
+        let limits = module.limits();
+        json!({
+            "wasm": ship(module.wasm()),
+            "files": files,
+            "memory": limits.memory,
+            "timeout": millis(limits.timeout),
+            "open_timeout": millis(limits.open_timeout),
+            "stack": limits.stack,
+            "max_output": limits.max_output,
+            "max_state": limits.max_state,
+            "max_timers": limits.max_timers.min(i32::MAX as usize),
+            "log_rate": limits.log_rate.min(i32::MAX as u32),
+            "max_size": limits.max_size,
+            "compile_timeout": millis(limits.compile_timeout),
+        })
+    }
+}
+
+/// `None` for the second half of an aggregate, since one operator does both there.
+fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
+    let node = &graphs.stream.nodes[index];
+    let step = &graphs.pipeline.transformations[node.step];
+    let kind = match &node.kind {
+        NodeKind::Source(_) => "source",
+        NodeKind::FlatMap(_) => "flat_map",
+        NodeKind::KeySelector(_) => "key",
+        NodeKind::KeyFunction(_) => "key_function",
+        NodeKind::Builtin(builtin, _) => &builtin.to_string(),
+        NodeKind::Fold(function) if function.info.kind == Kind::Reduce => "reduce",
+        NodeKind::Fold(_) => "aggregate",
+        NodeKind::Process(_) => "process",
+        NodeKind::EventTime { .. } => "event_time",
+        NodeKind::Sink(_) => "sink",
+        NodeKind::Result(_) | NodeKind::Combine(..) => return None,
+    };
+    let watermarks = match &node.kind {
+        NodeKind::EventTime { settings, hold } => Some(WatermarkTerms::new(settings, *hold)),
+        _ => None,
+    };
+    let config = Json::from(step.config.clone()).to_string();
+    let call = (node.kind.function())
+        .map(|it| json!({ "module": it.module, "function": it.info.name, "config": config }));
+    let inputs = graphs.stream.inputs(index).filter_map(|(_, edge)| input_of(graphs, edge));
+    Some(json!({
+        "kind": kind,
+        "step": step.id,
+        "parallelism": node.parallelism,
+        "chain": node.chain,
+        "inputs": inputs.collect::<Vec<_>>(),
+        "type": node.output_type,
+        "error_input": step.error_input,
+        "call": call,
+        "chore": Chore::of(&node.kind, node.input_type).map(|chore| json!(chore).to_string()),
+        "window": node.window.as_ref().map(WindowTerms::from),
+        "watermarks": watermarks,
+    }))
+}
+
+fn input_of(graphs: &Graphs, edge: &StreamEdge) -> Option<Json> {
+    let from = match graphs.stream.nodes[edge.from].kind {
+        // The first half's edge carries the errors of both.
+        NodeKind::Result(_) if edge.output == Output::Errors => return None,
+        NodeKind::Result(_) => graphs.stream.inputs(edge.from).next()?.1.from,
+        _ => edge.from,
+    };
+    Some(json!({
+        "node": from,
+        "output": graphs.stream.output_name(edge),
+        "partition": (edge.partitioner != Partitioner::Hash).then(|| edge.partitioner.to_string()),
+        "index": edge.input_index,
+    }))
+}

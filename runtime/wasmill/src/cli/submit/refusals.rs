@@ -1,0 +1,141 @@
+//! What a job file may say for Flink. Keys are admitted by name, so a new one is refused until it
+//! has an equal there.
+
+use std::time::Duration;
+
+use wasmill_engine::foreign::{WatermarkTerms, WindowTerms};
+use wasmill_engine::graph::{NodeKind, StreamGraph};
+
+use crate::jobfile::{KINDS, Mistake, Parsed, Table, Value};
+
+const JOB: &[&str] = &[
+    "version",
+    "name",
+    "parallelism",
+    "buffer_timeout",
+    "max_record",
+    "latency_markers",
+    "checkpoint",
+    "modules",
+    "step",
+];
+const STEP: &[&str] = &[
+    "id",
+    "input",
+    "parallelism",
+    "partition",
+    "chain",
+    "event_time",
+    "config",
+    "error_input",
+    "key_by",
+    "window",
+    "combine",
+    "field",
+    "address",
+    "path",
+    "format",
+    "rate",
+    "mode",
+    "envelope",
+    "brokers",
+    "topic",
+    "group",
+    "start",
+    "until",
+    "delivery",
+    "properties",
+];
+const WINDOW: &[&str] =
+    &["tumbling", "sliding", "session", "count", "every", "offset", "lateness", "time"];
+const SHORTEST_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(10);
+
+pub const NO_CSV: &str = "Flink jobs read and write `text` and `jsonl`";
+
+/// The mistake of asking for `what`, which is at `place`.
+pub fn no_equal(place: Value<'_>, what: &str, help: &str) -> Mistake {
+    place.mistake(format!("{what} has no equal on Flink")).help(help)
+}
+
+fn advice(key: &str) -> &'static str {
+    match key {
+        "listen" | "reconnect" => "a socket there connects once, to its `address`; or use Kafka",
+        "follow" => "files there are read once, to their end; for live input use Kafka",
+        "encoding" => "convert the input to UTF-8",
+        "delimiter" | "decimal" | "header" | "columns" | "bom" => NO_CSV,
+        "replay" => "a failed record leaves no replay file there; remove `[replay]`",
+        _ => "leave it out, or run the job with `wasmill run`",
+    }
+}
+
+fn admit(table: &Table<'_>, keys: &[&str]) -> Parsed {
+    // To say `follow = false` is to ask for nothing.
+    let is_off = |entry: &Value<'_>| {
+        matches!(entry.key, "follow" | "reconnect") && entry.bool().is_ok_and(|on| !on)
+    };
+    let other = table.entries().find(|entry| !keys.contains(&entry.key) && !is_off(entry));
+    other.map_or(Ok(()), |it| Err(no_equal(it, &format!("`{}`", it.key), advice(it.key))))
+}
+
+/// Refuses what shows in the text alone, before any module is compiled or any input looked for.
+pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
+    admit(root, JOB)?;
+    if let Some(every) = root.read("checkpoint", Value::table)?.and_then(|table| table.get("every"))
+        && every.interval()? < SHORTEST_CHECKPOINT_INTERVAL
+    {
+        return Err(no_equal(every, "an `every` under 10ms", "write \"10ms\" or more"));
+    }
+    for step in steps {
+        for (key, word, help) in [
+            ("source", "stdin", "a cluster has no standard input; use a file, a socket or Kafka"),
+            ("format", "csv", NO_CSV),
+            ("mode", "overwrite", "remove the old output yourself, and leave `mode` out"),
+        ] {
+            if let Some(value) = step.get(key)
+                && value.string()? == word
+            {
+                return Err(no_equal(value, &format!("`{key} = \"{word}\"`"), help));
+            }
+        }
+        admit(step, &[KINDS, STEP].concat())?;
+        let Some(window) = step.read("window", Value::table)? else { continue };
+        admit(&window, WINDOW)?;
+        if let Some(count) = window.get("count").filter(|count| count.count::<i32>().is_err()) {
+            return Err(no_equal(count, "so large a `count`", "write 2147483647 or less"));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses steps that would find records late on Flink, or would wait for ever, and not here.
+pub fn check_time(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
+    // For each node, whether a processing-time window is what gives its output watermarks.
+    let mut by_the_clock = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let refuse = |key: &str, what: &str, help: &str| {
+            Err(no_equal(steps[node.step].require(key, "{}")?, what, help))
+        };
+        let inherited = graph.inputs(index).any(|(_, edge)| by_the_clock[edge.from]);
+        let event_time = node.window.as_ref().and_then(|it| WindowTerms::from(it).event_time);
+        by_the_clock.push(match (&node.kind, event_time) {
+            (NodeKind::EventTime { settings, hold }, _) => {
+                let is_of_source = steps[node.step].get("source").is_some();
+                if WatermarkTerms::new(settings, *hold).by_partition && !is_of_source {
+                    let what = "`event_time` for each Kafka partition, behind the source,";
+                    let help = "put `event_time` on the source; or give this step `partition = \
+                                \"rebalance\"`, and an `out_of_order` that spans the partitions";
+                    return refuse("event_time", what, help);
+                }
+                false
+            }
+            (_, Some(true)) if inherited => {
+                let what = "a `window` in event time behind one in processing time";
+                let help = "no watermark follows that one there; use one kind of time for both";
+                return refuse("window", what, help);
+            }
+            (_, Some(false)) => true,
+            _ => inherited,
+        });
+    }
+    Ok(())
+}

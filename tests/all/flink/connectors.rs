@@ -1,0 +1,112 @@
+//! Sockets, standard output and Kafka on Flink.
+
+use std::io::Write;
+
+use serde_json::json;
+use wasmill_tests::broker::{PASSWORD, USER};
+use wasmill_tests::wait_until;
+
+use super::rig::*;
+use crate::kafka::rig as kafka;
+use crate::kafka::topics::{Record, Transaction, committed, filled, read, visible, write};
+
+#[test]
+fn a_socket_is_read_as_it_comes_and_until_it_closes() {
+    let Some(cluster) = shared() else { return };
+    let (listener, address) = listen();
+    let source = format!("{{ source = 'socket', address = '{address}' }}");
+    let steps = [
+        &source,
+        "{ flat_map = 'wordcount.split' }",
+        "{ id = 'n', reduce = 'sum' }",
+        "{ sink = 'stdout' }",
+    ];
+    let dir = job("parallelism = 2\nlatency_markers = '100ms'", &steps);
+    let submitted = submit(&dir, &cluster.address, &[]);
+    let mut peer = accept(&listener);
+    peer.write_all("sökkel\n".as_bytes()).unwrap();
+    wait_until("the first line is counted", || cluster.output().contains("sökkel\t1\n"));
+    peer.write_all("sökkel".as_bytes()).unwrap();
+    drop(peer);
+    submitted.finish().ok();
+    assert!(cluster.output().contains("sökkel\t2\n"));
+
+    drop(listener);
+    run_on(&cluster, &dir).fails(1, &[&format!("step `socket`: cannot read from {address}")]);
+}
+
+#[test]
+fn kafka_records_go_from_topic_to_topic_over_tls_as_with_run() {
+    let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
+    let headers = vec![("trace".into(), Some(b"\xff".to_vec())), ("none".into(), None)];
+    let record = |n: i32| Record { time: Some(1_700_000_000_000), ..Record::new(n % 3, n).key(n) };
+    let mut records: Vec<_> = (0..60).map(record).collect();
+    records.extend([Record { headers, ..record(60) }, Record { value: None, ..record(61) }]);
+    records.push(Record { value: Some(b"\xff".to_vec()), ..record(62) });
+    let from = broker.topic(3);
+    Transaction::open(broker, &from, &[record(100)]).abort();
+    write(broker, &from, &records);
+
+    let login = |password: &str| {
+        format!(
+            "properties = {{ security.protocol = 'sasl_ssl', sasl.mechanism = 'SCRAM-SHA-256', \
+             sasl.username = '{USER}', sasl.password = '{password}', ssl.ca.location = {:?} }}",
+            broker.certificate()
+        )
+    };
+    let copy = |to: &str, password: &str| {
+        let source = format!("until = 'latest', group = '{to}', {}", login(password));
+        let steps = [
+            kafka::source(broker, &from, &source),
+            kafka::sink(broker, to, &format!("format = 'jsonl', {}", login(password))),
+            "{ input = 'in.errors', sink = 'file', path = 'errors' }".into(),
+        ];
+        let steps = steps.map(|step| step.replace(&broker.address, &broker.secured_address));
+        job(
+            &format!("name = '{to}'\nparallelism = 2\n{CHECKPOINTS}"),
+            &steps.each_ref().map(|it| &**it),
+        )
+    };
+    let [(expected, errors), found] = [false, true].map(|on_flink| {
+        let to = broker.topic(4);
+        let dir = copy(&to, PASSWORD);
+        let errors = if on_flink {
+            run_on(&cluster, &dir).ok();
+            written(&dir, "errors")
+        } else {
+            dir.wasmill(&["run", "job.toml"]).ok();
+            sorted(&dir.read("errors"))
+        };
+        let mut copied = read(broker, &to);
+        copied.sort_by(|a, b| a.key.cmp(&b.key));
+        (copied, errors)
+    });
+    assert_eq!((expected.len(), errors.len()), (62, 1));
+    assert_eq!(found, (expected, errors));
+
+    let wrong = "not \"the\" password";
+    let refused = run_on(&cluster, &copy("none", wrong)).fails(1, &["step `in`", "Authentication"]);
+    assert!(!refused.stderr.contains("password\""), "{}", refused.stderr);
+    assert!(![PASSWORD, wrong].iter().any(|secret| cluster.output().contains(secret)));
+}
+
+#[test]
+fn each_kafka_partition_has_its_watermark_and_a_spare_subtask_holds_none_back() {
+    let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
+    let event = |partition, ts: i64| Record::new(partition, json!({ "ts": ts })).key("k");
+    // One watermark for both would make the second partition's first records late.
+    let events = [(0, 100), (0, 5000), (1, 200), (1, 300), (1, 1500)].map(|(p, ts)| event(p, ts));
+    let (from, to) = (filled(broker, 2, &events), broker.topic(1));
+    let source = format!("format = 'jsonl', group = '{from}', event_time = {{ field = 'ts' }}");
+    let count = "{ id = 'count', reduce = 'count', window = { tumbling = '1s' } }";
+    let steps = [&kafka::source(broker, &from, &source), count, &kafka::sink(broker, &to, "")];
+    let dir = job(&format!("name = '{to}'\nparallelism = 3\n{CHECKPOINTS}"), &steps);
+    let mut submitted = submit(&dir, &cluster.address, &[]);
+    let id = job_id(&mut submitted);
+    wait_until("the first window fires", || !visible(broker, &to).is_empty());
+    wait_until("the offsets are committed", || committed(broker, &from, &from) == [2, 3]);
+    cluster.cancel(&id);
+    submitted.finish().fails(1, &["the job was cancelled"]);
+    let result = Record { time: Some(999), ..Record::new(0, 3).key("k") };
+    assert_eq!(visible(broker, &to), [result]);
+}

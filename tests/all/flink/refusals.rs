@@ -1,0 +1,90 @@
+//! What `submit` refuses, and clusters that cannot take a job.
+
+use wasmill_tests::flink::Cluster;
+
+use super::rig::*;
+
+const FILE: &str = "{ source = 'file', path = 'in.jsonl' }";
+const PRINT: &str = "{ sink = 'stdout' }";
+
+/// An address that nothing listens on.
+fn vacant() -> String {
+    listen().1
+}
+
+#[test]
+fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
+    let (listener, address) = listen();
+    let kafka =
+        |more: &str| format!("{{ source = 'kafka', brokers = '{address}', topic = 't'{more} }}");
+    let count = |id: &str, window: &str| {
+        format!("{{ id = '{id}', reduce = 'count', window = {{ {window} }} }}")
+    };
+    let refused = |top: &str, steps: &[&str], line: usize, what: &str| {
+        let dir = job(top, steps);
+        ["in.jsonl", "in.csv"].iter().for_each(|name| dir.write(name, "1\n"));
+        let said = [what, "has no equal on Flink", &format!("job.toml:{line}:"), "help: "];
+        let refusal = submit(&dir, &address, &[]).finish().fails(2, &said);
+        assert!(refusal.stdout.is_empty() && !refusal.stderr.contains("hunter2"), "{refusal:?}");
+    };
+    for (source, what) in [
+        ("{ source = 'stdin' }", "`source = \"stdin\"`"),
+        ("{ source = 'socket', listen = 0 }", "`listen`"),
+        (
+            &format!("{{ source = 'socket', address = '{address}', reconnect = true }}"),
+            "`reconnect`",
+        ),
+        ("{ source = 'file', path = 'in.jsonl', follow = true }", "`follow`"),
+        ("{ source = 'file', path = 'in.jsonl', encoding = 'gbk' }", "`encoding`"),
+        ("{ source = 'file', path = 'in.jsonl', format = 'csv' }", "`format = \"csv\"`"),
+        ("{ source = 'file', path = '*.csv' }", "`format` of this `path`"),
+        (&kafka(", properties = { sasl.password = 'hunter2', debug = 'all' }"), "property `debug`"),
+    ] {
+        refused("", &[source, PRINT], 3, what);
+    }
+    for (step, what) in [
+        ("{ sink = 'file', path = 'out', mode = 'overwrite' }", "`mode = \"overwrite\"`"),
+        ("{ sink = 'file', path = 'out.csv' }", "`format` of this `path`"),
+        ("{ sink = 'stdout', bom = true }", "`bom`"),
+        (&count("n", "tumbling = '1d', zone = 'Europe/Paris'"), "`zone`"),
+        (&count("n", "count = 4000000000"), "`count`"),
+    ] {
+        refused("", &[FILE, step, PRINT], 4, what);
+    }
+    refused("replay = { keep = 1 }", &[FILE, PRINT], 1, "`replay`");
+    refused("checkpoint = { dir = 'state', every = '5ms' }", &[FILE, PRINT], 1, "`every`");
+    refused("", &[&kafka(""), "{ sink = 'file', path = 'out' }"], 4, "no checkpoints");
+    let parse = "{ flat_map = 'events.parse', event_time = {} }";
+    refused("", &[&kafka(""), parse, PRINT], 4, "`event_time`");
+    let windows = [count("a", "tumbling = '1s'"), count("b", "tumbling = '1s', time = 'event'")];
+    refused("", &[FILE, &windows[0], &windows[1], PRINT], 5, "`window`");
+
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_wrong_address_is_named() {
+    let dir = job("", &[FILE, PRINT]);
+    dir.write("in.jsonl", "1\n");
+    let address = vacant();
+    let said = format!("no answer from Flink at http://{address}");
+    submit(&dir, &address, &[]).finish().fails(1, &[&said]);
+    submit(&dir, "", &[]).finish().fails(2, &["HOST:PORT"]);
+    let login = submit(&dir, &format!("https://ada:hunter2@{address}"), &[]).finish();
+    assert!(!login.fails(2, &["plain HTTP"]).stderr.contains("hunter2"));
+}
+
+#[test]
+fn a_cluster_that_lacks_a_jar_says_what_to_put_where() {
+    let source = format!("{{ source = 'kafka', brokers = '{}', topic = 't' }}", vacant());
+    let dir = job("", &[&source, PRINT]);
+    for (lacks, jar) in [("wasmill", "wasmill-flink.jar"), ("kafka", "flink-connector-kafka-5.0.0")]
+    {
+        let Some(cluster) = available(Cluster::start(0, |jar| !jar.contains(lacks))) else {
+            return;
+        };
+        run_on(&cluster, &dir).fails(1, &[jar, "Flink's lib/", "every TaskManager"]);
+        assert_eq!(cluster.get("/jars")["files"], serde_json::json!([]));
+    }
+}
