@@ -2,6 +2,7 @@
 # features of shared dependencies, and compiles wasmtime again.
 CARGO_FLAGS := --locked --release --workspace
 OTHER_WORKSPACES := examples-wasm tests/guests fuzz
+PEERS := bench/peers bench/peers/guests
 
 .PHONY: binary build examples demo test lint test-guests bench
 .DEFAULT_GOAL := build
@@ -44,19 +45,25 @@ demo: build
 
 test-guests: $(RUST_GUESTS) $(TEST_GUESTS)
 
+# $(call on_jvm,VERB): the script exits with 3, saying why, where the machine lacks Java or Maven.
+on_jvm = scripts/build-flink $(1) || { [ $$? = 3 ] && [ "$$CI" != true ] && echo "skipped the Java $(1)"; }
+
 test: lint examples test-guests
 	cargo test $(CARGO_FLAGS)
+	@$(call on_jvm,test)
 	cd examples-wasm && cargo test --locked --workspace --target-dir ../target/guests
 	scripts/check-install
 
 lint:
 	scripts/lint-page
 	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
-	cargo fmt --all --check
+	@$(call on_jvm,lint)
+	bench/flink/lint
+	for dir in . $(PEERS); do (cd $$dir && cargo fmt --all --check) || exit 1; done
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	for dir in $(OTHER_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
 		cargo clippy --locked --workspace --all-targets --target-dir $(CURDIR)/target/guests -- -D warnings) || exit 1; done
 
 # `make bench ROWS=wordcount` runs one group of rows.
-bench: examples
+bench: examples target/wasm/test/identity.wasm
 	target/release/wasmill-bench $(ROWS)
