@@ -7,6 +7,8 @@ PEERS := bench/peers bench/peers/guests
 .PHONY: binary build examples demo test lint test-guests bench
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
+# Two builds at once would both install the Wasm target, and one of them would fail.
+.NOTPARALLEL:
 
 # $(call sources,FOLDERS) lists their files, with the SDKs behind their links and no build products.
 sources = $(shell find -L $(1) \( -name '.?*' -o -name node_modules -o -name __pycache__ \
