@@ -11,10 +11,21 @@ use crate::control::rig::*;
 
 const WRITE: &str = "{ id = 'out', sink = 'file', path = 'out.txt' }";
 
+/// Whether Linux shows the process with this letter. `None` elsewhere, or if there is no such one.
+fn is_in_state(pid: Pid, letter: char) -> Option<bool> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    Some(stat.contains(&format!(") {letter} ")))
+}
+
 /// A process that nobody has waited for yet counts as gone.
 fn is_gone(pid: Pid) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
-    stat.map_or_else(|_| test_kill_process(pid).is_err(), |stat| stat.contains(") Z "))
+    is_in_state(pid, 'Z').unwrap_or_else(|| test_kill_process(pid).is_err())
+}
+
+/// On Linux its other threads run on until one has taken the signal.
+fn freeze(pid: Pid) {
+    kill_process(pid, Signal::STOP).unwrap();
+    wait_until("the worker is stopped", || is_in_state(pid, 'T').unwrap_or(true));
 }
 
 #[test]
@@ -67,7 +78,7 @@ fn a_job_that_is_stopping_restarts_and_then_stops() {
     job.run.send(keys(100));
     await_step(&job.dir, "out", |out| out["records"] == 100);
     let stuck = workers(&job.dir, 0)[0];
-    kill_process(stuck, Signal::STOP).unwrap();
+    freeze(stuck);
     job.run.signal(Signal::TERM);
     wait_until("the job is stopping", || job.run.stderr().contains("stopping"));
     kill_process(stuck, Signal::KILL).unwrap();
@@ -105,10 +116,10 @@ fn no_worker_outlives_a_parent_that_is_killed() {
     let mut job = Live::start(folder(OFF, &[IN, "{ flat_map = 'faulty.misbehave' }", PRINT]), TWO);
     job.answers("one\ntwo", &["one", "two"]);
     let all = workers(&job.dir, 0);
-    job.run.send("loop\nloop\n");
     if cfg!(target_os = "linux") {
-        kill_process(all[0], Signal::STOP).unwrap();
+        freeze(all[0]);
     }
+    job.run.send("loop\nloop\n");
     job.run.signal(Signal::KILL);
     wait_until("the workers are gone", || all.iter().copied().all(is_gone));
 }

@@ -6,7 +6,7 @@ mod link;
 mod tests;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::io::{self, Read};
 use std::net::Ipv4Addr;
@@ -23,6 +23,9 @@ use crate::{Error, Result};
 
 /// A connection mostly breaks because its peer has died, which the parent can tell more about.
 const GRACE: Duration = Duration::from_secs(2);
+/// A caller that has said nothing while so many others called is hung up on, or strangers could use
+/// up the process's descriptors. A run has fewer processes than this.
+const CALLERS: usize = 128;
 
 /// What the processes of one run know each other by.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -118,10 +121,16 @@ impl Mesh {
         let Some(listener) = self.listener else { return Ok(()) };
         // Each caller has a task, so that a silent stranger keeps nobody out.
         let (listener, mut callers) = (TcpListener::from_std(listener)?, JoinSet::new());
+        let mut latest = VecDeque::new();
         while !links.is_empty() {
             tokio::select! {
                 caller = listener.accept() => match caller {
-                    Ok((stream, _)) => drop(callers.spawn(admit(stream, self.secret))),
+                    Ok((stream, _)) => {
+                        latest.push_front(callers.spawn(admit(stream, self.secret)));
+                        latest.drain(latest.len().min(CALLERS)..).for_each(|old| old.abort());
+                        // A peer's secret has come with its call, and is read before the next.
+                        tokio::task::yield_now().await;
+                    }
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => return Err(error),
                 },

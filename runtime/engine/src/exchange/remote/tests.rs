@@ -121,10 +121,18 @@ fn only_a_peer_with_the_secret_is_admitted() {
     let (producer, mut consumer) = (Producer::new(&mut near, 1), Consumer::new(&mut far));
     let (_far, port) = listen(secret, far);
     let call = || std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
-    let (_silent, mut wrong, mut guess) = (call(), call(), secret.0);
+    let is_hung_up_on = |mut stream: std::net::TcpStream| {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.read(&mut [0]).map_or_else(|e| e.kind() != io::ErrorKind::WouldBlock, |len| len == 0)
+    };
+    let (oldest, _silent, mut guess) = (call(), call(), secret.0);
     guess[31] ^= 1;
-    wrong.write_all(&[&guess[..], &[0; 4], &Message::EndOfData.encode(0)].concat()).unwrap();
-    assert!(!matches!(wrong.read(&mut [0]), Ok(1..)), "it was not hung up on");
+    for _ in 1..CALLERS {
+        let mut wrong = call();
+        wrong.write_all(&[&guess[..], &[0; 4], &Message::EndOfData.encode(0)].concat()).unwrap();
+        assert!(is_hung_up_on(wrong));
+    }
+    assert!(is_hung_up_on(oldest), "silent callers pile up");
 
     let _near = connect(secret, near, port);
     producer.send(b"real");

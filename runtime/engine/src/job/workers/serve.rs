@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader};
-use std::net::TcpListener;
+use std::net::{Shutdown, TcpListener};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -32,6 +33,7 @@ pub fn serve_worker(loader: Loader) -> io::Result<()> {
     let ((orders, queued), (locations, located)) = (mpsc::channel(), mpsc::channel());
     let (origins, up) =
         (Origins::elsewhere(Locator::new(uplink.clone(), located).shared()), uplink.clone());
+    let line = socket.try_clone()?;
     let obey = move || {
         let worker = Worker {
             workshop: Workshop { loader, loaded: BTreeMap::new() },
@@ -43,7 +45,9 @@ pub fn serve_worker(loader: Loader) -> io::Result<()> {
             _network: None,
             opened: BTreeMap::new(),
         };
-        worker.obey(&queued);
+        let _ = catch_unwind(AssertUnwindSafe(|| worker.obey(&queued)));
+        // After a panic this ends the worker, whose parent would else wait for an answer for ever.
+        line.shutdown(Shutdown::Both)
     };
     thread::Builder::new().name("orders".into()).stack_size(Limits::THREAD_STACK).spawn(obey)?;
     // This thread does nothing slow, so it sees the parent go.
@@ -52,7 +56,7 @@ pub fn serve_worker(loader: Loader) -> io::Result<()> {
         match order {
             Order::Located(location) => drop(locations.send(location)),
             Order::Survey => uplink.send(Up::Survey(ticket)),
-            order => orders.send((ticket, order)).map_err(|_| io::Error::other("it panicked"))?,
+            order => drop(orders.send((ticket, order))),
         }
     }
     Ok(())
