@@ -92,15 +92,30 @@ fn kafka_records_go_from_topic_to_topic_over_tls_as_with_run() {
 
 #[test]
 fn each_kafka_partition_has_its_watermark_and_a_spare_subtask_holds_none_back() {
+    first_window_of_partitions(3, ", event_time = { field = 'ts' }", &[]);
+}
+
+#[test]
+fn partitions_keep_their_watermarks_behind_a_function() {
+    let parse = "{ flat_map = 'events.parse', event_time = {} }";
+    first_window_of_partitions(1, "", &[parse]);
+    first_window_of_partitions(3, "", &["{ flat_map = 'conform-rust.echo_json' }", parse]);
+}
+
+/// Timestamps come from the source's `more` keys, or from the steps `between` it and the window.
+fn first_window_of_partitions(parallelism: usize, more: &str, between: &[&str]) {
     let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
-    let event = |partition, ts: i64| Record::new(partition, json!({ "ts": ts })).key("k");
-    // One watermark for both would make the second partition's first records late.
+    let event = |partition, ts: i64| {
+        Record::new(partition, json!({ "user": "k", "amount": 1, "ts": ts })).key("k")
+    };
+    // One watermark for both would make records of whichever partition is read second late.
     let events = [(0, 100), (0, 5000), (1, 200), (1, 300), (1, 1500)].map(|(p, ts)| event(p, ts));
     let (from, to) = (filled(broker, 2, &events), broker.topic(1));
-    let source = format!("format = 'jsonl', group = '{from}', event_time = {{ field = 'ts' }}");
+    let source = kafka::source(broker, &from, &format!("format = 'jsonl', group = '{from}'{more}"));
     let count = "{ id = 'count', reduce = 'count', window = { tumbling = '1s' } }";
-    let steps = [&kafka::source(broker, &from, &source), count, &kafka::sink(broker, &to, "")];
-    let dir = job(&format!("name = '{to}'\nparallelism = 3\n{CHECKPOINTS}"), &steps);
+    let sink = kafka::sink(broker, &to, "");
+    let steps = [&[&*source], between, &[count, &sink]].concat();
+    let dir = job(&format!("parallelism = {parallelism}\n{CHECKPOINTS}"), &steps);
     let mut submitted = submit(&dir, &cluster.address, &[]);
     let id = job_id(&mut submitted);
     wait_until("the first window fires", || !visible(broker, &to).is_empty());

@@ -60,7 +60,8 @@ fn counts_are_exact_after_a_task_manager_is_killed() {
     let id = job_id(&mut submitted);
     let _first = accept(&gate);
     wait_until("a checkpoint has committed output", || !written(&dir, "out").is_empty());
-    cluster.replace_task_manager();
+    cluster.replace_task_manager(&id);
+    wait_until("submit tells of it", || submitted.stderr().contains("Flink restarts the job"));
     drop(accept(&gate));
     cluster.await_members();
     // If Flink needed several attempts, each has connected.
@@ -68,7 +69,7 @@ fn counts_are_exact_after_a_task_manager_is_killed() {
         drop(gate.accept());
         submitted.has_ended()
     });
-    submitted.finish().ok().says(&["Flink restarts the job"]);
+    submitted.finish().ok();
 
     let totals = (0..20).map(|n| (format!("w{n}"), LINES / 20)).chain([("all".into(), LINES)]);
     let running =

@@ -54,8 +54,6 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     refused("replay = { keep = 1 }", &[FILE, PRINT], 1, "`replay`");
     refused("checkpoint = { dir = 'state', every = '5ms' }", &[FILE, PRINT], 1, "`every`");
     refused("", &[&kafka(""), "{ sink = 'file', path = 'out' }"], 4, "no checkpoints");
-    let parse = "{ flat_map = 'events.parse', event_time = {} }";
-    refused("", &[&kafka(""), parse, PRINT], 4, "`event_time`");
     let windows = [count("a", "tumbling = '1s'"), count("b", "tumbling = '1s', time = 'event'")];
     refused("", &[FILE, &windows[0], &windows[1], PRINT], 5, "`window`");
 
@@ -84,7 +82,7 @@ fn a_cluster_that_lacks_a_jar_says_what_to_put_where() {
         let Some(cluster) = available(Cluster::start(0, |jar| !jar.contains(lacks))) else {
             return;
         };
-        run_on(&cluster, &dir).fails(1, &[jar, "Flink's lib/", "every TaskManager"]);
+        run_on(&cluster, &dir).fails(1, &[jar, "Flink's lib/", "every TaskManager", "0 are free"]);
         assert_eq!(cluster.get("/jars")["files"], serde_json::json!([]));
     }
 }

@@ -87,6 +87,22 @@ fn the_window_cases_hold_with_the_built_in_sum_and_with_a_function() {
     }
 }
 
+#[test]
+fn files_that_cover_the_same_time_get_a_subtask_each() {
+    let Some(cluster) = shared() else { return };
+    let steps = [
+        "{ source = 'file', path = '*.jsonl', event_time = { field = 'ts', out_of_order = '0s' } }",
+        "{ id = 'n', key_by = { constant = 'k' }, reduce = 'count', window = { tumbling = '1s' } }",
+        "{ sink = 'file', path = 'out' }",
+    ];
+    let dir = job("parallelism = 3", &steps);
+    for name in ["a.jsonl", "b.jsonl", "c.jsonl"] {
+        dir.write(name, "{\"ts\":0}\n{\"ts\":5000}\n");
+    }
+    run_on(&cluster, &dir).ok();
+    assert_eq!(written(&dir, "out"), ["k\t3", "k\t3"]);
+}
+
 const ORDERS: &str = r#"
 {"Shop Name":"a\tb","who":{"id":1},"amount":0.10,"at":"04/03/2026 10:00"}
 {"Shop Name":"a\u0009b","who":{"id":1.0},"amount":"0.2","at":"04/03/2026 09:00"}

@@ -58,6 +58,13 @@ struct Process {
     _server: Server,
 }
 
+impl Process {
+    /// What the JobManager calls it.
+    fn name(&self) -> String {
+        self.dir.file_name().unwrap().to_str().unwrap().to_owned()
+    }
+}
+
 /// It ends, and its files go, when it is dropped or this process ends in any way.
 pub struct Cluster {
     /// `HOST:PORT` of the REST endpoint.
@@ -113,8 +120,7 @@ impl Cluster {
 
     /// Waits until the JobManager knows just the TaskManagers that were started and not killed.
     pub fn await_members(&self) {
-        let name = |it: &Process| it.dir.file_name().unwrap().to_str().unwrap().to_owned();
-        let mut expected: Vec<_> = self.processes[1..].iter().map(name).collect();
+        let mut expected: Vec<_> = self.processes[1..].iter().map(Process::name).collect();
         expected.sort();
         let start = Instant::now();
         while self.members().as_ref() != Some(&expected) {
@@ -125,9 +131,14 @@ impl Cluster {
         }
     }
 
-    /// Kills the oldest TaskManager with SIGKILL, and starts a new one.
-    pub fn replace_task_manager(&mut self) {
-        self.processes.remove(1);
+    /// Kills with SIGKILL a TaskManager that runs a part of `job`, and starts a new one.
+    pub fn replace_task_manager(&mut self, job: &str) {
+        let vertices = self.get(&format!("/jobs/{job}"))["vertices"].take();
+        let last = vertices.as_array().and_then(|all| all.last()?["id"].as_str()).unwrap();
+        let subtasks = self.get(&format!("/jobs/{job}/vertices/{last}"))["subtasks"].take();
+        let busy = |it: &Process| subtasks[0]["taskmanager-id"] == it.name();
+        self.processes
+            .remove(self.processes.iter().position(busy).expect("the job is not running"));
         self.spawn(TASK_MANAGER);
     }
 

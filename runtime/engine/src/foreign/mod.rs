@@ -9,8 +9,17 @@ pub use clerk::{Chore, Clerk};
 use serde::Serialize;
 use wasmill_abi::Clock;
 
-use crate::graph::{EventTime, Shape, Window};
+use crate::graph::{EventTime, NodeKind, Shape, StreamGraph, Window};
 use crate::time::millis;
+
+/// Whether the outputs of the function at `node` keep the positions of its inputs.
+pub fn keeps_positions(graph: &StreamGraph, node: usize) -> bool {
+    graph.outputs(node).any(|(_, edge)| match &graph.nodes[edge.to].kind {
+        NodeKind::Fold(_) | NodeKind::Sink(_) | NodeKind::Builtin(_, None) => false,
+        NodeKind::EventTime { settings, .. } => settings.field.is_some() || settings.by_partition,
+        _ => true,
+    })
+}
 
 /// A window with its clock settled. Times are in milliseconds.
 #[derive(Serialize)]
@@ -51,7 +60,7 @@ pub struct WatermarkTerms {
     out_of_order: Option<i64>,
     idle: Option<i64>,
     /// Whether each partition of the source has its own.
-    pub by_partition: bool,
+    by_partition: bool,
 }
 
 impl WatermarkTerms {

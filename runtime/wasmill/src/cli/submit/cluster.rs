@@ -42,9 +42,15 @@ impl Cluster {
         Err(Error::invalid(format!("`--flink` {why}")))
     }
 
-    /// Starts the job in `jar`, and returns its id.
-    pub fn run(&self, jar: Vec<u8>, savepoint: Option<&str>) -> anyhow::Result<String> {
+    /// Starts the job in `jar`, which needs so many `slots`, and returns its id.
+    pub fn run(
+        &self,
+        jar: Vec<u8>,
+        slots: usize,
+        savepoint: Option<&str>,
+    ) -> anyhow::Result<String> {
         self.check()?;
+        self.count_slots(slots);
         let path = format!("/jars/{}", self.upload(jar).context("cannot upload the job")?);
         let body = json!({ "entryClass": jar::MAIN_CLASS, "savepointPath": savepoint });
         let started =
@@ -54,6 +60,17 @@ impl Cluster {
             tracing::warn!("{}{path} could not be removed: {error:#}", self.url);
         }
         self.text(&started.context("the job did not start")?, "jobid")
+    }
+
+    /// Warns if a job that needs so many slots would wait for them, which Flink does in silence.
+    fn count_slots(&self, needed: usize) {
+        let free = self.get("/overview").ok().and_then(|all| all["slots-available"].as_u64());
+        if let Some(free) = free.filter(|free| *free < needed as u64) {
+            tracing::warn!(
+                "the job needs {needed} of the cluster's slots and {free} are free, so it may wait; \
+                 add TaskManagers, or lower its parallelism"
+            );
+        }
     }
 
     /// A job's state, and its latest failure.

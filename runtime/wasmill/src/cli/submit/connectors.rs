@@ -96,7 +96,8 @@ impl<'a> Connectors<'a> {
             let real = file.canonicalize().unwrap_or_default();
             if !self.outputs.iter().any(|output| real.starts_with(output)) {
                 let uri = local_uri(&file).map_err(|error| path.mistake(error.to_string()))?;
-                files.push(json!({ "name": name, "uri": uri }));
+                let size = file.metadata().map_or(0, |file| file.len());
+                files.push(json!({ "name": name, "uri": uri, "size": size }));
             }
         }
         Ok((lines(format, path)?, files))
@@ -108,7 +109,9 @@ impl<'a> Connectors<'a> {
         let mut json = json!({ "kind": kind, "envelope": envelope });
         let format = match &*kind {
             "kafka" => {
-                let prefix = format!("wasmill-{}-{id}", self.job);
+                // Two sinks with one prefix would fence each other, and many jobs are named `job`.
+                let topic = step.require("topic", "")?.string()?;
+                let prefix = format!("wasmill-{}-{id}-{topic}", self.job);
                 json["topic"] = self.client().sink(step, prefix)?;
                 kafka::format(step)?
             }

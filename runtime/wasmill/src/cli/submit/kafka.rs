@@ -81,6 +81,9 @@ impl Client<'_> {
         properties.insert("enable.auto.commit", (group.is_some() && !self.checkpoints).to_string());
         properties.insert("commit.offsets.on.checkpoint", group.is_some().to_string());
         properties.extend(group.map(|group| ("group.id", group)));
+        // Flink gives each subtask's client an id of its own.
+        let client = properties.remove("client.id");
+        properties.extend(client.map(|client| ("client.id.prefix", client)));
         properties.insert("isolation.level", "read_committed".into());
         properties.insert("allow.auto.create.topics", "false".into());
         properties.entry("partition.discovery.interval.ms").or_insert("5000".into());

@@ -53,7 +53,7 @@ pub fn submit(args: SubmitArgs) -> anyhow::Result<()> {
 
     let jar = jar::pack(&plan).context("cannot pack the job")?;
     cluster.secrets = plan.secrets;
-    let job = cluster.run(jar, savepoint.as_deref())?;
+    let job = cluster.run(jar, plan.slots, savepoint.as_deref())?;
     super::print(&format!("{job}\n"))?;
     if args.detach {
         return Ok(());

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value as Json, json};
 use wasmill_abi::Kind;
-use wasmill_engine::foreign::{Chore, WatermarkTerms, WindowTerms};
+use wasmill_engine::foreign::{Chore, WatermarkTerms, WindowTerms, keeps_positions};
 use wasmill_engine::graph::{Graphs, NodeKind, Output, Partitioner, StreamEdge};
 use wasmill_sandbox::Module;
 
@@ -25,6 +25,8 @@ pub struct Plan {
     pub shipped: Vec<(String, Arc<[u8]>)>,
     /// The passwords and keys in `json`.
     pub secrets: Vec<String>,
+    /// The largest parallelism, since a slot takes one subtask of every step.
+    pub slots: usize,
 }
 
 fn millis(duration: Duration) -> u64 {
@@ -61,7 +63,8 @@ impl Plan {
             nodes.insert(index.to_string(), json);
         }
 
-        let mut plan = Plan { secrets: connectors.secrets, ..Plan::default() };
+        let slots = stream.nodes.iter().map(|node| node.parallelism).max().unwrap_or_default();
+        let mut plan = Plan { slots, secrets: connectors.secrets, ..Plan::default() };
         let functions = stream.nodes.iter().filter_map(|node| node.kind.function());
         let modules: Map<_, _> = (functions.map(|it| &it.module).collect::<BTreeSet<_>>().iter())
             .map(|name| ((*name).clone(), plan.module(&pipeline.modules[*name])))
@@ -141,6 +144,7 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         "inputs": inputs.collect::<Vec<_>>(),
         "type": node.output_type,
         "error_input": step.error_input,
+        "positions": keeps_positions(&graphs.stream, index),
         "call": call,
         "chore": Chore::of(&node.kind, node.input_type).map(|chore| json!(chore).to_string()),
         "window": node.window.as_ref().map(WindowTerms::from),

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use wasmill_engine::foreign::{WatermarkTerms, WindowTerms};
+use wasmill_engine::foreign::WindowTerms;
 use wasmill_engine::graph::{NodeKind, StreamGraph};
 
 use crate::jobfile::{KINDS, Mistake, Parsed, Table, Value};
@@ -107,31 +107,19 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
     Ok(())
 }
 
-/// Refuses steps that would find records late on Flink, or would wait for ever, and not here.
+/// Refuses windows that would wait for ever on Flink, and not here.
 pub fn check_time(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
     // For each node, whether a processing-time window is what gives its output watermarks.
     let mut by_the_clock = Vec::new();
     for (index, node) in graph.nodes.iter().enumerate() {
-        let refuse = |key: &str, what: &str, help: &str| {
-            Err(no_equal(steps[node.step].require(key, "{}")?, what, help))
-        };
         let inherited = graph.inputs(index).any(|(_, edge)| by_the_clock[edge.from]);
         let event_time = node.window.as_ref().and_then(|it| WindowTerms::from(it).event_time);
         by_the_clock.push(match (&node.kind, event_time) {
-            (NodeKind::EventTime { settings, hold }, _) => {
-                let is_of_source = steps[node.step].get("source").is_some();
-                if WatermarkTerms::new(settings, *hold).by_partition && !is_of_source {
-                    let what = "`event_time` for each Kafka partition, behind the source,";
-                    let help = "put `event_time` on the source; or give this step `partition = \
-                                \"rebalance\"`, and an `out_of_order` that spans the partitions";
-                    return refuse("event_time", what, help);
-                }
-                false
-            }
+            (NodeKind::EventTime { .. }, _) => false,
             (_, Some(true)) if inherited => {
                 let what = "a `window` in event time behind one in processing time";
                 let help = "no watermark follows that one there; use one kind of time for both";
-                return refuse("window", what, help);
+                return Err(no_equal(steps[node.step].require("window", "{}")?, what, help));
             }
             (_, Some(false)) => true,
             _ => inherited,

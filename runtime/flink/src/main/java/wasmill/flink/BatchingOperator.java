@@ -3,8 +3,11 @@ package wasmill.flink;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.operators.SimpleOperatorFactory;
+import org.apache.flink.streaming.api.transformations.OneInputTransformation;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
@@ -59,8 +62,13 @@ abstract class BatchingOperator extends AbstractStreamOperator<WasmRecord>
     }
   }
 
-  final void dropPositions() {
-    keepsPositions = false;
+  /** Says whether a stream's records have positions, if such an operator gives them. */
+  static void keepPositions(DataStream<WasmRecord> stream, boolean keeps) {
+    if (stream.getTransformation() instanceof OneInputTransformation<?, ?> before
+        && before.getOperatorFactory() instanceof SimpleOperatorFactory<?> factory
+        && factory.getOperator() instanceof BatchingOperator operator) {
+      operator.keepsPositions = keeps;
+    }
   }
 
   @Override

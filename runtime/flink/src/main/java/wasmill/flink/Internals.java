@@ -58,6 +58,16 @@ public final class Internals {
     return record.attributes;
   }
 
+  /** The Kafka partition in the record's position. */
+  public static int partition(WasmRecord record) {
+    return Attributes.position(record.attributes).partition();
+  }
+
+  /** Says whether the outputs of a function keep the positions of its inputs. */
+  public static void keepPositions(DataStream<WasmRecord> outputs, boolean keeps) {
+    BatchingOperator.keepPositions(outputs, keeps);
+  }
+
   /** The record for {@link Wasm#ERRORS} of a step with no function. {@code time} may be null. */
   public static WasmRecord error(
       String step, String message, WasmRecord record, Long time, boolean showInput) {

@@ -5,8 +5,6 @@ import static java.util.Objects.requireNonNull;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
-import org.apache.flink.streaming.api.operators.SimpleOperatorFactory;
-import org.apache.flink.streaming.api.transformations.OneInputTransformation;
 import org.apache.flink.util.OutputTag;
 
 /**
@@ -91,11 +89,7 @@ public final class Wasm {
       throw new WasmException("session windows need `merge`, and `" + function + "` has none");
     }
     // Positions would triple the size of a word in the shuffle.
-    if (input.getTransformation() instanceof OneInputTransformation<?, ?> before
-        && before.getOperatorFactory() instanceof SimpleOperatorFactory<?> factory
-        && factory.getOperator() instanceof BatchingOperator operator) {
-      operator.dropPositions();
-    }
+    BatchingOperator.keepPositions(input, false);
     return add(keyBy(input), function, new FoldOperator(function, window));
   }
 

@@ -49,8 +49,12 @@ class FaultsTest {
       }
       assertThat(rig.end().lines()).isEqualTo(good);
       List<JsonNode> errors = rig.errors();
-      assertThat(errors).map(error -> error.get("input").asText()).containsExactlyElementsOf(faults.keySet());
-      errors.forEach(it -> assertThat(it.get("error").asText()).contains(faults.get(it.get("input").asText())));
+      assertThat(errors)
+          .map(error -> error.get("input").asText())
+          .containsExactlyElementsOf(faults.keySet());
+      errors.forEach(
+          it ->
+              assertThat(it.get("error").asText()).contains(faults.get(it.get("input").asText())));
       assertThat(errors.get(1).get("backtrace").toString()).contains("misbehave");
     }
   }
@@ -59,7 +63,9 @@ class FaultsTest {
   void errorsAreTheJsonOfTheEngine() throws Exception {
     try (Rig rig = new Rig(in -> Wasm.flatMap(in, MISBEHAVE))) {
       rig.at(5, text("k", "error").withPosition("in.txt", 2));
-      rig.send(WasmRecord.ofBytes(new byte[] {-1}).withPosition("events", 3, 40), WasmRecord.ofDouble(1e21));
+      rig.send(
+          WasmRecord.ofBytes(new byte[] {-1}).withPosition("events", 3, 40),
+          WasmRecord.ofDouble(1e21));
       assertThat(rig.end().lines(Wasm.ERRORS))
           .containsExactly(
               """
@@ -90,8 +96,13 @@ class FaultsTest {
       assertThatThrownBy(() -> rig.send(text("a\nb", "panic").withPosition("in.txt", 2)).end())
           .isInstanceOf(WasmException.class)
           .hasMessageStartingWith("step `step` failed on a record: panicked at")
-          .hasMessageContainingAll("function: faulty.misbehave", "position: in.txt:2", "key:      a\\u{a}b", "backtrace:")
-          .matches(e -> ThrowableClassifier.getThrowableType(e) == ThrowableType.NonRecoverableError);
+          .hasMessageContainingAll(
+              "function: faulty.misbehave",
+              "position: in.txt:2",
+              "key:      a\\u{a}b",
+              "backtrace:")
+          .matches(
+              e -> ThrowableClassifier.getThrowableType(e) == ThrowableType.NonRecoverableError);
     }
   }
 
@@ -107,7 +118,9 @@ class FaultsTest {
         rig.send(WasmRecord.ofLong(1), Rig.number("a very long key", 1), Rig.number("k", 1)).end();
         assertThat(rig.lines()).hasSize(1);
         assertThat(rig.reasons())
-            .containsExactly(BatchingOperator.NO_KEY, "the record is larger than the `max_record` limit of 16 bytes");
+            .containsExactly(
+                BatchingOperator.NO_KEY,
+                "the record is larger than the `max_record` limit of 16 bytes");
       }
     }
   }

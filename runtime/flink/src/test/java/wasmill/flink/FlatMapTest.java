@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static wasmill.flink.Rig.function;
 import static wasmill.flink.Rig.text;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.logging.Logger;
@@ -17,7 +18,6 @@ import org.apache.flink.util.function.ThrowingConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import java.time.Duration;
 
 class FlatMapTest {
   private static final String CONFORM = "test/conform-rust";
@@ -59,13 +59,16 @@ class FlatMapTest {
         point.accept(rig);
         seen.add(String.join(", ", rig.elements().stream().map(Rig::show).toList()));
       }
-      assertThat(seen).containsExactly("held", "held, watermark 5", "held, " + WatermarkStatus.IDLE, "held", "held");
+      assertThat(seen)
+          .containsExactly(
+              "held", "held, watermark 5", "held, " + WatermarkStatus.IDLE, "held", "held");
     }
   }
 
   @Test
   void outputsInheritWhatTheyDoNotSetOrClear() throws Exception {
-    var headers = List.of(new WasmRecord.Header("a", new byte[] {1}), new WasmRecord.Header("b", null));
+    var headers =
+        List.of(new WasmRecord.Header("a", new byte[] {1}), new WasmRecord.Header("b", null));
     var window = new TimeWindow(0, 10);
     WasmRecord input = text("k", "v").withHeaders(headers).withWindow(window, 2);
     try (Rig stamp = rig(function(CONFORM, "stamp"));
@@ -97,7 +100,8 @@ class FlatMapTest {
 
   @Test
   void opensWithNamedFiles() throws Exception {
-    var module = Rig.module(CONFORM, WasmLimits.defaults()).withFile("stop", "the\nof".getBytes(UTF_8));
+    var module =
+        Rig.module(CONFORM, WasmLimits.defaults()).withFile("stop", "the\nof".getBytes(UTF_8));
     try (Rig rig = rig(module.function("is_rare"))) {
       assertThat(rig.send("the", "mill", "of").end().lines()).containsExactly("mill");
     }
@@ -128,8 +132,10 @@ class FlatMapTest {
           .containsExactly("m=mill by input 2, was old");
 
       assertThat(many.send("a b", "c").end().lines()).containsExactly("c=c");
-      assertThat(many.reasons()).containsExactly("the key function gave 2 outputs, and must give one");
-      assertThat(json.send("\"a\\\"\"", "null", "12").end().lines()).containsExactly("a\"=\"a\\\"\"", "12=12");
+      assertThat(many.reasons())
+          .containsExactly("the key function gave 2 outputs, and must give one");
+      assertThat(json.send("\"a\\\"\"", "null", "12").end().lines())
+          .containsExactly("a\"=\"a\\\"\"", "12=12");
       assertThat(json.reasons()).containsExactly("the key is null");
     }
   }
@@ -147,16 +153,20 @@ class FlatMapTest {
         .hasMessageContaining("unexpected end");
     assertThatThrownBy(() -> Rig.module("rust/wordcount", limits.withMaxSize(new MemorySize(1024))))
         .hasMessage("module `wordcount` is larger than the `max_size` limit of 1KiB");
-    assertThatThrownBy(() -> limits.withStack(MemorySize.ofMebiBytes(33))).hasMessageContaining("`stack`");
-    assertThatThrownBy(() -> function("rust/wordcount", "spilt")).hasMessageContaining("has no function `spilt`; it has: ");
+    assertThatThrownBy(() -> limits.withStack(MemorySize.ofMebiBytes(33)))
+        .hasMessageContaining("`stack`");
+    assertThatThrownBy(() -> function("rust/wordcount", "spilt"))
+        .hasMessageContaining("has no function `spilt`; it has: ");
     assertThatThrownBy(() -> split.output("x")).hasMessageContaining("has no output `x`");
     assertThatThrownBy(() -> split.withConfig("[]")).hasMessageContaining("JSON object");
     assertThatThrownBy(() -> Wasm.flatMap(Rig.stream(), split.withConfig("{\"upper\": 1}")))
         .hasMessageStartingWith("`wordcount.split` cannot open")
         .hasMessageContaining("upper");
-    assertThatThrownBy(() -> Wasm.reduce(Rig.stream(), split)).hasMessageContaining("of the kind flat_map");
+    assertThatThrownBy(() -> Wasm.reduce(Rig.stream(), split))
+        .hasMessageContaining("of the kind flat_map");
     var sessions = WasmWindow.of(EventTimeSessionWindows.withGap(Duration.ofSeconds(1)));
-    assertThatThrownBy(() -> Wasm.aggregate(Rig.stream(), function("test/timed", "describe"), sessions))
+    assertThatThrownBy(
+            () -> Wasm.aggregate(Rig.stream(), function("test/timed", "describe"), sessions))
         .hasMessageStartingWith("session windows need `merge`");
   }
 }

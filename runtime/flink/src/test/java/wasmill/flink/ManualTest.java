@@ -29,15 +29,25 @@ class ManualTest {
     Path out = folder.resolve("out");
     Path log = folder.resolve("log");
     Process job =
-        new ProcessBuilder(java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes, "Totals", module)
+        new ProcessBuilder(
+                java,
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                "-cp",
+                classes,
+                "Totals",
+                module)
             .redirectOutput(out.toFile())
             .redirectError(log.toFile())
             .start();
     try {
-      assertThat(job.waitFor(5, TimeUnit.MINUTES) && job.exitValue() == 0).as(Files.readString(log)).isTrue();
+      assertThat(job.waitFor(5, TimeUnit.MINUTES) && job.exitValue() == 0)
+          .as(Files.readString(log))
+          .isTrue();
     } finally {
       job.destroyForcibly();
     }
-    assertThat(Files.readAllLines(out)).containsExactlyInAnyOrderElementsOf(block("text").lines().toList());
+    assertThat(Files.readAllLines(out))
+        .containsExactlyInAnyOrderElementsOf(block("text").lines().toList());
   }
 }

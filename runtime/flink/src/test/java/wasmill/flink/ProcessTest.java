@@ -18,7 +18,8 @@ import org.apache.flink.runtime.execution.CancelTaskException;
 import org.junit.jupiter.api.Test;
 
 class ProcessTest {
-  private static final Rig.Step ALARM = in -> Wasm.process(in, function("test/conform-rust", "alarm"));
+  private static final Rig.Step ALARM =
+      in -> Wasm.process(in, function("test/conform-rust", "alarm"));
 
   /** A timer of the guest {@code script}, which says what its numbers mean. */
   private record Order(long time, long repeats, long step) {
@@ -34,7 +35,8 @@ class ProcessTest {
 
   /** One key of {@code script}, an event at a time by the rules of docs/time.md. */
   private static final class Model {
-    final TreeSet<Order> timers = new TreeSet<>(Comparator.comparingLong(Order::time).thenComparing(Order::tag));
+    final TreeSet<Order> timers =
+        new TreeSet<>(Comparator.comparingLong(Order::time).thenComparing(Order::tag));
     final List<String> output = new ArrayList<>();
     long count;
     int errors;
@@ -70,14 +72,18 @@ class ProcessTest {
   }
 
   private static WasmRecord orders(String key, int amount, List<Order> set, List<Order> cancel) {
-    return WasmRecord.ofJson("{\"amount\":%d,\"set\":%s,\"cancel\":%s}".formatted(amount, set, cancel)).withKey(key);
+    return WasmRecord.ofJson(
+            "{\"amount\":%d,\"set\":%s,\"cancel\":%s}".formatted(amount, set, cancel))
+        .withKey(key);
   }
 
   private static List<Order> someOrders(Random random, long now) {
     return Stream.generate(
             () -> {
               long time = now + 5 * (random.nextInt(40) - 4);
-              return random.nextBoolean() ? new Order(time, 0, 0) : new Order(time, random.nextInt(6) - 2, 5 * (random.nextInt(6) - 1));
+              return random.nextBoolean()
+                  ? new Order(time, 0, 0)
+                  : new Order(time, random.nextInt(6) - 2, 5 * (random.nextInt(6) - 1));
             })
         .limit(random.nextInt(3))
         .toList();
@@ -107,7 +113,9 @@ class ProcessTest {
         }
       }
       var lines = rig.lines().stream().collect(groupingBy(line -> line.substring(0, 2)));
-      models.forEach((key, model) -> assertThat(lines.get(key)).map(line -> line.substring(3)).isEqualTo(model.output));
+      models.forEach(
+          (key, model) ->
+              assertThat(lines.get(key)).map(line -> line.substring(3)).isEqualTo(model.output));
       assertThat(rig.errors()).hasSize(models.values().stream().mapToInt(it -> it.errors).sum());
       assertThat(rig.harness.numEventTimeTimers()).isZero();
     }
@@ -116,11 +124,16 @@ class ProcessTest {
   @Test
   void stateAndTimersOfBothClocksSurviveARestore() throws Exception {
     try (Rig old = new Rig(ALARM)) {
-      old.send(text("a", "event 50"), text("a", "event 60"), text("b", "processing 900"), text("a", "bad"));
+      old.send(
+          text("a", "event 50"),
+          text("a", "event 60"),
+          text("b", "processing 900"),
+          text("a", "bad"));
       old.send(text("c", "processing 5000"));
       try (Rig rig = new Rig(ALARM, old.snapshot())) {
         assertThat(old.lines()).containsExactly("a=a 1", "a=a 2", "b=b 1", "c=c 1");
-        assertThat(rig.send(text("a", "cancel 50")).watermark(100).elements()).map(Rig::show)
+        assertThat(rig.send(text("a", "cancel 50")).watermark(100).elements())
+            .map(Rig::show)
             .containsExactly("a=a 3", "a=wake event 60 3@60", "watermark 100");
         assertThat(rig.clock(1000).clock(1100).lines()).containsExactly("b=wake processing 900 1");
         assertThat(rig.send(text("b", "processing 1"), text("b", "")).flush().lines())
@@ -128,7 +141,8 @@ class ProcessTest {
 
         rig.send(text("a", "clear"), text("b", "clear"), text("c", "clear")).end();
         assertThat(rig.lines()).endsWith("c=wake processing 5000 0");
-        assertThat(rig.harness.numKeyedStateEntries() + rig.harness.numProcessingTimeTimers()).isZero();
+        assertThat(rig.harness.numKeyedStateEntries() + rig.harness.numProcessingTimeTimers())
+            .isZero();
       }
     }
   }
@@ -148,7 +162,8 @@ class ProcessTest {
     try (Rig rig = ticker(0)) {
       assertThat(rig.at(0, text("k", "")).watermark(0).lines()).hasSize(4);
       assertThat(rig.reasons())
-          .containsExactly("on the timer for 0: its timers keep each other due, past the `max_timers` limit of 3");
+          .containsExactly(
+              "on the timer for 0: its timers keep each other due, past the `max_timers` limit of 3");
     }
     try (Rig rig = ticker(1)) {
       rig.at(0, text("k", "")).flush();
@@ -161,9 +176,11 @@ class ProcessTest {
 
   @Test
   void aKeyHasAtMostMaxTimers() throws Exception {
-    var alarm = Rig.module("test/conform-rust", WasmLimits.defaults().withMaxTimers(2)).function("alarm");
+    var alarm =
+        Rig.module("test/conform-rust", WasmLimits.defaults().withMaxTimers(2)).function("alarm");
     try (Rig rig = new Rig(in -> Wasm.process(in, alarm))) {
-      for (String order : List.of("event 1", "event 2", "event 2", "event 3", "cancel 1", "event 4")) {
+      for (String order :
+          List.of("event 1", "event 2", "event 2", "event 3", "cancel 1", "event 4")) {
         rig.send(text("k", order));
       }
       assertThat(rig.end().lines()).endsWith("k=k 5", "k=wake event 2 5@2", "k=wake event 4 5@4");

@@ -68,15 +68,23 @@ final class Rig implements AutoCloseable {
   }
 
   @SuppressWarnings("unchecked") // Every step here is such a transformation.
-  Rig(Step step, OperatorSubtaskState saved, List<OutputTag<WasmRecord>> read, int subtasks, int index)
+  Rig(
+      Step step,
+      OperatorSubtaskState saved,
+      List<OutputTag<WasmRecord>> read,
+      int subtasks,
+      int index)
       throws Exception {
-    var node = (OneInputTransformation<WasmRecord, WasmRecord>) step.apply(stream()).getTransformation();
+    var node =
+        (OneInputTransformation<WasmRecord, WasmRecord>) step.apply(stream()).getTransformation();
     // As on its way to a TaskManager.
     var factory = InstantiationUtil.clone(node.getOperatorFactory());
     harness =
-        new KeyedOneInputStreamOperatorTestHarness<>(factory, WasmRecord::key, WasmKey.TYPE, 128, subtasks, index);
+        new KeyedOneInputStreamOperatorTestHarness<>(
+            factory, WasmRecord::key, WasmKey.TYPE, 128, subtasks, index);
     harness.getStreamConfig().setOperatorName("step");
-    read.forEach(tag -> harness.getStreamConfig().setTypeSerializerSideOut(tag, RecordSerializer.INSTANCE));
+    read.forEach(
+        tag -> harness.getStreamConfig().setTypeSerializerSideOut(tag, RecordSerializer.INSTANCE));
     harness.getStreamConfig().serializeAllConfigs();
     harness.setup(RecordSerializer.INSTANCE);
     harness.setProcessingTime(0);
@@ -165,7 +173,9 @@ final class Rig implements AutoCloseable {
   }
 
   List<JsonNode> errors() {
-    return records(Wasm.ERRORS).stream().map(error -> Json.parse(error.getValue().asBytes())).toList();
+    return records(Wasm.ERRORS).stream()
+        .map(error -> Json.parse(error.getValue().asBytes()))
+        .toList();
   }
 
   /** The {@code error} member of each. */
@@ -176,9 +186,12 @@ final class Rig implements AutoCloseable {
   /** {@code KEY=VALUE@TIME} for a record. */
   static String show(Object element) {
     if (element instanceof StreamRecord<?> it) {
-      return it.getValue().toString().replace('\t', '=') + (it.hasTimestamp() ? "@" + it.getTimestamp() : "");
+      return it.getValue().toString().replace('\t', '=')
+          + (it.hasTimestamp() ? "@" + it.getTimestamp() : "");
     }
-    return element instanceof Watermark mark ? "watermark " + mark.getTimestamp() : element.toString();
+    return element instanceof Watermark mark
+        ? "watermark " + mark.getTimestamp()
+        : element.toString();
   }
 
   /** As when a task fails: the harness's own method would first finish the operator. */

@@ -42,10 +42,17 @@ class StoredFormatsTest {
 
   @Test
   void recordsKeepTheirFormat() throws Exception {
-    var records = List.of(FULL, number("to", -2), WasmRecord.ofDouble(0.5), WasmRecord.ofJson("[]"),
-        WasmRecord.ofBytes(new byte[130]), WasmRecord.of(ValueType.I64, null));
+    var records =
+        List.of(
+            FULL,
+            number("to", -2),
+            WasmRecord.ofDouble(0.5),
+            WasmRecord.ofJson("[]"),
+            WasmRecord.ofBytes(new byte[130]),
+            WasmRecord.of(ValueType.I64, null));
     var out = new DataOutputSerializer(64);
-    TypeSerializerSnapshot.writeVersionedSnapshot(out, RecordSerializer.INSTANCE.snapshotConfiguration());
+    TypeSerializerSnapshot.writeVersionedSnapshot(
+        out, RecordSerializer.INSTANCE.snapshotConfiguration());
     for (WasmRecord record : records) {
       RecordSerializer.INSTANCE.serialize(record, out);
     }
@@ -54,8 +61,14 @@ class StoredFormatsTest {
       Files.writeString(file, HexFormat.of().formatHex(out.getCopyOfBuffer()) + "\n");
     }
     var in = new DataInputDeserializer(HexFormat.of().parseHex(Files.readString(file).strip()));
-    TypeSerializerSnapshot<WasmRecord> old = TypeSerializerSnapshot.readVersionedSnapshot(in, getClass().getClassLoader());
-    assertThat(RecordSerializer.INSTANCE.snapshotConfiguration().resolveSchemaCompatibility(old).isCompatibleAsIs()).isTrue();
+    TypeSerializerSnapshot<WasmRecord> old =
+        TypeSerializerSnapshot.readVersionedSnapshot(in, getClass().getClassLoader());
+    assertThat(
+            RecordSerializer.INSTANCE
+                .snapshotConfiguration()
+                .resolveSchemaCompatibility(old)
+                .isCompatibleAsIs())
+        .isTrue();
     for (WasmRecord record : records) {
       assertThat(old.restoreSerializer().deserialize(in)).isEqualTo(record);
     }
@@ -68,9 +81,13 @@ class StoredFormatsTest {
     for (int count = 0; count < 500; count++) {
       byte[] bytes = new byte[random.nextInt(1 << random.nextInt(17))];
       random.nextBytes(bytes);
-      WasmRecord record = random.nextBoolean() ? WasmRecord.ofBytes(bytes) : WasmRecord.ofLong(random.nextLong());
+      WasmRecord record =
+          random.nextBoolean() ? WasmRecord.ofBytes(bytes) : WasmRecord.ofLong(random.nextLong());
       record = random.nextBoolean() ? record : record.withKey(WasmKey.of(bytes));
-      record = random.nextBoolean() ? record : record.withHeaders(List.of(new WasmRecord.Header("h", bytes)));
+      record =
+          random.nextBoolean()
+              ? record
+              : record.withHeaders(List.of(new WasmRecord.Header("h", bytes)));
       var out = new DataOutputSerializer(64);
       RecordSerializer.INSTANCE.serialize(record, out);
       var in = new DataInputDeserializer(out.getCopyOfBuffer());
@@ -105,9 +122,26 @@ class StoredFormatsTest {
     var add = function("rust/wordcount", "add");
     var gap = WasmWindow.of(EventTimeSessionWindows.withGap(ofMillis(10)));
     var alarm = function("test/conform-rust", "alarm");
-    try (Rig count = restored("count", in -> Wasm.reduce(in, add, WasmWindow.ofCount(3)), number("k", 1), number("k", 2));
-        Rig sessions = restored("sessions", in -> Wasm.reduce(in, add, gap), number("k", 1), number("k", 2), number("j", 8));
-        Rig process = restored("process", in -> Wasm.process(in, alarm), text("k", "event 5"), text("k", "event 6"), text("k", "processing 7"))) {
+    try (Rig count =
+            restored(
+                "count",
+                in -> Wasm.reduce(in, add, WasmWindow.ofCount(3)),
+                number("k", 1),
+                number("k", 2));
+        Rig sessions =
+            restored(
+                "sessions",
+                in -> Wasm.reduce(in, add, gap),
+                number("k", 1),
+                number("k", 2),
+                number("j", 8));
+        Rig process =
+            restored(
+                "process",
+                in -> Wasm.process(in, alarm),
+                text("k", "event 5"),
+                text("k", "event 6"),
+                text("k", "processing 7"))) {
       assertThat(count.send(number("k", 4)).end().lines()).containsExactly("k=7");
       assertThat(sessions.at(10, number("k", 4)).end().lines()).containsExactly("k=7@29", "j=8@49");
       assertThat(process.send(text("k", "cancel 5")).end().lines())

@@ -31,7 +31,8 @@ class WindowsTest {
   private static final WasmFunction AMOUNTS = function("test/timed", "amounts");
 
   /** One of tests/data/windows/cases.toml. */
-  record Case(String name, long outOfOrder, WindowAssigner<Object, TimeWindow> assigner, long lateness) {
+  record Case(
+      String name, long outOfOrder, WindowAssigner<Object, TimeWindow> assigner, long lateness) {
     WasmWindow window() {
       return WasmWindow.of(assigner).withLateness(ofMillis(lateness));
     }
@@ -40,7 +41,11 @@ class WindowsTest {
   static Stream<Case> cases() {
     return Stream.of(
         new Case("tumbling", 200, TumblingEventTimeWindows.of(ofMillis(1000)), 0),
-        new Case("tumbling-offset-lateness", 50, TumblingEventTimeWindows.of(ofMillis(400), ofMillis(-70)), 200),
+        new Case(
+            "tumbling-offset-lateness",
+            50,
+            TumblingEventTimeWindows.of(ofMillis(400), ofMillis(-70)),
+            200),
         new Case("sliding", 100, SlidingEventTimeWindows.of(ofMillis(1000), ofMillis(250)), 100),
         new Case("session", 50, EventTimeSessionWindows.withGap(ofMillis(150)), 0),
         new Case("session-lateness", 50, EventTimeSessionWindows.withGap(ofMillis(100)), 150));
@@ -52,10 +57,23 @@ class WindowsTest {
     for (var element : rig.records()) {
       WasmRecord it = element.getValue();
       assertThat(element.getTimestamp()).isEqualTo(it.window().maxTimestamp());
-      rows.add(it.key() + "\t" + it.window().getStart() + "\t" + it.window().getEnd() + "\t" + it.asText());
+      rows.add(
+          it.key()
+              + "\t"
+              + it.window().getStart()
+              + "\t"
+              + it.window().getEnd()
+              + "\t"
+              + it.asText());
     }
     for (var late : rig.records(Wasm.LATE)) {
-      rows.add("LATE\t" + late.getValue().key() + "\t" + late.getTimestamp() + "\t" + late.getValue().asText());
+      rows.add(
+          "LATE\t"
+              + late.getValue().key()
+              + "\t"
+              + late.getTimestamp()
+              + "\t"
+              + late.getValue().asText());
     }
     return rows.stream().sorted().toList();
   }
@@ -75,7 +93,8 @@ class WindowsTest {
           rig.watermark(time - it.outOfOrder - 1);
         }
       }
-      assertThat(rows(rig.end())).isEqualTo(Files.readAllLines(data.resolve(it.name + ".expected.tsv")));
+      assertThat(rows(rig.end()))
+          .isEqualTo(Files.readAllLines(data.resolve(it.name + ".expected.tsv")));
       assertThat(rig.harness.numKeyedStateEntries()).isZero();
     }
   }
@@ -83,7 +102,11 @@ class WindowsTest {
   private static Rig.Step inJava(Case it) {
     ReduceFunction<WasmRecord> add = (a, b) -> WasmRecord.ofLong(a.asLong() + b.asLong());
     WindowFunction<WasmRecord, WasmRecord, WasmKey, TimeWindow> label =
-        (key, window, sum, out) -> out.collect(WasmRecord.ofLong(sum.iterator().next().asLong()).withKey(key).withWindow(window, 0));
+        (key, window, sum, out) ->
+            out.collect(
+                WasmRecord.ofLong(sum.iterator().next().asLong())
+                    .withKey(key)
+                    .withWindow(window, 0));
     return in ->
         Wasm.keyBy(in)
             .window(it.assigner)
@@ -115,7 +138,8 @@ class WindowsTest {
         assertThat(rows(ours.watermark(now - 200))).isEqualTo(rows(flinks.watermark(now - 200)));
       }
       if (now % 15_000 == 14_000) {
-        try (Rig old = ours; Rig oldFlinks = flinks) {
+        try (Rig old = ours;
+            Rig oldFlinks = flinks) {
           ours = new Rig(wasm, old.snapshot());
           flinks = new Rig(inJava(it), oldFlinks.snapshot());
           assertThat(rows(old)).isEqualTo(rows(oldFlinks));
@@ -123,7 +147,8 @@ class WindowsTest {
         }
       }
     }
-    try (Rig last = ours; Rig lastFlinks = flinks) {
+    try (Rig last = ours;
+        Rig lastFlinks = flinks) {
       assertThat(rows(last.end())).isNotEmpty().isEqualTo(rows(lastFlinks.end()));
       assertThat(last.errors()).hasSize(failed);
       assertThat(last.harness.numKeyedStateEntries() + last.harness.numEventTimeTimers()).isZero();
@@ -154,7 +179,8 @@ class WindowsTest {
         rig.at(0, amount("k", 1)).at(10, amount("k", 13)).at(20, amount("k", 2));
         rig.at(10, amount("k", 666)).at(21, amount("k", 3)).end();
         assertThat(rig.lines()).isEqualTo(each.getValue());
-        assertThat(rig.errors()).map(error -> error.get("input").asText())
+        assertThat(rig.errors())
+            .map(error -> error.get("input").asText())
             .containsExactly("{\"amount\":13}", "{\"amount\":666}");
       }
     }
@@ -164,8 +190,12 @@ class WindowsTest {
   void sessionsMergeInTheOrderOfTime() throws Exception {
     var sessions = WasmWindow.of(EventTimeSessionWindows.withGap(ofMillis(10)));
     try (Rig rig = new Rig(in -> Wasm.aggregate(in, AMOUNTS, sessions))) {
-      rig.at(0, amount("other", 0)).at(20, amount("k", 1)).at(0, amount("k", 2)).at(10, amount("k", 3));
-      assertThat(rig.send(amount("k", 4)).end().lines()).containsExactly("other=[0]@9", "k=[2,1,3]@29");
+      rig.at(0, amount("other", 0))
+          .at(20, amount("k", 1))
+          .at(0, amount("k", 2))
+          .at(10, amount("k", 3));
+      assertThat(rig.send(amount("k", 4)).end().lines())
+          .containsExactly("other=[0]@9", "k=[2,1,3]@29");
       assertThat(rig.reasons()).containsExactly("the record has no timestamp, or one out of range");
     }
   }
@@ -177,8 +207,14 @@ class WindowsTest {
     try (Rig rig = new Rig(in -> Wasm.aggregate(in, describe, window))) {
       rig.at(1, number("k", 0)).watermark(9).at(2, number("k", 0)).at(3, number("k", 0));
       rig.watermark(14).at(4, number("k", 0)).flush();
-      assertThat(rig.elements()).map(Rig::show)
-          .containsExactly("k=k 0..10 #0 1@9", "watermark 9", "k=k 0..10 #1 2@9", "k=k 0..10 #2 3@9", "watermark 14");
+      assertThat(rig.elements())
+          .map(Rig::show)
+          .containsExactly(
+              "k=k 0..10 #0 1@9",
+              "watermark 9",
+              "k=k 0..10 #1 2@9",
+              "k=k 0..10 #2 3@9",
+              "watermark 14");
       assertThat(rig.lines(describe.output("repeats"))).containsExactly("k=2@9", "k=3@9");
       assertThat(rig.lines(Wasm.LATE)).containsExactly("k=0@4");
     }
@@ -190,14 +226,24 @@ class WindowsTest {
     var sessions = WasmWindow.of(ProcessingTimeSessionWindows.withGap(ofMillis(600)));
     var expected =
         Map.of(
-            tumbling, List.of("k=[1,2]@999"),
-            tumbling.firingAtEnd(), List.of("k=[1,2]@999", "k=[3]@2999"),
-            sessions.firingAtEnd(), List.of("k=[1,2]@1099", "k=[3]@2599"));
+            tumbling,
+            List.of("k=[1,2]@999"),
+            tumbling.firingAtEnd(),
+            List.of("k=[1,2]@999", "k=[3]@2999"),
+            sessions.firingAtEnd(),
+            List.of("k=[1,2]@1099", "k=[3]@2599"));
     for (var each : expected.entrySet()) {
       try (Rig rig = new Rig(in -> Wasm.aggregate(in, AMOUNTS, each.getKey()))) {
-        rig.send(amount("k", 1)).flush().clock(500).send(amount("k", 2)).flush().clock(1500).clock(2000);
+        rig.send(amount("k", 1))
+            .flush()
+            .clock(500)
+            .send(amount("k", 2))
+            .flush()
+            .clock(1500)
+            .clock(2000);
         assertThat(rig.lines()).isEqualTo(each.getValue().subList(0, 1));
-        assertThat(rig.send(amount("k", 3)).end().lines()).isEqualTo(each.getValue().subList(1, each.getValue().size()));
+        assertThat(rig.send(amount("k", 3)).end().lines())
+            .isEqualTo(each.getValue().subList(1, each.getValue().size()));
       }
     }
   }
@@ -205,7 +251,8 @@ class WindowsTest {
   @Test
   void countWindowsAndRollingResultsEqualThoseOfFlink() throws Exception {
     var mix = function("test/timed", "mix");
-    ReduceFunction<WasmRecord> inJava = (a, b) -> WasmRecord.ofLong((a.asLong() * 31 + b.asLong()) % 1_000_003).withKey(a.key());
+    ReduceFunction<WasmRecord> inJava =
+        (a, b) -> WasmRecord.ofLong((a.asLong() * 31 + b.asLong()) % 1_000_003).withKey(a.key());
     try (Rig ours = new Rig(in -> Wasm.reduce(in, mix, WasmWindow.ofCount(7)));
         Rig flinks = new Rig(in -> Wasm.keyBy(in).countWindow(7).reduce(inJava));
         Rig rolling = new Rig(in -> Wasm.reduce(in, mix))) {
@@ -221,7 +268,8 @@ class WindowsTest {
           rig.send(record);
         }
       }
-      assertThat(ours.end().harness.extractOutputValues()).isEqualTo(flinks.end().harness.extractOutputValues());
+      assertThat(ours.end().harness.extractOutputValues())
+          .isEqualTo(flinks.end().harness.extractOutputValues());
       assertThat(rolling.end().harness.extractOutputValues()).isEqualTo(running);
     }
   }

@@ -28,6 +28,9 @@ final class Builder {
   private final Map<String, WasmModule> modules;
   private final Map<Integer, SingleOutputStreamOperator<WasmRecord>> operators = new HashMap<>();
 
+  /** How many each Kafka source's topic has. */
+  private final Map<Integer, Integer> partitions = new HashMap<>();
+
   Builder(StreamExecutionEnvironment env, Plan plan, Map<String, WasmModule> modules) {
     this.env = env;
     this.plan = plan;
@@ -51,11 +54,14 @@ final class Builder {
         head.startNewChain();
       }
     }
+    // Last, since the API guesses at this whenever a fold is added.
+    operators.forEach(
+        (number, it) -> Internals.keepPositions(it, plan.nodes().get(number).positions()));
   }
 
   private SingleOutputStreamOperator<WasmRecord> operator(int number, Node node) {
     if (node.source() != null) {
-      return Sources.add(env, node, plan.maxRecord(), timeOf(number));
+      return source(number, node);
     }
     DataStream<WasmRecord> input = input(node);
     WasmWindow window = node.window() == null ? null : window(node.window());
@@ -77,13 +83,30 @@ final class Builder {
     };
   }
 
-  /** The node that gives each partition of this source its watermark, or null. */
-  private Node timeOf(int source) {
-    return plan.nodes().values().stream()
-        .filter(node -> node.watermarks() != null && node.watermarks().byPartition())
-        .filter(node -> node.inputs().get(0).node() == source)
-        .findAny()
-        .orElse(null);
+  private SingleOutputStreamOperator<WasmRecord> source(int number, Node node) {
+    Plan.Topic topic = node.source().topic();
+    partitions.put(number, topic == null ? 0 : KafkaRows.partitions(node.step(), topic));
+    Node time = null;
+    boolean deals = false;
+    for (Node other : plan.nodes().values()) {
+      if (other.watermarks() != null
+          && other.watermarks().byPartition()
+          && sourceOf(other) == number) {
+        time = readsSource(other) ? other : time;
+        deals |= !readsSource(other);
+      }
+    }
+    return Sources.add(env, node, plan.maxRecord(), partitions.get(number), time, deals);
+  }
+
+  /** For a node that has one input, as all before it have. */
+  private int sourceOf(Node node) {
+    int before = node.inputs().get(0).node();
+    return readsSource(node) ? before : sourceOf(plan.nodes().get(before));
+  }
+
+  private boolean readsSource(Node node) {
+    return plan.nodes().get(node.inputs().get(0).node()).source() != null;
   }
 
   private DataStream<WasmRecord> input(Node node) {
@@ -129,11 +152,15 @@ final class Builder {
             default -> function(node).output(name);
           });
     }
-    if (node.watermarks() == null || node.watermarks().byPartition()) {
+    Plan.Watermarks terms = node.watermarks();
+    if (terms == null || (terms.byPartition() && readsSource(node))) {
       return operator;
     }
     return operator
-        .assignTimestampsAndWatermarks(Watermarks.ofTimestamps(node.watermarks()))
+        .assignTimestampsAndWatermarks(
+            terms.byPartition()
+                ? PartitionWatermarks.of(terms, partitions.get(sourceOf(node)), node.parallelism())
+                : Watermarks.ofTimestamps(terms))
         .name(node.step() + ": watermarks");
   }
 

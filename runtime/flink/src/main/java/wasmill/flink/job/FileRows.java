@@ -2,14 +2,11 @@ package wasmill.flink.job;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.connector.file.src.FileSource;
 import org.apache.flink.connector.file.src.FileSourceSplit;
-import org.apache.flink.connector.file.src.assigners.SimpleSplitAssigner;
 import org.apache.flink.connector.file.src.reader.BulkFormat;
 import org.apache.flink.connector.file.src.util.CheckpointedPosition;
 import org.apache.flink.connector.file.src.util.IteratorResultIterator;
@@ -27,26 +24,9 @@ final class FileRows implements BulkFormat<Row, FileSourceSplit> {
   /** What errors call each file. */
   private final HashMap<Path, String> names = new HashMap<>();
 
-  private FileRows(List<Plan.File> files, Lines lines) {
+  FileRows(List<Plan.File> files, Lines lines) {
     this.lines = lines;
     files.forEach(file -> names.put(new Path(file.uri()), file.name()));
-  }
-
-  static FileSource<Row> source(List<Plan.File> files, Lines lines) {
-    // The files are listed already, so the path that the builder insists on is never looked at.
-    return FileSource.forBulkFileFormat(new FileRows(files, lines), new Path("file:///"))
-        .setFileEnumerator(() -> (paths, parallelism) -> splits(files))
-        .setSplitAssigner(SimpleSplitAssigner::new)
-        .build();
-  }
-
-  /** Last first, since that assigner takes them from the end. */
-  private static List<FileSourceSplit> splits(List<Plan.File> files) {
-    List<FileSourceSplit> splits = new ArrayList<>();
-    for (int at = files.size() - 1; at >= 0; at--) {
-      splits.add(new FileSourceSplit("file-" + at, new Path(files.get(at).uri()), 0, 0, 0, 0));
-    }
-    return splits;
   }
 
   @Override

@@ -65,6 +65,7 @@ record Plan(
    * One operator of a step.
    *
    * @param type that of its main output
+   * @param positions whether a function's outputs keep the positions of its inputs
    * @param chore what it has the {@link Host} find in each record
    */
   record Node(
@@ -76,6 +77,7 @@ record Plan(
       List<Input> inputs,
       ValueType type,
       boolean errorInput,
+      boolean positions,
       Call call,
       String chore,
       Window window,
@@ -92,7 +94,7 @@ record Plan(
       String shape, long size, long slide, long offset, long lateness, Boolean eventTime) {}
 
   /** With no {@code outOfOrder}, the watermark waits for the end of input. */
-  record Watermarks(Long outOfOrder, Long idle, boolean byPartition) {}
+  record Watermarks(Long outOfOrder, Long idle, boolean byPartition) implements Serializable {}
 
   enum Format {
     TEXT,
@@ -103,7 +105,7 @@ record Plan(
   record Source(
       String kind, Format format, Double rate, String address, List<File> files, Topic topic) {}
 
-  record File(String name, String uri) implements Serializable {}
+  record File(String name, String uri, long size) {}
 
   record Sink(
       String kind, Format format, boolean envelope, String folder, boolean appends, Topic topic) {}

@@ -12,30 +12,39 @@ import wasmill.flink.WasmRecord;
 final class Sources {
   private Sources() {}
 
-  /** {@code time} is the node that gives each partition its watermark, or null. */
+  /**
+   * @param partitions how many its Kafka topic has
+   * @param time the step's own node that gives each partition its watermark, or null
+   * @param deals whether a later step does, and so needs to know which subtask has which partition
+   */
   static SingleOutputStreamOperator<WasmRecord> add(
-      StreamExecutionEnvironment env, Plan.Node node, int maxRecord, Plan.Node time) {
+      StreamExecutionEnvironment env,
+      Plan.Node node,
+      int maxRecord,
+      int partitions,
+      Plan.Node time,
+      boolean deals) {
     Plan.Source source = node.source();
     var lines = new Lines(node.step(), source.format(), node.type(), maxRecord);
     WatermarkStrategy<Row> watermarks =
         time == null ? WatermarkStrategy.noWatermarks() : Watermarks.ofPartitions(time);
-    int readers = node.parallelism();
+    int splits = source.files() == null ? partitions : source.files().size();
+    int busy = Math.max(1, Math.min(node.parallelism(), splits));
+    // A reader with no partition would hold the watermark back for good.
+    int readers = time == null ? node.parallelism() : busy;
     SingleOutputStreamOperator<Row> read;
     if (source.address() != null) {
       read = new SocketRows(source.address(), lines).addTo(env);
     } else if (source.files() != null) {
-      read = env.fromSource(FileRows.source(source.files(), lines), watermarks, "", Row.TYPE);
+      read = env.fromSource(new Files(source.files(), lines), watermarks, "", Row.TYPE);
     } else {
-      int partitions = KafkaRows.partitions(node.step(), source.topic());
-      // A reader with no partition would hold the watermark back for good.
-      readers = time == null ? readers : Math.min(readers, partitions);
       read = env.fromSource(KafkaRows.source(node, maxRecord), watermarks, "", Row.TYPE);
     }
     DataStream<Row> rows = read.name(node.step()).uid(node.uid()).setParallelism(readers);
-    if (readers < node.parallelism()) {
+    if (deals || readers < node.parallelism()) {
       rows = rows.partitionCustom((partition, all) -> partition % all, Row::partition);
     }
-    return rows.transform("rows", WasmRecord.TYPE, new Intake(node));
+    return rows.transform("rows", WasmRecord.TYPE, new Intake(node, busy));
   }
 
   private static final class Intake extends StepOperator<Row> {
@@ -49,10 +58,11 @@ final class Sources {
 
     private transient long due;
 
-    Intake(Plan.Node node) {
+    /** Only {@code busy} subtasks have anything to read. */
+    Intake(Plan.Node node, int busy) {
       super(node);
       Double rate = node.source().rate();
-      pause = rate == null ? 0 : (long) Math.min(1e18, 1e9 * node.parallelism() / rate);
+      pause = rate == null ? 0 : (long) Math.min(1e18, 1e9 * busy / rate);
     }
 
     @Override
