@@ -91,6 +91,14 @@ fn every_fold_gives_the_same_results_and_late_records() {
 }
 
 #[test]
+fn a_window_may_start_before_the_earliest_time() {
+    let input = lines((0..12_000).map(|_| event(0, 1, -253_402_000_000_000)));
+    let step = "reduce = 'events.add', window = { tumbling = '1000d' }";
+    let [out, late] = results(&[PARSE], step, &input);
+    assert!(out.len() == 1 && out[0].contains("12000") && late.is_empty(), "{out:?}");
+}
+
+#[test]
 fn a_false_claim_shows_that_it_really_combines() {
     let (step, input) = ("reduce = 'wrong.subtract', window = { tumbling = '1s' }", history(1));
     assert!(

@@ -8,6 +8,7 @@ use wasmill_abi::Tag;
 use super::{Backlog, Partial, Slice, partial};
 use crate::operator::{Context, Flow};
 use crate::state::Blob;
+use crate::time::MAX_TIME;
 
 const BLOCK: u32 = 1024;
 
@@ -42,7 +43,8 @@ impl Flush {
         cx: &mut Context,
     ) -> Flow {
         let Slice { cells, accs, times, .. } = slice;
-        let time = timed.then_some(times.start);
+        // The first slice of all may start before any time that a record can have.
+        let time = timed.then_some(times.start.max(-MAX_TIME));
         if self.sent == self.prepared {
             self.prepared = (self.sent + BLOCK).min(cells.len() as u32);
             for id in self.sent..self.prepared {

@@ -244,7 +244,9 @@ impl Combiner {
         self.cells += new.len();
         accs.resize(cells.len(), None);
         self.tally.0 += entries.len();
-        self.emptying = self.cells >= MOST_CELLS || self.slices.len() >= MOST_SLICES;
+        self.emptying = self.cells >= MOST_CELLS
+            || self.slices.len() >= MOST_SLICES
+            || self.backlog.growth > MOST_BYTES;
         if self.lead.is_none() {
             self.watermark = self.watermark.max(watermark);
         }
