@@ -59,12 +59,17 @@ fn windowed(rig: &Rig, jvm: &Jvm, words: &Input) -> Result<[Panel; 3]> {
     let entrants = [job("combined", "")?, job("shuffled", UNCOMBINED)?, peer];
     let [combined, shuffled, flink] =
         words.race(rig, jvm.turns(), Some(Digest::totals), entrants)?;
-    let peaks = [&combined, &flink].map(|timing| timing.large.peak_mib());
-    Ok([
+    let panels = [
         rates("windowed word count", "words", [&combined, &flink], Target::AtLeast(10.0)),
         rates("windowed word count, not combining", "words", [&shuffled, &flink], Target::None),
-        costs("peak memory of the windowed word count", "MiB", peaks, 64.0, Better::Smaller),
-    ])
+        memory("peak memory of the windowed word count", [&combined, &flink]),
+    ];
+    memory("the same, not combining", [&shuffled, &flink]);
+    Ok(panels)
+}
+
+fn memory(title: &'static str, timings: [&Timing; 2]) -> Panel {
+    costs(title, "MiB", timings.map(|timing| timing.large.peak_mib()), 64.0, Better::Smaller)
 }
 
 /// These jobs print nothing. [`first_result`] compares what they compute.
@@ -72,6 +77,7 @@ fn rolling(rig: &Rig, jvm: &Jvm, words: &Input) -> Result<Panel> {
     let job = words.job(rig, "rolling", |folder| data::wordcount(folder, ROLLING, "discard"))?;
     let peer = words.entrant(|folder| Ok(jvm.job(&["WordCount", "rolling", folder])))?;
     let timings = words.race(rig, jvm.turns(), None, [job, peer])?;
+    memory("peak memory of the rolling word count", timings.each_ref());
     Ok(rates("rolling word count", "words", timings.each_ref(), Target::AtLeast(5.0)))
 }
 

@@ -21,15 +21,14 @@ const KEYS: usize = 10_000;
 
 pub fn rows(rig: &Rig) -> Result<()> {
     let Some(jvm) = Jvm::new(rig)? else { return Ok(()) };
-    let [[median, p99], [flink_median, flink_p99]] = race(rig, &jvm, 2)?;
-    let what = "socket to sink at 100,000 records a second: p99";
-    compare(what, p99, "Flink", flink_p99, "ms", Target::AtMost(1.0));
-    row("the same", p99.show("ms"), "15 ms", p99.median / 15.0, Target::AtMost(1.0));
-    compare("the same: median", median, "Flink", flink_median, "ms", Target::None);
-    // Flink waits for its buffers at each shuffle, so this shape is its best.
-    let [[_, p99], [_, flink_p99]] = race(rig, &jvm, 1)?;
-    let what = "with `split` chained to the source: p99";
-    compare(what, p99, "Flink", flink_p99, "ms", Target::None);
+    // Flink waits for its buffers at each shuffle, so the first shape is its best.
+    for (shape, splitters) in [("one shuffle", 1), ("two shuffles", 2)] {
+        let [[median, p99], [flink_median, flink_p99]] = race(rig, &jvm, splitters)?;
+        let what = format!("socket to sink at 100,000 records a second, {shape}: p99");
+        compare(&what, p99, "Flink", flink_p99, "ms", Target::AtMost(1.0));
+        row("the same", p99.show("ms"), "15 ms", p99.median / 15.0, Target::AtMost(1.0));
+        compare("the same: median", median, "Flink", flink_median, "ms", Target::None);
+    }
     Ok(())
 }
 

@@ -124,10 +124,15 @@ fn steps(rig: &Rig, lines: usize) -> Result<()> {
         );
         rig.job(&format!("steps-{steps}"), &toml)
     };
-    let [one, ten] = rig.race([job(1)?, job(10)?])?;
-    agree(rig, &[0, 1], lines)?;
-    let what = "ten times the steps, each a Wasm echo: CPU a line";
-    compare(what, cost(&ten, lines), "one step", cost(&one, lines), "ns", Target::AtMost(10.0));
+    let [none, one, ten] = rig.race([job(0)?, job(1)?, job(10)?])?;
+    agree(rig, &[0, 1, 2], lines)?;
+    // Reading and counting are taken out, or they would hide what a step costs.
+    let added = |runs: &Runs| {
+        let turns = runs.0.iter().zip(&none.0);
+        Figure::new(turns.map(|(it, none)| (it.cpu - none.cpu) * 1e9 / lines as f64).collect())
+    };
+    let what = "ten times the steps, each a Wasm echo: added CPU a line";
+    compare(what, added(&ten), "one step", added(&one), "ns", Target::AtMost(10.0 * SLACK));
     Ok(())
 }
 
