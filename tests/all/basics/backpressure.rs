@@ -87,3 +87,30 @@ fn an_idle_job_sleeps() {
         over_threads(&job, "ctxt_switches") <= before + 4
     });
 }
+
+#[test]
+fn a_combiner_holds_few_long_keys() {
+    const KEYS: usize = 15_000;
+    let peak = |combine: bool| {
+        let toml = format!(
+            r#"step = [
+                {{ source = "stdin", format = "jsonl", event_time = {{ field = "ts" }} }},
+                {{ id = "n", key_by = {{ field = "k" }}, reduce = "count", window = {{ tumbling = "1s" }}, combine = {combine}, parallelism = 2 }},
+                {{ sink = "file", path = "out.txt" }},
+            ]"#
+        );
+        let scratch = Scratch::with_job(&[], &toml);
+        let mut job = scratch.spawn(&["run", "job.toml"]);
+        // The first records pass a combiner by.
+        job.send("{\"k\":\"short\",\"ts\":0}\n".repeat(10_000));
+        job.send(
+            (0..KEYS).map(|n| format!("{{\"k\":\"{n:4000}\",\"ts\":0}}\n")).collect::<String>(),
+        );
+        job.send("{\"k\":\"next\",\"ts\":5000}\n");
+        let written = || std::fs::metadata(scratch.path("out.txt")).map_or(0, |file| file.len());
+        wait_until("the window has fired", || written() > KEYS as u64 * 4000);
+        peak_kib(&job)
+    };
+    let (with, without) = (peak(true), peak(false));
+    assert!(with < without + (32 << 10), "it uses {with} KiB, and {without} without combining");
+}
