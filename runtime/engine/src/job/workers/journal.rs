@@ -1,6 +1,7 @@
 //! Lets a source that cannot replay, such as a socket, outlast a restart of the workers. It stays
 //! open, and what it has emitted since the last checkpoint is kept, to be emitted again.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
@@ -45,8 +46,8 @@ impl Journals {
         node: usize,
         open: impl FnOnce() -> Result<Readers>,
     ) -> Result<Readers> {
-        if !self.0.contains_key(&node) {
-            self.0.insert(node, open()?.into_iter().map(Journal::new).collect());
+        if let Entry::Vacant(entry) = self.0.entry(node) {
+            entry.insert(open()?.into_iter().map(Journal::new).collect());
         }
         let rewind = |shared: &Arc<Mutex<Journal>>| {
             let mut journal = lock(shared);
