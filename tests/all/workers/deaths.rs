@@ -1,10 +1,11 @@
 //! SIGKILL of a worker, and of the parent.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpListener;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
-use wasmill_tests::wait_until;
+use wasmill_tests::{Running, wait_until};
 
 use super::{TWO, kill_worker, workers};
 use crate::control::rig::*;
@@ -70,6 +71,35 @@ fn a_socket_stays_connected_and_what_it_read_since_the_checkpoint_is_not_lost() 
     drop(peer);
     job.wait().ok();
     assert!(assert_exact(&dir.read("out.txt"), 301).contains_key("halfway"));
+}
+
+#[test]
+fn a_slow_reader_of_a_pipe_gets_one_stream_with_its_repeats_in_order() {
+    // More output than a pipe holds, so that some still waits when the worker dies.
+    const LINES: usize = 20_000;
+    let count = "{ id = 'n', key_by = { constant = 'k' }, reduce = 'count' }";
+    for sink in ["'stdout'", "'file', path = 'pipe', bom = false"] {
+        let write = format!("{{ id = 'out', format = 'csv', sink = {sink} }}");
+        let dir = folder(ON, &[IN, count, &write]);
+        let (mut job, mut reader): (_, Box<dyn Read>) = if sink == "'stdout'" {
+            let (reader, writer) = std::io::pipe().unwrap();
+            (Running::spawn_into(dir.command(TWO), writer), Box::new(reader))
+        } else {
+            assert!(Command::new("mkfifo").arg(dir.path("pipe")).status().unwrap().success());
+            (dir.spawn(TWO), Box::new(std::fs::File::open(dir.path("pipe")).unwrap()))
+        };
+        job.send(keys(LINES));
+        await_step(&dir, "out", |out| out["records"] == LINES);
+        kill_worker(&dir, 0);
+        workers(&dir, 1);
+        let job = std::thread::spawn(|| job.finish());
+        let mut output = String::new();
+        reader.read_to_string(&mut output).unwrap();
+        job.join().unwrap().ok();
+        let rows: String = (1..=LINES).map(|n| format!("k,{n}\n")).collect();
+        let expected = format!("key,value\n{rows}{rows}");
+        assert!(output.replace('\r', "") == expected, "{} lines", output.lines().count());
+    }
 }
 
 #[test]

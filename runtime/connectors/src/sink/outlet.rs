@@ -84,7 +84,8 @@ impl Outlet {
 
     fn poll_below(&self, limit: usize, waker: &Waker) -> Poll<Result> {
         let mut progress = lock(&self.progress);
-        progress.waker.get_or_insert_with(|| waker.clone());
+        // After a restart of the workers, it is another task that asks.
+        progress.waker.get_or_insert_with(|| waker.clone()).clone_from(waker);
         match progress.error.take() {
             Some(error) => Poll::Ready(Err(error)),
             None if progress.unwritten < limit => Poll::Ready(Ok(())),

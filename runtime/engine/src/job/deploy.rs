@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use super::wiring::Wiring;
-use super::workers::Journals;
+use super::workers::Lasting;
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
 use crate::connector::{OpenContext, SinkWriter};
@@ -85,18 +85,18 @@ impl TaskHandle {
 
 impl Deployment {
     /// With `ended`, the restored job's input is over, and the sources read nothing. With
-    /// `journals`, those that cannot replay are kept there.
+    /// `lasting`, the sources that cannot replay and the sinks that cannot take back are kept there.
     pub fn new(
         site: &Site<'_>,
         states: &[Option<&StepState>],
         first: Barrier,
         ended: bool,
-        journals: Option<&mut Journals>,
+        lasting: Option<&mut Lasting>,
     ) -> Result<Self> {
         let &Site { graphs, metrics, origins, places, here, .. } = site;
         let (recorder, connectors) = (Recorder::new(&graphs.pipeline), Connectors::default());
         let mut builder = Builder { graphs, metrics, origins, states, recorder, connectors };
-        builder.open_connectors(ended, journals)?;
+        builder.open_connectors(ended, lasting)?;
 
         let mailboxes: Vec<_> =
             places.iter().map(|place| (*place == here).then(TaskMailbox::new)).collect();
@@ -130,7 +130,7 @@ impl Deployment {
 
 impl Builder<'_> {
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
-    fn open_connectors(&mut self, ended: bool, mut journals: Option<&mut Journals>) -> Result {
+    fn open_connectors(&mut self, ended: bool, mut lasting: Option<&mut Lasting>) -> Result {
         let Graphs { pipeline, stream, .. } = self.graphs;
         let writes = |node: &StreamNode| {
             if let NodeKind::Sink(sink) = &node.kind { sink.traits().writes } else { None }
@@ -157,7 +157,11 @@ impl Builder<'_> {
         };
         for (index, node) in stream.nodes.iter().enumerate() {
             let writers = if let NodeKind::Sink(sink) = &node.kind {
-                sink.open(&context(index))?
+                let (traits, open) = (sink.traits(), || sink.open(&context(index)));
+                match lasting.as_mut().filter(|_| traits.single && !traits.exactly_once) {
+                    Some(lasting) => lasting.sinks.writers(index, open)?,
+                    None => open()?,
+                }
             } else {
                 Vec::new()
             };
@@ -169,8 +173,8 @@ impl Builder<'_> {
                 let rate = source.traits().rate.map(RateLimit::new);
                 let markers = pipeline.latency_markers.map(|every| (every, Instant::now()));
                 let open = || source.open(&context(index));
-                let readers = match journals.as_mut().filter(|_| !source.traits().exactly_once) {
-                    Some(journals) => journals.readers(index, open)?,
+                let readers = match lasting.as_mut().filter(|_| !source.traits().exactly_once) {
+                    Some(lasting) => lasting.sources.readers(index, open)?,
                     None => open()?,
                 };
                 inputs.extend(readers.into_iter().rev().map(|reader| SourceInput {

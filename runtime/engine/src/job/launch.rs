@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::coordinator::Event;
 use super::deploy::{Deployment, Site, TaskHandle};
-use super::workers::{Crew, Journals, PARENT};
+use super::workers::{Crew, Lasting, PARENT};
 use super::{Control, Workers};
 use crate::checkpoint::StepState;
 use crate::exchange::{Barrier, Network};
@@ -20,7 +20,7 @@ pub struct Launcher {
     workers: Option<Workers>,
     origins: Origins,
     /// With workers and checkpoints, which is when a job can restart.
-    journals: Option<Journals>,
+    lasting: Option<Lasting>,
     pub crew: Option<Arc<Crew>>,
     network: Option<Network>,
     /// The restarts in all, and those since the job last got further.
@@ -35,7 +35,7 @@ impl Launcher {
             control,
             workers,
             origins: Origins::default(),
-            journals: restarts.then(Journals::default),
+            lasting: restarts.then(Lasting::default),
             crew: None,
             network: None,
             restarts: 0,
@@ -69,7 +69,7 @@ impl Launcher {
             here: PARENT,
             report: Arc::new(move |task, report| drop(events.send(Event::Report(task, report)))),
         };
-        Deployment::new(&site, states, first, ended, self.journals.as_mut())
+        Deployment::new(&site, states, first, ended, self.lasting.as_mut())
     }
 
     pub fn start(&mut self, mut deployment: Deployment) -> Result<Vec<TaskHandle>> {
@@ -85,7 +85,7 @@ impl Launcher {
 
     /// Counts the loss of a worker. It is an error if the job cannot restart.
     pub fn forgive(&mut self, why: &str) -> Result {
-        if self.journals.is_none() {
+        if self.lasting.is_none() {
             return Err(Error::Worker(format!(
                 "{why}, and the job has no checkpoint to restart from\nhelp: with `[checkpoint]` a job outlasts its workers"
             )));

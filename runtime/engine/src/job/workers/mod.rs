@@ -8,6 +8,7 @@ mod blueprint;
 mod config;
 mod crew;
 mod journal;
+mod kept;
 mod messages;
 mod placement;
 mod process;
@@ -19,11 +20,17 @@ use std::process::Command;
 use std::sync::Arc;
 
 pub(super) use crew::{Answers, Crew};
-pub(super) use journal::Journals;
 pub(super) use messages::Order;
 pub(crate) use messages::blob;
 pub(super) use placement::{PARENT, place, separate};
 pub use serve::serve_worker;
+
+/// The sources and sinks that stay open while the workers restart.
+#[derive(Default)]
+pub(super) struct Lasting {
+    pub sources: journal::Journals,
+    pub sinks: kept::KeptSinks,
+}
 
 /// How a job gets its worker processes.
 #[derive(Clone)]
