@@ -56,9 +56,31 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     refused("", &[&kafka(""), "{ sink = 'file', path = 'out' }"], 4, "no checkpoints");
     let windows = [count("a", "tumbling = '1s'"), count("b", "tumbling = '1s', time = 'event'")];
     refused("", &[FILE, &windows[0], &windows[1], PRINT], 5, "`window`");
+    let union = [
+        "{ id = 'old', source = 'file', path = 'in.jsonl', event_time = { field = 'ts' } }",
+        &kafka(", id = 'new', format = 'jsonl', event_time = { field = 'ts', idle = '1s' }"),
+        "{ id = 'n', input = ['old', 'new'], key_by = { constant = 'k' }, reduce = 'count', window = { tumbling = '1s' } }",
+        PRINT,
+    ];
+    refused("", &union, 4, "`idle` in a union");
+    for key in ["start", "until"] {
+        let dir = job("", &[&kafka(&format!(", {key} = '2999-01-01'")), PRINT]);
+        let said = format!("`{key}` is in the future");
+        submit(&dir, &address, &[]).finish().fails(2, &[&said, "job.toml:3:"]);
+    }
 
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
+}
+
+#[test]
+fn the_path_of_a_sink_may_be_a_folder() {
+    for path in ["old", "new/"] {
+        let dir = job("", &[FILE, &format!("{{ sink = 'file', path = '{path}' }}")]);
+        dir.write("in.jsonl", "1\n");
+        std::fs::create_dir(dir.path("old")).unwrap();
+        submit(&dir, &vacant(), &[]).finish().fails(1, &["no answer from Flink"]);
+    }
 }
 
 #[test]

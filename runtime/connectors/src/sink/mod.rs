@@ -7,7 +7,7 @@ mod outlet;
 use std::io;
 use std::task::{Poll, Waker};
 
-pub use file::{FileMode, FileSink};
+pub use file::{FileMode, FileSink, NAMES_NO_FILE};
 use outlet::Outlet;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;

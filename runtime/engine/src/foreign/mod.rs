@@ -58,7 +58,8 @@ impl From<&Window> for WindowTerms {
 pub struct WatermarkTerms {
     /// `None` holds the watermark until the input ends.
     out_of_order: Option<i64>,
-    idle: Option<i64>,
+    /// After how long a quiet input stops holding it.
+    pub idle: Option<i64>,
     /// Whether each partition of the source has its own.
     by_partition: bool,
 }

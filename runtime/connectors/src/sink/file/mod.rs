@@ -17,6 +17,9 @@ use super::Outlet;
 use crate::format::{Encoder, SAMPLE, ending};
 use crate::{Encoding, Format, Writing};
 
+/// The last of a sink's checks, since on Flink its `path` is a folder.
+pub const NAMES_NO_FILE: &str = "`path` must name a file";
+
 /// What a fresh start does with a file that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -191,14 +194,13 @@ impl Sink for FileSink {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        let names_no_file = self.name.is_empty() || self.name.ends_with('/') || self.path.is_dir();
-        if names_no_file {
-            return Err(("path", "`path` must name a file".into()));
-        } else if ending(&self.name).1 {
+        if ending(&self.name).1 {
             let why = "a sink does not compress; write to standard output, and pipe that to gzip";
             return Err(("path", why.into()));
         }
-        self.encoding.check(&self.settings)
+        self.encoding.check(&self.settings)?;
+        let names_no_file = self.name.is_empty() || self.name.ends_with('/') || self.path.is_dir();
+        if names_no_file { Err(("path", NAMES_NO_FILE.into())) } else { Ok(()) }
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {

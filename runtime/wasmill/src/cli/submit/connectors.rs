@@ -39,6 +39,7 @@ pub struct Connectors<'a> {
     outputs: Vec<PathBuf>,
     /// Whether some source never ends.
     is_endless: bool,
+    restores: bool,
     pub secrets: Vec<String>,
 }
 
@@ -48,6 +49,7 @@ impl<'a> Connectors<'a> {
         base: &'a Path,
         root: &Table<'_>,
         steps: &[Table<'_>],
+        restores: bool,
     ) -> Parsed<Self> {
         let dir = root.read("checkpoint", Value::table)?.and_then(|table| table.get("dir"));
         let sinks = steps.iter().filter(|step| step.get("sink").is_some());
@@ -60,7 +62,7 @@ impl<'a> Connectors<'a> {
         });
         let checkpoint_dir = dir.map(|dir| uri_at(base, dir)).transpose()?;
         let (outputs, secrets) = (outputs.collect(), Vec::new());
-        Ok(Connectors { job, base, checkpoint_dir, outputs, is_endless, secrets })
+        Ok(Connectors { job, base, checkpoint_dir, outputs, is_endless, restores, secrets })
     }
 
     pub fn source(&mut self, step: &Table<'_>) -> Parsed<Json> {
@@ -135,7 +137,7 @@ impl<'a> Connectors<'a> {
 
     fn client(&mut self) -> Client<'_> {
         let checkpoints = self.checkpoint_dir.is_some();
-        Client { base: self.base, checkpoints, secrets: &mut self.secrets }
+        Client { base: self.base, checkpoints, restores: self.restores, secrets: &mut self.secrets }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value as Json, json};
 use wasmill_connectors::kafka::is_secret;
@@ -59,6 +60,7 @@ type Properties = BTreeMap<&'static str, String>;
 pub struct Client<'a> {
     pub base: &'a Path,
     pub checkpoints: bool,
+    pub restores: bool,
     pub secrets: &'a mut Vec<String>,
 }
 
@@ -88,6 +90,16 @@ impl Client<'_> {
         properties.insert("allow.auto.create.topics", "false".into());
         properties.entry("partition.discovery.interval.ms").or_insert("5000".into());
         let until = step.read("until", |until| kafka::offset(until, &ENDS))?;
+        // Flink would take the topic's present end for such a time.
+        for (key, place) in [("start", Some(start).filter(|_| !self.restores)), ("until", until)] {
+            if place.is_some_and(is_in_the_future) {
+                let why = format!("`{key}` is in the future, and is looked up when the job starts");
+                return Err(step
+                    .require(key, "")?
+                    .mistake(why)
+                    .help("give a time that has passed"));
+            }
+        }
         Ok(json!({
             "name": step.require("topic", "")?.string()?,
             "properties": properties,
@@ -174,6 +186,11 @@ impl Client<'_> {
         java.insert(name, value);
         Ok(())
     }
+}
+
+fn is_in_the_future(offset: KafkaOffset) -> bool {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    matches!(offset, KafkaOffset::Time(millis) if millis > now.as_millis() as i64)
 }
 
 /// As a string in a JAAS configuration.

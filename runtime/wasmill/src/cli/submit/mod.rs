@@ -9,11 +9,14 @@ mod plan;
 mod refusals;
 mod trouble;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use cluster::Cluster;
 use plan::Plan;
+use wasmill_connectors::foreign::IntoFolder;
+use wasmill_engine::graph::Operation;
 
 use super::args::JobArgs;
 use crate::jobfile::{self, Document};
@@ -44,7 +47,12 @@ pub fn submit(args: SubmitArgs) -> anyhow::Result<()> {
         let (mut pipeline, steps) = jobfile::outline(&root, path, false)?;
         refusals::check_keys(&root, &steps)?;
         pipeline.parallelism = args.job.parallelism.map_or(pipeline.parallelism, usize::from);
-        pipeline.transformations.iter_mut().for_each(|step| step.combine = Some(false));
+        for step in &mut pipeline.transformations {
+            step.combine = Some(false);
+            if let Operation::Sink(sink) = &mut step.operation {
+                *sink = Arc::new(IntoFolder(sink.clone()));
+            }
+        }
         let job = jobfile::complete(pipeline, path, &root, &steps, &super::loader(false))?;
         Plan::new(&job.graphs, jobfile::base(path), &root, &steps, args.restore.is_some())
     })?;

@@ -44,7 +44,9 @@ impl Plan {
     ) -> Parsed<Self> {
         let Graphs { pipeline, stream, .. } = graphs;
         refusals::check_time(stream, steps)?;
-        let mut connectors = Connectors::new(&pipeline.name, base, root, steps)?;
+        let ends = refusals::bounded(stream, steps);
+        refusals::check_idleness(stream, steps, &ends)?;
+        let mut connectors = Connectors::new(&pipeline.name, base, root, steps, restores)?;
         let (mut nodes, mut names) = (Map::new(), HashMap::new());
         for (index, node) in stream.nodes.iter().enumerate() {
             let Some(mut json) = node_of(graphs, index) else { continue };
@@ -53,6 +55,10 @@ impl Plan {
             *uses += 1;
             let suffix = if *uses == 1 { String::new() } else { format!(":{uses}") };
             json["uid"] = format!("{}{suffix}", node.name).into();
+            // Or a subtask that has ended would make the records of a slow one late.
+            if let Some(idle) = json.pointer_mut("/watermarks/idle").filter(|_| ends[index]) {
+                idle.take();
+            }
             match node.kind {
                 NodeKind::Source(_) => json["source"] = connectors.source(&steps[node.step])?,
                 NodeKind::Sink(_) => {

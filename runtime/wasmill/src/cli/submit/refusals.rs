@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use wasmill_engine::foreign::WindowTerms;
+use wasmill_engine::foreign::{WatermarkTerms, WindowTerms};
 use wasmill_engine::graph::{NodeKind, StreamGraph};
 
 use crate::jobfile::{KINDS, Mistake, Parsed, Table, Value};
@@ -124,6 +124,42 @@ pub fn check_time(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
             (_, Some(false)) => true,
             _ => inherited,
         });
+    }
+    Ok(())
+}
+
+/// For each node, whether all its input comes to an end: from files, or from Kafka with `until`.
+pub fn bounded(graph: &StreamGraph, steps: &[Table<'_>]) -> Vec<bool> {
+    let mut ends = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        ends.push(match node.kind {
+            NodeKind::Source(_) => {
+                ["path", "until"].iter().any(|key| steps[node.step].get(key).is_some())
+            }
+            _ => graph.inputs(index).all(|(_, edge)| ends[edge.from]),
+        });
+    }
+    ends
+}
+
+/// When one input has ended and the rest are idle, Flink sends the watermark to the end of time, and
+/// all later records are late. `ends` is from [`bounded`].
+pub fn check_idleness(graph: &StreamGraph, steps: &[Table<'_>], ends: &[bool]) -> Parsed {
+    // For each node, a step whose `idle` its output is subject to.
+    let mut idles: Vec<Option<usize>> = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let inherited = graph.inputs(index).find_map(|(_, edge)| idles[edge.from]);
+        if let Some(step) = inherited
+            && !matches!(node.kind, NodeKind::Sink(_))
+            && graph.inputs(index).any(|(_, edge)| ends[edge.from])
+        {
+            let what = "`idle` in a union with an input that ends";
+            let help = "after a quiet spell all records would be late there; leave `idle` out";
+            return Err(no_equal(steps[step].require("event_time", "{}")?, what, help));
+        }
+        let sets = matches!(&node.kind, NodeKind::EventTime { settings, hold }
+            if WatermarkTerms::new(settings, *hold).idle.is_some());
+        idles.push(inherited.or((sets && !ends[index]).then_some(node.step)));
     }
     Ok(())
 }
