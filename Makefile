@@ -3,8 +3,9 @@
 CARGO_FLAGS := --locked --release --workspace
 OTHER_WORKSPACES := examples-wasm tests/guests fuzz
 PEERS := bench/peers bench/peers/guests
+TEST_PHASES := build-tests lint examples test-guests test-rust test-simulation test-java test-examples test-install
 
-.PHONY: binary build examples demo test lint test-guests bench
+.PHONY: binary build examples demo bench simulate test $(TEST_PHASES)
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 # Two builds at once would both install the Wasm target, and one of them would fail.
@@ -34,7 +35,15 @@ RUST_EXAMPLES := $(filter target/wasm/rust/%,$(EXAMPLES))
 $(RUST_EXAMPLES): $(RUST_SDK) examples-wasm/Cargo.toml examples-wasm/Cargo.lock
 $(RUST_GUESTS) target/wasm/test/conform-rust.wasm: $(RUST_SDK) $(call sources,tests/guests)
 
-binary:
+SIMULATED_GUESTS := target/wasm/test/equal-a.wasm target/wasm/test/equal-b.wasm
+SIMULATOR := target/release/wasmill-simulation target/wasm/test
+
+# Compiling OpenSSL takes minutes. This is a file, so that a plain `cargo` makes the same choice.
+.cargo/config.toml:
+	mkdir -p .cargo
+	if pkg-config --exists openssl 2>/dev/null; then printf '[env]\nOPENSSL_NO_VENDOR = "1"\n'; fi >$@
+
+binary: .cargo/config.toml
 	cargo build $(CARGO_FLAGS)
 
 build: binary $(RUST_EXAMPLES)
@@ -50,13 +59,31 @@ test-guests: $(RUST_GUESTS) $(TEST_GUESTS)
 # $(call on_jvm,VERB): the script exits with 3, saying why, where the machine lacks Java or Maven.
 on_jvm = scripts/build-flink $(1) || { [ $$? = 3 ] && [ "$$CI" != true ] && echo "skipped the Java $(1)"; }
 
-test: lint examples test-guests
-	cargo test $(CARGO_FLAGS)
+test:
+	@scripts/run-phases $(TEST_PHASES)
+
+build-tests: .cargo/config.toml
+	cargo build $(CARGO_FLAGS) --bins --tests --examples
+
+# Most tests wait for a job, so twice as many as there are cores run side by side.
+test-rust: examples test-guests
+	RUST_TEST_THREADS=$$((2 * $$(getconf _NPROCESSORS_ONLN))) cargo test $(CARGO_FLAGS)
+
+# The second run shows that a seed always gives the same account.
+test-simulation: $(SIMULATED_GUESTS)
+	$(SIMULATOR) --runs 3000
+	test "$$($(SIMULATOR) --runs 100)" = "$$($(SIMULATOR) --runs 100)"
+
+test-java: examples test-guests
 	@$(call on_jvm,test)
+
+test-examples:
 	cd examples-wasm && cargo test --locked --workspace --target-dir ../target/guests
+
+test-install: build
 	scripts/check-install
 
-lint:
+lint: .cargo/config.toml
 	scripts/lint-page
 	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
 	@$(call on_jvm,lint)
@@ -65,6 +92,11 @@ lint:
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	for dir in $(OTHER_WORKSPACES); do (cd $$dir && cargo fmt --all --check && \
 		cargo clippy --locked --workspace --all-targets --target-dir $(CURDIR)/target/guests -- -D warnings) || exit 1; done
+
+SEED ?= 1
+RUNS ?= 1000
+simulate: $(SIMULATED_GUESTS)
+	@$(SIMULATOR) --seed $(SEED) --runs $(RUNS)
 
 # `make bench ROWS=wordcount` runs one group of rows.
 bench: examples target/wasm/test/identity.wasm

@@ -25,6 +25,7 @@ const PARTITIONS: i32 = 4;
 /// The settings that Wasmill gives its clients, where they are not librdkafka's own.
 const CONSUMER: &[(&str, &str)] = &[
     ("group.id", "bench"),
+    ("check.crcs", "true"),
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
     ("fetch.queue.backoff.ms", "10"),

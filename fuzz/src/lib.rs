@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "the targets use only the parsing half of these files")]
 
+#[path = "../../runtime/engine/src/value/amount.rs"]
+pub mod amount;
 #[path = "../../runtime/engine/src/value/decimal.rs"]
 pub mod decimal;
 #[path = "../../runtime/sandbox/src/error.rs"]
@@ -10,10 +12,10 @@ mod error;
 pub mod field;
 #[path = "../../runtime/engine/src/checkpoint/format.rs"]
 mod format;
+#[path = "../../runtime/engine/src/value/key.rs"]
+pub mod key;
 #[path = "../../runtime/sandbox/src/limits.rs"]
 mod limits;
-#[path = "../../runtime/sandbox/src/log.rs"]
-mod log;
 #[path = "../../runtime/sandbox/src/manifest.rs"]
 mod manifest;
 #[path = "../../runtime/sandbox/src/reply.rs"]
@@ -21,12 +23,21 @@ mod reply;
 #[path = "../../runtime/engine/src/value/spelling.rs"]
 pub mod spelling;
 mod state;
+#[path = "../../runtime/sandbox/src/text.rs"]
+mod text;
+#[path = "../../runtime/engine/src/time/parse/mod.rs"]
+pub mod time;
 #[path = "../../runtime/engine/src/value/words.rs"]
 pub mod words;
 
+/// The engine's name for what `time` reads numbers with.
+mod value {
+    pub use crate::decimal::Decimal;
+}
+
 pub use error::LoadError;
 pub use limits::{Limits, Size};
-pub use log::escape_controls;
 pub use manifest::parse_manifest;
 pub use reply::{Contract, Reply, Slot, as_utf8};
 pub use state::{Checkpoint, Chunk, StepState, SwappedModule};
+pub use text::escape_controls;

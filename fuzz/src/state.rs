@@ -6,6 +6,7 @@ pub const KEY_GROUPS: usize = 128;
 
 #[derive(Debug, PartialEq)]
 pub struct Checkpoint {
+    pub version: u32,
     pub id: u64,
     pub job: String,
     pub terminal: bool,

@@ -8,7 +8,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     read(data);
     // The same behind a right header, with a newline between index and chunks.
     let end = data.iter().position(|byte| *byte == b'\n').unwrap_or(data.len());
-    read(&[&b"WASMILL\x1a\x01\0\0\0"[..], &(end as u32).to_le_bytes(), data].concat());
+    for version in 1..=Checkpoint::VERSION {
+        let (version, len) = (version.to_le_bytes(), (end as u32).to_le_bytes());
+        read(&[&b"WASMILL\x1a"[..], &version, &len, data].concat());
+    }
 });
 
 fn read(body: &[u8]) {

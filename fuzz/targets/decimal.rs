@@ -3,8 +3,14 @@
 #![no_main]
 
 use wasmill_fuzz::decimal::Decimal;
+use wasmill_fuzz::spelling::{decimal_mark, is_ambiguous, plain_number};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    let [by_point, by_comma] = ['.', ','].map(|mark| plain_number(text, mark));
+    let has_two_values = by_point.zip(by_comma).is_some_and(|(a, b)| a != b);
+    assert_eq!(b".,".iter().any(|mark| is_ambiguous(text.as_bytes(), *mark)), has_two_values);
+    assert!(!has_two_values || decimal_mark(text.as_bytes()).is_none());
+
     let Some((left, right)) = text.split_once(',') else { return };
     let Some(((a, x), (b, y))) = read(left).zip(read(right)) else { return };
     assert_eq!(a.compare(b), b.compare(a).reverse());
@@ -12,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if x != y {
         assert_eq!(Some(a.compare(b)), x.partial_cmp(&y));
     }
-    if let Some(sum) = a.checked_add(b) {
+    if let Some(sum) = a.rounding_add(b) {
         let error = (read(&written(sum)).unwrap().1 - (x + y)).abs();
         assert!(error <= (x.abs() + y.abs()) * 1e-15 + f64::MIN_POSITIVE);
     }

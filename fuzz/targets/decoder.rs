@@ -1,5 +1,5 @@
 //! The decoder of text, JSON and CSV: it never panics, and neither chunks nor a resume change its
-//! rows. The input is four bytes of settings, and a file.
+//! rows. The input is five bytes of settings, and a file.
 
 #![no_main]
 #![allow(
@@ -29,6 +29,12 @@ mod value {
     pub use wasmill_fuzz::field::*;
     pub use wasmill_fuzz::spelling::*;
     pub use wasmill_fuzz::words;
+
+    pub const UNGROUPED: u8 = b'#';
+}
+
+mod connector {
+    pub type Check = Result<(), (&'static str, String)>;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,8 +46,11 @@ enum Error {
 type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&[kind, keys, pause, chunks], bytes)) = input.split_first_chunk() else { return };
-    let [kind, keys, pause, chunks] = [kind, keys, pause, chunks].map(usize::from);
+    let Some((&[kind, keys, dialect, pause, chunks], bytes)) = input.split_first_chunk() else {
+        return;
+    };
+    let [kind, keys, dialect, pause, chunks] =
+        [kind, keys, dialect, pause, chunks].map(usize::from);
     let header = [None, None, Some(0), Some(2)][keys % 4];
     let settings = Reading {
         header,
@@ -49,6 +58,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         decimal: [None, None, Some('.'), Some(',')][keys / 8 % 4],
         delimiter: [None, None, Some(' '), Some(';')][keys / 32 % 4],
         encoding: [None, None, Some("utf-16le"), Some("shift_jis")][kind / 4 % 4].map(String::from),
+        numbers: None,
+        quote: [None, None, Some(None), Some(Some('\''))][dialect % 4],
+        escape: (dialect & 4 != 0).then_some('\\'),
+        skip_totals: [None, None, Some(false), Some(true)][dialect / 8 % 4],
+        skip_notes: [None, None, Some(false), Some(true)][dialect / 32 % 4],
+        records: (dialect & 128 != 0 && kind % 4 == 1).then(|| "/a".into()),
     };
     let format = [Format::Text, Format::Jsonl, Format::Csv, Format::Csv][kind % 4];
     let max_record = [1, 12, 40, 999][kind / 16 % 4];

@@ -1,17 +1,29 @@
-//! The field finder against serde_json. The input is a field, a newline, and JSON.
+//! The field finder and keys against serde_json. The input is a field, a newline, and JSON.
 
 #![no_main]
 
-use serde::de::{Deserializer, MapAccess, Visitor};
+use std::collections::BTreeMap;
+
 use serde_json::value::RawValue;
 use wasmill_fuzz::field::{Field, unquote};
+use wasmill_fuzz::key::{with_canonical_numbers, write_canonical};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some((field, json)) = text.split_once('\n') else { return };
     // It must not panic even on what is not JSON.
     let found = Field::new(field).find(json.as_bytes());
+    let _ = (
+        Field::new(field).lookup(json.as_bytes()),
+        Field::new(field).alternatives(json.as_bytes()),
+    );
+    let key = canonical(json.trim_ascii().as_bytes());
     if serde_json::from_str::<serde_json::Value>(json).is_err() {
         return;
+    }
+    if let Some(key) = key {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&key).unwrap();
+        assert_eq!(canonical(&key).as_ref(), Some(&key));
+        assert_eq!(canonical(&with_canonical_numbers(json.trim_ascii().as_bytes())), Some(key));
     }
     let root: &RawValue = serde_json::from_str(json).unwrap();
     let expected = match field.strip_prefix('/') {
@@ -24,6 +36,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
 });
 
+fn canonical(json: &[u8]) -> Option<Vec<u8>> {
+    let mut key = Vec::new();
+    write_canonical(json, &mut key).ok().map(|()| key)
+}
+
 fn step<'a>(json: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     match serde_json::from_str::<Vec<&RawValue>>(json.get()) {
         Ok(elements) => elements.get(name.parse::<usize>().ok()?).copied(),
@@ -31,24 +48,6 @@ fn step<'a>(json: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     }
 }
 
-/// A map would keep the last of two members with one name, where the first counts.
 fn member<'a>(json: &'a RawValue, name: &str) -> Option<&'a RawValue> {
-    struct First<'n>(&'n str);
-
-    impl<'a> Visitor<'a> for First<'_> {
-        type Value = Option<&'a RawValue>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-            let mut first = None;
-            while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-                first = first.or((name == self.0).then_some(value));
-            }
-            Ok(first)
-        }
-    }
-    serde_json::Deserializer::from_str(json.get()).deserialize_map(First(name)).ok()?
+    serde_json::from_str::<BTreeMap<String, &RawValue>>(json.get()).ok()?.remove(name)
 }

@@ -8,6 +8,7 @@ mod formats;
 mod kafka;
 mod languages;
 mod live;
+mod manual;
 mod page;
 mod project;
 mod sandbox;

@@ -63,8 +63,17 @@ impl Running {
     }
 
     /// The same, with standard output going to `stdout`.
-    pub fn spawn_into(mut command: Command, stdout: impl Into<Stdio>) -> Self {
-        command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
+    pub fn spawn_into(command: Command, stdout: impl Into<Stdio>) -> Self {
+        Running::spawn_between(command, Stdio::piped(), stdout.into())
+    }
+
+    /// The same, with standard input coming from `stdin`.
+    pub fn spawn_from(command: Command, stdin: impl Into<Stdio>) -> Self {
+        Running::spawn_between(command, stdin.into(), Stdio::piped())
+    }
+
+    fn spawn_between(mut command: Command, stdin: Stdio, stdout: Stdio) -> Self {
+        command.stdin(stdin).stdout(stdout).stderr(Stdio::piped());
         let mut child = command.spawn().expect("the binary is not built; run `make build`");
         let (stdout, stderr) =
             (Capture::new(child.stdout.take()), Capture::new(child.stderr.take()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use wasmill_abi::{Frames, Op, Parts};
-use wasmill_sandbox::{Failure, Function, Limits, Loader, Request, Setup, Slot};
+use wasmill_sandbox::{Failure, Function, Limits, Loader, Request, Secrets, Setup, Slot};
 
 use super::event::Event;
 use super::turn::{Digest, Turn, Work};
@@ -37,6 +37,7 @@ impl Sandbox {
             config: "{}".to_owned(),
             max_record: MAX_RECORD,
             logger: Arc::new(|_, line| eprintln!("{line}")),
+            secrets: Secrets::default(),
         };
         let mut input = Vec::new();
         text.lines().for_each(|line| Parts::record(line.as_bytes()).write(&mut input));

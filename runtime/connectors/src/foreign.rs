@@ -1,13 +1,9 @@
 //! The formats and checks, for an engine that does its own reading and writing.
 
-use std::sync::Arc;
-
-use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
 use wasmill_engine::{Error, Result};
 use wasmill_sandbox::as_utf8;
 
-use crate::format::{Bookmark, Decoder, Input, Output, Progress};
-use crate::sink::NAMES_NO_FILE;
+use crate::format::{Bookmark, DecodeStatus, Decoder, Input, Output};
 use crate::{Format, Reading};
 
 /// How many bytes of rows make a batch. Compressed input may hold any number.
@@ -16,26 +12,6 @@ const BATCH: usize = 64 << 10;
 /// The format that a file's ending suggests.
 pub fn format_of(path: &str) -> Format {
     Format::of_path(path)
-}
-
-/// A sink whose `path`, if it has one, may name a folder.
-pub struct IntoFolder(pub Arc<dyn Sink>);
-
-impl Sink for IntoFolder {
-    fn traits(&self) -> Traits {
-        self.0.traits()
-    }
-
-    fn check(&self) -> Result<(), (&'static str, String)> {
-        match self.0.check() {
-            Err((_, why)) if why == NAMES_NO_FILE && !self.traits().target.is_empty() => Ok(()),
-            checked => checked,
-        }
-    }
-
-    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        self.0.open(cx)
-    }
 }
 
 /// Whether the `value` of a Kafka record is of the format's type.
@@ -75,7 +51,7 @@ impl RowReader {
     /// why it is no record, which is empty if it is one. The latter two follow their lengths (`u32`).
     pub fn rows(&mut self) -> Result<Vec<u8>> {
         let mut batch = Batch(Vec::new());
-        while batch.has_room() && self.0.run(&mut batch)? == Progress::Busy {}
+        while batch.has_room() && self.0.run(&mut batch)? == DecodeStatus::Busy {}
         Ok(batch.0)
     }
 }
@@ -97,7 +73,7 @@ impl Output for Batch {
         self.0.len() < BATCH
     }
 
-    fn record(&mut self, line: u64, value: &[u8], _: bool) {
+    fn record(&mut self, line: u64, value: &[u8], _: &[u8]) {
         self.add(line, value, "");
     }
 

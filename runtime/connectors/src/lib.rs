@@ -9,5 +9,5 @@ mod sink;
 mod source;
 
 pub use format::{Encoding, Format, Reading, Writing, text_of};
-pub use sink::{DiscardSink, FileMode, FileSink, StdoutSink};
-pub use source::{FileSource, FollowSource, Rated, SocketSource, StreamSource};
+pub use sink::{FileMode, FileSink, StdoutSink};
+pub use source::{FileSource, FollowSource, SocketSource, StreamSource};

@@ -1,8 +1,7 @@
 //! The four things that travel in a stream, and their encoding as frames.
 
+use serde::{Deserialize, Serialize};
 use wasmill_abi::{Frame, HEADER_LEN, Parts, Tag, append};
-
-use crate::time::PartitionStatus;
 
 /// The size of an encoded watermark.
 pub(crate) const WATERMARK_LEN: usize = HEADER_LEN + 8;
@@ -14,8 +13,67 @@ pub enum StreamStatus {
     Active,
     /// It has nothing to say for now, and holds nothing back.
     Idle,
-    /// The same question for the partition with this origin, in a stream that merges several.
-    Partition(u32, PartitionStatus),
+    /// The same question for one partition, in a stream that merges several.
+    Partition(PartitionId, PartitionStatus),
+}
+
+/// Names a partition by where its records' positions begin. They reach up to the next open
+/// partition of the same origin, so that files which come and go can share one origin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PartitionId {
+    /// The origin of its records.
+    pub origin: u32,
+    /// No record of it has a lower offset.
+    pub base: u64,
+}
+
+impl PartitionId {
+    /// The partition that has `origin` to itself.
+    pub fn whole(origin: u32) -> Self {
+        PartitionId { origin, base: 0 }
+    }
+}
+
+/// What a source says of one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartitionStatus {
+    /// Its records follow. From here on it holds the watermark, so a source opens every partition
+    /// that it knows of before it emits a record or ends one.
+    Opened,
+    /// All that it held at this epoch millisecond has been emitted.
+    CaughtUp(i64),
+    /// It has no more, and is forgotten.
+    Ended,
+}
+
+impl PartitionStatus {
+    /// A `STATUS` frame, whose value is a byte that no stream's own status has, and the id.
+    pub(crate) fn encode(self, id: PartitionId, out: &mut Vec<u8>) {
+        let (kind, time) = match self {
+            Self::Opened => (2, None),
+            Self::CaughtUp(time) => (3, Some(time)),
+            Self::Ended => (4, None),
+        };
+        let mut value = [kind; 13];
+        value[1..5].copy_from_slice(&id.origin.to_le_bytes());
+        value[5..].copy_from_slice(&id.base.to_le_bytes());
+        Parts { time, ..Parts::new(Tag::STATUS, &value) }.write(out);
+    }
+
+    /// It takes bytes, since passing a parsed frame would keep every record's out of registers.
+    #[cold]
+    pub(crate) fn decode(frame: &[u8]) -> Option<StreamStatus> {
+        let frame = Frame::parse(frame)?;
+        let (&[kind, origin @ ..], base) = frame.value()?.split_first_chunk::<5>()?;
+        let status = match kind {
+            2 => Self::Opened,
+            3 => Self::CaughtUp(frame.time()?),
+            _ => Self::Ended,
+        };
+        let base = u64::from_le_bytes(*base.first_chunk()?);
+        let id = PartitionId { origin: u32::from_le_bytes(origin), base };
+        Some(StreamStatus::Partition(id, status))
+    }
 }
 
 /// One element of a stream.
@@ -52,7 +110,7 @@ impl<'a> StreamElement<'a> {
             Self::Record(frame) => append(out, frame.bytes()),
             Self::Watermark(time) => Parts::new(Tag::WATERMARK, &[]).with_time(time).write(out),
             Self::LatencyMarker(time) => Parts::new(Tag::LATENCY, &[]).with_time(time).write(out),
-            Self::Status(StreamStatus::Partition(origin, status)) => status.encode(origin, out),
+            Self::Status(StreamStatus::Partition(id, status)) => status.encode(id, out),
             Self::Status(status) => {
                 Parts::new(Tag::STATUS, &[u8::from(status == StreamStatus::Idle)]).write(out);
             }

@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use wasmill_sandbox::Fault;
 
 use crate::fault::RecordFault;
-use crate::graph::GraphError;
+use crate::plan::PlanError;
 
 /// The engine's result.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -11,13 +13,27 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The job's steps do not fit together.
     #[error(transparent)]
-    Graph(#[from] Box<GraphError>),
+    Plan(#[from] Box<PlanError>),
     /// A command names something that the job does not have.
     #[error("{0}")]
     Invalid(String),
     /// The job is sound, but what was asked would lose or repeat data.
     #[error("{0}")]
     Refused(String),
+    /// A checkpoint does not fit the job, its input or its output. A start from nothing would work.
+    #[error("{why}")]
+    CannotResume {
+        /// What does not fit.
+        why: String,
+        /// What else the user can do.
+        remedy: Option<String>,
+    },
+    /// The job's checkpoint, in this file, was taken at the end of its input.
+    #[error("the job has already finished: {} was taken at the end of its input", .0.display())]
+    Finished(PathBuf),
+    /// The job failed during the swap of this module, and a resume may have either version.
+    #[error("the job failed during the swap of module `{0}`; its log says which one a resume has")]
+    SwapInDoubt(String),
     /// A file, socket or other outside thing failed.
     #[error("{doing}: {cause}")]
     Io {
@@ -37,9 +53,12 @@ pub enum Error {
         /// What the guest did.
         fault: Fault,
     },
-    /// A worker process died, or reported this failure.
+    /// A worker process reported this failure, or died in a job that cannot restart.
     #[error("{0}")]
     Worker(String),
+    /// A worker process died while its tasks were deployed. Another attempt may succeed.
+    #[error("{0}")]
+    WorkerLost(String),
     /// Whoever read standard output has gone.
     #[error("the output was closed")]
     OutputClosed,
@@ -57,24 +76,17 @@ impl Error {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Error {
-        let error = GraphError::new("", format!("the job has no {what} `{}`", name.escape_debug()));
+        let error = PlanError::new("", format!("the job has no {what} `{}`", name.escape_debug()));
         Error::Invalid(error.choose(name, known).to_string())
+    }
+
+    /// A checkpoint cannot be used, for the reason `why`.
+    pub fn cannot_resume(why: String, remedy: Option<&str>) -> Error {
+        Error::CannotResume { why, remedy: remedy.map(str::to_owned) }
     }
 
     /// For `map_err`: an I/O error that happened while `doing` something.
     pub fn io(doing: impl Into<String>) -> impl FnOnce(std::io::Error) -> Error {
         |cause| Error::Io { doing: doing.into(), cause }
     }
-}
-
-/// The candidate that `word` is most likely a misspelling of.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.to_lowercase().chars().take(64).collect();
-    let distance = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
-    let alike = |candidate: &&str| {
-        distance(candidate) <= (word.len().max(candidate.len()) / 3).max(1)
-            || (word.len().min(candidate.len()) >= 3
-                && (candidate.contains(&word) || word.contains(candidate)))
-    };
-    candidates.into_iter().filter(alike).min_by_key(|candidate| distance(candidate))
 }

@@ -1,16 +1,18 @@
 //! A record that failed: its report, and its form on the `errors` output.
 
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use wasmill_abi::attr::Position;
-use wasmill_abi::{Parts, ValueType};
-use wasmill_sandbox::{Fault, escape_controls, redact};
+use wasmill_abi::{Frames, Parts, ValueType};
+use wasmill_sandbox::{Fault, Variables, escape_controls, redact};
 
-use crate::job::status::ErrorStatus;
-use crate::time::epoch_micros;
+use crate::clock::{Clock, SystemClock};
+use crate::element::PartitionId;
+use crate::status::ErrorStatus;
 use crate::value::as_text;
 
 /// A place in a source's input, as a person would name it.
@@ -27,6 +29,11 @@ pub trait Origin: Send + Sync {
     /// The place at a record's offset. It is asked only when a record fails. Offsets that are less
     /// than 2^32 apart must be of one input, and as far apart as their lines.
     fn locate(&self, offset: u64) -> Place;
+
+    /// The source of that place, for an origin that can tell it at less cost than the line.
+    fn name(&self, offset: u64) -> String {
+        self.locate(offset).source
+    }
 }
 
 /// A partition of a topic, whose records have offsets in place of lines.
@@ -47,7 +54,7 @@ impl fmt::Display for Partition {
 /// Where a failed record was read.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
-enum Whereabouts {
+enum SourcePosition {
     Line(Place),
     Offset {
         #[serde(flatten)]
@@ -56,11 +63,11 @@ enum Whereabouts {
     },
 }
 
-impl fmt::Display for Whereabouts {
+impl fmt::Display for SourcePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Whereabouts::Line(place) => write!(f, "{}:{}", place.source, place.line),
-            Whereabouts::Offset { of, offset } => write!(f, "{of}, offset {offset}"),
+            SourcePosition::Line(place) => write!(f, "{}:{}", place.source, place.line),
+            SourcePosition::Offset { of, offset } => write!(f, "{of}, offset {offset}"),
         }
     }
 }
@@ -104,7 +111,7 @@ impl Origins {
     }
 
     fn add(&self, entry: Entry) -> u32 {
-        let mut origins = self.entries.write().unwrap_or_else(PoisonError::into_inner);
+        let mut origins = self.entries.write();
         origins.push(entry);
         origins.len() as u32 - 1
     }
@@ -113,7 +120,7 @@ impl Origins {
         if let Some(find) = &self.elsewhere {
             return find(position);
         }
-        let entry = self.entries.read().ok()?.get(position.origin as usize)?.clone();
+        let entry = self.entries.read().get(position.origin as usize)?.clone();
         Some(match entry {
             Entry::Lines(origin) => Location::Line(origin.locate(position.offset)),
             Entry::Partition(partition) => Location::Partition(partition),
@@ -125,17 +132,18 @@ impl Origins {
         Some(place)
     }
 
-    pub(crate) fn partition(&self, origin: u32) -> Option<Partition> {
-        let Location::Partition(of) = self.find(Position { origin, offset: 0 })? else {
-            return None;
-        };
-        Some(of)
+    /// What a person would call a partition. Only the process that has the sources knows.
+    pub(crate) fn name(&self, id: PartitionId) -> Option<String> {
+        Some(match self.entries.read().get(id.origin as usize)? {
+            Entry::Lines(origin) => origin.name(id.base),
+            Entry::Partition(partition) => partition.to_string(),
+        })
     }
 
-    fn whereabouts(&self, position: Position) -> Option<Whereabouts> {
+    fn source_position(&self, position: Position) -> Option<SourcePosition> {
         Some(match self.find(position)? {
-            Location::Line(place) => Whereabouts::Line(place),
-            Location::Partition(of) => Whereabouts::Offset { of, offset: position.offset },
+            Location::Line(place) => SourcePosition::Line(place),
+            Location::Partition(of) => SourcePosition::Offset { of, offset: position.offset },
         })
     }
 }
@@ -148,6 +156,7 @@ pub(crate) struct Reporter {
     pub function: Option<String>,
     pub input_type: ValueType,
     pub show_input: bool,
+    pub variables: Variables,
     pub origins: Origins,
 }
 
@@ -167,7 +176,7 @@ pub struct RecordFault {
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    position: Option<Whereabouts>,
+    position: Option<SourcePosition>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) module: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,16 +190,31 @@ pub struct RecordFault {
 impl Reporter {
     /// For a step that calls no function.
     pub fn bare(step: &str, input_type: ValueType, origins: Origins) -> Self {
-        let step = step.to_owned();
-        Reporter { step, module: None, function: None, input_type, show_input: true, origins }
+        Reporter {
+            step: step.to_owned(),
+            module: None,
+            function: None,
+            input_type,
+            show_input: true,
+            variables: Variables::default(),
+            origins,
+        }
     }
 
     pub fn report(&self, record: Parts<'_>, fault: Fault) -> RecordFault {
+        self.report_call(record, fault, &[])
+    }
+
+    /// The same for a function's fault, which may quote any frame of its `call`, such as a state.
+    pub fn report_call(&self, record: Parts<'_>, fault: Fault, call: &[u8]) -> RecordFault {
+        let fault = self.variables.conceal_fault(fault);
         let value = record.value.map(|value| as_text(self.input_type, value));
         let shown = value.as_deref().filter(|_| self.show_input);
         let text = shown.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes));
-        let secrets = [value.as_deref(), record.key].into_iter().flatten();
-        let hide = |text| secrets.clone().fold(text, |text: String, secret| redact(&text, secret));
+        let others = Frames::new(call).flat_map(|frame| [frame.value(), frame.key()]);
+        let secrets: Vec<_> =
+            [value.as_deref(), record.key].into_iter().chain(others).flatten().collect();
+        let hide = |text| secrets.iter().fold(text, |text: String, secret| redact(&text, secret));
         RecordFault {
             step: self.step.clone(),
             error: if self.show_input { fault.message } else { hide(fault.message) },
@@ -200,7 +224,7 @@ impl Reporter {
             time: record.time,
             position: wasmill_abi::attr::Attrs::new(record.attrs)
                 .position()
-                .and_then(|position| self.origins.whereabouts(position)),
+                .and_then(|position| self.origins.source_position(position)),
             module: self.module.clone(),
             function: self.function.clone(),
             backtrace: if self.show_input {
@@ -223,7 +247,7 @@ impl RecordFault {
     pub(crate) fn summary(&self) -> ErrorStatus {
         let (step, error) = (self.step.clone(), excerpt(&self.error));
         ErrorStatus {
-            time: epoch_micros() / 1000,
+            time: SystemClock.epoch_micros() / 1000,
             step,
             error,
             input: self.input.as_deref().map(excerpt),

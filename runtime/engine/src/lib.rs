@@ -1,31 +1,52 @@
 //! Wasmill's engine: graphs, tasks, buffer exchange, operators, state and checkpoints.
-//! `docs/architecture.md` follows a record through it.
+//! `docs/internals/architecture.md` follows a record through it.
+//!
+//! The modules are listed in layers, from the bottom up, with a blank line between two layers. A
+//! module uses only the layers before its own, and a test checks that.
 //!
 //! This crate is internal to Wasmill: its interface may change in any release.
 
-pub mod checkpoint;
-pub mod connector;
+// Values and time.
+pub mod clock;
+mod suggest;
+mod sync;
+
 pub mod element;
-mod error;
-mod exchange;
-pub mod fault;
-pub mod foreign;
-pub mod graph;
-pub mod harness;
-pub mod job;
-mod metrics;
-mod operator;
-pub mod replay;
-mod state;
-mod task;
-pub mod time;
 pub mod value;
 
-pub use error::{Error, Result, nearest};
+mod state;
+pub mod time;
 
-/// What the mailbox and the exchange synchronize with. Their model checks compile the same files
-/// against a scheduler's stand-ins for these.
-mod sync {
-    pub use std::sync::atomic::AtomicBool;
-    pub use std::sync::{Condvar, Mutex, MutexGuard};
-}
+// What a job is, and what it reports.
+pub mod plan;
+pub mod status;
+
+pub mod fault;
+pub mod graph;
+
+mod error;
+mod metrics;
+
+// What a task is made of.
+mod exchange;
+mod fields;
+pub mod replay;
+
+mod operator;
+
+pub mod checkpoint;
+pub mod connector;
+
+mod task;
+
+// What runs tasks.
+mod coordinator;
+
+pub mod job;
+
+// What runs operators without tasks.
+pub mod foreign;
+pub mod harness;
+
+pub use error::{Error, Result};
+pub use suggest::nearest;

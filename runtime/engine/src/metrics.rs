@@ -1,16 +1,17 @@
 //! Counters that one task writes and anyone may read.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Partition;
+use crate::element::PartitionId;
 use crate::graph::{Graphs, StreamNode};
-use crate::job::status::{ErrorStatus, Latency};
+use crate::status::{ErrorStatus, Latency};
 
 const RECENT_ERRORS: usize = 10;
 
@@ -39,7 +40,7 @@ impl Counter {
     }
 }
 
-/// One subtask of one node of the stream graph. The head of a chain has its task's figures too.
+/// One subtask of one node of the stream graph. The head of a chain has its task's metrics too.
 #[derive(Debug, Default)]
 pub struct NodeMetrics {
     /// Emitted on the main and named outputs, or for a sink written.
@@ -65,20 +66,20 @@ pub struct NodeMetrics {
 struct Rare {
     latency: Option<Histogram<u64>>,
     errors: VecDeque<ErrorStatus>,
-    holder: Option<Partition>,
+    holder: Option<PartitionId>,
     blocked: Duration,
     blocked_since: Option<Instant>,
 }
 
 /// A copy of [`NodeMetrics`], for another process.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Figures {
+pub struct MetricsSnapshot {
     counters: [u64; 9],
     watermark: i64,
     /// Each latency, and how many markers had it.
     latencies: Vec<(u64, u64)>,
     errors: VecDeque<ErrorStatus>,
-    holder: Option<Partition>,
+    holder: Option<PartitionId>,
     blocked: Duration,
 }
 
@@ -107,22 +108,22 @@ impl NodeMetrics {
         ]
     }
 
-    pub fn figures(&self) -> Figures {
+    pub fn snapshot(&self) -> MetricsSnapshot {
         let (blocked, rare) = (self.blocked(Instant::now()), self.rare());
         let latencies = rare.latency.iter().flat_map(Histogram::iter_recorded);
-        Figures {
+        MetricsSnapshot {
             counters: self.counters().map(Counter::get),
             watermark: self.watermark.load(Relaxed),
             latencies: latencies.map(|at| (at.value_iterated_to(), at.count_at_value())).collect(),
             errors: rare.errors.clone(),
-            holder: rare.holder.clone(),
+            holder: rare.holder,
             blocked,
         }
     }
 
-    /// Takes `figures` in place of its own.
-    pub fn mirror(&self, figures: Figures) {
-        let Figures { counters, watermark, latencies, errors, holder, blocked } = figures;
+    /// Takes `metrics` in place of its own.
+    pub fn mirror(&self, metrics: MetricsSnapshot) {
+        let MetricsSnapshot { counters, watermark, latencies, errors, holder, blocked } = metrics;
         self.counters().into_iter().zip(counters).for_each(|(counter, value)| counter.set(value));
         self.watermark.store(watermark, Relaxed);
         let mut rare = Rare { errors, holder, blocked, ..Rare::default() };
@@ -131,7 +132,7 @@ impl NodeMetrics {
     }
 
     fn rare(&self) -> MutexGuard<'_, Rare> {
-        self.rare.lock().unwrap_or_else(PoisonError::into_inner)
+        self.rare.lock()
     }
 
     pub fn set_watermark(&self, watermark: i64) {
@@ -142,13 +143,13 @@ impl NodeMetrics {
         Some(self.watermark.load(Relaxed) ^ i64::MIN).filter(|time| *time != i64::MIN)
     }
 
-    pub fn set_holder(&self, partition: Option<Partition>) {
+    pub fn set_holder(&self, partition: Option<PartitionId>) {
         self.rare().holder = partition;
     }
 
     /// The partition that its watermark waits for.
-    pub fn holder(&self) -> Option<Partition> {
-        self.rare().holder.clone()
+    pub fn holder(&self) -> Option<PartitionId> {
+        self.rare().holder
     }
 
     pub fn record_latency(&self, micros: u64) {

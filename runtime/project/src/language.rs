@@ -24,8 +24,8 @@ pub enum Language {
 }
 
 struct Facts {
-    /// Its name for `--lang`, and then the others that are understood.
-    names: &'static [&'static str],
+    /// Its name for `--lang`.
+    name: &'static str,
     /// The file that makes a folder a project in this language.
     marker: &'static str,
     /// A new project's file with the functions.
@@ -38,17 +38,17 @@ impl Language {
         [Rust, C, Zig, Go, AssemblyScript, Python, JavaScript, TypeScript];
 
     fn facts(self) -> Facts {
-        let (names, marker, source): (&[_], _, _) = match self {
-            Rust => (&["rust", "rs"], "Cargo.toml", "src/lib.rs"),
-            C => (&["c", "cpp", "c++"], "sdk/wasmill.h", "src/wordcount.c"),
-            Zig => (&["zig"], "build.args", "src/main.zig"),
-            Go => (&["go", "golang"], "go.mod", "main.go"),
-            AssemblyScript => (&["assemblyscript", "as"], "asconfig.json", "assembly/index.ts"),
-            Python => (&["python", "py", "python3"], "functions.py", "functions.py"),
-            JavaScript => (&["js", "javascript", "node"], "package.json", "src/index.js"),
-            TypeScript => (&["ts", "typescript"], "package.json", "src/index.ts"),
+        let (name, marker, source) = match self {
+            Rust => ("rust", "Cargo.toml", "src/lib.rs"),
+            C => ("c", "sdk/wasmill.h", "src/wordcount.c"),
+            Zig => ("zig", "build.args", "src/main.zig"),
+            Go => ("go", "go.mod", "main.go"),
+            AssemblyScript => ("assemblyscript", "asconfig.json", "assembly/index.ts"),
+            Python => ("python", "functions.py", "functions.py"),
+            JavaScript => ("js", "package.json", "src/index.js"),
+            TypeScript => ("ts", "package.json", "src/index.ts"),
         };
-        Facts { names, marker, source }
+        Facts { name, marker, source }
     }
 
     /// The language whose template and toolchain it uses.
@@ -58,7 +58,7 @@ impl Language {
 
     /// Its name for `--lang`.
     pub fn name(self) -> &'static str {
-        self.facts().names[0]
+        self.facts().name
     }
 
     /// The file of a new project that has its functions.
@@ -101,8 +101,7 @@ impl FromStr for Language {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let name = name.to_lowercase();
-        let found = Language::ALL.into_iter().find(|it| it.facts().names.contains(&&*name));
+        let found = Language::ALL.into_iter().find(|it| it.name() == name);
         found.ok_or_else(|| {
             format!("expected one of {}", Language::ALL.map(Language::name).join(", "))
         })

@@ -8,33 +8,13 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::Engine;
 
-use crate::door::precompile;
-use crate::{Limits, LoadError, escape_controls};
+use crate::binding::precompile;
+use crate::runtime::engine;
+use crate::{Limits, LoadError};
 
-/// How many frames a backtrace shows.
-pub(crate) const MAX_FRAMES: usize = 24;
 const COMPILER_MEMORY: u64 = 4 << 30;
-
-pub(crate) fn engine(stack: usize) -> wasmtime::Result<Engine> {
-    Engine::new(
-        Config::new()
-            .epoch_interruption(true)
-            .max_wasm_stack(stack.clamp(1, Limits::MAX_STACK))
-            .async_stack_size(Limits::THREAD_STACK)
-            // `Symbols` reads the DWARF, and remembers what it found.
-            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES))
-            .wasm_memory64(false)
-            // A record that is run twice, or on another machine, must give the same result.
-            .relaxed_simd_deterministic(true),
-    )
-}
-
-pub(crate) fn invalid(error: impl std::fmt::Display) -> LoadError {
-    LoadError::Invalid(escape_controls(format!("{error:#}").trim()).into_owned())
-}
 
 /// Compiles on a thread, which runs on unobserved if it passes `timeout`.
 pub(crate) fn on_thread(
@@ -43,7 +23,7 @@ pub(crate) fn on_thread(
     timeout: Duration,
 ) -> Result<Vec<u8>, LoadError> {
     let (engine, wasm) = (engine.clone(), wasm.to_vec());
-    within(timeout, move || precompile(&engine, &wasm).map_err(invalid))
+    within(timeout, move || precompile(&engine, &wasm).map_err(LoadError::invalid))
 }
 
 /// Compiles in a child process that runs [`serve_compile`], and kills it if it passes `timeout`.
@@ -61,7 +41,7 @@ pub(crate) fn in_child(
         let sent = stdin.write_all(&request);
         drop(stdin);
         let mut answer = Vec::new();
-        sent.and_then(|()| stdout.read_to_end(&mut answer)).map_err(invalid)?;
+        sent.and_then(|()| stdout.read_to_end(&mut answer)).map_err(LoadError::invalid)?;
         Ok(answer)
     });
     if result.is_err() {
@@ -71,8 +51,10 @@ pub(crate) fn in_child(
     let status = child.wait()?;
     match (result?, status.code()) {
         (code, Some(0)) => Ok(code),
-        (reason, Some(1)) => Err(invalid(String::from_utf8_lossy(&reason))),
-        _ => Err(invalid(format!("the compiler ran out of memory or was killed ({status})"))),
+        (reason, Some(1)) => Err(LoadError::invalid(String::from_utf8_lossy(&reason))),
+        _ => Err(LoadError::invalid(format!(
+            "the compiler ran out of memory or was killed ({status})"
+        ))),
     }
 }
 
@@ -85,7 +67,9 @@ fn within(
     match result.recv_timeout(timeout) {
         Ok(result) => result,
         Err(mpsc::RecvTimeoutError::Timeout) => Err(LoadError::CompileTimeout(timeout)),
-        Err(mpsc::RecvTimeoutError::Disconnected) => Err(invalid("the compiler crashed")),
+        Err(mpsc::RecvTimeoutError::Disconnected) => {
+            Err(LoadError::invalid("the compiler crashed"))
+        }
     }
 }
 

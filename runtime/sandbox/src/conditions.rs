@@ -56,16 +56,17 @@ impl Simulation {
 
     /// The clock as a guest reads it. For one that waits for it in a loop, it gives in and moves.
     pub(crate) fn read(&self) -> Duration {
-        const PATIENCE: u64 = 20_000;
-        let moved = self.readings.fetch_add(1, Relaxed).saturating_sub(PATIENCE);
+        const MAX_STILL_READINGS: u64 = 20_000;
+        let moved = self.readings.fetch_add(1, Relaxed).saturating_sub(MAX_STILL_READINGS);
         Duration::from_millis(self.now().try_into().unwrap_or(0) + moved)
     }
 
     /// Moves the monotonic clock on, and returns its reading.
     pub(crate) fn pass(&self, time: Duration) -> Duration {
         // Runtimes add to a reading as a signed number.
-        const MOST: u128 = 1 << 62;
-        let later = (u128::from(self.elapsed.load(Relaxed)) + time.as_nanos()).min(MOST) as u64;
+        const MAX_NANOS: u128 = 1 << 62;
+        let later =
+            (u128::from(self.elapsed.load(Relaxed)) + time.as_nanos()).min(MAX_NANOS) as u64;
         self.elapsed.store(later, Relaxed);
         Duration::from_nanos(later)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wasmill_abi::Frame;
 
-use crate::log::clip;
+use crate::text::clip;
 use crate::{Size, escape_controls};
 
 /// Why a module cannot be used. Each message follows the module's name.
@@ -32,6 +32,12 @@ pub enum LoadError {
     /// It trapped or passed a limit while starting.
     #[error("failed to start: {0}")]
     Start(Fault),
+}
+
+impl LoadError {
+    pub(crate) fn invalid(error: impl fmt::Display) -> Self {
+        LoadError::Invalid(escape_controls(format!("{error:#}").trim()).into_owned())
+    }
 }
 
 /// What a guest did wrong.

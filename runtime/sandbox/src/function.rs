@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
 
+use crate::batch_sizer::BatchSizer;
+use crate::growth::LARGE_CALL;
 use crate::instance::Instance;
 use crate::log::SharedLog;
-use crate::pace::Pace;
 use crate::recent::Recent;
-use crate::{Contract, Failure, Fault, Logger, Module, Reply, Sample, Slot};
+use crate::{Contract, Failure, Fault, Logger, Module, Reply, Request, Sample, Secrets, Variables};
 
 /// The time that a call of several records gets. Passing it blames nobody.
 const BATCH_DEADLINE: Duration = Duration::from_millis(250);
@@ -25,6 +26,8 @@ pub struct Setup {
     pub max_record: usize,
     /// Where its log goes.
     pub logger: Logger,
+    /// What its log and its faults must not show.
+    pub secrets: Secrets,
 }
 
 /// What a function runs with: all that it takes to open it again.
@@ -35,23 +38,10 @@ pub struct Opened {
     pub name: String,
     /// The step's config, as JSON.
     pub config: String,
+    /// The variables that the config has read.
+    pub variables: Variables,
     /// The largest record that it may emit.
     pub max_record: usize,
-}
-
-/// One call's input.
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    /// What to do.
-    pub op: Op,
-    /// The frames.
-    pub frames: &'a [u8],
-    /// What each frame is.
-    pub slots: &'a [Slot],
-    /// How many of the stream's records they stand for: from 1 to [`Function::budget`].
-    pub records: usize,
-    /// The longest key that an output or a timer could inherit.
-    pub longest_key: usize,
 }
 
 /// An opened function. It must be used on a thread with [`crate::Limits::THREAD_STACK`] of stack.
@@ -69,7 +59,9 @@ pub struct Function {
     /// Whether `instance` has seen no record.
     fresh: bool,
     calls: usize,
-    pace: Pace,
+    /// Whether a call since the last trim had a large record.
+    had_large_call: bool,
+    sizer: BatchSizer,
     recent: Recent,
     time_in_guest: Duration,
 }
@@ -88,16 +80,19 @@ impl Function {
         for (name, bytes) in &module.files {
             Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
         }
-        // What a test sees must not depend on how fast it runs.
+        // A test sees all of the log, however fast it runs.
         let log = match module.conditions.logger.clone() {
-            Some(logger) if module.limits.log_rate > 0 => SharedLog::new(logger, u32::MAX),
-            _ => SharedLog::new(setup.logger, module.limits.log_rate),
+            Some(logger) if module.limits.log_rate > 0 => {
+                SharedLog::new(logger, u32::MAX, Secrets::default())
+            }
+            _ => SharedLog::new(setup.logger, module.limits.log_rate, setup.secrets.clone()),
         };
         let mut function = Function {
             opened: Arc::new(Opened {
                 module: module.clone(),
                 name: setup.function,
                 config: setup.config,
+                variables: setup.secrets.variables,
                 max_record: setup.max_record,
             }),
             index,
@@ -107,7 +102,8 @@ impl Function {
             instance: None,
             fresh: true,
             calls: 0,
-            pace: Pace::new(module.conditions.batch),
+            had_large_call: false,
+            sizer: BatchSizer::new(module.conditions.batch),
             recent: Recent::default(),
             time_in_guest: Duration::ZERO,
         };
@@ -116,14 +112,22 @@ impl Function {
     }
 
     fn start(&self) -> Result<Instance, Fault> {
+        self.log.lock().set_opening(true);
+        let started = self.start_instance();
+        self.log.lock().set_opening(false);
+        started.map_err(|fault| self.opened.variables.conceal_fault(fault))
+    }
+
+    fn start_instance(&self) -> Result<Instance, Fault> {
         let Module { code, limits, conditions, .. } = &self.opened.module;
         let mut instance = Instance::start(&code.linked, limits, conditions, self.log.clone())?;
         let reply = instance.call(self.index as u32, Op::Open, &self.open_frames);
         let reply = reply.map_err(|trap| trap.at_start(limits))?;
-        match Frames::new(reply).find(|frame| frame.tag() == Tag::ERROR) {
-            Some(error) => Err(Fault::from_guest(error)),
-            None => Ok(instance),
+        if let Some(error) = Frames::new(reply).find(|frame| frame.tag() == Tag::ERROR) {
+            return Err(Fault::from_guest(error));
         }
+        instance.note_opened();
+        Ok(instance)
     }
 
     /// The function's entry in the manifest.
@@ -143,7 +147,7 @@ impl Function {
 
     /// The most records that the next call may have.
     pub fn budget(&self) -> usize {
-        self.pace.budget()
+        self.sizer.budget()
     }
 
     /// A few of the records that it handled last.
@@ -156,15 +160,23 @@ impl Function {
         std::mem::take(&mut self.time_in_guest)
     }
 
+    /// Drops an instance that large records have made grow, if too many others have grown too.
+    pub fn trim(&mut self) {
+        if std::mem::take(&mut self.had_large_call) {
+            self.instance.take_if(|instance| !instance.may_keep_memory());
+        }
+    }
+
     /// Calls the function and checks its reply.
     pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
         let Request { op, frames, slots, records, longest_key } = request;
         self.calls += 1;
+        self.had_large_call |= frames.len() >= LARGE_CALL;
         self.instance.take_if(|_| {
             self.calls <= self.opened.module.conditions.fresh_instances && !self.fresh
         });
         // A used instance steps aside for a trial, and saves starting another after it.
-        let on_trial = records == 1 && self.pace.on_trial();
+        let on_trial = records == 1 && self.sizer.on_trial();
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
         let (mut instance, fresh) = match self.instance.take() {
             Some(instance) => (instance, self.fresh),
@@ -189,7 +201,7 @@ impl Function {
                 .and_then(|reply| self.contract.check_growth(reply, longest_key))
             {
                 Ok(Reply { count, plain, bare_numbers, .. }) => {
-                    self.pace.succeeded(records, took, frames.len());
+                    self.sizer.succeeded(records, took, frames.len());
                     let frames = self.instance.insert(instance).reply();
                     let reply = Reply { frames, count, plain, bare_numbers };
                     self.recent.note(&request, reply);
@@ -203,10 +215,10 @@ impl Function {
         };
         self.instance = bystander;
         if let Some(fault) = fault.filter(|_| guilty) {
-            self.pace.passed(1);
+            self.sizer.passed(1);
             return Err(Failure::Blamed(fault));
         }
-        self.pace.failed(records, at.and_then(|at| slots.get(at)?.ordinal()), out_of_time);
+        self.sizer.failed(records, at.and_then(|at| slots.get(at)?.ordinal()), out_of_time);
         Err(Failure::Retry)
     }
 }

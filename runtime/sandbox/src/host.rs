@@ -8,33 +8,10 @@ use wasmill_abi::Level;
 use wasmtime::{Caller, Extern, ResourceLimiter, Result, format_err};
 use wasmtime_wasi::p1::WasiP1Ctx;
 
-use crate::log::{SharedLog, clip};
+use crate::log::SharedLog;
+use crate::stop::{MAX_TABLE_ELEMENTS, Stop};
 use crate::wasi::{self, Clock};
 use crate::{Simulation, Size};
-
-const MAX_TABLE_ELEMENTS: usize = 1 << 20;
-
-/// A reason for which the host ended a call.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Stop {
-    #[error("the deadline passed")]
-    Deadline,
-    #[error("it asked for more than the `memory` limit of {}", Size(*.0))]
-    Memory(usize),
-    #[error("it asked for more than {MAX_TABLE_ELEMENTS} table elements")]
-    Table,
-    #[error("it called exit({0})")]
-    Exit(i32),
-    #[error("{0}")]
-    Failed(String),
-}
-
-impl Stop {
-    /// The guest called `fail`.
-    pub fn failed(reason: &[u8]) -> Self {
-        Stop::Failed(clip(reason))
-    }
-}
 
 pub(crate) struct Host {
     pub wasi: WasiP1Ctx,
@@ -44,7 +21,8 @@ pub(crate) struct Host {
     pub deadline: Instant,
     pub log: SharedLog,
     pub memory_limit: usize,
-    memory: usize,
+    /// The size of all its linear memories.
+    pub memory: usize,
     table_elements: usize,
 }
 

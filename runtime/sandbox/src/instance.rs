@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use wasmill_abi::Op;
 use wasmtime::{Store, UpdateDeadline};
 
-use crate::door::{Door, Linked};
-use crate::host::{Host, Stop};
+use crate::binding::{Binding, Linked};
+use crate::growth::Growth;
+use crate::host::Host;
 use crate::log::SharedLog;
-use crate::module::Runtime;
+use crate::runtime::Runtime;
+use crate::stop::Stop;
 use crate::symbols::Symbols;
 use crate::trap::Trapped;
 use crate::{Conditions, Fault, Limits};
@@ -18,7 +20,10 @@ pub(crate) struct Instance {
     store: Store<Host>,
     runtime: Arc<Runtime>,
     symbols: Arc<Symbols>,
-    door: Door,
+    binding: Binding,
+    /// The size of its memory once it was open.
+    initial_memory: usize,
+    growth: Growth,
 }
 
 impl Instance {
@@ -44,7 +49,10 @@ impl Instance {
         allow(&mut store, Instant::now(), limits.open_timeout);
         let _ticking = linked.runtime.ticker.enter();
         match linked.enter(&mut store, limits) {
-            Ok(door) => Ok(Instance { store, runtime, symbols, door }),
+            Ok(binding) => {
+                let growth = Growth::default();
+                Ok(Instance { store, runtime, symbols, binding, initial_memory: 0, growth })
+            }
             Err(error) => Err(Trapped::new(error, store.data(), &symbols).at_start(limits)),
         }
     }
@@ -55,33 +63,43 @@ impl Instance {
     }
 
     pub fn manifest(&mut self) -> Result<&[u8], Trapped> {
-        self.run(Door::manifest)
+        self.run(Binding::manifest)
     }
 
     /// Returns the reply.
     pub fn call(&mut self, function: u32, op: Op, input: &[u8]) -> Result<&[u8], Trapped> {
-        self.run(|door, store| door.call(store, function, op, input))
+        self.run(|binding, store| binding.call(store, function, op, input))
     }
 
     fn run(
         &mut self,
-        call: impl FnOnce(&mut Door, &mut Store<Host>) -> wasmtime::Result<()>,
+        call: impl FnOnce(&mut Binding, &mut Store<Host>) -> wasmtime::Result<()>,
     ) -> Result<&[u8], Trapped> {
         let _ticking = self.runtime.ticker.enter();
-        match call(&mut self.door, &mut self.store) {
+        match call(&mut self.binding, &mut self.store) {
             Ok(()) => Ok(self.reply()),
             Err(error) => Err(Trapped::new(error, self.store.data(), &self.symbols)),
         }
     }
 
+    /// Takes its present memory for what it needs, whatever its input.
+    pub fn note_opened(&mut self) {
+        self.initial_memory = self.store.data().memory;
+    }
+
+    /// Whether it may keep the memory that it has gained since.
+    pub fn may_keep_memory(&mut self) -> bool {
+        self.growth.may_keep(self.initial_memory, self.store.data().memory)
+    }
+
     /// What the last call returned.
     pub fn reply(&self) -> &[u8] {
-        self.door.reply(&self.store)
+        self.binding.reply(&self.store)
     }
 
     /// The input frame that the guest says it was at.
     pub fn cursor(&self) -> Option<usize> {
-        self.door.cursor(&self.store)
+        self.binding.cursor(&self.store)
     }
 }
 

@@ -1,38 +1,18 @@
 //! A guest's log lines, standard output and standard error.
 
-use std::borrow::Cow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use wasmill_abi::Level;
+
+use crate::Secrets;
+use crate::text::{MAX_TEXT, clip, escape_controls};
 
 /// Takes a guest's log lines, with control characters already escaped.
 pub type Logger = Arc<dyn Fn(Level, &str) + Send + Sync>;
 
-/// The longest log line or error text that is taken from a guest.
-const MAX_TEXT: usize = 8192;
 const LAST_WORDS: usize = 2048;
-
-/// `text` with its control characters spelled out, so that it cannot steer a terminal or pass for
-/// another line of the log.
-pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let is_control =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_control) {
-        return text.into();
-    }
-    let mut escaped = String::with_capacity(text.len() + 8);
-    for c in text.chars() {
-        if is_control(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
-    }
-    escaped.into()
-}
-
-/// A guest's bytes as text of a bounded length.
-pub(crate) fn clip(text: &[u8]) -> String {
-    let clipped = String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]);
-    format!("{clipped}{}", if text.len() > MAX_TEXT { "…" } else { "" })
-}
 
 #[derive(Default)]
 struct Tally {
@@ -45,20 +25,34 @@ struct Tally {
 pub(crate) struct SharedLog(Arc<Mutex<GuestLog>>);
 
 impl SharedLog {
-    pub fn new(logger: Logger, rate: u32) -> Self {
-        let (tallies, partial, last_words) = Default::default();
-        let log = GuestLog { logger, rate, second: Instant::now(), tallies, partial, last_words };
+    pub fn new(logger: Logger, rate: u32, secrets: Secrets) -> Self {
+        let log = GuestLog {
+            logger,
+            rate,
+            secrets,
+            opening: false,
+            told_of_hiding: Default::default(),
+            second: Instant::now(),
+            tallies: Default::default(),
+            partial: Default::default(),
+            last_words: Vec::new(),
+        };
         SharedLog(Arc::new(Mutex::new(log)))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, GuestLog> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
 pub(crate) struct GuestLog {
     logger: Logger,
     rate: u32,
+    secrets: Secrets,
+    /// Whether the lines are those of a fresh instance, which has seen no record.
+    opening: bool,
+    /// For each level, whether the log has said that lines are hidden.
+    told_of_hiding: [bool; 4],
     second: Instant,
     /// Debug lines are counted apart, since hidden lines must not crowd out a warning.
     tallies: [Tally; 2],
@@ -69,7 +63,27 @@ pub(crate) struct GuestLog {
 }
 
 impl GuestLog {
+    pub fn set_opening(&mut self, opening: bool) {
+        // An unfinished line belongs to the side on which it began.
+        if self.secrets.records {
+            self.flush();
+        }
+        self.opening = opening;
+    }
+
+    /// A function may keep a record and log it later or in any form, so no matching would find it.
+    fn is_hidden(&self) -> bool {
+        self.secrets.records && !self.opening
+    }
+
     pub fn line(&mut self, level: Level, text: &[u8]) {
+        if self.is_hidden() {
+            let told = std::mem::replace(&mut self.told_of_hiding[level as usize], true);
+            if !told && self.rate > 0 {
+                (self.logger)(level, "[hidden]: `error_input = false` hides such lines");
+            }
+            return;
+        }
         if self.second.elapsed() >= Duration::from_secs(1) {
             self.second = Instant::now();
             self.close_tallies();
@@ -80,12 +94,12 @@ impl GuestLog {
             return;
         }
         tally.written += 1;
-        (self.logger)(level, &escape_controls(&clip(text)));
+        (self.logger)(level, &escape_controls(&self.secrets.variables.conceal(&clip(text))));
     }
 
     /// Takes bytes of standard output or standard error, and logs the lines that they finish.
     pub fn stream(&mut self, is_stderr: bool, bytes: &[u8]) {
-        if is_stderr {
+        if is_stderr && !self.is_hidden() {
             self.last_words.extend_from_slice(bytes);
             self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
         }

@@ -1,23 +1,23 @@
 //! From a file's bytes to a module that is known to speak the ABI.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use wasmill_abi::{FunctionInfo, Manifest};
 use wasmtime::Engine;
 
+use crate::binding::{self, Compiled, Linked};
 use crate::cache::Cache;
-use crate::door::{self, Compiled, Linked};
 use crate::instance::Instance;
 use crate::log::SharedLog;
-use crate::ticker::Ticker;
-use crate::{Conditions, Limits, LoadError, compile, parse_manifest};
+use crate::runtime::Runtime;
+use crate::{Conditions, Limits, LoadError, Profile, compile, parse_manifest};
 
 /// Loads modules. By default it has no cache and compiles on a thread of this process.
 #[derive(Clone, Default)]
@@ -39,25 +39,6 @@ pub(crate) struct Code {
     pub linked: Linked,
     hash: String,
     manifest: Manifest,
-}
-
-/// An engine and its ticker. The stack limit is a setting of the engine, so each has its own.
-pub(crate) struct Runtime {
-    pub engine: Engine,
-    pub ticker: Ticker,
-}
-
-fn runtime(stack: usize) -> Result<Arc<Runtime>, LoadError> {
-    static RUNTIMES: Mutex<Option<HashMap<usize, Arc<Runtime>>>> = Mutex::new(None);
-    let mut runtimes = RUNTIMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let runtimes = runtimes.get_or_insert_default();
-    if let Some(runtime) = runtimes.get(&stack) {
-        return Ok(runtime.clone());
-    }
-    let engine = compile::engine(stack).map_err(compile::invalid)?;
-    let runtime = Arc::new(Runtime { ticker: Ticker::start(engine.clone())?, engine });
-    runtimes.insert(stack, runtime.clone());
-    Ok(runtime)
 }
 
 impl Loader {
@@ -88,7 +69,7 @@ impl Loader {
         }
         check_magic(&wasm)?;
         let hash = sha256(&wasm);
-        let runtime = runtime(limits.stack)?;
+        let runtime = Runtime::with_stack(limits.stack)?;
         let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
         let linked = Linked::new(runtime, &compiled, wasm)?;
         let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
@@ -124,7 +105,7 @@ impl Loader {
         if let Some(Err(error)) = cache.map(|cache| cache.put(&name, &code)) {
             tracing::warn!("cannot write to the compile cache: {error}");
         }
-        deserialize(&code).map_err(compile::invalid)
+        deserialize(&code).map_err(LoadError::invalid)
     }
 }
 
@@ -154,7 +135,7 @@ fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {
 }
 
 fn read_manifest(linked: &Linked, limits: &Limits) -> Result<Manifest, LoadError> {
-    let silent = SharedLog::new(Arc::new(|_, _| ()), 0);
+    let silent = SharedLog::new(Arc::new(|_, _| ()), 0, crate::Secrets::default());
     let instance = Instance::start(linked, limits, &Conditions::default(), silent);
     let mut instance = instance.map_err(LoadError::Start)?;
     parse_manifest(instance.manifest().map_err(|trap| LoadError::Start(trap.at_start(limits)))?)
@@ -174,7 +155,7 @@ impl Module {
 
     /// Whether it is a component, and not a core module.
     pub fn is_component(&self) -> bool {
-        door::is_component(self.wasm())
+        binding::is_component(self.wasm())
     }
 
     /// The code of `other`, which must have been loaded with these limits, with these files.
@@ -205,6 +186,12 @@ impl Module {
     /// What it imports, as `module.name`, or a component's interfaces.
     pub fn imports(&self) -> Vec<String> {
         self.code.linked.imports()
+    }
+
+    /// Starts to sample its instances. Put the result into its [`Conditions`].
+    pub fn profile(&self, name: &str) -> std::io::Result<Arc<Profile>> {
+        let linked = &self.code.linked;
+        Profile::start(linked.runtime.engine.clone(), |interval| linked.profiler(name, interval))
     }
 
     /// Its limits.

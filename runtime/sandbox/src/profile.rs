@@ -1,13 +1,12 @@
 //! Samples of a guest's stack, in the Firefox Profiler's format.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use wasmtime::{AsContext, GuestProfiler};
-
-use crate::Module;
+use parking_lot::Mutex;
+use wasmtime::{AsContext, Engine, GuestProfiler};
 
 const INTERVAL: Duration = Duration::from_millis(1);
 
@@ -15,12 +14,14 @@ const INTERVAL: Duration = Duration::from_millis(1);
 pub struct Profile(Mutex<Option<GuestProfiler>>);
 
 impl Profile {
-    /// Starts the sampling clock. Put the result into the module's [`crate::Conditions`].
-    pub fn start(module: &Module, name: &str) -> io::Result<Arc<Self>> {
-        let linked = &module.code.linked;
-        let profiler = linked.profiler(name, INTERVAL).map_err(io::Error::other)?;
+    /// Starts the sampling clock. `profiler` is given its interval.
+    pub(crate) fn start(
+        engine: Engine,
+        profiler: impl FnOnce(Duration) -> wasmtime::Result<GuestProfiler>,
+    ) -> io::Result<Arc<Self>> {
+        let profiler = profiler(INTERVAL).map_err(io::Error::other)?;
         let profile = Arc::new(Profile(Mutex::new(Some(profiler))));
-        let (engine, alive) = (linked.runtime.engine.clone(), Arc::downgrade(&profile));
+        let alive = Arc::downgrade(&profile);
         thread::Builder::new().name("profile".into()).spawn(move || {
             while alive.strong_count() > 0 {
                 thread::sleep(INTERVAL);
@@ -31,14 +32,14 @@ impl Profile {
     }
 
     pub(crate) fn sample(&self, store: impl AsContext) {
-        if let Some(profiler) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(profiler) = &mut *self.0.lock() {
             profiler.sample(store, INTERVAL);
         }
     }
 
     /// Ends the profile and writes it.
     pub fn finish(&self, to: impl Write) -> io::Result<()> {
-        let profiler = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let profiler = self.0.lock().take();
         profiler.map_or(Ok(()), |profiler| profiler.finish(to).map_err(io::Error::other))
     }
 }

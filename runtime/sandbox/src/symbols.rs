@@ -3,16 +3,17 @@
 //! Wasmtime can do this too, but it parses the DWARF anew at every trap, which takes milliseconds.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
+use parking_lot::Mutex;
 use wasmparser::{Parser, Payload};
 use wasmtime::FrameInfo;
 
-use crate::compile::MAX_FRAMES;
 use crate::escape_controls;
+use crate::runtime::MAX_FRAMES;
 
-const MOST_REMEMBERED: usize = 4096;
+const MAX_REMEMBERED: usize = 4096;
 
 pub(crate) struct Symbols {
     pub wasm: Arc<[u8]>,
@@ -31,11 +32,11 @@ impl Symbols {
     /// One line for each frame, and one for each function that was inlined into it.
     pub fn describe(&self, frames: &[FrameInfo]) -> Vec<String> {
         // A component's frames are an interpreter's, which say nothing of the user's code.
-        if crate::door::is_component(&self.wasm) {
+        if Parser::is_component(&self.wasm) {
             return Vec::new();
         }
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if known.len() > MOST_REMEMBERED {
+        let mut known = self.known.lock();
+        if known.len() > MAX_REMEMBERED {
             known.clear();
         }
         let (mut dwarf, mut lines) = (None, Vec::new());
@@ -82,7 +83,7 @@ impl Symbols {
 
 /// Frames of a language's runtime and of its SDK, which would bury the user's own.
 fn is_plumbing(line: &str) -> bool {
-    const PLACES: [&str; 10] = [
+    const PLACES: [&str; 12] = [
         " at /rustc/",
         " at library/",
         " at wasisdk:",
@@ -90,6 +91,8 @@ fn is_plumbing(line: &str) -> bool {
         "/wasmill-udf-",
         "sdk/wasmill.",
         "/sdk/src/",
+        " at sdk/src/",
+        " at std/",
         "/lib/std/",
         "wasmill_rt_",
         "::__open::",
@@ -109,10 +112,19 @@ fn look_up(
         context.find_frames(offset.checked_sub(*code_start)? as u64).skip_all_loads().ok()?;
     let lines = std::iter::from_fn(|| inlined.next().ok()?).take(MAX_FRAMES).map(|found| {
         let name = found.function.as_ref().and_then(|function| function.raw_name().ok());
-        let place = found.location.and_then(|at| Some(format!(" at {}:{}", at.file?, at.line?)));
+        let place =
+            found.location.and_then(|at| Some(format!(" at {}:{}", tidy(at.file?), at.line?)));
         line(frame, name.as_deref(), &place.unwrap_or_default())
     });
     Some(lines.collect())
+}
+
+/// `wasmill build` leaves `./` or a run of slashes in the place of the project's folder.
+fn tidy(path: &str) -> &str {
+    match path.strip_prefix("//") {
+        Some(rest) => rest.trim_start_matches('/'),
+        None => path.trim_start_matches("./"),
+    }
 }
 
 fn line(frame: &FrameInfo, name: Option<&str>, place: &str) -> String {

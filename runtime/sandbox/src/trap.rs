@@ -6,8 +6,9 @@ use std::time::Duration;
 use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use crate::compile::MAX_FRAMES;
-use crate::host::{Host, Stop};
+use crate::host::Host;
+use crate::runtime::MAX_FRAMES;
+use crate::stop::Stop;
 use crate::symbols::Symbols;
 use crate::{Fault, Limits, Size};
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use wasmill_engine::graph::Graphs;
-use wasmill_engine::job::{Control, Replacement, RunningJob, Workers};
+use wasmill_engine::job::{
+    Change, CheckedJob, Control, PendingRequest, Replacement, RunningJob, Workers,
+};
 use wasmill_sandbox::Loader;
 
 use crate::status::Status;
@@ -13,7 +14,7 @@ use crate::{Error, Start, jobfile, module};
 
 /// A job that has passed every check and has not started.
 pub struct Job {
-    pub(crate) graphs: Graphs,
+    pub(crate) checked: CheckedJob,
     /// The file of each module, if a job file named them.
     pub(crate) module_files: BTreeMap<String, PathBuf>,
     /// For the modules that are swapped in later.
@@ -36,8 +37,8 @@ impl Job {
         from: Start,
         workers: Option<Workers>,
     ) -> Result<JobHandle, Error> {
-        let Job { graphs, module_files, loader } = self;
-        let job = RunningJob::start(graphs, &from, &loader, workers).map_err(Error::engine)?;
+        let Job { checked, module_files, loader } = self;
+        let job = RunningJob::start(checked, &from, &loader, workers).map_err(Error::engine)?;
         Ok(JobHandle {
             control: JobControl { engine: job.control().clone(), module_files, loader },
             job,
@@ -131,7 +132,7 @@ impl JobControl {
 
     /// Takes a checkpoint into `dir`, for [`Start::Restore`]. Returns when it is durable.
     pub fn savepoint(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
-        self.engine.savepoint(dir.as_ref()).map_err(Error::engine)
+        self.engine.savepoint(dir.as_ref()).and_then(PendingRequest::wait).map_err(Error::engine)
     }
 
     /// Replaces a module in every step that uses it, at one barrier. Every record that is read
@@ -146,14 +147,14 @@ impl JobControl {
             files.into_iter().map(read).collect::<Result<_, String>>().map_err(Error::invalid)?;
         let named_hash = self.named_hash(&name);
         let module = module::load(&self.loader, &path, limits).map_err(Error::invalid)?;
-        self.engine
-            .swap(&name, Replacement { module, files, config, named_hash })
-            .map_err(Error::engine)
+        let change = Change::Swap(Box::new(Replacement { module, files, config, named_hash }));
+        self.engine.swap(&name, change).map_err(Error::engine)
     }
 
     /// Undoes the last swap of `module` that is not yet undone, as a swap to the earlier version.
     pub fn rollback(&self, module: &str) -> Result<(), Error> {
-        self.engine.rollback(module, self.named_hash(module)).map_err(Error::engine)
+        let named_hash = self.named_hash(module);
+        self.engine.swap(module, Change::Rollback { named_hash }).map_err(Error::engine)
     }
 
     /// The hash, as of now, of the file that the job names for `module`.

@@ -45,16 +45,17 @@ pub use module::Module;
 pub use wasmill_abi::ValueType;
 pub use wasmill_connectors::kafka::{Delivery, Kafka, KafkaOffset};
 pub use wasmill_connectors::{FileMode, Format};
-pub use wasmill_engine::graph::{Builtin, EventTime, KeyBy, Partitioner, Window};
-pub use wasmill_engine::job::{Start, status};
+pub use wasmill_engine::job::Start;
+pub use wasmill_engine::plan::{Builtin, EventTime, KeyBy, Partitioner, Window};
+pub use wasmill_engine::status;
 pub use wasmill_engine::time::TimeUnit;
 pub use wasmill_sandbox::Limits;
 
 /// Makes the guide's code compile as a test.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../../../docs/reference/embedding.md")]
 struct Guide;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/testing.md")]
+#[doc = include_str!("../../../docs/reference/testing.md")]
 struct TestingGuide;

@@ -1,7 +1,7 @@
 //! What a job uses while it cannot go on, or has nothing to do.
 #![cfg(target_os = "linux")]
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Write, read_to_string};
 use std::net::TcpListener;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ fn field(status: &str, name: &str) -> u64 {
     numbers.map(|number| number.parse::<u64>().unwrap()).sum()
 }
 
-fn peak_kib(job: &Running) -> u64 {
+pub fn peak_kib(job: &Running) -> u64 {
     field(&std::fs::read_to_string(format!("/proc/{}/status", job.id())).unwrap(), "VmHWM")
 }
 
@@ -72,6 +72,33 @@ fn a_stalled_sink_stops_the_sender_in_flat_memory_and_mail_is_still_served() {
 }
 
 #[test]
+fn all_output_before_a_failed_record_waits_for_its_reader_until_the_job_is_stopped() {
+    let toml = r#"step = [
+        { source = "file", path = "in.jsonl" },
+        { sink = "stdout", format = "csv" },
+    ]"#;
+    let rows: String = (0..1500).map(|n| format!("{{\"n\":\"{n:0100}\"}}\n")).collect();
+    // The first fails in the source, and the second in the sink, which has no column for it.
+    let cases = [("no JSON", false), (r#"{"m":1}"#, false), ("no JSON", true)];
+    let jobs = cases.map(|(bad, is_stopped)| {
+        let scratch = Scratch::with_job(&[], toml);
+        scratch.write("in.jsonl", format!("{rows}{bad}\n"));
+        let (unread, stdout) = std::io::pipe().unwrap();
+        let job = Running::spawn_into(scratch.command(&["run", "job.toml"]), stdout);
+        (scratch, job, unread, is_stopped)
+    });
+    for (_scratch, mut job, unread, is_stopped) in jobs {
+        wait_until("it waits", || job.stderr().contains("has failed") || job.has_ended());
+        if is_stopped {
+            job.signal(Signal::TERM);
+        } else {
+            assert_eq!(read_to_string(&unread).unwrap().lines().count(), 1501);
+        }
+        job.wait().fails(1, &["error"]);
+    }
+}
+
+#[test]
 fn an_idle_job_sleeps() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let scratch =
@@ -113,4 +140,30 @@ fn a_combiner_holds_few_long_keys() {
     };
     let (with, without) = (peak(true), peak(false));
     assert!(with < without + (32 << 10), "it uses {with} KiB, and {without} without combining");
+}
+
+#[test]
+fn large_records_before_a_stalled_sink_do_not_fill_every_subtask() {
+    let toml = r#"parallelism = 64
+        checkpoint = { dir = "state", every = "50ms" }
+        step = [
+            { id = "in", source = "file", path = "in.txt" },
+            { flat_map = "identity.identity", partition = "rebalance" },
+            { flat_map = "identity.identity", partition = "rebalance" },
+            { sink = "stdout" },
+        ]"#;
+    let scratch = Scratch::with_job(&["identity"], toml);
+    scratch.write("in.txt", ("x".repeat(2 << 20) + "\n").repeat(200));
+    let (unread, stdout) = std::io::pipe().unwrap();
+    let job = Running::spawn_into(scratch.command(&["run", "job.toml"]), stdout);
+    let mut lines = BufReader::new(unread).split(b'\n');
+    lines.next();
+    wait_until("it has read what it can", || {
+        let before = peak_kib(&job);
+        std::thread::sleep(Duration::from_secs(2));
+        peak_kib(&job) == before
+    });
+    assert!(peak_kib(&job) < 500 << 10, "it uses {} KiB", peak_kib(&job));
+    assert_eq!(lines.count(), 199);
+    job.wait().ok();
 }

@@ -227,7 +227,7 @@ fn files_that_lines_of_utf8_would_misread_are_refused() {
         ("a.txt", b"a\0\n\0b\0\n\0", 1, "cannot read a.txt: it is UTF-16"),
         ("a.txt", b"\0a\0\n\0b\0\n", 1, "`encoding = \"utf-16be\"`"),
         ("a.txt", b"\xff\xfe\0\0a\0\0\0", 1, "UTF-32"),
-        ("a.zst", b"\x28\xb5\x2f\xfd\nb\n", 1, "compressed in a way other than gzip"),
+        ("a.lz4", b"\x04\x22\x4d\x18\nb\n", 1, "not by gzip, xz, zstd or bzip2"),
         ("a.csv", b"PK\x03\x04\nb\n", 1, "save it as CSV"),
         ("in/a.jsonl", b"1\n", 2, "in/README and in/a.jsonl seem to differ"),
     ];

@@ -1,11 +1,13 @@
 //! Jobs, graphs, sources, sinks and the exchange.
 
-mod backpressure;
+pub mod backpressure;
 mod builder;
 mod codec;
 mod connectors;
 mod exchange;
+mod files;
 mod interface;
+mod layers;
 mod mistakes;
 mod plan;
 mod races;

@@ -2,6 +2,8 @@
 //! interleavings. A lost wake-up shows as a deadlock.
 #![allow(dead_code, reason = "the engine uses more of the included files than these checks do")]
 
+#[path = "../../../runtime/engine/src/exchange/budget.rs"]
+mod budget;
 #[path = "../../../runtime/engine/src/exchange/channel.rs"]
 mod channel;
 #[path = "../../../runtime/engine/src/exchange/gate.rs"]
@@ -68,9 +70,12 @@ fn producer(to: Arc<ResultSubpartition>, script: &[u8]) -> (Mailbox, thread::Joi
                 to.add(BufferOrEvent::EndOfData);
                 return Next::Stop;
             }
-            Some(BARRIER) => {
-                to.add(BufferOrEvent::Barrier(Barrier { id: 1, snapshot: true, last: false }))
-            }
+            Some(BARRIER) => to.add(BufferOrEvent::Barrier(Barrier {
+                id: 1,
+                snapshot: true,
+                last: false,
+                swap: None,
+            })),
             Some(value) => {
                 let Some(mut segment) =
                     pool.request(if value == HUGE { 2 * SEGMENT_SIZE } else { 1 })

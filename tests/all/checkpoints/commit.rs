@@ -111,3 +111,16 @@ fn output_is_appended_only_after_its_checkpoint_is_synced() {
     let creating_the_output = ["fsync .", "fdatasync out.txt"];
     assert_eq!(steps(&run), [&opening, first_checkpoint, &creating_the_output, COMMIT].concat());
 }
+
+#[test]
+fn every_new_folder_is_synced_before_anything_relies_on_it() {
+    let Some(shim) = Shim::build() else { return };
+    let dir = summing_job(NEVER, &OUT.replace("out.txt", "c/d/out.txt"));
+    dir.write("job.toml", dir.read("job.toml").replace("\"state\"", "\"a/b/state\""));
+    let run = shim.spawn(&dir, RUN, &[]).finish().ok();
+    let steps = steps(&run);
+    let from = |step: &str| steps.iter().position(|taken| *taken == step).expect(step);
+    assert_eq!(steps[..4], ["fsync a/b/state", "fsync a/b", "fsync a", "fsync ."]);
+    let creating_the_output = &steps[from("fsync c/d")..from("write c/d/out.txt")];
+    assert!(creating_the_output.starts_with(&["fsync c/d", "fsync c", "fsync ."]), "{steps:#?}");
+}

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use serde_json::Value;
 use wasmill_abi::Frames;
-use wasmill_tests::{Scratch, repo};
+use wasmill_tests::{Scratch, repo, wait_until};
 
 use super::rig::*;
+use crate::formats::compress;
+use crate::live::rig::append;
 
 fn stored() -> Scratch {
     fixture("v1", &["inactivity"])
@@ -99,6 +102,68 @@ fn a_terminal_checkpoint_of_version_1_gives_its_output_and_no_more() {
     let dir = fixture("v1-finished", &[]);
     dir.write("state/finished", "");
     dir.wasmill(RUN).fails(1, &["has already finished"]);
+}
+
+#[test]
+fn version_2_has_all_that_it_adds() {
+    let checkpoint = open(&newest(&fixture("v2", &[])));
+    assert_eq!(checkpoint.version, 2);
+    let chunks = |id| &checkpoint.steps.iter().find(|step| step.id == id).unwrap().chunks;
+    for (id, words) in [
+        ("in", &["given", "unended", "ended", "log", "length", "lead", "packed"][..]),
+        ("out", &["tail", "modified"]),
+        ("sums", &["v1_keys", "currency", "mark"]),
+        ("unseen", &["sample"]),
+    ] {
+        let text: String = chunks(id).iter().map(|it| String::from_utf8_lossy(&it.bytes)).collect();
+        for word in words {
+            assert!(text.contains(&format!("\"{word}\":")), "{word} in {id}");
+        }
+    }
+    let entries =
+        chunks("long").iter().filter(|it| it.part < 128).flat_map(|it| Frames::new(&it.bytes));
+    assert_eq!(entries.filter(|entry| entry.attrs().get(140).is_some()).count(), 31);
+    assert!(chunks("unseen").iter().any(|chunk| chunk.part == 129));
+}
+
+#[test]
+fn version_2_is_restored_whole() {
+    let long = "x".repeat(2048);
+    let archived = r#"{"t":4000,"k":7,"price":5,"rare":1}"#;
+    let added = format!(r#"{{"t":3000,"k":"eur","price":"0,25 €","long":"{long}"}}"#);
+    for parallelism in ["1", "3"] {
+        let dir = fixture("v2", &["timed"]);
+        let written = dir.read("out.txt");
+        let gone = format!("{}\n{archived}\n", written.lines().next().unwrap());
+        dir.write("logs/gone.jsonl.1.gz", compress("gzip", gone));
+        append(&dir, "logs/app.jsonl", format!("\n{added}\n"));
+        let job = dir.read("job.toml");
+        dir.write("job.toml", job.replace(r#"every = "1h""#, r#"every = "10ms""#));
+        let mut job = dir.spawn(&[RUN, &["-p", parallelism]].concat());
+        wait_until("all is read", || dir.read("out.txt").lines().count() >= 6 || job.has_ended());
+        dir.wasmill(&["stop", "fixture", "--drain"]);
+        let run = job.wait().ok();
+        let output = dir.read("out.txt");
+        assert_eq!(sorted(output.strip_prefix(&written).unwrap()), [&added, archived]);
+
+        let results = |key: &str| -> Vec<_> {
+            let lines = run.stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+            let of_key = lines.filter(|line: &Value| line["key"] == key);
+            of_key.map(|line| format!("{} at {}", line["value"], line["time"])).collect()
+        };
+        for (key, result) in [
+            ("7.0", "10 at 3599999"),
+            ("eur", "1001.75 at 3599999"),
+            ("none", "null at 3599999"),
+            ("t", "1 at 3599999"),
+            // This step came after the first record.
+            ("all", "5 at 9000"),
+        ] {
+            assert_eq!(results(key), [result], "{key}");
+        }
+        let windows = (3..35).map(|second| format!("2 at {second}999"));
+        assert_eq!(results(&long), Vec::from_iter(windows));
+    }
 }
 
 /// Unlike damage, these are no reason to try an older checkpoint.

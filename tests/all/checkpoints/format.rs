@@ -29,6 +29,7 @@ fn samples(count: usize) -> impl Iterator<Item = (Checkpoint, Vec<u8>)> {
     (0..count).map(move |_| {
         let steps = (0..rng.usize(..4)).map(|_| step(&mut rng)).collect();
         let checkpoint = Checkpoint {
+            version: rng.u32(1..=Checkpoint::VERSION),
             id: rng.u64(..),
             job: text(&mut rng),
             terminal: rng.bool(),

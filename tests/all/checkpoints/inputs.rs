@@ -1,6 +1,7 @@
 //! Input files that change, or stay the same, between a checkpoint and its restore.
 
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use wasmill_tests::Scratch;
@@ -34,13 +35,17 @@ fn a_changed_file_is_refused_until_it_is_put_back() {
 }
 
 #[test]
-fn a_file_too_large_to_hash_is_known_by_its_time() {
+fn a_file_too_large_to_hash_is_known_by_its_time_and_a_sample() {
     let dir = Scratch::default();
     dir.write("in.txt", numbers(LINES));
     let file = File::options().write(true).open(dir.path("in.txt")).unwrap();
     file.set_len(65 << 20).unwrap();
     copy_a_little(&dir, "in.txt");
+    let modified = file.metadata().unwrap().modified().unwrap();
     file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    dir.wasmill(RUN).fails(1, &["in.txt has changed"]);
+    file.write_all_at(b"9", 0).unwrap();
+    file.set_modified(modified).unwrap();
     dir.wasmill(RUN).fails(1, &["in.txt has changed"]);
 }
 

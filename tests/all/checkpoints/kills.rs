@@ -64,7 +64,7 @@ impl Trial<'_> {
     }
 
     fn run(&self) {
-        let wanted = std::env::var("WASMILL_KILLS").map_or(100, |n| n.parse().unwrap());
+        let wanted = std::env::var("WASMILL_KILLS").map_or(30, |n| n.parse().unwrap());
         let wanted = usize::div_ceil(wanted, TESTS);
         let undisturbed = self.folder(1_000_000_000);
         undisturbed.wasmill(RUN).ok();

@@ -83,3 +83,23 @@ fn a_pipe_gets_nothing_twice_after_a_clean_stop() {
     assert_eq!(feed_and_stop(&dir, &[("a", 1, 0)]).stdout, "a\t1\n");
     assert_eq!(dir.run(events(&[("a", 2, 0)])).ok().stdout, "a\t3\n");
 }
+
+#[test]
+fn a_new_path_first_completes_the_old_file() {
+    let dir = with_mode("create");
+    feed_and_stop(&dir, &[("a", 1, 0), ("a", 2, 0)]);
+    // As if the last commit had been cut short.
+    dir.write("out.txt", "a\t1\na");
+    write_fed_job(&dir, NEVER, &[SUM, &OUT.replace("out.txt", "new.txt")]);
+    dir.run(events(&[("a", 3, 0)])).ok();
+    assert_eq!([dir.read("out.txt"), dir.read("new.txt")], ["a\t1\na\t3\n", "a\t6\n"]);
+}
+
+#[test]
+fn another_spelling_of_the_path_goes_on_in_the_same_file() {
+    let dir = with_mode("overwrite");
+    feed_and_stop(&dir, &[("a", 1, 0)]);
+    dir.write("job.toml", dir.read("job.toml").replace("out.txt", "./state/../out.txt"));
+    dir.run(events(&[("a", 2, 0)])).ok();
+    assert_eq!(dir.read("out.txt"), "a\t1\na\t3\n");
+}

@@ -86,8 +86,8 @@ fn a_restored_window_fires_though_its_key_never_comes_again() {
     await_checkpoints(&dir, 2);
     kill(running);
     assert_eq!(dir.read("out.txt"), "");
-    // A stop fires nothing, so it is B's watermark that does.
-    feed_and_stop(&dir, &[("B", 7, 11_000)]);
+    // A stop fires nothing, so it is B's watermark that does. A first record alone moves none.
+    feed_and_stop(&dir, &[("B", 7, 11_000), ("B", 1, 11_001)]);
     assert_eq!(dir.read("out.txt"), "A\t5\n");
 }
 

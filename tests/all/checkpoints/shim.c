@@ -4,6 +4,8 @@
 // SHIM_KILL_AT=N   SIGKILL just before the Nth step. The second half of a write is a step too.
 // SHIM_FULL=PREFIX While there is a file `disk-full`, a write to a path that starts with PREFIX is
 //                  cut short, and the next fails with ENOSPC.
+// SHIM_BROKEN=LIST While there is a file `disk-broken`, each fsync, truncate or unlink that LIST has
+//                  as `CALL PATH`, between commas, fails with EIO.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -47,6 +49,18 @@ static int is_full(const char *path) {
     return prefix && strncmp(path, prefix, strlen(prefix)) == 0 && access("disk-full", F_OK) == 0;
 }
 
+// Takes the step, and says whether it is to fail.
+static int step_fails(const char *call, const char *path) {
+    step(call, path);
+    const char *broken = getenv("SHIM_BROKEN");
+    if (!path || !broken || access("disk-broken", F_OK) != 0) return 0;
+    char list[PATH_MAX], entry[PATH_MAX + 32];
+    snprintf(list, sizeof list, ",%s,", broken);
+    snprintf(entry, sizeof entry, ",%s %s,", call, path);
+    errno = EIO;
+    return strstr(list, entry) != NULL;
+}
+
 ssize_t write(int fd, const void *bytes, size_t len) {
     // Writers go on after a short write, so every other call is the rest of the one before.
     static _Thread_local int halfway;
@@ -65,7 +79,7 @@ ssize_t write(int fd, const void *bytes, size_t len) {
 
 int fsync(int fd) {
     char buffer[PATH_MAX];
-    step("fsync", within(fd, buffer));
+    if (step_fails("fsync", within(fd, buffer))) return -1;
     return REAL(fsync)(fd);
 }
 
@@ -77,7 +91,7 @@ int fdatasync(int fd) {
 
 int ftruncate64(int fd, off64_t len) {
     char buffer[PATH_MAX];
-    step("truncate", within(fd, buffer));
+    if (step_fails("truncate", within(fd, buffer))) return -1;
     return REAL(ftruncate64)(fd, len);
 }
 
@@ -87,6 +101,6 @@ int rename(const char *from, const char *to) {
 }
 
 int unlink(const char *path) {
-    if (access(path, F_OK) == 0) step("unlink", path);
+    if (access(path, F_OK) == 0 && step_fails("unlink", path)) return -1;
     return REAL(unlink)(path);
 }

@@ -140,3 +140,47 @@ fn a_drain_is_terminal_too() {
     assert!(dir.read("out.txt").len() < numbers(10_000).len());
     assert!(dir.path("state/finished").exists());
 }
+
+#[test]
+fn a_drain_that_comes_after_a_stop_says_that_it_did_not_drain() {
+    let (dir, _) = job_with_much_to_say();
+    let (running, mut reader) = stopping_while_stuck(&dir, Signal::TERM);
+    let drain = dir.spawn(&["stop", "job", "--drain"]);
+    wait_until("the job has the request", || running.stderr().contains("stopping already"));
+    std::io::copy(&mut reader, &mut std::io::sink()).unwrap();
+    running.wait().ok();
+    drain.wait().fails(1, &["has left its windows open"]);
+    assert!(!open(&newest(&dir)).terminal);
+}
+
+#[test]
+fn a_window_that_fired_at_the_end_of_its_input_does_not_fire_again_after_a_resume() {
+    let steps = [
+        "{ id = 'in', source = 'file', path = 'in/*.jsonl', event_time = { field = 'at' } }",
+        "{ id = 'n', key_by = { field = 'k' }, window = { tumbling = '1m' }, reduce = 'count' }",
+        "{ id = 'out', sink = 'file', path = 'out.txt' }",
+        "{ id = 'other', source = 'stdin' }",
+        "{ sink = 'discard' }",
+    ];
+    let dir = job(OFTEN, &steps);
+    let add = |file, time| dir.write(file, format!(r#"{{"k":"a","at":"2026-03-04T{time}Z"}}"#));
+    for (file, time, output) in
+        [("in/1.jsonl", "10:00:10", "a\t1\n"), ("in/2.jsonl", "10:01:10", "a\t1\na\t1\n")]
+    {
+        add(file, time);
+        let running = dir.spawn(RUN);
+        wait_until("the window has fired", || dir.read("out.txt") == output);
+        stop(running);
+    }
+    add("in/3.jsonl", "10:01:20");
+    dir.run("").fails(1, &["late", "3.jsonl"]);
+    assert_eq!(dir.read("out.txt"), "a\t1\na\t1\n");
+}
+
+#[test]
+fn a_checkpoint_number_that_would_wrap_is_refused() {
+    let dir = fed_job(NEVER, &[SUM, OUT]);
+    let name = format!("checkpoint-{}.wmc", u64::MAX);
+    dir.write(&format!("state/{name}"), "");
+    dir.wasmill(FRESH).fails(1, &[&name, "rename it"]);
+}

@@ -116,3 +116,31 @@ fn a_swap_whose_checkpoint_cannot_be_written_is_refused() {
     run.wait().ok();
     assert_eq!(resume(&dir), "a");
 }
+
+#[test]
+fn a_swap_that_is_refused_after_its_checkpoint_has_its_name_is_not_resumed() {
+    let Some(shim) = Shim::build() else { return };
+    let dir = slow_job(ON);
+    let run = shim.spawn(&dir, RUN, &[("SHIM_BROKEN", "fsync state")]);
+    await_step(&dir, "count", |count| count["records"].as_u64() > Some(5));
+    dir.write("disk-broken", "");
+    swap(&dir, "tally-b", &[]).fails(1, &["not swapped", "cannot write to"]);
+    assert!(run.stderr().matches("shim: rename").count() >= 2, "{}", run.stderr());
+    kill(run);
+    assert_eq!(resume(&dir), "a");
+}
+
+#[test]
+fn a_swap_whose_checkpoint_can_be_neither_synced_nor_taken_back_fails_the_job() {
+    let Some(shim) = Shim::build() else { return };
+    let dir = slow_job(ON);
+    let file = "state/checkpoint-00000002.wmc";
+    let broken = format!("fsync state,unlink {file},truncate {file}");
+    let run = shim.spawn(&dir, RUN, &[("SHIM_BROKEN", &broken)]);
+    await_step(&dir, "count", |count| count["records"].as_u64() > Some(5));
+    dir.write("disk-broken", "");
+    let done = swap(&dir, "tally-b", &[]).fails(1, &["the job failed during the swap"]);
+    assert!(!done.stderr.contains("goes on as it was"), "{}", done.stderr);
+    run.wait().fails(1, &[file, "a resume from it has the new module"]);
+    assert_eq!(resume(&dir), "b");
+}

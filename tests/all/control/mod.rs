@@ -2,6 +2,7 @@
 
 mod crashes;
 mod fixture;
+mod keys;
 mod library;
 mod load;
 mod refusals;

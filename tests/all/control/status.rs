@@ -69,10 +69,10 @@ fn status_names_the_input_that_holds_the_watermark() {
         ],
     );
     let (mut right, _) = listener.accept().unwrap();
-    job.run.send(events(&[("x", 1, 1_800_000_000_000)]));
+    job.run.send(events(&[("x", 1, 1_700_000_000_000)]));
     await_step(&job.dir, "total", |total| total["watermark_held_by"] == "right#0");
     assert!(text(&job).contains("the watermark of `total` is held by right#0"));
-    right.write_all(events(&[("x", 1, 1_800_000_060_000)]).as_bytes()).unwrap();
+    right.write_all(events(&[("x", 1, 1_700_000_060_000)]).as_bytes()).unwrap();
     await_step(&job.dir, "total", |total| total["watermark_held_by"] == "left#0");
 }
 

@@ -110,3 +110,17 @@ fn the_job_outlives_taps_that_are_killed_or_wrong() {
     }
     job.answers("x", &["x\ta:1"]);
 }
+
+#[test]
+fn what_a_step_with_error_input_false_reads_or_writes_cannot_be_tapped() {
+    let hidden = "{ id = 'parse', flat_map = 'events.parse', error_input = false }";
+    let errors = "{ input = 'parse.errors', sink = 'discard' }";
+    let mut job = Live::new(OFF, &[IN, STAMP, hidden, PRINT, errors]);
+    for stream in ["stamp", "parse", "out"] {
+        job.dir.wasmill(&["tap", "job", stream]).fails(1, &["`parse` has `error_input = false`"]);
+    }
+    let (mut source, mut errors) = (tap(&job, &["in"]), tap(&job, &["parse.errors"]));
+    job.run.send("Ann\n");
+    assert_eq!(source.wait_for(|shown| shown.ends_with('\n')), "Ann\n");
+    assert!(!errors.wait_for(|shown| shown.ends_with('\n')).contains("Ann"));
+}

@@ -1,6 +1,7 @@
 //! Sockets, standard output and Kafka on Flink.
 
 use std::io::Write;
+use std::time::UNIX_EPOCH;
 
 use serde_json::json;
 use wasmill_tests::broker::{PASSWORD, USER};
@@ -8,7 +9,9 @@ use wasmill_tests::wait_until;
 
 use super::rig::*;
 use crate::kafka::rig as kafka;
-use crate::kafka::topics::{Record, Transaction, committed, filled, read, visible, write};
+use crate::kafka::topics::{
+    Record, Transaction, committed, filled, numbers, read, read_numbers, visible, write,
+};
 
 #[test]
 fn a_socket_is_read_as_it_comes_and_until_it_closes() {
@@ -88,6 +91,42 @@ fn kafka_records_go_from_topic_to_topic_over_tls_as_with_run() {
     let refused = run_on(&cluster, &copy("none", wrong)).fails(1, &["step `in`", "Authentication"]);
     assert!(!refused.stderr.contains("password\""), "{}", refused.stderr);
     assert!(![PASSWORD, wrong].iter().any(|secret| cluster.output().contains(secret)));
+}
+
+#[test]
+fn a_time_that_retention_would_delete_travels_in_a_header() {
+    let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
+    let copy = |from: &str, to: &str| {
+        let steps = [kafka::source(broker, from, kafka::BOUNDED), kafka::sink(broker, to, "")];
+        run_on(&cluster, &job(CHECKPOINTS, &[&steps[0], &steps[1]]))
+    };
+    let now = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let records = [1_600_000_000_000, now - 3_600_000]
+        .map(|time| Record { time: Some(time), ..Record::new(0, time) });
+    let from = filled(broker, 1, &records);
+    let for_a_day = broker.topic_with(1, &[("retention.ms", "86400000")]);
+    copy(&from, &for_a_day).ok();
+    let [old, recent] = &read(broker, &for_a_day)[..] else { panic!("not two records") };
+    assert!(old.time >= Some(now), "{old:?}");
+    assert_eq!(old.headers, [("wasmill.time".into(), Some(b"1600000000000".to_vec()))]);
+    assert_eq!(*recent, records[1]);
+
+    let for_ever = broker.topic_with(1, &[("retention.ms", "-1")]);
+    copy(&for_a_day, &for_ever).ok();
+    assert_eq!(read(broker, &for_ever), records);
+
+    let compacted = broker.topic_with(1, &[("cleanup.policy", "compact")]);
+    copy(&from, &compacted).fails(1, &["step `out`: a record is without a key"]);
+}
+
+#[test]
+fn batches_fit_the_topic() {
+    let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
+    let from = filled(broker, 1, &numbers(0..5000, 1));
+    let to = broker.topic_with(1, &[("max.message.bytes", "2000")]);
+    let steps = [kafka::source(broker, &from, kafka::BOUNDED), kafka::sink(broker, &to, "")];
+    run_on(&cluster, &job(CHECKPOINTS, &[&steps[0], &steps[1]])).ok();
+    kafka::assert_numbers(&read_numbers(broker, &to), 0..5000);
 }
 
 #[test]

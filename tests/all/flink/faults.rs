@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use wasmill_tests::{wait_until, wasm};
 
 use super::rig::*;
@@ -97,20 +97,15 @@ fn a_module_is_upgraded_through_a_savepoint() {
         write_job(&dir, &format!("parallelism = {parallelism}\n{CHECKPOINTS}\n{v2}"), &steps);
     };
     write("counter-v1", 2);
-    let id = submit(&dir, &cluster.address, &["--detach"]).finish().ok().stdout.trim().to_owned();
+    let id = detach(&cluster, &dir);
     let mut peer = accept(&listener);
     peer.write_all(b"a b a\n").unwrap();
     wait_until("the words are counted", || written(&dir, "out").len() == 3);
 
-    let stop = json!({ "targetDirectory": format!("file://{}", dir.path("saved").display()) });
-    let request = cluster.post(&format!("/jobs/{id}/stop"), &stop);
-    let status = format!("/jobs/{id}/savepoints/{}", request["request-id"].as_str().unwrap());
-    wait_until("the savepoint is taken", || cluster.get(&status)["status"]["id"] == "COMPLETED");
-    let saved = cluster.get(&status)["operation"].clone();
-    let savepoint = saved["location"].as_str().unwrap_or_else(|| panic!("{saved}"));
+    let savepoint = &stop_with_savepoint(&cluster, &dir, &id);
 
     write("v2", 3);
-    let restore = |savepoint| submit(&dir, &cluster.address, &["--restore", savepoint]);
+    let restore = |savepoint: &str| submit(&dir, &cluster.address, &["--restore", savepoint]);
     restore("nowhere").finish().fails(1, &["nowhere"]);
     let upgraded = restore(savepoint);
     accept(&listener).write_all(b"a b c\n").unwrap();

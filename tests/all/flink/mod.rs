@@ -3,5 +3,7 @@
 mod connectors;
 mod faults;
 mod refusals;
+mod released;
+mod restores;
 mod results;
 mod rig;

@@ -51,6 +51,8 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     ] {
         refused("", &[FILE, step, PRINT], 4, what);
     }
+    let local = "{ source = 'file', path = 'in.jsonl', event_time = { field = 't', zone = 'Asia/Kolkata' } }";
+    refused("", &[local, &count("n", "tumbling = '1h'"), PRINT], 4, "`zone` Asia/Kolkata");
     refused("replay = { keep = 1 }", &[FILE, PRINT], 1, "`replay`");
     refused("checkpoint = { dir = 'state', every = '5ms' }", &[FILE, PRINT], 1, "`every`");
     refused("", &[&kafka(""), "{ sink = 'file', path = 'out' }"], 4, "no checkpoints");
@@ -63,6 +65,26 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
         PRINT,
     ];
     refused("", &union, 4, "`idle` in a union");
+    let socket = |id: &str, more: &str| {
+        format!(
+            "{{ id = '{id}', source = 'socket', address = '{address}', format = 'jsonl', \
+             event_time = {{ field = 'ts'{more} }} }}"
+        )
+    };
+    let sockets = [socket("old", ""), socket("new", ", idle = '1s'")];
+    refused("", &[&sockets[0], &sockets[1], union[2], PRINT], 4, "`idle` in a union");
+    refused(
+        "",
+        &[&kafka(", group = 'g', start = 'committed'"), PRINT],
+        3,
+        "`start` from the group",
+    );
+    for (every, more) in [("15m", ""), ("8s", ", properties.transaction.timeout.ms = 10000")] {
+        let top = format!("checkpoint = {{ dir = 'state', every = '{every}' }}");
+        let dir = job(&top, &[&kafka(""), &kafka(more).replace("source", "id = 'out', sink")]);
+        let said = ["`every` is too long", "`transaction.timeout.ms`", "job.toml:4:"];
+        submit(&dir, &address, &[]).finish().fails(2, &said);
+    }
     for key in ["start", "until"] {
         let dir = job("", &[&kafka(&format!(", {key} = '2999-01-01'")), PRINT]);
         let said = format!("`{key}` is in the future");

@@ -105,7 +105,7 @@ fn files_that_cover_the_same_time_get_a_subtask_each() {
 
 const ORDERS: &str = r#"
 {"Shop Name":"a\tb","who":{"id":1},"amount":0.10,"at":"04/03/2026 10:00"}
-{"Shop Name":"a\u0009b","who":{"id":1.0},"amount":"0.2","at":"04/03/2026 09:00"}
+{"Shop Name":"a\u0009b","who":{"id":1.5},"amount":"0.2","at":"04/03/2026 09:00"}
 {"Shop Name":"é","who":{"id":[1, 2]},"amount":"1.234,50","at":"05/03/2026 00:30"}
 {"Shop Name":"é","who":{"id":"x"},"amount":-1e-3,"at":"04/03/2026 10:59"}
 {"Shop Name":"big","who":{"id":2},"amount":99999999999999999999999999999999999999,"at":"04/03/2026 10:00"}
@@ -116,12 +116,17 @@ const ORDERS: &str = r#"
 not JSON
 "#;
 
+/// Local times of the night in which 02:00 comes twice. The step back to 02:15 is only disorder.
+const AUTUMN: [&str; 5] = ["01:50", "02:20", "02:15", "02:55", "02:05"];
+
 const STEPS: &[&str] = &[
+    "{ id = 'autumn', source = 'file', path = 'autumn.jsonl', parallelism = 1, event_time = \
+       { field = 'at', zone = 'Europe/Paris', out_of_order = '10m' } }",
     "{ id = 'orders', source = 'file', path = 'orders/*.jsonl', parallelism = 1, event_time = \
        { field = 'at', format = '%d/%m/%Y %H:%M', zone = 'Europe/Paris' } }",
     "{ id = 'sum', key_by = { field = 'shop_name' }, reduce = 'sum', field = 'amount' }",
     "{ id = 'max', input = 'orders', key_by = { fields = ['shop_name', '/who/id'] }, \
-       reduce = 'max', field = 'amount', window = { tumbling = '1d', offset = '-25h' } }",
+       reduce = 'max', field = 'amount', window = { tumbling = '1d', offset = '-25h', zone = 'UTC' } }",
     "{ id = 'min', input = 'orders', key_by = { constant = 'all' }, reduce = 'min', \
        field = 'amount', window = { count = 3 }, error_input = false }",
     "{ id = 'words', source = 'file', path = 'words.txt', parallelism = 1 }",
@@ -141,6 +146,7 @@ const SINKS: &[(&str, &str, &str)] = &[
     ("built-ins.jsonl", "'sum', 'max', 'min', 'count', 'total'", ""),
     ("built-ins.txt", "'sum', 'max', 'min', 'count', 'total'", ""),
     ("values", "'twice', 'route.negative', 'stats'", ", format = 'jsonl', envelope = false"),
+    ("times.jsonl", "'autumn'", ", envelope = true"),
     ("stats.jsonl", "'stats'", ""),
     ("errors", "'orders.errors', 'sum.errors', 'max.errors', 'min.errors', 'words.errors'", ""),
     ("overflows", "'total.errors'", ", envelope = false"),
@@ -164,6 +170,8 @@ fn keys_built_ins_formats_and_errors_are_those_of_run() {
         let dir = job(&top, &steps);
         dir.write("orders/march.jsonl", ORDERS);
         dir.write("orders/notes.txt", "unread");
+        let autumn = AUTUMN.map(|time| format!("{{\"at\":\"2025-10-26 {time}:00\"}}\n"));
+        dir.write("autumn.jsonl", autumn.concat());
         dir.write("stop.txt", "the\n");
         let words = "\u{feff}ant\r\nthe\nape\nb\u{2028}\"c\n".as_bytes();
         dir.write("words.txt", [words, b"\xff\n", &[b'x'; 2000], b"\nbee"].concat());

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use serde_json::{Value, json};
 use wasmill_tests::flink::Cluster;
 use wasmill_tests::{Finished, Running, Scratch, wait_until};
 
@@ -37,10 +38,43 @@ pub fn run_on(cluster: &Cluster, dir: &Scratch) -> Finished {
     submit(dir, &cluster.address, &[]).finish()
 }
 
+/// Submits `job.toml`, and returns its id.
+#[track_caller]
+pub fn detach(cluster: &Cluster, dir: &Scratch) -> String {
+    submit(dir, &cluster.address, &["--detach"]).finish().ok().stdout.trim().to_owned()
+}
+
 /// Waits for a submitted job's id.
 #[track_caller]
 pub fn job_id(submitted: &mut Running) -> String {
     submitted.wait_for(|printed| printed.ends_with('\n')).trim().to_owned()
+}
+
+/// Stops a job as `flink stop` does, and returns the savepoint's path.
+#[track_caller]
+pub fn stop_with_savepoint(cluster: &Cluster, dir: &Scratch, job: &str) -> String {
+    let target = json!({ "targetDirectory": format!("file://{}", dir.path("saved").display()) });
+    await_savepoint(cluster, job, &cluster.post(&format!("/jobs/{job}/stop"), &target))
+}
+
+/// Takes a savepoint, which commits nothing, and cancels the job. Returns the savepoint's path.
+#[track_caller]
+pub fn cancel_after_savepoint(cluster: &Cluster, dir: &Scratch, job: &str) -> String {
+    let target = json!({ "target-directory": format!("file://{}", dir.path("saved").display()) });
+    let request = cluster.post(&format!("/jobs/{job}/savepoints"), &target);
+    let savepoint = await_savepoint(cluster, job, &request);
+    cluster.cancel(job);
+    let status = format!("/jobs/{job}/status");
+    wait_until("the job is cancelled", || cluster.get(&status)["status"] == "CANCELED");
+    savepoint
+}
+
+#[track_caller]
+fn await_savepoint(cluster: &Cluster, job: &str, request: &Value) -> String {
+    let status = format!("/jobs/{job}/savepoints/{}", request["request-id"].as_str().unwrap());
+    wait_until("the savepoint is taken", || cluster.get(&status)["status"]["id"] == "COMPLETED");
+    let saved = cluster.get(&status)["operation"].take();
+    saved["location"].as_str().unwrap_or_else(|| panic!("{saved}")).to_owned()
 }
 
 /// The lines of the complete files that a sink has put in `folder`, sorted.

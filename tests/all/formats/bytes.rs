@@ -1,4 +1,4 @@
-//! What all formats share: encodings, line ends, gzip, names and limits.
+//! What all formats share: encodings, line ends, compression, names and limits.
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -95,6 +95,8 @@ fn a_record_of_an_open_stream_does_not_wait_for_the_next() {
         ("jsonl", "[1]\n", "[1]"),
         ("jsonl", "[{\"a\":1}", r#"{"a":1}"#),
         ("csv", "a\nx\n", r#"{"a":"x"}"#),
+        ("csv", "a,b,c\n,,5\n", r#"{"a":"","b":"","c":"5"}"#),
+        ("csv", "a,b\nError: x,\n", r#"{"a":"Error: x","b":""}"#),
         ("csv", "Sales\n\na;b\r\n1;2\r", r#"{"a":"1","b":"2"}"#),
     ] {
         let scratch = Scratch::with_job(
@@ -129,19 +131,34 @@ fn a_lone_cr_is_text_where_lines_end_in_lf() {
 }
 
 #[test]
-fn broken_gzip_fails_the_job_and_gives_no_half_record() {
+fn each_compression_is_read_with_all_its_members() {
+    let rows: String = (0..30_000).map(|n| format!("{n}\n")).collect();
+    let (first, second) = rows.split_at(100_001);
+    for (program, ending) in COMPRESSORS {
+        let members = ["n\n", "", first, second].map(|text| compress(program, text));
+        let run = read(&format!("in.csv.{ending}"), "", members.concat()).ok();
+        let expected = (0..30_000).map(|n| format!(r#"{{"n":"{n}"}}"#));
+        assert!(run.lines().into_iter().eq(expected), "{program}");
+    }
+    assert_eq!(read("in.txt", "", "BZh9 is text\n").ok().lines(), ["BZh9 is text"]);
+}
+
+#[test]
+fn broken_compression_fails_the_job_and_gives_no_half_record() {
     let text: String = (100_000..120_000).map(|n| format!("{n}\n")).collect();
-    let whole = gzip(&text);
-    let mut flipped = whole.clone();
-    flipped[whole.len() - 6] ^= 1;
-    for (bytes, why) in [
-        (whole[..whole.len() / 2].to_vec(), "cut short"),
-        (whole[..whole.len() - 1].to_vec(), "cut short"),
-        (flipped, "damaged"),
-        ([&whole[..], b"more text\n"].concat(), "damaged"),
-    ] {
-        let run = read("in.gz", "", bytes).fails(1, &["in.gz", "gzip", why]);
-        assert!(text.starts_with(&run.stdout));
+    for (program, _) in COMPRESSORS {
+        let whole = compress(program, &text);
+        let mut flipped = whole.clone();
+        flipped[whole.len() - 3] ^= 1;
+        for (bytes, why) in [
+            (whole[..whole.len() / 2].to_vec(), "cut short"),
+            (whole[..whole.len() - 1].to_vec(), "cut short"),
+            (flipped, "damaged"),
+            ([&whole[..], b"some more text\n"].concat(), "damaged"),
+        ] {
+            let run = read("in.1", "", bytes).fails(1, &["in.1", program, why]);
+            assert!(text.starts_with(&run.stdout));
+        }
     }
 }
 

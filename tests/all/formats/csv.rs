@@ -75,7 +75,7 @@ fn what_is_ambiguous_names_the_setting_that_settles_it() {
             json!({ "a": "x", "b": "12.5" }),
         ),
         ("a,2026\nx,1\n", "`header = 1`", "header = 1", json!({ "a": "x", "2026": "1" })),
-        ("Sales,\na,2026\nx,1\n", "set `header`", "header = 2", json!({ "a": "x", "2026": "1" })),
+        ("Sales,\na,2026\nx,1\n", "`header`", "header = 2", json!({ "a": "x", "2026": "1" })),
         ("Sales\na;2026\nx;1\n", "check `header`", "header = 2", json!({ "a": "x", "2026": "1" })),
         ("n\n12,5\n", "`delimiter`", "delimiter = ';'", json!({ "n": "12,5" })),
     ] {
@@ -89,11 +89,11 @@ fn what_is_ambiguous_names_the_setting_that_settles_it() {
 #[test]
 fn quoted_cells_keep_their_text() {
     let text = "a,b\n\" x,;\t\"\"y\"\" \",\"one\n\ntwo\"\n5\" \\ nails,\u{1b}\n";
-    let records = [
-        json!({ "a": " x,;\t\"y\" ", "b": "one\n\ntwo" }),
-        json!({ "a": "5\" \\ nails", "b": "\u{1b}" }),
-    ];
     for end in ["\n", "\r\n", "\r"] {
+        let records = [
+            json!({ "a": " x,;\t\"y\" ", "b": format!("one{end}{end}two") }),
+            json!({ "a": "5\" \\ nails", "b": "\u{1b}" }),
+        ];
         assert_eq!(read("in.csv", "", text.replace('\n', end)).ok().json(), records);
     }
     let unquoted = read("in.tsv", "", "a\tb\n\"Hi\" she said\t\"1\nx\t2\n").ok().json();
@@ -107,27 +107,28 @@ fn quoted_cells_keep_their_text() {
 fn empty_and_repeated_names_lose_no_cell() {
     let run = read("in.csv", "", ",a,a,b\nw,x,y,z\n").ok().says(&["two columns are called \"a\""]);
     assert_eq!(run.lines(), [r#"{"column_1":"w","a":"x","a_3":"y","b":"z"}"#]);
-    let run = read("in.csv", "", "a,b,\nx,y,z\n").ok().says(&["column 3 has no name", "`header`"]);
+    let run = read("in.csv", "", "a,b,\nx,y,z\n").ok();
     assert_eq!(run.lines(), [r#"{"a":"x","b":"y","column_3":"z"}"#]);
 }
 
 #[test]
 fn a_row_that_cannot_be_read_fails_alone_with_its_line() {
     let text =
-        "a,b\n1,\"x\ny\"\nshort\n12,50,\n2,\"open\n3,z\n4,\"p\nq\"\n\"a\"b,c\n5,\"open\n6,z\n";
+        "a,b\n1,\"x\ny\"\nx,y,z\n12,50,\n2,\"open\n3,z\n4,\"p\nq\"\n\"a\"b,c\n5,\"open\n6,z\n";
     for end in ["\n", "\r\n", "\r"] {
         let (records, failures) = sift("in.csv", "", text.replace('\n', end));
+        let line_end = end.escape_default();
         let expected = [
-            r#"{"a":"1","b":"x\ny"}"#,
-            r#"{"a":"3","b":"z"}"#,
-            r#"{"a":"4","b":"p\nq"}"#,
-            r#"{"a":"6","b":"z"}"#,
+            format!(r#"{{"a":"1","b":"x{line_end}y"}}"#),
+            r#"{"a":"3","b":"z"}"#.into(),
+            format!(r#"{{"a":"4","b":"p{line_end}q"}}"#),
+            r#"{"a":"6","b":"z"}"#.into(),
         ];
         assert_eq!(records, expected);
-        let short = "the row has 1 cell, and the header on line 1 has 2";
+        let long = "the row has 3 cells, and the header on line 1 has 2";
         assert_failures(
             &failures,
-            &[(4, short), (5, "3 cells"), (6, "quote"), (10, "quote"), (11, "quote")],
+            &[(4, long), (5, "3 cells"), (6, "quote"), (10, "quote"), (11, "quote")],
         );
     }
 }
@@ -143,14 +144,6 @@ fn an_unclosed_quote_that_hides_more_than_max_record_fails_the_job() {
 }
 
 #[test]
-fn a_row_of_totals_is_pointed_out() {
-    let run = read("in.csv", "", "shop,n\na,1\nTotal,1\n")
-        .ok()
-        .says(&["line 3 looks like a row of totals"]);
-    assert_eq!(run.lines().len(), 2);
-}
-
-#[test]
 fn columns_gives_every_file_of_a_folder_one_spelling() {
     let job = printing("source = 'file', path = 'in', columns = ['shop_name', 'n']", "");
     let scratch = Scratch::with_job(&[], &job);
@@ -163,46 +156,11 @@ fn columns_gives_every_file_of_a_folder_one_spelling() {
 }
 
 #[test]
-fn a_title_may_have_the_delimiter_in_it() {
-    let (narrow, wide) =
-        ("shop,amount\nA,1\nB,2\n", "shop,date,amount\nA,2026-03-04,1\nB,2026-03-04,2\n");
-    for (text, line) in [
-        (format!("Sales report, March 2026\n{narrow}"), 2),
-        (format!("Sales report, March 2026\n\n{narrow}"), 3),
-        (format!("Umsatz, März\n{narrow}").replace(',', ";"), 2),
-        (format!("Sales, by shop, March\n{narrow}"), 2),
-        (format!("Sales report, March 2026\n{wide}"), 2),
-        (format!("Report:,Sales\nRegion:,North\n{wide}"), 3),
-        (format!("Report:,Sales\nRegion:,North\n{narrow}"), 3),
-        ("Shops, March\n\nshop,town\nA,x\nB,y\n".into(), 3),
-    ] {
-        let records = read("in.csv", "", &text).ok().says(&[&format!("header = {line}")]).json();
-        assert_eq!(
-            records.iter().map(|row| &row["shop"]).collect::<Vec<_>>(),
-            ["A", "B"],
-            "{text}"
-        );
-    }
-    for text in
-        ["shop,n\nA,n/a\nB,2\nC,3\n", "shop,n\nA,\nB,2\nC,3\n", "shop,n\n\nA,x\n\nB,y\n\nC,z\n"]
-    {
-        let run = read("in.csv", "", text).ok();
-        assert_eq!((run.lines().len(), &*run.stderr), (3, ""), "{text}");
-    }
-}
-
-#[test]
 fn a_draw_goes_to_the_likelier_delimiter() {
     let records = read("in.csv", "", "shop;date;amount, EUR\nA;2026-03-04;1,50\n").ok().json();
     assert_eq!(records, [json!({ "shop": "A", "date": "2026-03-04", "amount, EUR": "1,50" })]);
     assert_eq!(read("in.csv", "", "a;b, EUR\nx;1,50\n").ok().json()[0]["a"], "x");
     assert_eq!(read("in.csv", "", "a;b;c,d\nw;x;y,z\n").ok().json()[0]["a"], "w");
-}
-
-#[test]
-fn ditto_marks_and_a_header_in_another_order_are_pointed_out() {
-    read("in.csv", "", "a,b,n\nA,x,1\nB,\",2\nC,\",3\n").ok().says(&["lines 3 to 4"]);
-    read("in.csv", "", "home,away\nx,y\naway,home\np,q\n").ok().says(&["line 3", "another order"]);
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! Files as people save them, and as spreadsheets open them.
 
 mod bytes;
+mod cells;
 mod csv;
+mod header;
 mod json;
 mod numbers;
 mod output;
 mod resume;
+mod rows;
 
 use std::process::Command;
 
@@ -46,10 +49,18 @@ fn assert_failures(found: &[(u64, String)], expected: &[(u64, &str)]) {
     assert!(agree && found.len() == expected.len(), "{found:#?}");
 }
 
+/// The programs that compress, and the endings of their files.
+pub const COMPRESSORS: [(&str, &str); 4] =
+    [("gzip", "gz"), ("xz", "xz"), ("zstd", "zst"), ("bzip2", "bz2")];
+
 fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    compress("gzip", bytes)
+}
+
+pub fn compress(program: &str, bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let scratch = Scratch::default();
     scratch.write("plain", bytes);
-    let output = Command::new("gzip").arg("-c").arg(scratch.path("plain")).output().unwrap();
+    let output = Command::new(program).arg("-c").arg(scratch.path("plain")).output().unwrap();
     assert!(output.status.success());
     output.stdout
 }

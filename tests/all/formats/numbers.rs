@@ -76,6 +76,11 @@ fn numbers_that_can_be_read_in_one_way_need_no_setting() {
         "1102236.484",
     );
     assert_sum(sum("", ",", &["\"12,50\"", "\"1,5E+03\""]), "1512.50");
+    assert_sum(sum("", ";", &["1.234 €", "(5,00 €)", "", "2,00-"]), "1227.00");
+    assert_sum(sum("", ";", &["12,- €", "EUR 5,–", "-2,-", "0,50"]), "15.50");
+    assert_sum(sum("", ";", &["CHF 1'200.–", "5."]), "1205");
+    assert_sum(sum("", ";", &["USD 1,200", "USD 300"]), "1500");
+    assert_sum(sum("", ",", &["\"£1,234\"", "(£4)"]), "1230");
 }
 
 #[test]
@@ -90,8 +95,9 @@ fn a_mark_that_may_be_either_needs_decimal() {
         assert_sum(sum("decimal = '.'", delimiter, &[amount]), by_point);
         assert_sum(sum("decimal = ','", delimiter, &[amount]), by_comma);
     }
+    assert_sum(sum("decimal = ','", ";", &["1,234", "(0,230)", "1,004 €"]), "2.008");
     assert_sum(daily("", "", "shop;date;amount;invoice\na;2026-03-04;2,50;1.234\n"), "2.50");
-    for amount in ["12,34,5", "1.23,4", "(5,00)", "5,00 €", "5,00-"] {
+    for amount in ["12,34,5", "1.23,4", "(-5,00)", "5,00 kg", "5,00%"] {
         sum("", ";", &[amount]).fails(1, &["is not a number", amount]);
     }
 }
@@ -110,7 +116,8 @@ fn decimal_respells_numbers_and_nothing_else() {
 #[test]
 fn the_very_name_wins_and_two_near_ones_are_no_match() {
     assert_sum(daily("", "", "SHOP,shop,date,amount\nb,a,2026-03-04,1\n"), "1");
-    daily("", "", "SHOP,Shop,date,amount\nb,a,2026-03-04,1\n").fails(1, &["`shop` is missing"]);
+    daily("", "", "SHOP,Shop,date,amount\nb,a,2026-03-04,1\n")
+        .fails(1, &["`shop`", "`SHOP` or `Shop`"]);
 }
 
 #[test]
@@ -138,9 +145,7 @@ fn times_in_cells_are_read_or_named() {
     for (date, hint) in
         [("1772618400", "unit = \"s\""), ("20260304", "%Y%m%d"), ("46085,5", "spreadsheet")]
     {
-        daily("decimal = ','", "", &format!("shop;date;amount\na;{date};1\n"))
-            .ok()
-            .says(&["1970", hint]);
+        daily("decimal = ','", "", &format!("shop;date;amount\na;{date};1\n")).fails(1, &[hint]);
     }
 }
 
@@ -152,8 +157,10 @@ fn a_column_settles_its_own_decimal_mark() {
         (",", ["1.234", "\"12,50\""], "1246.50"),
         (",", ["1.234", "1.234.567"], "1235801"),
         (";", ["1.234,50", "1.234"], "2468.50"),
-        (";", ["1,234", "12,50"], "13.7340"),
+        (";", ["1,234", "12,50"], "13.734"),
         (";", ["1.234", "12.50"], "13.734"),
+        (",", ["$3.459", "$3.19"], "6.649"),
+        (";", ["3.19 €", "-3.459 €"], "-0.269"),
     ] {
         assert_sum(sum("", delimiter, &amounts), total);
     }
@@ -166,8 +173,16 @@ fn a_column_settles_its_own_decimal_mark() {
 fn evidence_beyond_the_sample_counts_too() {
     let zeros = vec!["0"; 20_000];
     assert_sum(sum("", ";", &[&zeros[..], &["12,50", "1.234", "0"]].concat()), "1246.50");
-    let late = format!("note,n\nx,1.234\n{}x,\"12,50\"\n", "some words,500\n".repeat(20_000));
-    read("in.csv", "", late).ok().says(&["line 20003", "(\"n\")", "earlier numbers"]);
+}
+
+#[test]
+fn a_cell_keeps_its_columns_mark_through_a_function() {
+    let job = "modules.m.path = 'm.wasm'
+        step = [{ source = 'file', path = 'in.csv' }, { flat_map = 'm.f' },
+        { id = 'n', key_by = { field = 'k' }, reduce = 'sum', field = 'v' }, { sink = 'stdout' }]";
+    let scratch = crate::sandbox::guest::guest("").scratch_with(job);
+    scratch.write("in.csv", "k;v\na;1.234\nb;12,50\n");
+    assert_eq!(scratch.run("").ok().sorted(), ["a\t1234", "b\t12.50"]);
 }
 
 #[test]
@@ -187,9 +202,13 @@ fn a_sum_does_not_mix_styles() {
 
 #[test]
 fn decimal_changes_no_cell_for_the_worse_in_silence() {
-    read("in.csv", "decimal = ','", "id;n\n1.100;1\n1100;2\n").ok().says(&["(\"id\")", "ids"]);
-    assert_eq!(read("in.csv", "decimal = ','", "a;n\nx;1.100\ny;2,50\n").ok().stderr, "");
-    sum("decimal = '.'", ";", &["12,50"]).ok().says(&["(\"Amount\")", "check `decimal`"]);
+    let ids = "shop;date;amount\n1100;2026-03-04;1\n1.100;2026-03-04;1.100\n";
+    daily("decimal = ','", "", ids).fails(1, &["`shop`, which is a key", "`numbers`"]);
+    assert_eq!(daily("decimal = ',', numbers = ['amount']", "", ids).ok().lines().len(), 3);
+    assert_sum(sum("decimal = ','", ";", &["1.100", "1100"]), "2200");
+    sum("decimal = ','", ";", &["12.50", "1.250"]).fails(1, &["in.csv:3", "`numbers`"]);
+    assert_sum(sum("decimal = ',', numbers = ['amount']", ";", &["12.50", "1.250"]), "1262.50");
+    assert_sum(sum("decimal = '.'", ";", &["12,50"]), "12.50");
     let job = "step = [{ source = 'stdin', format = 'csv' }, { sink = 'stdout', format = 'csv', decimal = ',' }]";
     assert_eq!(Scratch::with_job(&[], job).run("a;b\n1.234;2.5\n").ok().stdout, "a;b\n1.234;2,5\n");
 }

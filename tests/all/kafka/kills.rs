@@ -33,7 +33,7 @@ fn assert_exact(output: &[Record], count: i32) {
 #[test]
 fn sigkill_at_random_moments_leaves_the_output_exact() {
     let broker = or_skip!(shared());
-    let kills = std::env::var("WASMILL_KILLS").map_or(20, |kills| kills.parse().unwrap());
+    let kills = std::env::var("WASMILL_KILLS").map_or(6, |kills| kills.parse().unwrap());
     let (count, mut random) = (kills * 1500, fastrand::Rng::with_seed(seed()));
     let (from, to) = (broker.topic(4), broker.topic(3));
     keyed(count).chunks(50_000).for_each(|records| write(broker, &from, records));

@@ -11,9 +11,12 @@ macro_rules! or_skip {
 }
 
 mod exactly_once;
+mod fetching;
 mod fixture;
+mod group;
 mod java;
 mod kills;
+mod limits;
 mod offsets;
 mod records;
 pub mod rig;

@@ -1,12 +1,13 @@
 //! Where a source starts, ends and resumes.
 
+use rustix::process::Signal;
 use wasmill_tests::wait_until;
 
 use super::rig::*;
 use super::topics::*;
 use crate::control::rig::{await_step, started};
 
-const EAGER: &str =
+pub const EAGER: &str =
     "properties = { 'topic.metadata.refresh.interval.ms' = 200, 'auto.commit.interval.ms' = 100 }";
 
 #[test]
@@ -36,7 +37,7 @@ fn a_bounded_read_waits_for_what_lies_behind_an_open_transaction() {
     assert_prints(&running.finish(), 0..2);
 }
 
-fn job_running(source: &str) -> (wasmill_tests::Scratch, wasmill_tests::Running) {
+pub fn job_running(source: &str) -> (wasmill_tests::Scratch, wasmill_tests::Running) {
     let dir = job(OFF, &[source, PRINT]);
     let running = started(&dir, dir.spawn(RUN));
     (dir, running)
@@ -93,38 +94,6 @@ fn partitions_are_found_as_they_are_added() {
 }
 
 #[test]
-fn the_group_gets_the_offsets_of_checkpoints_and_no_others() {
-    let broker = or_skip!(shared());
-    let from = broker.topic(2);
-    Transaction::open(broker, &from, &numbers(0..10, 2)).commit();
-    let source = source(broker, &from, &format!("group = '{from}', {EAGER}"));
-    let dir = job(ON, &[&source, PRINT]);
-    let mut running = dir.spawn(RUN);
-    running.wait_for(|output| output.lines().count() == 10);
-    wait_until("the first checkpoint is committed", || committed(broker, &from, &from) == [0, 0]);
-    kill(running);
-    write_job(&dir, OFTEN, &[&source, PRINT]);
-    let running = run_at(&dir, 3);
-    // Past the marker, or a lag tool would never show zero.
-    wait_until("the group has no lag", || committed(broker, &from, &from) == [6, 6]);
-    assert_prints(&stop(running), 0..10);
-}
-
-#[test]
-fn without_checkpoints_the_group_is_updated_as_the_job_goes_and_at_its_end() {
-    let broker = or_skip!(shared());
-    let from = filled(broker, 2, &numbers(0..10, 2));
-    let group = format!("group = '{from}', start = 'committed'");
-    let (_dir, running) = job_running(&source(broker, &from, &format!("{group}, {EAGER}")));
-    wait_until("the group has no lag", || committed(broker, &from, &from) == [5, 5]);
-    kill(running);
-    write(broker, &from, &numbers(10..14, 2));
-    let dir = job(OFF, &[&source(broker, &from, &format!("{group}, {BOUNDED}")), PRINT]);
-    assert_prints(&dir.wasmill(RUN), 10..14);
-    assert_eq!(committed(broker, &from, &from), [7, 7]);
-}
-
-#[test]
 fn a_resume_is_refused_if_retention_took_unread_records_or_the_topic_is_another() {
     let broker = or_skip!(shared());
     let from = filled(broker, 1, &numbers(0..5, 1));
@@ -169,4 +138,41 @@ fn a_topic_that_is_missing_or_deleted_fails_the_job() {
     for running in missing {
         running.finish().fails(1, &["topic nowhere", "there is no such topic"]);
     }
+}
+
+#[test]
+fn a_resume_is_refused_if_retention_took_records_of_a_new_partition() {
+    let broker = or_skip!(shared());
+    let from = filled(broker, 1, &numbers([0], 1));
+    let dir = job(ON, &[&source(broker, &from, ""), PRINT]);
+    stop_after(dir.spawn(RUN), 1);
+    broker.grow(&from, 2);
+    write(broker, &from, &numbers([1, 3, 5], 2));
+    broker.trim(&from, 1, 2);
+    write_job(&dir, ON, &[&source(broker, &from, BOUNDED), PRINT]);
+    dir.wasmill(RUN).fails(1, &["partition 1 has lost offsets 0 to 1"]);
+}
+
+#[test]
+fn a_topic_that_was_made_anew_fails_the_job_and_its_resume() {
+    let broker = or_skip!(shared());
+    let from = filled(broker, 1, &numbers(0..5, 1));
+    let keys = format!("group = '{from}', properties.auto.commit.interval.ms = 50");
+    let dir = job(OFTEN, &[&source(broker, &from, &keys), PRINT]);
+    let mut running = dir.spawn(RUN);
+    wait_until("the group has no lag", || committed(broker, &from, &from) == [5]);
+    // By the time that the job looks again, its offset is a good one in the new topic.
+    running.signal(Signal::STOP);
+    broker.delete(&from);
+    broker.named_topic(&from, 1, &[]);
+    write(broker, &from, &numbers(100..110, 1));
+    running.signal(Signal::CONT);
+    wait_until("the job ends", || {
+        assert_eq!(running.stdout().lines().count(), 5, "it read the new topic");
+        running.has_ended()
+    });
+    let failed = running.finish().fails(1, &["deleted and made anew"]);
+    assert_numbers(&parse(failed.lines()), 0..5);
+    write_job(&dir, ON, &[&source(broker, &from, BOUNDED), PRINT]);
+    dir.wasmill(RUN).fails(1, &["deleted and made anew", "--fresh"]);
 }

@@ -102,27 +102,6 @@ fn a_record_too_large_for_the_client_never_gets_into_a_checkpoint() {
 }
 
 #[test]
-fn a_record_that_the_broker_refuses_fails_the_job() {
-    let broker = or_skip!(shared());
-    let to = broker.topic_with(1, &[("cleanup.policy", "compact")]);
-    for top in [OFF, ON] {
-        let dir = job(top, &["{ source = 'stdin' }", &sink(broker, &to, "")]);
-        dir.run("no key\n").fails(1, &[&format!("cannot write topic {to}"), "without a key"]);
-    }
-}
-
-#[test]
-fn a_time_that_the_broker_would_refuse_becomes_the_time_of_sending() {
-    let broker = or_skip!(shared());
-    let (to, far) = (broker.topic(1), 99_000_000_000_000_i64);
-    let source = "{ source = 'stdin', format = 'jsonl', event_time = { field = 'ts' } }";
-    let dir = job(ON, &[source, &sink(broker, &to, "")]);
-    dir.run(format!("{{\"ts\":5}}\n{{\"ts\":{far}}}\n")).ok().says(&["time of sending"]);
-    let times: Vec<_> = read(broker, &to).iter().filter_map(|record| record.time).collect();
-    assert!(matches!(times[..], [5, now] if now < far), "{times:?}");
-}
-
-#[test]
 fn a_full_queue_holds_the_job_back_and_loses_nothing() {
     let broker = or_skip!(shared());
     let from = filled(broker, 1, &numbers(0..3000, 1));

@@ -1,8 +1,7 @@
 //! A watermark for each partition.
 
 use wasmill_abi::Frames;
-use wasmill_engine::element::{StreamElement, StreamStatus};
-use wasmill_engine::time::PartitionStatus;
+use wasmill_engine::element::{PartitionId, PartitionStatus, StreamElement, StreamStatus};
 use wasmill_tests::Scratch;
 
 use super::rig::*;
@@ -10,7 +9,7 @@ use super::topics::*;
 use crate::control::rig::await_step;
 
 const COUNT: &str = "{ id = 'total', key_by = { constant = 'all' }, reduce = 'count', window = { tumbling = '10s' } }";
-const BY_FIELD: &str = "format = 'jsonl', event_time = { field = 'ts' }";
+const BY_FIELD: &str = "format = 'jsonl', event_time = { field = 'ts', unit = 'ms' }";
 
 /// An event with its time both in the value and in Kafka's timestamp.
 fn event(partition: i32, time: i64) -> Record {
@@ -30,7 +29,8 @@ fn a_status_comes_back_from_its_frame() {
         let (origin, time) = (random.u32(..) >> random.u32(..32), random.i64(..));
         let all =
             [PartitionStatus::Opened, PartitionStatus::CaughtUp(time), PartitionStatus::Ended];
-        let all = all.map(|status| StreamStatus::Partition(origin, status));
+        let id = PartitionId { origin, base: random.u64(..) };
+        let all = all.map(|status| StreamStatus::Partition(id, status));
         for status in all.into_iter().chain([StreamStatus::Idle, StreamStatus::Active]) {
             let mut bytes = Vec::new();
             StreamElement::Status(status).encode(&mut bytes);
@@ -78,8 +78,7 @@ fn check_warns_of_event_time_behind_a_shuffle() {
     let parse = |more| format!("{{ flat_map = 'events.parse', event_time = {{}}{more} }}");
     let check =
         |more| job(OFF, &[source, &parse(more), PRINT]).wasmill(&["check", "job.toml"]).ok();
-    check(", parallelism = 3")
-        .says(&["mixed Kafka's partitions", "set `event_time` on the source"]);
+    check(", parallelism = 3").says(&["mixed partitions", "set `event_time` on the source"]);
     assert_eq!(check("").stderr, "");
 }
 
@@ -149,4 +148,22 @@ fn a_new_partition_gets_its_own_watermark() {
     await_step(&dir, "total", |total| total["state_entries"] == 2);
     write(broker, &from, &[event(0, 3000), event(0, 11_000)]);
     running.wait_for(|output| output == "all\t3\n");
+}
+
+#[test]
+fn the_first_records_of_a_new_partition_are_not_late() {
+    let broker = or_skip!(shared());
+    // At 2, the partition goes to a subtask that had none.
+    for parallelism in [1, 2] {
+        let from = filled(broker, 1, &[event(0, 1000), event(0, 11_000)]);
+        let dir = job(OFF, &[&source(broker, &from, "event_time = {}"), COUNT, PRINT]);
+        let mut running = run_at(&dir, parallelism);
+        running.wait_for(|output| output == "all\t1\n");
+        broker.grow(&from, 2);
+        write(broker, &from, &[event(1, 12_000), event(0, 21_000), event(0, 31_000)]);
+        await_step(&dir, "in", |source| source["records"] == 5);
+        write(broker, &from, &[event(1, 13_000), event(1, 22_000)]);
+        running.wait_for(|output| output.lines().count() > 1);
+        assert_eq!(stop(running).stdout, "all\t1\nall\t3\nall\t2\nall\t1\n");
+    }
 }

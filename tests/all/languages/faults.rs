@@ -29,6 +29,8 @@ fn a_crash_names_the_users_own_file_and_a_spin_costs_one_record() {
         let [crash, spin] = errors[..] else { panic!("{language}: {errors:?}") };
         let place = format!("{} {}", crash["error"], crash["backtrace"]);
         assert!(place.contains("asked to crash") && place.contains(file), "{language}: {crash}");
+        let frames = crash["backtrace"].to_string();
+        assert!(!frames.contains("//") && !frames.contains("sdk/"), "{language}: {frames}");
         assert!(spin.to_string().contains("`timeout` limit"), "{language}: {spin}");
         let replay = ["replay", crash["replay"].as_str().unwrap()];
         dir.wasmill(&replay).fails(1, &["the same way", "asked to crash"]);

@@ -70,7 +70,7 @@ fn every_rust_example_passes_or_asks_for_its_config() {
 
 #[test]
 fn the_guest_on_the_abi_page_is_built_runs_and_passes() {
-    let page = std::fs::read_to_string(repo("docs/abi.md")).unwrap();
+    let page = std::fs::read_to_string(repo("docs/internals/abi.md")).unwrap();
     let section = page.split("## A complete module").nth(1).unwrap();
     let block =
         |kind| section.split(&format!("```{kind}\n")).nth(1).unwrap().split("```").next().unwrap();

@@ -59,6 +59,35 @@ fn files_with_the_same_content_are_each_read() {
 }
 
 #[test]
+fn an_upload_is_no_copy_of_one_that_has_ended() {
+    let dir = following("in");
+    dir.write("in/a.txt", "same\nend");
+    let mut job = dir.spawn(RUN);
+    await_line(&mut job, "same");
+    fs::remove_file(dir.path("in/a.txt")).unwrap();
+    await_line(&mut job, "end");
+    dir.write("in/a-2.txt", "same\nend\nmore\n");
+    assert_prints(job, &["same", "end", "same", "end", "more"]);
+}
+
+#[test]
+fn an_upload_is_read_once_it_has_its_name() {
+    let dir = following("in");
+    dir.write("in/a.jsonl", "1\n");
+    dir.write("in/b.jsonl.part", "2\n");
+    dir.write("in/c.jsonl.crdownload", "never finished\n");
+    let mut job = dir.spawn(RUN);
+    await_line(&mut job, "1");
+    dir.write("in/d.jsonl.x7Qk", "4\n");
+    append(&dir, "in/a.jsonl", "3\n");
+    await_line(&mut job, "3");
+    rename(&dir, "in/b.jsonl.part", "in/b.jsonl");
+    await_line(&mut job, "2");
+    rename(&dir, "in/d.jsonl.x7Qk", "in/d.jsonl");
+    assert_prints(job, &["1", "3", "2", "4"]);
+}
+
+#[test]
 fn a_header_alone_is_no_unfinished_line() {
     let dir = following("*.csv");
     dir.write("a.csv", "x,y\n");

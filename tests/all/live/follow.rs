@@ -25,6 +25,7 @@ fn a_file_is_waited_for_and_a_line_comes_only_when_it_is_whole() {
     wait_until("it waits", || running.stderr().contains("no file yet"));
     append(&dir, "app.log", "one\ntw");
     gives(&mut running, "one\n");
+    let _writer = fs::File::options().append(true).open(dir.path("app.log")).unwrap();
     append(&dir, "app.log", "o\r\nthr");
     gives(&mut running, "one\ntwo\n");
     let stopped = stop(running).says(&["app.log ends in an unfinished line"]);

@@ -1,4 +1,4 @@
-//! SIGKILL at random moments, while a log is written and rotated.
+//! SIGKILL at random moments, while a log is written, rotated and compressed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::rig::*;
 use crate::checkpoints::rig::{OFTEN, await_checkpoints, kill, seed, write_job};
+use crate::formats::COMPRESSORS;
 
 /// Writes numbered rows until it is `done`, and returns how many.
 fn write_and_rotate(dir: &Scratch, name: &str, header: &str, done: &AtomicBool) -> usize {
@@ -25,14 +26,29 @@ fn write_and_rotate(dir: &Scratch, name: &str, header: &str, done: &AtomicBool) 
             let rotate = if random.bool() { rename } else { copy_and_truncate };
             rotate(dir, name, &format!("{name}.{rotations}"));
             append(dir, name, header);
+            // As with `delaycompress`, or without.
+            let old = dir.path(&format!("{name}.{}", rotations - random.usize(..2)));
+            if old.exists() {
+                let (program, _) = COMPRESSORS[random.usize(..COMPRESSORS.len())];
+                let remove = (program == "zstd").then_some("--rm");
+                assert!(
+                    Command::new(program)
+                        .arg("-q")
+                        .args(remove)
+                        .arg(old)
+                        .status()
+                        .unwrap()
+                        .success()
+                );
+            }
         }
     }
     rows
 }
 
-fn assert_exactly_once(name: &str, header: &str, row: fn(usize) -> String) {
+fn assert_exactly_once(name: &str, path: &str, header: &str, row: fn(usize) -> String) {
     let dir = Scratch::default();
-    let source = format!("{{ id = 'in', {} }}", followed(&format!("{name}*")));
+    let source = format!("{{ id = 'in', {} }}", followed(path));
     let sink = "{ id = 'out', sink = 'file', path = 'out.txt', envelope = false }";
     write_job(&dir, OFTEN, &[&source, sink]);
     let (mut random, done) = (fastrand::Rng::with_seed(seed()), AtomicBool::new(false));
@@ -67,15 +83,22 @@ fn assert_exactly_once(name: &str, header: &str, row: fn(usize) -> String) {
     found.sort_unstable();
     expected.sort_unstable();
     assert!(found == expected, "seed {}: {} rows for {}\n{logs}", seed(), found.len(), rows + 1);
-    assert!(!logs.contains("lost"), "seed {}: {logs}", seed());
+    assert!(!logs.contains("warning"), "seed {}: {logs}", seed());
 }
 
 #[test]
 fn lines_come_exactly_once() {
-    assert_exactly_once("app.log", "", |n| format!("{n},x"));
+    assert_exactly_once("app.log", "app.log*", "", |n| format!("{n},x"));
 }
 
 #[test]
 fn csv_rows_come_exactly_once() {
-    assert_exactly_once("app.csv", "n,mark\n", |n| format!(r#"{{"n":"{n}","mark":"x"}}"#));
+    assert_exactly_once("app.csv", "app.csv*", "n,mark\n", |n| {
+        format!(r#"{{"n":"{n}","mark":"x"}}"#)
+    });
+}
+
+#[test]
+fn lines_come_exactly_once_though_rotations_leave_the_path() {
+    assert_exactly_once("app.log", "app.log", "", |n| format!("{n},x"));
 }

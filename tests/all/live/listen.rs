@@ -55,6 +55,14 @@ fn a_bad_client_loses_only_its_connection() {
 }
 
 #[test]
+fn text_that_cannot_be_read_any_further_fails_as_a_record() {
+    let dir = printing("", &format!("{LISTEN}, format = 'jsonl'"), "");
+    let (job, address) = listening(dir.spawn(RUN));
+    client(&address, "[\n{\"n\":1}\n] stray [\n{\"n\":2}]\n");
+    job.wait().fails(1, &["that connection is closed"]);
+}
+
+#[test]
 fn a_flood_is_held_back_and_starves_nobody() {
     let dir = printing("", &format!("{LISTEN}, rate = 200"), "");
     let (mut job, address) = listening(dir.spawn(RUN));
@@ -84,14 +92,15 @@ fn clients_past_the_limit_wait() {
 
 #[test]
 fn unfinished_lines_are_limited_together() {
-    let dir = printing("", LISTEN, "");
-    let (mut job, address) = listening(dir.spawn(RUN));
+    let dir = printing("", LISTEN, ERRORS);
+    let (job, address) = listening(dir.spawn(RUN));
     let long = vec![b'x'; 15 << 20];
     // The one that is closed may still be writing.
     let hoard =
         |_| Some(client(&address, "")).filter(|c| Write::write_all(&mut { c }, &long).is_ok());
     let _hoarders: Vec<_> = (0..18).map(hoard).collect();
-    await_log(&mut job, "unfinished lines hold more than the limit of 256MiB");
+    let (_, why) = &await_failures(&dir, 1)[0];
+    assert!(why.contains("unfinished lines hold more than the limit of 256MiB"), "{why}");
     client(&address, "next\n");
     assert_prints(job, &["next"]);
 }

@@ -1,5 +1,7 @@
 //! Sources that do not end: followed files, and sockets that listen or connect again.
 
+mod archives;
+mod ends;
 mod fixture;
 mod folders;
 mod follow;
@@ -7,9 +9,10 @@ mod kills;
 mod listen;
 mod reconnect;
 mod resume;
-mod rig;
+pub mod rig;
 mod rotation;
 mod sockets;
+mod watermarks;
 
 use rig::stop;
 use wasmill_tests::{Running, Scratch};

@@ -1,8 +1,7 @@
 //! What happens to followed files while the job is down.
 
 use super::rig::*;
-
-const CHECKPOINT: &str = "checkpoint = { dir = 'state', every = '1h' }";
+use crate::checkpoints::rig::{kill, newest_id};
 
 /// A job that has read `one` from `app.log`, and stopped.
 fn stopped(path: &str) -> Scratch {
@@ -27,26 +26,79 @@ fn a_rotation_meanwhile_loses_nothing() {
 }
 
 #[test]
-fn what_is_gone_is_told() {
+fn the_checkpoint_of_the_start_knows_the_files() {
+    let dir = printing(CHECKPOINT, &followed("app.log"), "");
+    dir.write("app.log", "one\n");
+    let mut job = dir.spawn(RUN);
+    await_line(&mut job, "one");
+    wait_until("there is a checkpoint", || newest_id(&dir) > 0);
+    kill(job);
+    append(&dir, "app.log", "two\n");
+    rename(&dir, "app.log", "app.log.1");
+    dir.write("app.log", "three\n");
+    let mut job = dir.spawn(RUN);
+    await_line(&mut job, "three");
+    assert!(stop(job).stdout.ends_with("two\nthree\n"));
+}
+
+#[test]
+fn unread_lines_that_are_gone_stop_the_job() {
     let dir = stopped("app.log");
     fs::remove_file(dir.path("app.log")).unwrap();
     dir.write("app.log", "new, and perhaps on the same inode\n");
-    let log = assert_prints(dir.spawn(RUN), &["new, and perhaps on the same inode"]);
-    assert!(log.contains("at least 2 unread bytes of it are lost"), "{log}");
+    let words = ["app.log", "its last 2 bytes", "`allow_loss = true`"];
+    assert_eq!(dir.run("").fails(1, &words).stdout, "");
 
+    let job = dir.read("job.toml");
+    dir.write("job.toml", job.replace("follow = true", "follow = true, allow_loss = true"));
+    let log = assert_prints(dir.spawn(RUN), &["new, and perhaps on the same inode"]);
+    assert!(log.contains("its last 2 bytes"), "{log}");
+
+    dir.write("job.toml", job);
     dir.write("app.log", "newer\n");
     let log = assert_prints(dir.spawn(RUN), &["newer"]);
     assert!(log.contains("app.log was truncated since the checkpoint"), "{log}");
 }
 
 #[test]
-fn a_file_that_passed_unseen_is_named() {
+fn a_file_that_passed_unseen_is_read() {
     let dir = stopped("app.log");
+    append(&dir, "app.log", "o\n");
     rename(&dir, "app.log", "app.log.2");
     dir.write("app.log.1", "unseen\n");
     dir.write("app.log", "three\n");
-    let log = assert_prints(dir.spawn(RUN), &["three"]);
-    assert!(log.contains("app.log.1 seems to have been rotated out of app.log unseen"), "{log}");
+    assert_prints(dir.spawn(RUN), &["two", "unseen", "three"]);
+}
+
+#[test]
+fn a_log_that_was_empty_may_have_been_rotated() {
+    let dir = printing(CHECKPOINT, &followed("*.log"), "");
+    dir.write("app.log", "");
+    dir.write("other.log", "seen\n");
+    assert_prints(dir.spawn(RUN), &["seen"]);
+    append(&dir, "app.log", "one\n");
+    copy_and_truncate(&dir, "app.log", "app.log.1");
+    append(&dir, "app.log", "two\n");
+    assert_prints(dir.spawn(RUN), &["one", "two"]);
+}
+
+#[test]
+fn the_target_of_a_link_is_followed_through_rotation() {
+    for rotate in [rename, copy_and_truncate] {
+        let dir = printing(CHECKPOINT, &followed("links/*.log"), "");
+        dir.write("pods/0.log", "one\n");
+        fs::create_dir(dir.path("links")).unwrap();
+        std::os::unix::fs::symlink("../pods/0.log", dir.path("links/web.log")).unwrap();
+        assert_prints(dir.spawn(RUN), &["one"]);
+        for (line, name) in
+            [("two\n", "0.log.20260304-100000"), ("three\n", "0.log.20260304-110000")]
+        {
+            append(&dir, "pods/0.log", line);
+            rotate(&dir, "pods/0.log", &format!("pods/{name}"));
+        }
+        append(&dir, "pods/0.log", "four\n");
+        assert_prints(dir.spawn(RUN), &["two", "three", "four"]);
+    }
 }
 
 #[test]

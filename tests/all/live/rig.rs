@@ -9,6 +9,7 @@ pub use wasmill_tests::{Running, Scratch, wait_until};
 
 pub use crate::checkpoints::rig::{RUN, stop};
 
+pub const CHECKPOINT: &str = "checkpoint = { dir = 'state', every = '1h' }";
 pub const PRINT: &str = "{ sink = 'stdout', envelope = false }";
 pub const ERRORS: &str =
     "{ input = 'in.errors', sink = 'file', path = 'errors.jsonl', envelope = false }";
@@ -38,6 +39,16 @@ pub fn rename(dir: &Scratch, from: &str, to: &str) {
 pub fn copy_and_truncate(dir: &Scratch, from: &str, to: &str) {
     fs::copy(dir.path(from), dir.path(to)).unwrap();
     dir.write(from, "");
+}
+
+/// Waits until a file would get a later time than those written so far.
+pub fn await_clock_tick(dir: &Scratch) {
+    let now = || {
+        dir.write(".clock", "tick");
+        dir.path(".clock").metadata().unwrap().modified().unwrap()
+    };
+    let before = now();
+    wait_until("the clock ticks", || now() > before);
 }
 
 #[track_caller]

@@ -61,6 +61,51 @@ fn a_copy_that_lacks_the_last_lines_is_not_read_again() {
 }
 
 #[test]
+fn a_copy_is_skipped_though_no_truncation_follows() {
+    let (dir, mut job) = started("app.log*");
+    fs::copy(dir.path("app.log"), dir.path("app.log.1")).unwrap();
+    await_log(&mut job, "app.log.1 is a copy of app.log");
+    append(&dir, "app.log", "two\n");
+    assert_prints(job, &["one", "two"]);
+}
+
+/// As logrotate's `renamecopy` does.
+#[test]
+fn a_copy_whose_original_is_then_deleted_is_not_read_again() {
+    let (dir, mut job) = started("app.*");
+    append(&dir, "app.log", "two");
+    rename(&dir, "app.log", "app.log.tmp");
+    fs::copy(dir.path("app.log.tmp"), dir.path("app.1.log")).unwrap();
+    fs::remove_file(dir.path("app.log.tmp")).unwrap();
+    // This comes as the original ends.
+    await_line(&mut job, "two");
+    for line in ["three", "four"] {
+        append(&dir, "app.log", format!("{line}\n"));
+        await_line(&mut job, line);
+    }
+    assert_prints(job, &["one", "two", "three", "four"]);
+}
+
+#[test]
+fn the_same_lines_after_a_truncation_are_news() {
+    let (dir, mut job) = started("app.log");
+    dir.write("app.log", "");
+    await_log(&mut job, "was truncated");
+    append(&dir, "app.log", "one\ntwo\n");
+    assert_prints(job, &["one", "one", "two"]);
+}
+
+#[test]
+fn a_backlog_that_is_truncated_with_no_copy_stops_the_job() {
+    let dir = printing("", &format!("{}, rate = 5000", followed("app.log")), "");
+    dir.write("app.log", format!("{}\n", "x".repeat(99)).repeat(200_000));
+    let mut job = dir.spawn(RUN);
+    job.wait_for(|out| !out.is_empty());
+    dir.write("app.log", "");
+    job.wait().fails(1, &["app.log was truncated", "not read", "`allow_loss = true`"]);
+}
+
+#[test]
 fn a_file_that_is_written_anew_is_read_anew() {
     let (dir, mut job) = started("app.log");
     let mut file = File::options().write(true).open(dir.path("app.log")).unwrap();
@@ -85,7 +130,7 @@ fn the_archive_of_a_rotated_file_is_skipped() {
     let gzip = |name| assert!(Command::new("gzip").arg(dir.path(name)).status().unwrap().success());
     rename(&dir, "app.log", "app.log.1");
     gzip("app.log.1");
-    await_log(&mut job, "compressed, and is skipped");
+    await_log(&mut job, "and is skipped");
     dir.write(".other", "two\n");
     gzip(".other");
     rename(&dir, ".other.gz", "app.log.7.gz");

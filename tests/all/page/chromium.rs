@@ -48,8 +48,14 @@ impl Chromium {
     }
 
     /// The page after a few polls. `before_poll` gets the number of each, from 1.
-    pub fn watch(
+    pub fn watch(&self, served: &mut Served, before_poll: impl FnMut(&mut Served, u32)) -> Page {
+        self.watch_at("/", served, before_poll)
+    }
+
+    /// The same for an address that ends in `path`.
+    pub fn watch_at(
         &self,
+        path: &str,
         served: &mut Served,
         mut before_poll: impl FnMut(&mut Served, u32),
     ) -> Page {
@@ -58,7 +64,7 @@ impl Chromium {
         let mut command = Command::new(&self.0);
         command.args(FLAGS).args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", profile.path("profile").display()));
-        command.arg(format!("http://{}/", relay.local_addr().unwrap()));
+        command.arg(format!("http://{}{path}", relay.local_addr().unwrap()));
         let mut browser = Running::spawn(command);
 
         let ((arrived, requests), mut polls) = (mpsc::channel(), 0);

@@ -11,7 +11,7 @@ const JOB: &str = r#"job_name="<b>shop</b> \"a\\b\"\nc""#;
 
 /// Checks the format, and returns each sample by its name and labels, the job's left out.
 fn scrape(served: &Served) -> BTreeMap<String, f64> {
-    let manual = std::fs::read_to_string(repo("docs/monitoring.md")).unwrap();
+    let manual = std::fs::read_to_string(repo("docs/reference/monitoring.md")).unwrap();
     let text = served.get("/metrics").body;
     assert!(text.starts_with("# HELP ") && text.ends_with('\n'));
     let mut samples = BTreeMap::new();

@@ -1,5 +1,6 @@
 //! What `--http` serves.
 
+mod access;
 mod browser;
 mod chromium;
 mod metrics;

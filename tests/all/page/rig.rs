@@ -34,7 +34,14 @@ pub struct Served {
 
 impl Served {
     pub fn start(dir: Scratch, address: &str) -> Self {
-        let mut job = dir.spawn(&["run", "job.toml", "--http", address]);
+        Served::with_token(dir, address, "")
+    }
+
+    /// An empty token is none.
+    pub fn with_token(dir: Scratch, address: &str, token: &str) -> Self {
+        let mut command = dir.command(&["run", "job.toml", "--http", address]);
+        command.env("WASMILL_HTTP_TOKEN", token);
+        let mut job = Running::spawn(command);
         let mut logged = None;
         wait_until("the job logs its URL", || {
             assert!(!job.has_ended(), "{}", job.stderr());
@@ -142,7 +149,7 @@ impl Reply {
         let mut text = String::new();
         stream.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").expect(&text);
-        let code = head.strip_prefix("HTTP/1.1 ").expect(head)[..3].parse().unwrap();
+        let code = head.split(' ').nth(1).expect(head).parse().unwrap();
         Reply { code, head: head.to_owned(), body: body.to_owned() }
     }
 

@@ -144,9 +144,9 @@ fn the_status_is_the_jobs_and_each_field_is_documented() {
     assert_eq!(status["recent_errors"][0]["input"], MARKUP);
     assert_eq!(status["swaps"][0]["to"], served.counter_hash());
 
-    let manual = std::fs::read_to_string(repo("docs/monitoring.md")).unwrap();
+    let manual = std::fs::read_to_string(repo("docs/reference/monitoring.md")).unwrap();
     let mut fields = BTreeSet::new();
     collect_fields(&status, &mut fields);
     fields.retain(|field| !manual.contains(&format!("`{field}`")));
-    assert!(fields.is_empty(), "docs/monitoring.md lacks {fields:?}");
+    assert!(fields.is_empty(), "docs/reference/monitoring.md lacks {fields:?}");
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use wasmill_tests::{Running, Scratch};
 
+use super::paths::assert_has_no_local_path;
 use super::{build, finish, have, project, with_rust};
 
 /// No package may be named so, and a shell would take it apart.
@@ -40,6 +41,7 @@ fn works(scratch: &Scratch) {
         let is_listed = |line: &str| line.split_whitespace().take(2).eq(function);
         assert!(built.stdout.lines().any(is_listed), "{}", built.stdout);
     }
+    assert_has_no_local_path(&scratch.path(&path("module.wasm")));
     scratch.wasmill(&["test", DIR]).ok();
     assert_eq!(run(scratch, "job.toml", "to be\nto\n"), "to\t1\nbe\t1\nto\t2\n");
 }
@@ -64,7 +66,23 @@ fn check(scratch: &Scratch, source: &str) {
 fn rust_inside_another_workspace() {
     let scratch = project(DIR, "rust");
     scratch.write("Cargo.toml", "[workspace]\n");
+    let functions = "
+#[wasmill_udf::map]
+fn extra(wasmill_udf::Json(number): wasmill_udf::Json<f64>) -> f64 {
+    number
+}
+
+#[wasmill_udf::map]
+fn double(number: &str) -> i64 {
+    number.parse::<i64>().unwrap() * 2
+}
+";
+    append(&scratch, "src/lib.rs", functions);
     works(&scratch);
+    assert_eq!(extra(&scratch, "985.6906946328695"), "985.6906946328695\n");
+    let mut call = scratch.spawn(&["call", &path("module.wasm"), "double"]);
+    call.send(format!("{}\n", i64::MAX));
+    call.finish().fails(1, &["multiply with overflow", "double at src/lib.rs:"]);
     let mut cargo = Command::new("cargo");
     let tests = finish(with_rust(cargo.arg("test").current_dir(scratch.path(DIR)))).ok();
     assert!(tests.stdout.contains("each_word_counts_once ... ok"), "{}", tests.stdout);

@@ -23,9 +23,9 @@ fn new_leaves_a_used_folder_alone() {
 }
 
 #[test]
-fn new_knows_other_names_and_lists_the_languages() {
+fn new_copies_the_sdk_and_lists_the_languages() {
     let scratch = Scratch::default();
-    let names = [("Py", "functions.py"), ("golang", "go.mod"), ("c++", "sdk/wasmill.h")];
+    let names = [("python", "functions.py"), ("go", "go.mod"), ("c", "sdk/wasmill.h")];
     for (name, file) in names {
         scratch.wasmill(&["new", &format!("deep/{name}"), "--lang", name]).ok();
         assert!(scratch.path(&format!("deep/{name}/{file}")).is_file());
@@ -84,9 +84,12 @@ fn the_module_is_replaced_whole_and_checked() {
     assert_eq!(scratch.read("p/module.wasm"), "old");
     finish(scratch.command(&["build"]).current_dir(scratch.path("p"))).ok();
     assert_eq!(scratch.read("reader"), "old");
+    let size = |path: std::path::PathBuf| path.metadata().unwrap().len();
     let mode = |name| scratch.path(name).metadata().unwrap().permissions().mode();
     for name in ["out/m.wasm", "p/module.wasm"] {
-        assert!(fs::read(scratch.path(name)).unwrap() == fs::read(wasm("wordcount")).unwrap());
+        // The build erases folders from the DWARF, in place.
+        assert_eq!(size(scratch.path(name)), size(wasm("wordcount")));
+        scratch.wasmill(&["inspect", name]).ok();
         assert_eq!(mode(name), mode("reader"));
     }
     build(&scratch, &["p", "--output", "out"]).fails(2, &["the output out is not a file"]);

@@ -2,6 +2,7 @@
 
 mod languages;
 mod layout;
+mod paths;
 mod toolchains;
 
 use std::process::Command;
@@ -26,7 +27,7 @@ fn project(dir: &str, language: &str) -> Scratch {
 }
 
 /// Lets a command find the Rust that `make` may have installed, and share compiled crates.
-fn with_rust(command: &mut Command) -> &mut Command {
+pub fn with_rust(command: &mut Command) -> &mut Command {
     let mut path = vec![repo(".tools/rust-wasm/bin")];
     path.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
     command.env("PATH", std::env::join_paths(path).unwrap());

@@ -75,16 +75,18 @@ fn a_toolchain_that_is_too_old_is_named() {
 
 #[test]
 fn rust_takes_the_wasm_target_that_there_is() {
-    let rust = Bare::new("rust")
-        .with("rustc", r#"echo "$PWD/../$4""#)
-        .with("cargo", r#"echo "$* [$RUSTFLAGS]" >&2; exit 1"#);
+    let rust = Bare::new("rust").with("rustc", r#"echo "$PWD/../$4""#).with(
+        "cargo",
+        r#"[ $1 = metadata ] && echo '{"workspace_root": "/my work"}' && exit
+echo "$* [$CARGO_ENCODED_RUSTFLAGS]" >&2; exit 1"#,
+    );
     rust.build().fails(1, &["`rustup target add wasm32-wasip1`"]);
     for target in ["wasm32-unknown-unknown", "wasm32-wasip1"] {
         fs::create_dir(rust.0.path(target)).unwrap();
         rust.build().fails(1, &[&format!("--target {target}"), "+simd128"]);
     }
     finish(rust.command().env("RUSTFLAGS", "--cfg mine"))
-        .fails(1, &["+simd128", "=600 --cfg mine]"]);
+        .fails(1, &["+simd128", "=/my work=.\x1f", "\x1f--cfg\x1fmine]"]);
 }
 
 #[test]

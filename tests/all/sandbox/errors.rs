@@ -63,7 +63,7 @@ fn errors_of_a_source() {
 fn errors_of_keyed_steps() {
     let input = r#"{"k":"a","id":1,"fate":""}
                    {"k":"a","id":"one","fate":""}
-                   {"id":3,"fate":""}"#;
+                   {"id":2,"fate":""}"#;
     let steps = [
         "reduce = 'm.chain'",
         "reduce = 'sum'\nfield = 'id'",
@@ -73,13 +73,12 @@ fn errors_of_keyed_steps() {
     for step in steps {
         let job = job("", &format!("{step}\nkey_by = {{ field = 'k' }}")) + &divert("f");
         let scratch = with_module("hazards", &job);
-        assert_eq!(scratch.run(input).ok().lines().len(), 1, "{step}");
-        let mut errors = errors(&scratch);
-        errors.sort_by_key(|error| error["position"]["line"].as_u64());
-        let [unread, keyless] = &errors[..] else { panic!("{step}: {errors:?}") };
+        // A record with no `k` has the empty key.
+        assert_eq!(scratch.run(input).ok().lines().len(), 2, "{step}");
+        let errors = errors(&scratch);
+        let [unread] = &errors[..] else { panic!("{step}: {errors:?}") };
         assert_eq!((&unread["key"], &unread["position"]["line"]), (&json!("a"), &json!(2)));
-        assert_eq!((&unread["step"], &keyless["step"]), (&json!("f"), &json!("f")));
-        assert!(keyless["error"].as_str().unwrap().contains("`k` is missing"), "{keyless}");
+        assert_eq!(unread["step"], "f");
     }
 }
 
@@ -149,4 +148,13 @@ fn error_input_false_hides_a_short_key_without_quotes() {
     let refuse = frame(Tag::ERROR, 0, text.len());
     let scratch = Guest { kind: "process", text, ..guest(&refuse) }.scratch_with(&job("", step));
     scratch.run("!\n").fails(1, &["no such user [hidden]"]);
+}
+
+#[test]
+fn error_input_false_hides_state_and_decoded_or_capitalized_words() {
+    let text = "cannot add RENÉ to alice".as_bytes();
+    let step = "reduce = 'm.f'\nkey_by = { constant = 'k' }\nerror_input = false";
+    let refuse = frame(Tag::ERROR, 0, text.len());
+    let scratch = Guest { kind: "reduce", text, ..guest(&refuse) }.scratch_with(&job("", step));
+    scratch.run("\"Ren\\u00e9\"\n! alice\n").fails(1, &["cannot add [hidden] to [hidden]"]);
 }

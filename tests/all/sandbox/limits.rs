@@ -31,7 +31,7 @@ fn memory_counts_all_memories_together() {
 }
 
 #[test]
-fn memory_bounds_the_copies_of_a_record_for_its_windows() {
+fn a_record_whose_copies_would_pass_the_memory_limit_reaches_all_its_windows() {
     let step = "aggregate = 'm.digest'\nkey_by = { constant = 'k' }\nwindow = { sliding = '1h', every = '1s' }";
     let job =
         job("memory = '16MiB'", step).replace("'stdin'", "'stdin'\nevent_time = { field = 'ts' }");
@@ -41,8 +41,8 @@ fn memory_bounds_the_copies_of_a_record_for_its_windows() {
         format!("{}\n", serde_json::json!({ "id": id, "fate": "", "ts": "2024-01-01", "pad": pad }))
     };
     let done = scratch.run(event(1, 50_000) + &event(2, 0)).ok();
-    assert!(done.stdout == "k\t3\n".repeat(3600), "{:.200}", done.stdout);
-    assert!(errors(&scratch)[0]["error"].as_str().unwrap().contains("copies for 3600 windows"));
+    assert!(done.stdout == "k\t65\n".repeat(3600), "{:.200}", done.stdout);
+    assert!(errors(&scratch).is_empty());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use wasmill_tests::Running;
 
 use super::guest::{Guest, call, guest, import, repeat};
-use super::{job, with_module};
+use super::{divert, job, with_module};
 
 /// It would clear a terminal, reverse the text, and pass for a line of the host's.
 const HOSTILE: &str = "a\x1b[2J\r\u{202e}b\nerror: forged";
@@ -80,4 +80,21 @@ fn hidden_debug_lines_do_not_crowd_out_a_warning() {
     let done = Guest { text: b"hello", ..guest(&mutter) }.scratch().run("!\n").ok();
     assert!(!done.stderr.contains("dropped"), "{}", done.stderr);
     done.says(&["warning: [f#0] hello"]);
+}
+
+#[test]
+fn error_input_false_hides_all_that_is_logged_after_open() {
+    let (text, items) = (b"ready Ann", &import("fd_write", 4));
+    // The trap leaves lines unfinished, and a fresh instance opens after it.
+    let mischief = call("log", &[2, 1030, 3]) + &write(1, 9) + &write(2, 9) + "unreachable";
+    let open = call("log", &[1, 1024, 5]);
+    let job = job("", "flat_map = 'm.f'\nerror_input = false") + &divert("f");
+    let scratch = Guest { text, items, open: &open, ..guest(&mischief) }.scratch_with(&job);
+    for flags in [&[][..], &["--workers", "1"]] {
+        let mut running = scratch.spawn(&[&["run", "job.toml"], flags].concat());
+        running.send("a\n!\nb\n!\n");
+        let done = running.finish().ok().says(&["info: [f#0] ready\n", "warning: [f#0] [hidden]"]);
+        let shown = done.stderr + &scratch.read("errors.jsonl");
+        assert!(shown.contains("unreachable") && !shown.contains("Ann"), "{shown}");
+    }
 }

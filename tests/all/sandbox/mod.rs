@@ -3,14 +3,15 @@
 mod cache;
 mod errors;
 mod faulty;
+mod floats;
 pub mod guest;
 mod isolation;
 mod lies;
 mod limits;
 mod loading;
 mod logs;
-mod manual;
 mod recovery;
+mod released;
 mod wasi;
 
 use serde_json::Value;

@@ -214,3 +214,22 @@ fn no_log_line_and_no_timer_is_skipped() {
     )
     .ok();
 }
+
+#[test]
+fn a_count_window_keeps_the_latest_timestamp_over_a_restart_with_no_window_open() {
+    let step = "window = { count = 2 }, key_by = { constant = 'k' }, reduce = 'count'";
+    let send = |time: u32| format!("send = {{ value = 'x', time = {time} }}");
+    let (restart, end) = ("restart = true", "end = true");
+    let expect = "expect = [{ time = 5000 }, { time = 9000 }]";
+    let open = "expect_state = [{ key = 'k' }]";
+    let script = [&send(9000), &send(5000), restart, &send(1000), open, end, expect];
+    test("wordcount", step, &script).ok();
+}
+
+#[test]
+fn a_long_key_is_in_the_state_of_each_of_its_windows() {
+    let step = "window = { sliding = '2s', every = '1s', time = 'event' }, reduce = 'm.add'";
+    let key = format!("key = '{}'", "k".repeat(300));
+    let send = format!("send = {{ {key}, value = 1, time = 0 }}");
+    test("wordcount", step, &[&send, &format!("expect_state = [{{ {key} }}, {{ {key} }}]")]).ok();
+}

@@ -6,6 +6,7 @@ mod claims;
 mod files;
 mod harness;
 mod replay;
+mod variables;
 
 use wasmill_tests::{Finished, Scratch, wasm};
 

@@ -71,7 +71,7 @@ fn a_diverted_record_is_replayed_mended_tested_and_swapped_in() {
 fn every_kind_of_call_fails_again_and_as_a_case() {
     let event = |amount: i64, ts| format!("{{\"user\":\"a\",\"amount\":{amount},\"ts\":{ts}}}\n");
     let timer = r#"{"user":"a","amount":1,"ts":0,"set":[[4242,-2,0]],"cancel":[]}"#;
-    let parse = "{ flat_map = 'events.parse', event_time = {} }, ";
+    let parse = "{ flat_map = 'events.parse', event_time = { out_of_order = '0s' } }, ";
     let sum = event(1, 0).repeat(50) + &event(i64::MAX - 50, 0) + &event(1, 0) + &event(0, 0);
     for (module, before, step, input, why) in [
         ("faulty", "", "flat_map = 'm.misbehave'", "a\nerror\n".into(), "asked to fail"),
@@ -198,7 +198,7 @@ fn a_damaged_file_is_refused_with_the_reason() {
     for (text, why) in [
         (String::new(), "not a replay file"),
         (good[..good.len() / 2].into(), "damaged"),
-        (with("/version", 2.into()), "format version 2"),
+        (with("/version", 3.into()), "format version 3"),
         (with("/module/sha256", "0".into()), "recorded hash"),
         (with("/frames", "AAAA".into()), "call cannot be read"),
         (with("/op", 99.into()), "call cannot be read"),

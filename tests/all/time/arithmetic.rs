@@ -40,12 +40,65 @@ fn min_and_max_compare_by_value() {
 
 #[test]
 fn a_field_that_is_no_number_fails_its_record_alone() {
-    let amounts = ["1", "\"n/a\"", "null", "[1]", "2"];
+    let amounts = ["null", "1", "\"n/a\"", "\" \"", "[1]", "2"];
     let (sums, errors) = over_field("sum", &amounts);
-    assert_eq!(sums, ["1", "3"]);
-    assert!(errors.len() == 3 && errors.iter().all(|e| e.contains("`amount`")), "{errors:?}");
-    let (counts, errors) = over_field("count", &amounts);
-    assert_eq!((counts.len(), errors.len()), (4, 1));
+    assert_eq!(sums, ["null", "1", "1", "3"]);
+    assert!(errors.len() == 2 && errors.iter().all(|e| e.contains("`amount`")), "{errors:?}");
+    assert_eq!(over_field("count", &amounts).0, ["0", "1", "2", "3", "4", "5"]);
+}
+
+#[test]
+fn a_floats_residue_is_rounded_where_the_sum_has_no_room_for_it() {
+    const RESIDUE: &str = "-2.7755575615628914e-17";
+    for (amounts, total) in [
+        (["1200000.25", RESIDUE, "3"], "1200003.25"),
+        (["3", RESIDUE, "1200000.25"], "1200003.25"),
+        ([RESIDUE, "\"1200000.50\"", "3"], "1200003.50"),
+        (["12345678901234567.89", "1e-300", "5e-324"], "12345678901234567.89"),
+        (["1e-300", "2.5e-17", "0"], "0.000000000000000025"),
+        (["1", "0", RESIDUE], "0.999999999999999972244424384371086"),
+    ] {
+        let (sums, errors) = over_field("sum", &amounts);
+        assert_eq!((sums.last().unwrap().as_str(), errors.len()), (total, 0), "{amounts:?}");
+    }
+    let (_, errors) = over_field("sum", &["1e25", "0.123456789012345678"]);
+    assert_eq!(errors, ["the sum overflows"]);
+}
+
+fn over_strings(function: &str, amounts: &[&str]) -> (Vec<String>, Vec<String>) {
+    let quoted: Vec<_> = amounts.iter().map(|amount| format!("\"{amount}\"")).collect();
+    over_field(function, &quoted.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+#[test]
+fn amounts_may_have_a_currency_and_brackets() {
+    for (amounts, total) in [
+        (
+            &["$1,200.50", "($200.25)", "$(0.25)", "-$1", "$-1", " $ -   ", "$.50", "2"][..],
+            "1000.50",
+        ),
+        (&["$1,200", "$5"], "1205"),
+        (&["1.200,50 €", "(0,50\u{a0}€)", "EUR 3", "2,00- €", "−1€"], "1200.00"),
+        (&["CHF 1'000.25", "(5)", "5-"], "990.25"),
+        (&["R$ 1.000,10", "R$2"], "1002.10"),
+        (&["kr. 12,50", "3 kr"], "15.50"),
+    ] {
+        let (sums, errors) = over_strings("sum", amounts);
+        assert_eq!((sums.last().unwrap().as_str(), &errors[..]), (total, &[][..]), "{amounts:?}");
+    }
+    let others =
+        ["$", "-", "(-5)", "$5€", "5%", "5 kg", "ABC 5", "$5k", "(5", "5 CR", "€1.234", "$1.234"];
+    let (sums, errors) = over_strings("sum", &others);
+    assert_eq!((sums.len(), errors.len()), (0, others.len()), "{sums:?}");
+}
+
+#[test]
+fn amounts_in_two_currencies_give_no_result() {
+    for function in ["sum", "min", "max"] {
+        let (results, errors) = over_strings(function, &["£1", "0", "€2", "GBP 1"]);
+        assert_eq!(results.len(), 3);
+        assert!(matches!(&errors[..], [error] if error.contains('€') && error.contains('£')));
+    }
 }
 
 #[test]

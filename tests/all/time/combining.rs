@@ -108,6 +108,38 @@ fn a_false_claim_shows_that_it_really_combines() {
 }
 
 #[test]
+fn it_returns_after_a_rollback() {
+    let all = [
+        "source = 'stdin', format = 'jsonl', event_time = { field = 'ts' }",
+        PARSE,
+        "id = 'it', reduce = 'wrong.subtract', window = { tumbling = '1s' }",
+        PRINT,
+    ];
+    let dir = Scratch::with_job(MODULES, &steps(&all));
+    // The same module, less its claim.
+    let (claim, mut module) = (b"associative", std::fs::read(wasm("wrong")).unwrap());
+    while let Some(at) = module.windows(claim.len()).position(|bytes| bytes == claim) {
+        module[at + 1] = b'_';
+    }
+    dir.write("modest.wasm", module);
+
+    let mut running = started(&dir, dir.spawn(&["run", "job.toml"]));
+    let mut result_of = |second: usize| {
+        let at = second as i64 * 2000;
+        running
+            .send(lines((0..30_000).map(|_| event(0, 1, at))) + &lines([event(1, 1, at + 1000)]));
+        let out = running.wait_for(|out| out.ends_with('\n') && out.matches("u0").count() > second);
+        out.lines().rfind(|line| line.starts_with("u0")).unwrap().to_owned()
+    };
+    let uncombined = "u0\t-29998";
+    assert_ne!(result_of(0), uncombined);
+    dir.wasmill(&["swap", "job", "wrong", "modest.wasm"]).ok();
+    assert_eq!(result_of(1), uncombined);
+    dir.wasmill(&["rollback", "job", "wrong"]).ok();
+    assert_ne!(result_of(2), uncombined);
+}
+
+#[test]
 fn it_is_left_out_where_it_could_change_a_result() {
     for step in [
         "reduce = 'events.add', window = { tumbling = '1s' }, combine = false",

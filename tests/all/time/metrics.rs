@@ -19,7 +19,8 @@ impl Live {
     fn start(modules: &[&str], settings: &str, step: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let source = format!(
-            "source = 'socket', address = '{}', format = 'jsonl', event_time = {{ field = 'ts' }}",
+            "source = 'socket', address = '{}', format = 'jsonl', \
+             event_time = {{ field = 'ts', out_of_order = '0s' }}",
             listener.local_addr().unwrap()
         );
         let step = format!("id = 'it', key_by = {{ field = 'user' }}, {step}");

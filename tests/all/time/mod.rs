@@ -7,13 +7,17 @@ mod event_time;
 mod examples;
 pub mod flink;
 mod keys;
+mod late;
+mod long_keys;
 mod metrics;
+mod missing;
 mod model;
 mod outputs;
 mod timers;
 mod values;
 mod watermarks;
 mod windows;
+mod zones;
 
 use serde_json::Value;
 use wasmill_tests::Finished;

@@ -1,4 +1,4 @@
-//! The rules of `docs/time.md`, a record at a time, with no thought for speed.
+//! The rules of `docs/reference/time.md`, a record at a time, with no thought for speed.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,10 +1,14 @@
-//! `Decimal` against arithmetic on paper, and `Field` against `serde_json`.
+//! `Decimal` and keys against arithmetic on paper, and `Field` against `serde_json`.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 use wasmill_engine::value::{Decimal, Field, unquote};
+use wasmill_tests::Scratch;
+
+use super::{PRINT, steps};
 
 const WHOLE: usize = 60;
 const PLACES: usize = 60;
@@ -39,6 +43,15 @@ impl Paper {
         let power = if exponent == 0 { String::new() } else { format!("e{exponent}") };
         let text = format!("{sign}{whole}{point}{fraction}{power}");
         (if sign == "-" { paper.negated() } else { paper }, text)
+    }
+
+    fn parse(text: &str) -> Paper {
+        if let Some(unsigned) = text.strip_prefix('-') {
+            return Paper::parse(unsigned).negated();
+        }
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let digits = format!("{whole:0>WHOLE$}{fraction:0<PLACES$}");
+        Paper { digits: digits.bytes().map(|digit| digit - b'0').collect(), places: fraction.len() }
     }
 
     fn is_negative(&self) -> bool {
@@ -127,6 +140,24 @@ fn decimals_agree_with_arithmetic_on_paper() {
 }
 
 #[test]
+fn a_rounded_sum_is_right_to_twenty_digits() {
+    let rng = &mut Rng::with_seed(3);
+    let mut rounded = 0;
+    for _ in 0..20_000 {
+        let ((a, a_text), (b, b_text)) = (Paper::random(rng), Paper::random(rng));
+        let parsed = Decimal::parse(a_text.as_bytes()).zip(Decimal::parse(b_text.as_bytes()));
+        let Some((x, y)) = parsed.filter(|(x, y)| x.checked_add(*y).is_none()) else { continue };
+        let Some(sum) = x.rounding_add(y) else { continue };
+        let error = Paper::parse(&written(sum)).plus(&a.plus(&b, 0).negated(), 0);
+        let digits = |number: &Paper| number.length(PLACES);
+        assert!(digits(&error) + 19 <= digits(&a).max(digits(&b)), "{a_text} and {b_text}");
+        assert!(a.places.max(b.places) > 18, "{a_text} and {b_text}");
+        rounded += 1;
+    }
+    assert!(rounded > 50, "only {rounded} sums were rounded");
+}
+
+#[test]
 fn what_is_no_number_is_refused() {
     let long = "9".repeat(39);
     for text in
@@ -134,6 +165,28 @@ fn what_is_no_number_is_refused() {
     {
         assert!(Decimal::parse(text.as_bytes()).is_none(), "{text:?}");
     }
+}
+
+#[test]
+fn numbers_share_a_key_exactly_if_they_are_equal() {
+    let rng = &mut Rng::with_seed(4);
+    let (mut records, mut counts) = (String::new(), BTreeMap::<_, usize>::new());
+    for _ in 0..1500 {
+        let (number, _) = Paper::random(rng);
+        let plain = Paper { places: PLACES, ..number }.text();
+        let plain = plain.trim_end_matches('0').trim_end_matches('.');
+        let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
+        let (sign, whole) = whole.split_at(usize::from(whole.starts_with('-')));
+        let (digits, zeros) = (format!("{whole}{fraction}"), "0".repeat(rng.usize(1..4)));
+        for spelling in [plain.to_owned(), format!("{sign}0.{digits}{zeros}e{}", whole.len())] {
+            records += &format!("{{\"k\":[{spelling}]}}\n");
+            *counts.entry(format!("[{plain}]")).or_default() += 1;
+        }
+    }
+    let count = "id = 'n', key_by = { field = 'k' }, reduce = 'count', window = { count = 9999 }";
+    let job = Scratch::with_job(&[], &steps(&["source = 'stdin'", count, PRINT])).run(records).ok();
+    let expected: Vec<_> = counts.iter().map(|(key, count)| format!("{key}\t{count}")).collect();
+    assert_eq!(job.sorted(), expected);
 }
 
 const NAMES: [&str; 10] = ["a", "ab", "", "0", "1", "a/b", "~1", "q\"\\", "é😀", "},]{[: "];
@@ -167,7 +220,10 @@ fn spell(value: &Value, rng: &mut Rng) -> String {
         }
         Value::Object(members) => {
             let member = |(name, value)| spell(&json!(name), rng) + ":" + &spell(value, rng);
-            let members: Vec<_> = members.iter().map(member).collect();
+            // An earlier member with the same name does not count.
+            let zero = json!(0);
+            let repeated = members.keys().step_by(3).map(|name| (name, &zero));
+            let members: Vec<_> = repeated.chain(members).map(member).collect();
             format!("{{{}{}}}", members.join(","), space(rng))
         }
         other => other.to_string(),

@@ -67,7 +67,7 @@ fn two_inputs(socket_keys: &str) -> (Scratch, TcpListener) {
         "id = 'a', source = 'stdin', format = 'jsonl', event_time = { field = 'ts' }",
         &format!(
             "id = 'b', source = 'socket', address = '{address}', format = 'jsonl', \
-             event_time = {{ field = 'ts'{socket_keys} }}"
+             event_time = {{ field = 'ts', unit = 'ms'{socket_keys} }}"
         ),
         &format!("input = ['a', 'b'], {COUNT}"),
         "input = ['n', 'n.late'], sink = 'stdout'",
@@ -126,4 +126,44 @@ fn a_stalled_function_is_not_idleness() {
     let mut expected = vec!["a\t20000"; 5];
     expected.push("b\t2");
     assert_eq!(scratch.run("").ok().sorted(), expected);
+}
+
+#[test]
+fn files_that_race_make_no_record_late() {
+    let time = "event_time = { field = 'ts', unit = 'ms', out_of_order = '0s' }";
+    let source = |id: &str| format!("id = '{id}', source = 'file', path = '{id}.jsonl'");
+    let union = format!("input = ['a', 'b'], flat_map = 'timed.stall', {time}");
+    let pieces = format!("{}, parallelism = 2", source("a"));
+    let merged = format!("flat_map = 'timed.stall', parallelism = 1, {time}");
+    // Large enough to be cut.
+    let times: Vec<_> = (0..30_000).step_by(100).collect();
+    let input = events("u", &times).replace('}', &(" ".repeat(30_000) + "}"));
+    for (head, each) in
+        [(&[&*source("a"), &source("b"), &union][..], 200), (&[&pieces, &merged], 100)]
+    {
+        let scratch = Scratch::with_job(&["timed"], &steps(&[head, &[COUNT, PRINT_JSON]].concat()));
+        scratch.write("a.jsonl", &input);
+        scratch.write("b.jsonl", &input);
+        let counts: Vec<_> = windows(&scratch.run("").ok()).iter().map(|[.., n]| *n).collect();
+        assert_eq!(counts, [each; 3]);
+    }
+}
+
+#[test]
+fn files_that_are_read_together_each_hold_the_watermark() {
+    let source = "source = 'file', path = 'in'";
+    let time = "event_time = { field = 'ts', unit = 'ms', out_of_order = '0s' }";
+    let timed = format!("{source}, {time}");
+    let shuffled = format!("flat_map = 'timed.stall', partition = 'rebalance', {time}");
+    for head in [&[&*timed][..], &[source, &shuffled]] {
+        let scratch = Scratch::with_job(&["timed"], &steps(&[head, &[COUNT, PRINT_JSON]].concat()));
+        for name in ["a", "b", "c"] {
+            scratch.write(&format!("in/{name}.jsonl"), events("u", &[1, 10_001, 20_001]));
+        }
+        for flags in [&["-p", "1"][..], &["-p", "2"], &["-p", "2", "--workers", "2"]] {
+            let done = scratch.wasmill(&[&["run", "job.toml"], flags].concat()).ok();
+            let counts: Vec<_> = windows(&done).iter().map(|[.., count]| *count).collect();
+            assert_eq!(counts, [3, 3, 3], "{flags:?}");
+        }
+    }
 }

@@ -100,6 +100,18 @@ fn a_part_filled_count_window_has_a_time_for_the_next_window() {
 }
 
 #[test]
+fn a_part_filled_count_window_keeps_its_time_through_a_restore() {
+    let count = "id = 'n', key_by = { field = 'user' }, window = { count = 2 }, reduce = 'count'";
+    let job = format!("checkpoint.dir = 'state'\n{}", steps(&[SOURCE, count, PRINT_JSON]));
+    let scratch = Scratch::with_job(&[], &job.replace("'ts' }", "'ts', out_of_order = '1h' }"));
+    let mut running = scratch.spawn(&["run", "job.toml"]);
+    running.send(events("a", &[1]) + &events("b", &[5000, 5001]));
+    running.wait_for(|out| out.ends_with('\n'));
+    crate::checkpoints::rig::stop(running);
+    assert_eq!(scratch.run("").ok().json()[0]["time"], 5001);
+}
+
+#[test]
 fn processing_time_windows_fire_while_the_input_is_quiet() {
     for (window, length, each) in
         [("tumbling = '40ms'", 40, 1), ("sliding = '60ms', every = '20ms'", 60, 3)]
@@ -179,7 +191,7 @@ fn windows_that_make_no_sense_are_refused() {
         ("sliding = '1m'", "every"),
         ("sliding = '1d', every = '1ms'", "raise `every`"),
         ("session = '1s', offset = '1ms'", "`offset`"),
-        ("tumbling = '1h', zone = 'Europe/Paris'", "whole days"),
+        ("count = 5, zone = 'Europe/Paris'", "`zone`"),
         ("tumbling = '1s', time = 'processing', lateness = '1s'", "`lateness`"),
     ] {
         count(window, &[]).fails(2, &[word]);

@@ -1,11 +1,15 @@
 //! Makes and changes topics.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -43,11 +47,13 @@ impl Broker {
         name
     }
 
-    /// The same, under a name that no other test uses.
+    /// The same, under a name that no other test uses. It keeps records of any age, unless `config`
+    /// has a `retention.ms`.
     pub fn named_topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) {
         let admin = self.admin();
         let topic = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
-        let topic = NewTopic { config: config.to_vec(), ..topic };
+        let config = BTreeMap::from_iter([("retention.ms", "-1")].iter().chain(config).copied());
+        let topic = NewTopic { config: config.into_iter().collect(), ..topic };
         block_on(admin.create_topics([&topic], &options())).unwrap().remove(0).unwrap();
         await_leader(&admin, name, partitions - 1);
     }
@@ -57,6 +63,22 @@ impl Broker {
         let (more, admin) = (NewPartitions::new(topic, partitions as usize), self.admin());
         block_on(admin.create_partitions([&more], &options())).unwrap().remove(0).unwrap();
         await_leader(&admin, topic, partitions - 1);
+    }
+
+    /// Replaces all of a topic's own settings.
+    pub fn configure(&self, topic: &str, config: &[(&str, &str)]) {
+        let (admin, specifier) = (self.admin(), ResourceSpecifier::Topic(topic));
+        let change = AlterConfig { specifier, entries: config.iter().copied().collect() };
+        block_on(admin.alter_configs([&change], &options())).unwrap().remove(0).unwrap();
+        let is_applied = || {
+            let found = block_on(admin.describe_configs([&specifier], &options()));
+            let found = found.unwrap().remove(0).unwrap();
+            let value = |name| found.get(name).and_then(|entry| entry.value.as_deref());
+            config.iter().all(|(name, wanted)| value(name) == Some(wanted))
+        };
+        while !is_applied() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 
     /// Removes a partition's records before `offset`, as retention does.

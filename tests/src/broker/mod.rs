@@ -24,7 +24,8 @@ pub const PASSWORD: &str = "analytical-engine-1843";
 /// A stored checkpoint has this id, and is refused by any other cluster.
 const CLUSTER: &str = "WasmillTestsCluster00A";
 
-/// One node that keeps its internal topics small, and makes no other topic unasked.
+/// One node that keeps its internal topics small, makes no other topic unasked, and is quick to
+/// apply retention.
 const SETTINGS: &str = "
 process.roles=broker,controller
 node.id=1
@@ -40,7 +41,8 @@ transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
 log.cleaner.enable=false
-log.retention.ms=-1
+log.initial.task.delay.ms=0
+log.retention.check.interval.ms=500
 log.index.size.max.bytes=262144
 num.network.threads=2
 num.io.threads=2
@@ -103,6 +105,11 @@ impl Broker {
     /// The certificate of the secured listener.
     pub fn certificate(&self) -> PathBuf {
         self.dir.join("ca.pem")
+    }
+
+    /// The file that holds a partition's first records.
+    pub fn first_segment(&self, topic: &str, partition: i32) -> PathBuf {
+        self.dir.join(format!("data/{topic}-{partition}/{:020}.log", 0))
     }
 
     /// Kills it with SIGKILL, and starts it again with its files and ports.

@@ -1,4 +1,4 @@
-//! Wasmill's record ABI, shared by the host and the Rust SDK. `docs/abi.md` is its specification.
+//! Wasmill's record ABI, shared by the host and the Rust SDK. `docs/internals/abi.md` is its specification.
 //!
 //! ```
 //! use wasmill_abi::{Frames, Parts};

@@ -1,8 +1,10 @@
+use serde::{Deserialize, Serialize};
+
 use crate::parts::header;
 use crate::{Frame, Tag, append, flag};
 
 /// Which time a timer or a window follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Clock {
     /// The records' own time, which the watermark moves.
     Event = 0,

@@ -8,7 +8,7 @@ from types import ModuleType
 import pytest
 from wasmill_udf._module import EXPORTS, Module
 
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "sdk" / "python.md"
+PAGE = Path(__file__).resolve().parents[3] / "docs" / "reference" / "sdk" / "python.md"
 
 
 def test_its_functions_export_and_its_test_passes(monkeypatch: pytest.MonkeyPatch) -> None:

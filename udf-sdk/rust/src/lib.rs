@@ -80,5 +80,5 @@ macro_rules! error {
 
 /// Makes the guide's code run as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/sdk/rust.md")]
+#[doc = include_str!("../../../docs/reference/sdk/rust.md")]
 struct Guide;

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use wasmill_abi::{Frame, Frames, ValueType, append};
+use wasmill_engine::connector::Check;
 use wasmill_engine::value::{eight_bytes, write_text};
 use wasmill_sandbox::as_utf8;
 
@@ -26,7 +27,7 @@ impl Encoding {
                 (Format::Jsonl, true) => envelope(record, value_type, out),
                 (Format::Jsonl, false) => json_value(record.value(), value_type, out),
                 (Format::Csv, _) => {
-                    Table::new(&Writing::default(), self.envelope)
+                    Table::new(&Writing::default(), self.envelope, false)
                         .write_alone(record, value_type, out);
                     continue;
                 }
@@ -36,7 +37,7 @@ impl Encoding {
     }
 
     /// Finds mistakes in a sink's settings. An error is a job file's key and what is wrong with it.
-    pub(crate) fn check(self, settings: &Writing) -> Result<(), (&'static str, String)> {
+    pub(crate) fn check(self, settings: &Writing) -> Check {
         settings.check(self.format)?;
         table::zone(settings).map(drop).map_err(|why| ("zone", why))
     }
@@ -50,11 +51,18 @@ pub(crate) enum Encoder {
 
 impl Encoder {
     /// `zone` is that of the windows upstream, which the settings may overrule.
-    pub fn new(encoding: Encoding, settings: &Writing, zone: Option<&str>) -> Self {
+    pub fn new(
+        encoding: Encoding,
+        settings: &Writing,
+        zone: Option<&str>,
+        is_resumed: bool,
+    ) -> Self {
         let zone = settings.zone.as_deref().or(zone).map(String::from);
         let settings = &Writing { zone, ..settings.clone() };
         match encoding.format {
-            Format::Csv => Encoder::Table(Box::new(Table::new(settings, encoding.envelope))),
+            Format::Csv => {
+                Encoder::Table(Box::new(Table::new(settings, encoding.envelope, is_resumed)))
+            }
             _ => Encoder::Lines(encoding),
         }
     }
@@ -63,6 +71,14 @@ impl Encoder {
     pub fn begin(&mut self, out: &mut Vec<u8>) {
         if let Encoder::Table(table) = self {
             table.begin(out);
+        }
+    }
+
+    /// Fails if the records have ended, and none had one of CSV's `columns`.
+    pub fn finish(&self) -> std::io::Result<()> {
+        match self {
+            Encoder::Lines(_) => Ok(()),
+            Encoder::Table(table) => table.check.finish().map_err(std::io::Error::other),
         }
     }
 

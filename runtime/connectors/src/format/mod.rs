@@ -1,5 +1,6 @@
-//! Records as bytes, in both directions. `docs/formats.md` has the rules.
+//! Records as bytes, in both directions. `docs/reference/formats.md` has the rules.
 
+mod column_check;
 mod decode;
 mod encode;
 #[cfg(test)]
@@ -10,15 +11,17 @@ mod table;
 use std::path::Path;
 
 pub use decode::text_of;
-pub(crate) use decode::{Bookmark, Decoder, Input, Output, Progress, SAMPLE};
+pub(crate) use decode::{
+    Bookmark, Compression, DecodeStatus, Decoder, Decompressor, Input, Output, SAMPLE, Signature,
+};
 pub(crate) use encode::Encoder;
 pub use encode::Encoding;
 pub use settings::{Format, Reading, Writing};
 
-/// A file's ending in small letters, and whether `.gz` follows it.
+/// A file's ending in small letters, and whether one like `.gz` follows it.
 pub(crate) fn ending(path: &str) -> (String, bool) {
     let path = path.to_lowercase();
-    let inner = path.strip_suffix(".gz");
+    let inner = Compression::ENDINGS.iter().find_map(|ending| path.strip_suffix(ending));
     let ending = Path::new(inner.unwrap_or(&path)).extension().unwrap_or_default();
     (ending.to_string_lossy().into_owned(), inner.is_some())
 }

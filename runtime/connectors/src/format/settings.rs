@@ -1,9 +1,7 @@
 //! What a job may say about a format. Each field is a key of the job file.
 
 use encoding_rs::Encoding;
-
-/// An error is a job file's key and what is wrong with it.
-type Checked = Result<(), (&'static str, String)>;
+use wasmill_engine::connector::Check;
 
 /// How records are written in a file or a stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +31,18 @@ pub struct Reading {
     pub header: Option<u64>,
     /// Names that the header must have, as records are to spell them. With no header, all names.
     pub columns: Option<Vec<String>>,
+    /// The columns that `decimal` is for. By default all.
+    pub numbers: Option<Vec<String>>,
+    /// What encloses cells, if the job says: a quote, or nothing.
+    pub quote: Option<Option<char>>,
+    /// What escapes the character after it.
+    pub escape: Option<char>,
+    /// Whether rows that look like totals are skipped or are records. By default they fail.
+    pub skip_totals: Option<bool>,
+    /// The same for rows that look like notes.
+    pub skip_notes: Option<bool>,
+    /// The JSON member whose elements are the records.
+    pub records: Option<String>,
 }
 
 /// How a sink writes CSV.
@@ -44,10 +54,14 @@ pub struct Writing {
     pub decimal: Option<char>,
     /// The columns. By default the first record's.
     pub columns: Option<Vec<String>>,
+    /// Those of `columns` that may be in no record.
+    pub optional: Option<Vec<String>>,
     /// The time zone that windows' bounds are shown in.
     pub zone: Option<String>,
     /// Whether a byte order mark comes first.
     pub bom: Option<bool>,
+    /// Whether the output is made for a spreadsheet to open, as it is by default.
+    pub spreadsheet: Option<bool>,
 }
 
 impl Reading {
@@ -59,33 +73,58 @@ impl Reading {
             .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
     }
 
-    pub(crate) fn check(&self, format: Format) -> Checked {
+    pub(crate) fn check(&self, format: Format) -> Check {
         if let (Some(label), None) = (&self.encoding, self.charset()) {
             let some = "utf-8, utf-16le, windows-1252, windows-1251, macintosh, shift_jis and gbk";
             let why =
                 format!("`{}` is not a known encoding; some are {some}", label.escape_debug());
             return Err(("encoding", why));
         }
-        check_csv(
-            format,
-            self.delimiter,
-            self.decimal,
-            &self.columns,
-            &[("header", self.header.is_some())],
-        )?;
-        match (self.header, &self.columns) {
-            (Some(0), None) => {
-                Err(("header", "with no header, `columns` must name the columns".into()))
-            }
-            _ => Ok(()),
-        }
+        let others = [
+            ("header", self.header.is_some()),
+            ("numbers", self.numbers.is_some()),
+            ("quote", self.quote.is_some()),
+            ("escape", self.escape.is_some()),
+            ("skip_totals", self.skip_totals.is_some()),
+            ("skip_notes", self.skip_notes.is_some()),
+        ];
+        check_csv(format, self.delimiter, self.decimal, &self.columns, &others)?;
+        let quote = self.quote.flatten();
+        let (key, why) = if self.header == Some(0) && self.columns.is_none() {
+            ("header", "with no header, `columns` must name the columns")
+        } else if self.numbers.is_some() && self.decimal.is_none() {
+            ("numbers", "`numbers` lists the columns that `decimal` is for, so set that too")
+        } else if !matches!(quote, None | Some('"' | '\'')) {
+            ("quote", "`quote` must be a double quote, a single quote or `false`")
+        } else if !matches!(self.escape, None | Some('\\')) {
+            ("escape", "`escape` must be a backslash")
+        } else if self.delimiter.is_some() && [quote, self.escape].contains(&self.delimiter) {
+            ("delimiter", "`delimiter` must differ from `quote` and `escape`")
+        } else if self.records.is_some() && format != Format::Jsonl {
+            ("records", "`records` is for JSON; set `format = \"jsonl\"`")
+        } else if self.records.as_deref() == Some("") {
+            ("records", "`records` must name a member, as in \"/rows\"")
+        } else {
+            return Ok(());
+        };
+        Err((key, why.into()))
     }
 }
 
 impl Writing {
-    pub(crate) fn check(&self, format: Format) -> Checked {
-        let others = [("zone", self.zone.is_some()), ("bom", self.bom.is_some())];
-        check_csv(format, self.delimiter, self.decimal, &self.columns, &others)
+    pub(crate) fn check(&self, format: Format) -> Check {
+        let others = [
+            ("zone", self.zone.is_some()),
+            ("bom", self.bom.is_some()),
+            ("spreadsheet", self.spreadsheet.is_some()),
+            ("optional", self.optional.is_some()),
+        ];
+        check_csv(format, self.delimiter, self.decimal, &self.columns, &others)?;
+        let is_column = |name: &&String| self.columns.iter().flatten().any(|it| it == *name);
+        match self.optional.iter().flatten().find(|name| !is_column(name)) {
+            Some(name) => Err(("optional", format!("`{name}` of `optional` is not in `columns`"))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -101,7 +140,7 @@ fn check_csv(
     decimal: Option<char>,
     columns: &Option<Vec<String>>,
     others: &[(&'static str, bool)],
-) -> Checked {
+) -> Check {
     let shared = [
         ("delimiter", delimiter.is_some()),
         ("decimal", decimal.is_some()),

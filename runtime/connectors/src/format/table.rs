@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use wasmill_abi::{Frame, ValueType};
 use wasmill_engine::value::{
-    DOUBTFUL_POINT, as_text, is_ambiguous, is_same_name, members, plain_number, unquote,
+    DECIMAL_MARKS, as_text, is_ambiguous, is_same_name, members, plain_number, unquote,
 };
 use wasmill_sandbox::as_utf8;
 
 use super::Writing;
+use super::column_check::ColumnCheck;
 use super::decode::{BYTE_ORDER_MARK, first_row};
 
 /// The columns that stand before the value's.
@@ -31,7 +32,7 @@ pub struct Table {
     zone: TimeZone,
     /// The header's cells as they are written, once it is.
     header: Option<Vec<Vec<u8>>>,
-    has_warned: bool,
+    pub check: ColumnCheck,
 }
 
 /// The zone of a sink's settings. An error says what is wrong with it.
@@ -43,7 +44,7 @@ pub fn zone(settings: &Writing) -> Result<TimeZone, String> {
 }
 
 impl Table {
-    pub fn new(settings: &Writing, envelope: bool) -> Self {
+    pub fn new(settings: &Writing, envelope: bool, is_resumed: bool) -> Self {
         let usual = if settings.decimal == Some(',') { ';' } else { ',' };
         Table {
             settings: settings.clone(),
@@ -51,7 +52,7 @@ impl Table {
             delimiter: settings.delimiter.unwrap_or(usual) as u8,
             zone: zone(settings).unwrap_or(TimeZone::UTC),
             header: None,
-            has_warned: false,
+            check: ColumnCheck::new(settings, is_resumed),
         }
     }
 
@@ -63,7 +64,7 @@ impl Table {
         };
         let names: Vec<_> = names.into_iter().map(String::into_bytes).collect();
         let is_there = |name: &&String| {
-            names.iter().any(|there| is_same_name(there, &disarmed(name.as_bytes().into())))
+            names.iter().any(|there| is_same_name(there, &self.disarmed(name.as_bytes().into())))
         };
         if let Some(name) = self.settings.columns.iter().flatten().find(|name| !is_there(name)) {
             return Err(format!("its header lacks `{name}` of `columns`"));
@@ -91,14 +92,21 @@ impl Table {
         let fields = self.fields(record, value_type);
         if fields.len() > MAX_COLUMNS {
             return Err(format!("a record has more than {MAX_COLUMNS} fields"));
-        } else if self.header.is_none() {
+        }
+        self.check.record(fields.iter().map(|(name, _)| &**name))?;
+        // A value that is no object has one field, so later records will have no others.
+        let is_scalar = |json: &[u8]| !matches!(json.trim_ascii(), [b'{', ..] | b"null");
+        if record.value().is_some_and(|value| value_type != ValueType::Json || is_scalar(value)) {
+            self.check.finish()?;
+        }
+        if self.header.is_none() {
             let names = fields.iter().map(|(name, _)| &**name);
             self.write_header(names.chain(fields.is_empty().then_some(&b"value"[..])), out);
         }
         let header = self.header.as_deref().unwrap_or_default();
         let mut cells: Vec<Option<Text<'_>>> = vec![None; header.len()];
         for (index, (name, text)) in fields.into_iter().enumerate() {
-            let name = disarmed(name);
+            let name = self.disarmed(name);
             let free = || (0..header.len()).filter(|at| cells[*at].is_none());
             // Most records have the first one's order.
             let column = Some(index)
@@ -117,11 +125,7 @@ impl Table {
                         name().escape_debug().to_string()
                     ));
                 }
-                None if std::mem::replace(&mut self.has_warned, true) => {}
-                None => tracing::warn!(
-                    "fields that are not in `columns`, such as {:?}, are left out",
-                    name()
-                ),
+                None => {}
             }
         }
         self.write_row(cells.into_iter().map(Option::unwrap_or_default), out);
@@ -137,7 +141,7 @@ impl Table {
         if self.settings.bom == Some(true) {
             out.extend_from_slice(BYTE_ORDER_MARK);
         }
-        let header: Vec<_> = names.map(|name| disarmed(name.into()).into_owned()).collect();
+        let header: Vec<_> = names.map(|name| self.disarmed(name.into()).into_owned()).collect();
         self.write_row(header.iter().map(Cow::from), out);
         self.header = Some(header);
     }
@@ -149,7 +153,7 @@ impl Table {
             let window = record.attrs().window();
             let [start, end] =
                 [window.map(|w| w.start), window.map(|w| w.end)].map(|time| Some(self.date(time?)));
-            let cells = [record.key().map(|key| disarmed(readable(key.into()))), start, end];
+            let cells = [record.key().map(|key| self.disarmed(readable(key.into()))), start, end];
             let named = ENVELOPE.iter().zip(cells);
             fields.extend(named.filter_map(|(name, text)| Some((name.as_bytes().into(), text?))));
         }
@@ -161,16 +165,19 @@ impl Table {
         let value = match (record.value(), value_type) {
             (None, _) => return fields,
             (Some(json), ValueType::Json) if json.trim_ascii().starts_with(b"{") => {
-                for (name, value) in members(json) {
-                    let mut name = of_json(name);
+                let marks = record.attrs().get(DECIMAL_MARKS);
+                for (member, value) in members(json) {
+                    let mut name = of_json(member);
                     if fields[..enveloped].iter().any(|(taken, _): &(Text<'_>, _)| *taken == name) {
                         name = [b"value.", &*name].concat().into();
                     }
                     let text = of_json(value);
-                    // Its point may be a thousands mark, which a comma would make a decimal one.
-                    let is_doubtful =
-                        is_ambiguous(&text, b'.') && record.attrs().get(DOUBTFUL_POINT).is_some();
-                    fields.push((name, if is_doubtful { disarmed(text) } else { self.cell(text) }));
+                    let cell =
+                        match marks.and_then(|marks| members(marks).find(|it| it.0 == member)) {
+                            Some((_, mark)) => self.ambiguous_cell(text, mark),
+                            None => self.cell(text),
+                        };
+                    fields.push((name, cell));
                 }
                 return fields;
             }
@@ -187,7 +194,35 @@ impl Table {
         if self.settings.decimal == Some(',') && as_utf8(&text).is_some_and(is_plain) {
             return text.iter().map(|byte| if *byte == b'.' { b',' } else { *byte }).collect();
         }
-        disarmed(text)
+        self.disarmed(text)
+    }
+
+    /// The same for a cell whose source gave its column's decimal `mark`, as JSON. With decimal
+    /// commas, its `1.234` or `1,234` must not come to mean another number.
+    fn ambiguous_cell<'a>(&self, text: Text<'a>, mark: &[u8]) -> Text<'a> {
+        let has_points = mark == b"\".\"";
+        if has_points && self.settings.decimal == Some(',') && is_ambiguous(&text, b',') {
+            self.disarmed(text.iter().copied().filter(|byte| *byte != b',').collect())
+        } else if !has_points && is_ambiguous(&text, b'.') {
+            self.disarmed(text)
+        } else {
+            self.cell(text)
+        }
+    }
+
+    /// Puts an apostrophe before text that a spreadsheet would run. A negative number is left alone.
+    fn disarmed<'a>(&self, cell: Text<'a>) -> Text<'a> {
+        let text = String::from_utf8_lossy(&cell);
+        let is_negative = || {
+            text.starts_with('-')
+                && ['.', ','].iter().any(|mark| plain_number(&text, *mark).is_some())
+        };
+        let is_formula = text.trim_start().starts_with(FORMULA) && !is_negative();
+        if is_formula && self.settings.spreadsheet != Some(false) {
+            [b"'", &*cell].concat().into()
+        } else {
+            cell
+        }
     }
 
     /// As spreadsheets read dates: with no `T` and no offset.
@@ -201,12 +236,13 @@ impl Table {
         let start = out.len();
         for (index, cell) in cells.enumerate() {
             out.extend((index > 0).then_some(self.delimiter));
-            // Other delimiters are quoted too, for readers that guess which is in use.
+            // Other delimiters are quoted too, for readers that guess which is in use. So are NUL
+            // and Ctrl-Z, which readers skip at the start of a row.
             let is_comma_due =
                 self.settings.decimal == Some(',') && cell.last().is_some_and(u8::is_ascii_digit);
             let parts = |byte: &u8| {
                 *byte == self.delimiter
-                    || b"\"\n\r\t;|".contains(byte)
+                    || b"\"\n\r\t;|\0\x1a".contains(byte)
                     || *byte == b',' && !is_comma_due
             };
             if cell.iter().any(parts)
@@ -233,17 +269,5 @@ fn readable(bytes: Text<'_>) -> Text<'_> {
         bytes
     } else {
         BASE64_STANDARD.encode(bytes).into_bytes().into()
-    }
-}
-
-/// Puts an apostrophe before text that a spreadsheet would run. A negative number is left alone.
-fn disarmed(cell: Text<'_>) -> Text<'_> {
-    let text = String::from_utf8_lossy(&cell);
-    let is_negative = || {
-        text.starts_with('-') && ['.', ','].iter().any(|mark| plain_number(&text, *mark).is_some())
-    };
-    match text.trim_start().starts_with(FORMULA) && !is_negative() {
-        true => [b"'", &*cell].concat().into(),
-        false => cell,
     }
 }

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::config::{FromClientConfig, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -18,10 +19,11 @@ use super::properties::{fixed, hide};
 use super::{Kafka, Role, is_secret};
 
 /// How long a topic that was only just made may take to become known to a broker.
-const PROPAGATION: Duration = Duration::from_secs(3);
+pub const PROPAGATION: Duration = Duration::from_secs(3);
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(30);
 
 const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
+    ("check.crcs", "true"),
     // With the client's own, a full queue stops all fetching for a second.
     ("fetch.queue.backoff.ms", "10"),
     ("queued.max.messages.kbytes", "16384"),
@@ -39,10 +41,6 @@ fn describe(error: KafkaError) -> String {
         KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
         other => other.to_string(),
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn now_millis() -> i64 {
@@ -69,10 +67,10 @@ impl<C> Deref for Client<C> {
     }
 }
 
-impl Client<BaseConsumer> {
+impl<C: Send + 'static> Client<C> {
     /// Drops it on a thread of its own, since that takes a tenth of a second or more.
     pub fn close(self) {
-        let _ = spawn("close a consumer".into(), move || drop(self));
+        let _ = spawn("close a client".into(), move || drop(self));
     }
 }
 
@@ -99,14 +97,19 @@ impl Topic {
         self.settings.properties.get(property)?.parse().ok()
     }
 
+    /// The value of a property that is an interval.
+    pub fn interval(&self, property: &str) -> Option<Duration> {
+        self.number(property).filter(|millis| *millis > 0).map(Duration::from_millis)
+    }
+
     /// How long one question to the brokers may take, and so how long a start waits for them.
-    pub fn patience(&self) -> Duration {
+    pub fn request_timeout(&self) -> Duration {
         Duration::from_millis(self.number("socket.timeout.ms").unwrap_or(15_000))
     }
 
     /// How long a running job waits for brokers that have gone.
     pub fn longest_outage(&self) -> Duration {
-        20 * self.patience()
+        20 * self.request_timeout()
     }
 
     /// A consumer, with `changes` to its properties.
@@ -117,9 +120,9 @@ impl Topic {
         Ok(Client { events: unsafe { Events::of(inner.client()) }, inner })
     }
 
-    pub fn producer(&self, transactional_id: Option<&str>) -> Result<Client<BaseProducer>> {
-        let id = transactional_id.map(|id| ("transactional.id", id));
-        let inner: BaseProducer = self.create(Role::Sink, PRODUCER_DEFAULTS, id.as_slice())?;
+    /// A producer, with `changes` to its properties.
+    pub fn producer(&self, changes: &[(&str, &str)]) -> Result<Client<BaseProducer>> {
+        let inner: BaseProducer = self.create(Role::Sink, PRODUCER_DEFAULTS, changes)?;
         // SAFETY: a `Client` drops its events first.
         Ok(Client { events: unsafe { Events::of(inner.client()) }, inner })
     }
@@ -147,18 +150,18 @@ impl Topic {
         config.create().map_err(|error| self.error(describe(error)))
     }
 
-    /// Waits for the brokers, and returns how many partitions the topic has.
+    /// Waits until the brokers answer, and know the topic.
     pub fn find(
         &self,
         events: &Events,
         ask: impl Fn(Option<&str>, Duration) -> KafkaResult<Metadata>,
-    ) -> Result<i32> {
+    ) -> Result {
         let (start, mut wait) = (Instant::now(), Duration::from_millis(250));
         let (mut missing_since, mut reason) = (None, None);
         loop {
-            let left = self.patience().saturating_sub(start.elapsed());
+            let left = self.request_timeout().saturating_sub(start.elapsed());
             let code = match partitions(ask(Some(self.name()), wait.min(left))) {
-                Ok(count) => return Ok(count),
+                Ok(_) => return Ok(()),
                 Err(code) => code,
             };
             while let Some(trouble) = self.next_trouble(events) {
@@ -168,7 +171,7 @@ impl Topic {
                     _ => reason = Some(trouble.reason),
                 }
             }
-            let is_late = start.elapsed() >= self.patience();
+            let is_late = start.elapsed() >= self.request_timeout();
             match code {
                 Code::UnknownTopicOrPartition => {
                     let since = missing_since.get_or_insert_with(Instant::now);
@@ -178,7 +181,8 @@ impl Topic {
                 }
                 Code::TopicAuthorizationFailed | Code::InvalidTopic => return Err(self.error(code)),
                 _ if is_late => {
-                    let (reason, waited) = (reason.unwrap_or(code.to_string()), self.patience());
+                    let (reason, waited) =
+                        (reason.unwrap_or(code.to_string()), self.request_timeout());
                     return Err(self.error(format!("no broker answered in {waited:?}: {reason}")));
                 }
                 _ => wait *= 2,
@@ -197,8 +201,15 @@ impl Topic {
         list
     }
 
+    /// Takes the events of a client that only asks questions, so that they do not pile up.
+    pub fn log_events(&self, events: &Events) {
+        while let Some(trouble) = self.next_trouble(events) {
+            self.log(&trouble.reason);
+        }
+    }
+
     /// Takes events up to the next that reports trouble.
-    pub fn next_trouble(&self, events: &Events) -> Option<Trouble> {
+    fn next_trouble(&self, events: &Events) -> Option<Trouble> {
         loop {
             match events.next(Duration::ZERO)?.read() {
                 Happened::Trouble(trouble) => return Some(trouble),
@@ -221,6 +232,10 @@ impl Topic {
         Error::io(doing)(std::io::Error::other(self.scrub(why)))
     }
 
+    pub fn cannot_resume(&self, why: impl Display, remedy: &str) -> Error {
+        Error::cannot_resume(format!("step `{}`: {why}", self.step), Some(remedy))
+    }
+
     /// For a start that would lose or repeat records.
     pub fn refusal(&self, why: impl Display, help: &str) -> Error {
         Error::Refused(format!("step `{}`: {why}\nhelp: {help}", self.step))
@@ -228,7 +243,7 @@ impl Topic {
 
     /// For trouble that may pass. An outage brings a flood of it, which only the debug log gets.
     pub fn warn(&self, why: impl Display) {
-        let mut warned_at = lock(&self.warned_at);
+        let mut warned_at = self.warned_at.lock();
         if warned_at.is_some_and(|at| at.elapsed() < BETWEEN_WARNINGS) {
             return self.log(&why.to_string());
         }

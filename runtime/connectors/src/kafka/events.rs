@@ -70,6 +70,12 @@ impl Events {
         self.waker.get().map(Waker::wake_by_ref);
     }
 
+    /// How many events wait. It may count some that the client will deal with itself.
+    pub fn queued(&self) -> usize {
+        // SAFETY: the queue is alive.
+        unsafe { rd_kafka_queue_length(self.queue) }
+    }
+
     #[inline]
     pub fn next(&self, wait: Duration) -> Option<Event<'_>> {
         // SAFETY: the queue is alive. The event is ours to destroy.
@@ -153,7 +159,7 @@ impl Drop for Event<'_> {
 
 /// # Safety
 /// `text` must be null or a C string.
-unsafe fn text(text: *const c_char) -> String {
+pub unsafe fn text(text: *const c_char) -> String {
     // SAFETY: by the caller's word.
     let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
     text.unwrap_or_default().to_string_lossy().into_owned()

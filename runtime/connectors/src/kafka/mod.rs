@@ -1,10 +1,12 @@
-//! The Kafka source and sink, on librdkafka. `docs/kafka.md` describes them.
+//! The Kafka source and sink, on librdkafka. `docs/reference/kafka.md` describes them.
 //!
 //! The settings are there in every build, so that one without the `kafka` feature can say what a
 //! job lacks.
 
 #[cfg(not(feature = "kafka"))]
 mod absent;
+#[cfg(feature = "kafka")]
+mod admin;
 #[cfg(feature = "kafka")]
 mod client;
 #[cfg(feature = "kafka")]
@@ -29,11 +31,16 @@ pub use settings::{Delivery, Kafka, KafkaOffset};
 use sink::open as open_sink;
 #[cfg(feature = "kafka")]
 use source::open as open_source;
-use wasmill_abi::ValueType;
 use wasmill_engine::Result;
-use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Source, SourceReader, Traits};
+use wasmill_engine::connector::{
+    Check, OpenContext, Sink, SinkSpec, SinkWriter, Source, SourceReader, SourceSpec,
+};
 
 use crate::Format;
+
+/// The header that carries a record's time, in epoch milliseconds, where its timestamp cannot.
+#[cfg(feature = "kafka")]
+const TIME_HEADER: &str = "wasmill.time";
 
 /// A source of `topic`. The files that its properties name are relative to `base`.
 pub fn source(topic: Kafka, base: &Path, format: Option<Format>) -> Arc<dyn Source> {
@@ -54,7 +61,7 @@ struct Step {
 }
 
 impl Step {
-    fn check_as(&self, role: Role) -> Result<(), (&'static str, String)> {
+    fn check_as(&self, role: Role) -> Check {
         if cfg!(not(feature = "kafka")) {
             let why =
                 "this Wasmill was built without Kafka; build it with the cargo feature `kafka`";
@@ -65,22 +72,19 @@ impl Step {
         }
         self.kafka.check(role)
     }
-
-    fn common_traits(&self) -> Traits {
-        Traits { kind: "kafka", target: self.kafka.topic.clone(), ..Traits::default() }
-    }
 }
 
 impl Source for Step {
-    fn traits(&self) -> Traits {
-        Traits { exactly_once: true, partitioned: true, ..self.common_traits() }
+    fn spec(&self) -> SourceSpec {
+        SourceSpec {
+            replayable: true,
+            partitioned: true,
+            acknowledges: self.kafka.group.is_some(),
+            ..SourceSpec::new("kafka", &self.kafka.topic, self.format.value_type())
+        }
     }
 
-    fn value_type(&self) -> ValueType {
-        self.format.value_type()
-    }
-
-    fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+    fn check(&self, _: &[PathBuf]) -> Check {
         self.check_as(Role::Source)
     }
 
@@ -90,15 +94,15 @@ impl Source for Step {
 }
 
 impl Sink for Step {
-    fn traits(&self) -> Traits {
-        Traits {
+    fn spec(&self) -> SinkSpec {
+        SinkSpec {
             exactly_once: self.kafka.delivery != Some(Delivery::AtLeastOnce),
             needs_checkpoints: self.kafka.delivery == Some(Delivery::ExactlyOnce),
-            ..self.common_traits()
+            ..SinkSpec::new("kafka", &self.kafka.topic)
         }
     }
 
-    fn check(&self) -> Result<(), (&'static str, String)> {
+    fn check(&self) -> Check {
         self.check_as(Role::Sink)
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use wasmill_engine::connector::Check;
 
 use super::{Role, check_property};
 
@@ -44,6 +45,7 @@ pub struct Kafka {
     pub(super) start: Option<KafkaOffset>,
     pub(super) until: Option<KafkaOffset>,
     pub(super) delivery: Option<Delivery>,
+    pub(super) set_aside: Option<PathBuf>,
     pub(super) properties: BTreeMap<String, String>,
 }
 
@@ -57,6 +59,7 @@ impl Kafka {
             start: None,
             until: None,
             delivery: None,
+            set_aside: None,
             properties: BTreeMap::new(),
         }
     }
@@ -82,6 +85,12 @@ impl Kafka {
         Kafka { delivery: Some(delivery), ..self }
     }
 
+    /// Makes a sink append to this file those records of a restored checkpoint that the topic
+    /// cannot take. By default the job refuses to resume with them.
+    pub fn set_aside(self, path: impl Into<PathBuf>) -> Self {
+        Kafka { set_aside: Some(path.into()), ..self }
+    }
+
     /// Sets a property of the client, by librdkafka's name for it.
     pub fn property(mut self, name: &str, value: &str) -> Self {
         self.properties.insert(name.to_owned(), value.to_owned());
@@ -89,6 +98,7 @@ impl Kafka {
     }
 
     pub(super) fn relative_to(mut self, base: &Path) -> Self {
+        self.set_aside = self.set_aside.map(|path| base.join(path));
         for (name, value) in &mut self.properties {
             if name.starts_with("ssl.") && name.ends_with(".location") && value != "probe" {
                 *value = base.join(&value).to_string_lossy().into_owned();
@@ -113,7 +123,7 @@ impl Kafka {
         self
     }
 
-    pub(super) fn check(&self, role: Role) -> Result<(), (&'static str, String)> {
+    pub(super) fn check(&self, role: Role) -> Check {
         use KafkaOffset::{Committed, Earliest};
         let in_topic = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         let is_name = |name: &str| !name.trim().is_empty() && !name.contains(char::is_control);
@@ -129,6 +139,7 @@ impl Kafka {
             (is_sink && self.group.is_some(), "group", only_sources),
             (is_sink && self.start.is_some(), "start", only_sources),
             (is_sink && self.until.is_some(), "until", only_sources),
+            (!is_sink && self.set_aside.is_some(), "set_aside", "only a sink takes this setting"),
             (
                 !is_sink
                     && RESETS.iter().filter_map(|name| self.properties.get(*name)).any(is_place),

@@ -2,18 +2,18 @@
 //! a task deaf to its mail.
 
 mod file;
-mod outlet;
+mod writer_thread;
 
 use std::io;
 use std::task::{Poll, Waker};
 
-pub use file::{FileMode, FileSink, NAMES_NO_FILE};
-use outlet::Outlet;
+pub use file::{FileMode, FileSink};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use wasmill_abi::ValueType;
-use wasmill_engine::connector::{Discard, OpenContext, Sink, SinkWriter, Traits};
+use wasmill_engine::connector::{Check, OpenContext, Sink, SinkSpec, SinkWriter};
 use wasmill_engine::{Error, Result};
+use writer_thread::WriterThread;
 
 use crate::format::Encoder;
 use crate::{Encoding, Writing};
@@ -23,26 +23,26 @@ use crate::{Encoding, Writing};
 pub struct StdoutSink(pub Encoding, pub Writing);
 
 impl Sink for StdoutSink {
-    fn traits(&self) -> Traits {
-        Traits { kind: "stdout", single: true, ..Traits::default() }
+    fn spec(&self) -> SinkSpec {
+        SinkSpec { single: true, ..SinkSpec::new("stdout", "") }
     }
 
-    fn check(&self) -> Result<(), (&'static str, String)> {
+    fn check(&self) -> Check {
         self.0.check(&self.1)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let writing = format!("step `{}`: cannot write to standard output", cx.step);
         let doing = writing.clone();
-        let outlet = Outlet::spawn(cx.step, move |lines| {
+        let writer_thread = WriterThread::spawn(cx.step, move |lines| {
             write_stdout(lines).map_err(|error| match error.kind() {
                 io::ErrorKind::BrokenPipe => Error::OutputClosed,
                 _ => Error::io(&writing)(error),
             })
         })?;
         Ok(vec![Box::new(StdoutWriter {
-            encoder: Encoder::new(self.0, &self.1, cx.zone),
-            outlet,
+            encoder: Encoder::new(self.0, &self.1, cx.zone, cx.resumed),
+            writer_thread,
             doing,
         })])
     }
@@ -66,7 +66,7 @@ fn write_stdout(mut lines: &[u8]) -> io::Result<()> {
 
 struct StdoutWriter {
     encoder: Encoder,
-    outlet: Outlet,
+    writer_thread: WriterThread,
     /// How its errors begin.
     doing: String,
 }
@@ -74,7 +74,7 @@ struct StdoutWriter {
 impl StdoutWriter {
     fn send(&self, lines: Vec<u8>) {
         if !lines.is_empty() {
-            self.outlet.send(lines.into());
+            self.writer_thread.send(lines.into());
         }
     }
 }
@@ -88,7 +88,7 @@ impl SinkWriter for StdoutWriter {
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
-        self.outlet.poll_ready(waker)
+        self.writer_thread.poll_ready(waker)
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
@@ -98,21 +98,11 @@ impl SinkWriter for StdoutWriter {
         result.map_err(|cause| Error::io(&self.doing)(cause))
     }
 
+    fn finish(&mut self) -> Result {
+        self.encoder.finish().map_err(Error::io(&self.doing))
+    }
+
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
-        self.outlet.poll_flushed(waker)
-    }
-}
-
-/// Counts records and drops them.
-#[derive(Clone, Copy, Debug)]
-pub struct DiscardSink;
-
-impl Sink for DiscardSink {
-    fn traits(&self) -> Traits {
-        Traits { kind: "discard", exactly_once: true, discards: true, ..Traits::default() }
-    }
-
-    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        Ok(Discard::writers(cx))
+        self.writer_thread.poll_flushed(waker)
     }
 }

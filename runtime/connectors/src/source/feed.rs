@@ -8,10 +8,10 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use wasmill_abi::Parts;
 use wasmill_abi::attr::Position;
 use wasmill_engine::connector::{InputStatus, SourceOutput};
-use wasmill_engine::value::DOUBTFUL_POINT;
+use wasmill_engine::value::DECIMAL_MARKS;
 use wasmill_engine::{Error, Result};
 
-use crate::format::{Decoder, Input, Output, Progress};
+use crate::format::{DecodeStatus, Decoder, Input, Output};
 
 pub const CHUNK: usize = 64 << 10;
 pub const QUEUED_CHUNKS: usize = 4;
@@ -46,9 +46,15 @@ pub struct Intake {
 
 impl Intake {
     /// Gives the decoder a turn.
-    pub fn run(&mut self, out: &mut SourceOutput<'_>) -> Result<Progress> {
+    pub fn run(&mut self, out: &mut SourceOutput<'_>) -> Result<DecodeStatus> {
         let Intake { decoder, origin, name, base, .. } = self;
         decoder.run(&mut Records { out, origin: *origin, base: *base, name })
+    }
+
+    /// Fails input on `line` that the decoder will not give.
+    pub fn fail(&self, line: u64, input: &[u8], why: String, out: &mut SourceOutput<'_>) -> Result {
+        let Intake { origin, base, ref name, .. } = *self;
+        Records { out, origin, base, name }.fail(line, input, why)
     }
 }
 
@@ -108,9 +114,9 @@ impl Feed {
         out: &mut SourceOutput<'_>,
     ) -> Result<InputStatus> {
         match intake.run(out)? {
-            Progress::Busy => return Ok(InputStatus::MoreAvailable),
-            Progress::Done => return Ok(InputStatus::EndOfInput),
-            Progress::Hungry => {}
+            DecodeStatus::Busy => return Ok(InputStatus::MoreAvailable),
+            DecodeStatus::Done => return Ok(InputStatus::EndOfInput),
+            DecodeStatus::Hungry => {}
         }
         let (bytes, then) = match self.chunks.poll_recv(&mut Context::from_waker(waker)) {
             Poll::Pending if self.paused || !intake.is_live => {
@@ -151,11 +157,11 @@ impl Output for Records<'_, '_> {
     }
 
     #[inline]
-    fn record(&mut self, line: u64, value: &[u8], doubtful_point: bool) {
+    fn record(&mut self, line: u64, value: &[u8], marks: &[u8]) {
         let position = self.position(line);
-        if doubtful_point {
+        if !marks.is_empty() {
             let mut attrs = position.to_vec();
-            wasmill_abi::attr::write(&mut attrs, DOUBTFUL_POINT, &[]);
+            wasmill_abi::attr::write(&mut attrs, DECIMAL_MARKS, marks);
             self.out.emit(Parts { attrs: &attrs, ..Parts::record(value) });
         } else {
             self.out.emit(Parts { attrs: &position, ..Parts::record(value) });

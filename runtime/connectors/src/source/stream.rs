@@ -1,4 +1,4 @@
-//! Sources that cannot be read twice: a socket and standard input.
+//! Sources that cannot be read twice: a socket, and standard input unless that is a regular file.
 
 use std::io::{self, Read};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -8,14 +8,14 @@ use std::task::Waker;
 use std::time::Duration;
 
 use tokio::sync::mpsc::Sender;
-use wasmill_abi::ValueType;
 use wasmill_engine::connector::{
-    InputStatus, OpenContext, Source, SourceOutput, SourceReader, Traits,
+    Check, InputStatus, OpenContext, Source, SourceOutput, SourceReader, SourceSpec,
 };
 use wasmill_engine::fault::{Origin, Place};
 use wasmill_engine::{Error, Result};
 
 use super::feed::{CHUNK, Chunk, Feed, Intake};
+use super::file::stdin;
 use super::socket::{check_address, pump};
 use crate::format::{Bookmark, Decoder};
 use crate::{Format, Reading};
@@ -37,6 +37,10 @@ impl StreamSource {
     fn name(&self) -> &str {
         self.address.as_deref().unwrap_or("stdin")
     }
+
+    fn is_file(&self) -> bool {
+        self.address.is_none() && stdin::is_file()
+    }
 }
 
 impl Origin for StreamSource {
@@ -46,26 +50,28 @@ impl Origin for StreamSource {
 }
 
 impl Source for StreamSource {
-    fn traits(&self) -> Traits {
+    fn spec(&self) -> SourceSpec {
         let kind = if self.address.is_some() { "socket" } else { "stdin" };
-        Traits {
-            kind,
-            target: self.address.clone().unwrap_or_default(),
+        let (target, is_file) = (self.address.as_deref().unwrap_or_default(), self.is_file());
+        SourceSpec {
             single: true,
-            ..Traits::default()
+            replayable: is_file,
+            bounded_files: is_file,
+            csv: self.format == Format::Csv,
+            ..SourceSpec::new(kind, target, self.format.value_type())
         }
     }
 
-    fn value_type(&self) -> ValueType {
-        self.format.value_type()
-    }
-
-    fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+    fn check(&self, _: &[PathBuf]) -> Check {
         self.settings.check(self.format)?;
         self.address.as_ref().map_or(Ok(()), |address| check_address("address", address))
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
+        if self.is_file() {
+            return stdin::open(self.format, &self.settings, cx);
+        }
+        stdin::check_stream(cx)?;
         let reading = format!("step `{}`: cannot read from {}", cx.step, self.name());
         let feed = match &self.address {
             _ if cx.ended => Feed::spawn(cx.step, |_| ())?,
@@ -111,9 +117,8 @@ fn read_socket(socket: TcpStream, feed: &Sender<Chunk>) -> io::Result<()> {
 /// As [`pump`] does. Standard input is shared with other processes, and so must stay blocking.
 fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
-    use std::os::fd::AsFd;
 
-    let mut stdin = std::fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut stdin = stdin::file()?;
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let mut buffer = vec![0; CHUNK];
     loop {
@@ -145,7 +150,7 @@ impl SourceReader for StreamReader {
         self.feed.poll(&mut self.intake, waker, out)
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, _drain: bool) {
         self.feed.close();
     }
 }

@@ -11,7 +11,6 @@ use super::{Checkpoint, Chunk, StepState, SwappedModule};
 use crate::state::KEY_GROUPS;
 
 const MAGIC: &[u8; 8] = b"WASMILL\x1a";
-const VERSION: u32 = 1;
 
 /// Why bytes are not a checkpoint that can be restored.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,7 +19,10 @@ pub enum FormatError {
     #[error("it is damaged: {0}")]
     Damaged(&'static str),
     /// They are whole, and of a later release.
-    #[error("it has format version {0}, and this Wasmill reads version {VERSION}; upgrade Wasmill")]
+    #[error(
+        "it has format version {0}, and this Wasmill reads versions 1 to {latest}; upgrade Wasmill",
+        latest = Checkpoint::VERSION
+    )]
     Version(u32),
     /// They are whole, and divide keys another way.
     #[error("it has {0} key groups, and this Wasmill has {KEY_GROUPS}")]
@@ -58,6 +60,9 @@ struct StepIndex {
 }
 
 impl Checkpoint {
+    /// The format version of the checkpoints that a job takes.
+    pub const VERSION: u32 = 2;
+
     /// Writes the checkpoint's file.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         let step = |step: &StepState| StepIndex {
@@ -81,8 +86,9 @@ impl Checkpoint {
             steps: self.steps.iter().map(step).collect(),
             modules: self.modules.iter().map(module).collect(),
         })?;
-        let head = [MAGIC, &VERSION.to_le_bytes()[..], &(index.len() as u32).to_le_bytes(), &index]
-            .concat();
+        let head =
+            [MAGIC, &self.version.to_le_bytes()[..], &(index.len() as u32).to_le_bytes(), &index]
+                .concat();
         let chunks = self.steps.iter().flat_map(|step| &step.chunks).map(|chunk| &*chunk.bytes);
         let modules = self
             .modules
@@ -110,7 +116,7 @@ impl Checkpoint {
             .strip_prefix(MAGIC)
             .and_then(|rest| Some((word(rest, 0)?, word(rest, 4)?, &rest[8..])));
         let (version, index_len, rest) = head.ok_or(Damaged("it is not a checkpoint"))?;
-        if version != VERSION {
+        if !(1..=Self::VERSION).contains(&version) {
             return Err(FormatError::Version(version));
         }
         let (index, mut rest) =
@@ -146,6 +152,7 @@ impl Checkpoint {
                 .collect::<Result<_, _>>()?;
             modules.push(SwappedModule { name, named_hash, wasm, files, config });
         }
-        Ok(Checkpoint { id: index.id, job: index.job, terminal: index.terminal, steps, modules })
+        let Index { id, job, terminal, .. } = index;
+        Ok(Checkpoint { version, id, job, terminal, steps, modules })
     }
 }

@@ -1,19 +1,27 @@
 //! Checkpoints: what one holds, its file, its folder, and how it is matched to a job.
-//! `docs/checkpoints.md` specifies the format.
+//! `docs/internals/formats.md` specifies the format.
 
 mod format;
 pub(crate) mod restore;
+pub(crate) mod shared;
+mod storage;
 pub(crate) mod store;
+pub(crate) mod zones;
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 pub use format::FormatError;
-use serde::{Deserialize, Serialize};
+
+pub use storage::{FileSystem, Storage, StoredFile, sync_folders};
+
+pub use crate::state::Chunk;
 
 /// A job's state at one barrier.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
+    /// The format version, which says how its settings and chunks are to be read.
+    pub version: u32,
     /// It grows from each checkpoint of a folder to the next.
     pub id: u64,
     /// The job's name.
@@ -52,14 +60,4 @@ pub struct StepState {
     pub state_version: Option<u32>,
     /// The state.
     pub chunks: Vec<Chunk>,
-}
-
-/// The state of one key group, or of one subtask of a source or a sink.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Chunk {
-    /// The number of the key group or the subtask.
-    pub part: u32,
-    /// Frames for a key group. A connector's bytes are its own.
-    #[serde(with = "crate::job::blob")]
-    pub bytes: Bytes,
 }

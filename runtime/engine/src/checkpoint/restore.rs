@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use wasmill_abi::{Frame, Frames};
 
-use super::{Checkpoint, Chunk, StepState};
+use super::{Checkpoint, Chunk, StepState, zones};
 use crate::element::WATERMARK_LEN;
-use crate::graph::{Graphs, NodeKind, Operation};
+use crate::graph::{Graphs, NodeKind};
 use crate::operator::{Operator, migrate};
+use crate::plan::Operation;
+use crate::state::{KEY_SAMPLE_PART, SHARED_PART};
 
 /// What a checkpoint records of a node beside its state.
 pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
     let node = &graphs.stream.nodes[node];
-    let step = &graphs.pipeline.transformations[node.step];
+    let step = &graphs.plan.steps[node.step];
     let function = node.kind.function().map(|function| &function.info);
     let kind = match &node.kind {
         NodeKind::Builtin(builtin, Some(field)) => format!("reduce {builtin} of {field}"),
@@ -38,10 +40,20 @@ pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
 }
 
 impl StepState {
+    /// The chunks of a keyed step that hold frames.
+    pub(crate) fn key_groups(&self) -> impl Iterator<Item = &Chunk> {
+        self.chunks.iter().filter(|chunk| chunk.part < SHARED_PART)
+    }
+
+    /// The samples of a keyed step's key function.
+    pub(crate) fn key_samples(&self) -> impl Iterator<Item = &[u8]> {
+        self.chunks.iter().filter(|chunk| chunk.part == KEY_SAMPLE_PART).map(|chunk| &*chunk.bytes)
+    }
+
     /// The largest watermark of a keyed step's groups, each of which ends with its own.
     pub(crate) fn watermark(&self) -> Option<i64> {
         let last = |chunk: &Chunk| Frame::parse(chunk.bytes.last_chunk::<WATERMARK_LEN>()?)?.time();
-        self.chunks.iter().filter_map(last).max()
+        self.key_groups().filter_map(last).max()
     }
 }
 
@@ -54,8 +66,8 @@ pub fn assign<'a>(
     let mut assigned = vec![None; nodes.len()];
     for saved in &checkpoint.steps {
         let id = &saved.id;
-        // A step's helpers have other names.
-        let Some(node) = nodes.iter().position(|node| node.name == *id) else {
+
+        let Some(node) = nodes.iter().position(|node| node.id == *id) else {
             return Err(format!(
                 "it has state for step `{id}`, and the job has no step with that id"
             ));
@@ -76,7 +88,7 @@ pub fn check_step(saved: &StepState, graphs: &Graphs, node: usize) -> Result<(),
     {
         let [was, is] =
             [saved, &now].map(|step| step.settings.get(name).map_or("none", String::as_str));
-        if was != is {
+        if was != is && !(name == "window" && zones::respell(was) == is) {
             return Err(format!(
                 "step `{id}` has another {name}: it was `{was}` and is now `{is}`"
             ));

@@ -4,17 +4,21 @@ use std::collections::VecDeque;
 use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
+use serde::{Deserialize, Serialize};
+
 use super::pool::{BufferPool, NetworkBuffer};
 use crate::sync::{Mutex, MutexGuard};
 
 /// A cut through the whole job. Only one is in flight at a time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
     pub id: u64,
     /// Whether tasks save their state at it.
     pub snapshot: bool,
     /// Whether tasks emit nothing after it.
     pub last: bool,
+    /// The swap that takes place at it. Ids begin at 1.
+    pub swap: Option<u32>,
 }
 
 /// What a channel carries. Events need no free buffer.

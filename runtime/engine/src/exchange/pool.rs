@@ -3,6 +3,7 @@
 use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
+use super::budget::Charge;
 use crate::sync::{Mutex, MutexGuard};
 
 pub const SEGMENT_SIZE: usize = 32 << 10;
@@ -64,13 +65,15 @@ impl BufferPool {
         };
         drop(state);
         let bytes = bytes.unwrap_or_else(|| Vec::with_capacity(size));
-        Some(MemorySegment { bytes, size, pool: self.clone() })
+        Some(MemorySegment { bytes, charge: None, size, pool: self.clone() })
     }
 }
 
 /// Memory on loan from a pool.
 pub struct MemorySegment {
     pub bytes: Vec<u8>,
+    /// For an oversized one. Its consumer keeps this until it has passed the record on.
+    pub charge: Option<Charge>,
     size: usize,
     pool: Arc<BufferPool>,
 }

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frame, Frames, append};
 
+use super::BufferBudget;
 use super::channel::{BufferOrEvent, ResultPartition};
-use super::pool::NetworkBuffer;
+use super::pool::{NetworkBuffer, SEGMENT_SIZE};
 use crate::element::{StreamElement, WATERMARK_LEN};
-use crate::graph::Partitioner;
+use crate::plan::Partitioner;
 use crate::state::{key_group, owner};
 
 struct Outgoing {
@@ -22,6 +23,7 @@ struct Outgoing {
 /// Each record thus follows the same watermark as if all were sent to all, at a fraction of the cost.
 pub struct RecordWriter {
     partition: ResultPartition,
+    budget: BufferBudget,
     partitioner: Partitioner,
     channels: Vec<Outgoing>,
     watermark: i64,
@@ -37,6 +39,7 @@ impl RecordWriter {
     /// `subtask` staggers the producers, so that they do not all start with the first consumer.
     pub fn new(
         partition: ResultPartition,
+        budget: BufferBudget,
         partitioner: Partitioner,
         subtask: usize,
         timeout: Duration,
@@ -44,6 +47,7 @@ impl RecordWriter {
         let count = partition.subpartitions.len();
         RecordWriter {
             partition,
+            budget,
             partitioner,
             channels: (0..count).map(|_| Outgoing { buffer: None, watermark: i64::MIN }).collect(),
             watermark: i64::MIN,
@@ -55,7 +59,7 @@ impl RecordWriter {
     }
 
     /// Writes frames until the pool runs dry, and returns how many bytes it took.
-    pub fn write(&mut self, input: &[u8]) -> usize {
+    pub fn write(&mut self, input: &[u8], now: Instant) -> usize {
         let count = self.channels.len();
         let taken = match self.partitioner {
             Partitioner::Hash if count > 1 => self.write_by_key(input),
@@ -68,7 +72,7 @@ impl RecordWriter {
             Partitioner::Broadcast => self.write_each(input, Self::broadcast),
         };
         if self.flush_at.is_none() {
-            self.flush_at = Instant::now().checked_add(self.timeout);
+            self.flush_at = now.checked_add(self.timeout);
         }
         taken
     }
@@ -177,7 +181,8 @@ impl RecordWriter {
         }
         buffer.has_control |= is_control;
         append(&mut buffer.segment.bytes, frame);
-        if len > super::pool::SEGMENT_SIZE {
+        if len > SEGMENT_SIZE {
+            buffer.segment.charge = Some(self.budget.charge(len));
             // The next large record, for whichever channel, waits until this one is read.
             self.send(channel);
         }

@@ -1,16 +1,18 @@
 //! What another engine needs to run a job as this one does: the settings of its operators as plain
-//! data, and a [`Clerk`] for the work on values that calls no function.
+//! data, and an [`Extractor`] for the work on values that calls no function.
 //!
 //! The serialized forms are part of the plan that `wasmill submit` sends to Flink.
 
-mod clerk;
+mod extractor;
+mod values;
 
-pub use clerk::{Chore, Clerk};
+pub use extractor::{Extractor, ExtractorSpec};
 use serde::Serialize;
 use wasmill_abi::Clock;
 
-use crate::graph::{EventTime, NodeKind, Shape, StreamGraph, Window};
-use crate::time::millis;
+use crate::graph::{NodeKind, StreamGraph};
+use crate::plan::{Shape, Window};
+use crate::time::{TimeZone, millis};
 
 /// Whether the outputs of the function at `node` keep the positions of its inputs.
 pub fn keeps_positions(graph: &StreamGraph, node: usize) -> bool {
@@ -19,6 +21,17 @@ pub fn keeps_positions(graph: &StreamGraph, node: usize) -> bool {
         NodeKind::EventTime { settings, .. } => settings.field.is_some() || settings.by_partition,
         _ => true,
     })
+}
+
+/// The zone of `window`, if its bounds are not those that it would have in UTC.
+pub fn zone_that_matters(window: &Window) -> Option<&str> {
+    const DAY: i64 = 86_400;
+    let name = window.zone.as_deref().filter(|_| !matches!(window.shape, Shape::Session { .. }))?;
+    let (zone, (_, slide)) = (TimeZone::get(name).ok()?, window.shape.size_and_slide());
+    let now = jiff::Timestamp::now().as_second();
+    let months = (-12..12).filter_map(|n| jiff::Timestamp::from_second(now + n * 30 * DAY).ok());
+    let mut offsets = months.map(|time| i64::from(zone.to_offset(time).seconds()) * 1000);
+    offsets.any(|offset| offset % slide != 0).then_some(name)
 }
 
 /// A window with its clock settled. Times are in milliseconds.
@@ -65,12 +78,16 @@ pub struct WatermarkTerms {
 }
 
 impl WatermarkTerms {
-    /// Those of a node of the kind `EventTime`.
-    pub fn new(settings: &EventTime, hold: bool) -> Self {
-        WatermarkTerms {
-            out_of_order: (!hold).then(|| settings.out_of_order.map_or(0, millis)),
+    /// Those of `node`, if it is of the kind `EventTime`.
+    pub fn of(graph: &StreamGraph, node: usize) -> Option<Self> {
+        let NodeKind::EventTime { settings, hold } = &graph.nodes[node].kind else { return None };
+        // There a file has no watermark of its own, so several hold theirs until all have ended.
+        let by_file =
+            settings.by_partition && graph.any_source_before(node, |source| source.bounded_files);
+        Some(WatermarkTerms {
+            out_of_order: (!hold && !by_file).then(|| settings.out_of_order.map_or(0, millis)),
             idle: settings.idle.map(millis),
-            by_partition: settings.by_partition,
-        }
+            by_partition: settings.by_partition && !by_file,
+        })
     }
 }

@@ -2,13 +2,14 @@
 
 use wasmill_abi::{Clock, Kind, ValueType};
 
-use super::{Builtin, NodeKind, Pipeline, Shape, Transformation, Window};
+use super::NodeKind;
+use crate::plan::{Builtin, Plan, Shape, Transformation, Window};
 use crate::time::millis;
 
 /// The time that a sender gets to empty a full combiner, before a processing-time window ends.
 const FLUSH_MILLIS: i64 = 100;
 
-impl Pipeline {
+impl Plan {
     /// How long before the end of a processing-time window a combiner lets go of it.
     pub(crate) fn combiner_lead(&self) -> i64 {
         millis(self.buffer_timeout) + FLUSH_MILLIS
@@ -36,7 +37,7 @@ impl Pipeline {
             }
             _ => false,
         };
-        let mut inputs = self.transformations.iter().flat_map(|step| &step.inputs);
+        let mut inputs = self.steps.iter().flat_map(|step| &step.inputs);
         // A failure in a partial result is no one record's, and cannot be set aside.
         let errors_are_read =
             inputs.any(|input| input.step == step.id && input.output.as_deref() == Some("errors"));

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Graphs, JobGraph, Partitioner, StreamEdge, StreamGraph};
+use super::{Graphs, JobGraph, StreamEdge, StreamGraph};
+use crate::plan::Partitioner;
 
 /// One end of a connection, as the other end names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,12 +87,18 @@ impl ExecutionGraph {
 impl Graphs {
     /// The same job, with no chain across an edge that is `apart`.
     pub(crate) fn cut(self, apart: impl Fn(&StreamEdge) -> bool) -> Graphs {
-        let Graphs { pipeline, mut stream, .. } = self;
+        let Graphs { plan, modules, mut stream, .. } = self;
         for edge in stream.edges.iter().filter(|edge| apart(edge)) {
             stream.nodes[edge.to].chain = false;
         }
         let job = JobGraph::new(&stream);
-        Graphs { execution: ExecutionGraph::new(&stream, &job), pipeline, stream, job }
+        Graphs { execution: ExecutionGraph::new(&stream, &job), plan, modules, stream, job }
+    }
+
+    /// The same job, with the chains of `other`, which has the same nodes.
+    pub(crate) fn chained_like(self, other: &Graphs) -> Graphs {
+        let vertex_of = &other.job.vertex_of;
+        self.cut(|edge| vertex_of.get(edge.from) != vertex_of.get(edge.to))
     }
 
     /// A subtask's name: its chain's first operator, and its index.

@@ -1,6 +1,7 @@
 //! The third layer: operators that can share a thread are chained into one vertex.
 
-use super::{Partitioner, StreamGraph};
+use super::StreamGraph;
+use crate::plan::Partitioner;
 
 /// A chain.
 #[derive(Clone, Debug)]

@@ -1,4 +1,4 @@
-//! The checks on a job that need no graph.
+//! The checks on a plan, beside those of types and parallelism.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,22 +7,19 @@ use jiff::tz::TimeZone;
 use wasmill_abi::{Clock, Kind};
 use wasmill_sandbox::{Function, Limits};
 
-use super::{
-    FunctionRef, GraphError, KeyBy, KeyedFunction, Operation, Pipeline, Shape, Transformation,
-    Window,
-};
+use super::{FunctionRef, Graphs};
+use crate::plan::{Input, Modules, Operation, PlanError, Shape, Transformation, Window};
 
-pub type Checked<T = ()> = Result<T, Box<GraphError>>;
+pub type Checked<T = ()> = Result<T, Box<PlanError>>;
 
 /// A record goes into this many sliding windows at most.
 const MAX_WINDOWS: i64 = 10_000;
 const MAX_STEPS: usize = 1000;
-const DAY: i64 = 86_400_000;
 
 /// The steps' indexes, each after those that it reads.
 pub fn order(steps: &[Transformation]) -> Checked<Vec<usize>> {
     if steps.len() > MAX_STEPS {
-        return Err(GraphError::new("step", format!("a job may have up to {MAX_STEPS} steps")));
+        return Err(PlanError::new("step", format!("a job may have up to {MAX_STEPS} steps")));
     }
     let mut by_id = HashMap::new();
     for (index, step) in steps.iter().enumerate() {
@@ -34,13 +31,13 @@ pub fn order(steps: &[Transformation]) -> Checked<Vec<usize>> {
             }
             None => continue,
         };
-        return Err(GraphError::new("id", problem).in_step(index, step));
+        return Err(PlanError::new("id", problem).in_step(index, step));
     }
     let mut reads = Vec::new();
     for (index, step) in steps.iter().enumerate() {
-        let find = |input: &super::Input| {
+        let find = |input: &Input| {
             by_id.get(input.step.as_str()).copied().ok_or_else(|| {
-                let error = GraphError::new("input", format!("there is no step `{}`", input.step));
+                let error = PlanError::new("input", format!("there is no step `{}`", input.step));
                 error.choose(&input.step, steps.iter().map(|s| s.id.as_str())).in_step(index, step)
             })
         };
@@ -57,7 +54,7 @@ pub fn order(steps: &[Transformation]) -> Checked<Vec<usize>> {
                 let ids: Vec<_> =
                     path[start..].iter().chain([&input]).rev().map(|s| &*steps[*s].id).collect();
                 let error =
-                    GraphError::new("input", format!("it is in a cycle: {}", ids.join(" -> ")));
+                    PlanError::new("input", format!("it is in a cycle: {}", ids.join(" -> ")));
                 return Err(error
                     .help("records flow one way; change `input`")
                     .in_step(input, &steps[input]));
@@ -72,36 +69,36 @@ pub fn order(steps: &[Transformation]) -> Checked<Vec<usize>> {
 
 /// Finds the function `MODULE.FUNCTION`, which the job file's `key` needs to be of `kind`.
 pub fn resolve(
-    pipeline: &Pipeline,
+    modules: &Modules,
     key: &'static str,
     name: &str,
     kind: Kind,
 ) -> Checked<FunctionRef> {
-    let modules = pipeline.modules.keys().map(String::as_str);
+    let names = modules.keys().map(String::as_str);
     let Some((module_name, function)) = name.rsplit_once('.') else {
-        let error = GraphError::new(key, format!("`{name}` is not of the form MODULE.FUNCTION"));
-        let mut known: Vec<_> = modules.map(|module| format!("{module}.{name}")).collect();
+        let error = PlanError::new(key, format!("`{name}` is not of the form MODULE.FUNCTION"));
+        let mut known: Vec<_> = names.map(|module| format!("{module}.{name}")).collect();
         if kind == Kind::Reduce {
             known.splice(0..0, ["sum", "min", "max", "count"].map(String::from));
         }
         return Err(error.choose(name, known.iter().map(String::as_str)));
     };
-    let Some(module) = pipeline.modules.get(module_name) else {
-        let error = GraphError::new(key, format!("there is no module `{module_name}`"));
+    let Some(module) = modules.get(module_name) else {
+        let error = PlanError::new(key, format!("there is no module `{module_name}`"));
         return Err(error
             .help(format!("add a table [modules.{module_name}]"))
-            .choose(module_name, modules));
+            .choose(module_name, names));
     };
     let Some(info) = module.function(function) else {
         let error =
-            GraphError::new(key, format!("module `{module_name}` has no function `{function}`"));
+            PlanError::new(key, format!("module `{module_name}` has no function `{function}`"));
         return Err(
             error.choose(function, module.manifest().functions.iter().map(|f| f.name.as_str()))
         );
     };
     if info.kind != kind {
         let error =
-            GraphError::new(key, format!("`{name}` is a {} function, not a {kind}", info.kind));
+            PlanError::new(key, format!("`{name}` is a {} function, not a {kind}", info.kind));
         return Err(error.help(format!("run it in a step with `{} = \"{name}\"`", info.kind)));
     }
     Ok(FunctionRef { module: module_name.to_owned(), info: info.clone() })
@@ -112,106 +109,72 @@ pub fn zone(key: &'static str, name: &str) -> Checked<TimeZone> {
         let names: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
         let nearest =
             crate::nearest(name, names.iter().map(String::as_str)).unwrap_or("Europe/Paris");
-        GraphError::new(key, format!("there is no time zone `{name}`"))
+        PlanError::new(key, format!("there is no time zone `{name}`"))
             .help(format!("use an IANA name, such as `{nearest}`"))
     })
 }
 
 /// Checks a window whose clock is settled.
 pub fn check_window(window: &Window) -> Checked {
-    let refuse = |why: &str| Err(GraphError::new("window", why));
+    let refuse = |why: &str| Err(PlanError::new("window", why));
     let (size, slide) = window.shape.size_and_slide();
     let aligned = matches!(window.shape, Shape::Tumbling { .. } | Shape::Sliding { .. });
     if size < 1 || slide < 1 {
         refuse("a window must be at least 1ms long, or hold at least one record")
     } else if aligned && size / slide > MAX_WINDOWS {
         refuse(&format!("each record would be in more than {MAX_WINDOWS} windows; raise `every`"))
-    } else if !aligned && (window.offset != 0 || window.zone.is_some()) {
-        refuse("only tumbling and sliding windows take an `offset` or a `zone`")
+    } else if !aligned && window.offset != 0 {
+        refuse("only tumbling and sliding windows take an `offset`")
+    } else if window.clock.is_none() && window.zone.is_some() {
+        refuse("a count window takes no `zone`")
     } else if window.lateness > 0 && window.clock != Some(Clock::Event) {
         refuse("`lateness` is for windows in event time; give a step before this one `event_time`")
-    } else if window.zone.is_some() && (size % DAY != 0 || slide % DAY != 0) {
-        refuse("`zone` is for windows of whole days; move shorter ones with `offset`")
     } else {
         window.zone.iter().try_for_each(|name| zone("window", name).map(drop))
     }
 }
 
-/// Lets each source check its input, and keeps sinks off each other's files.
-pub fn check_connectors(pipeline: &Pipeline) -> Checked {
-    let steps = pipeline.transformations.iter().enumerate();
-    let mut outputs = Vec::new();
-    for (index, step) in steps.clone() {
-        let Operation::Sink(sink) = &step.operation else { continue };
-        sink.check().map_err(|(key, why)| GraphError::new(key, why).in_step(index, step))?;
-        let Some(path) = sink.traits().writes else { continue };
-        if outputs.contains(&path) {
-            let error = GraphError::new("path", format!("another sink writes {}", path.display()));
-            return Err(error
-                .help("give one sink both, with `input = [...]`")
-                .in_step(index, step));
-        }
-        outputs.push(path);
-    }
-    let mut reads_stdin = false;
-    for (index, step) in steps {
-        let Operation::Source(source) = &step.operation else { continue };
-        let twice = source.traits().kind == "stdin" && std::mem::replace(&mut reads_stdin, true);
-        let checked = if twice {
-            Err(("source", "another step reads stdin".into()))
-        } else {
-            source.check(&outputs)
-        };
-        checked.map_err(|(key, why)| GraphError::new(key, why).in_step(index, step))?;
-    }
-    Ok(())
-}
-
-/// A step that nothing reads is legal, and most often a forgotten `input`.
-pub fn warn_of_dead_ends(steps: &[Transformation]) {
-    let is_read =
-        |id: &str| steps.iter().flat_map(|step| &step.inputs).any(|input| input.step == id);
-    for step in steps
-        .iter()
-        .filter(|step| !matches!(step.operation, Operation::Sink(_)) && !is_read(&step.id))
-    {
-        tracing::warn!("nothing reads step `{}`, so its records are dropped", step.id);
-    }
-}
-
-/// Opens each step's functions once, which is the only way to check their config.
-pub fn open_functions(pipeline: &Pipeline) -> Checked {
-    let open_step = |step: &Transformation| -> Checked {
-        let mut names = Vec::new();
-        match &step.operation {
-            Operation::FlatMap(name) => names.push(name.clone()),
-            Operation::Keyed { key_by, function, .. } => {
-                if !matches!(function, KeyedFunction::Builtin(..)) {
-                    names.push(step.operation.name());
-                }
-                if let KeyBy::Function(name) = key_by {
-                    names.push(name.clone());
-                }
+impl Graphs {
+    /// A step that nothing reads is legal, and most often a forgotten `input`.
+    pub(crate) fn warn_of_dead_ends(&self) {
+        let steps = &self.plan.steps;
+        for step in steps.iter().filter(|step| !matches!(step.operation, Operation::Sink(_))) {
+            if !steps.iter().flat_map(|step| &step.inputs).any(|input| input.step == step.id) {
+                tracing::warn!("nothing reads step `{}`, so its records are dropped", step.id);
             }
-            Operation::Source(_) | Operation::Sink(_) => {}
         }
-        if names.is_empty() && !step.config.is_empty() {
-            return Err(GraphError::new(
-                "config",
-                "`config` is for a module's function, and it calls none",
-            ));
+    }
+
+    /// Opens each step's functions once, which is the only way to check their config.
+    pub(crate) fn open_functions(&self) -> Checked {
+        let open_all = || {
+            for (index, step) in self.plan.steps.iter().enumerate() {
+                self.open_step(index)
+                    .map_err(|why| PlanError::new("config", why).in_step(index, step))?;
+            }
+            Ok(())
+        };
+        Limits::with_thread_stack(open_all)
+            .map_err(|error| PlanError::new("step", format!("cannot start a thread: {error}")))?
+    }
+
+    fn open_step(&self, index: usize) -> Result<(), String> {
+        let step = &self.plan.steps[index];
+        let nodes = self.stream.nodes.iter().filter(|node| node.step == index);
+        let mut functions: Vec<_> = nodes
+            .filter_map(|node| node.kind.function())
+            .rev()
+            .map(|it| (&it.module, &it.info.name))
+            .collect();
+        functions.dedup();
+        if functions.is_empty() && !step.config.is_empty() {
+            return Err("`config` is for a module's function, and it calls none".into());
         }
-        for (module, function) in names.iter().filter_map(|name| name.rsplit_once('.')) {
-            let setup = pipeline.setup(step, function, Arc::new(|_, _| ()));
-            Function::open(&pipeline.modules[module], setup).map_err(|fault| {
-                GraphError::new("config", format!("`{module}.{function}` did not open: {fault}"))
-            })?;
+        for (module, function) in functions {
+            let setup = self.plan.setup(step, function, Arc::new(|_, _| ()));
+            Function::open(&self.modules[module], setup)
+                .map_err(|fault| format!("`{module}.{function}` did not open: {fault}"))?;
         }
         Ok(())
-    };
-    let mut steps = pipeline.transformations.iter().enumerate();
-    Limits::with_thread_stack(|| {
-        steps.try_for_each(|(i, step)| open_step(step).map_err(|e| e.in_step(i, step)))
-    })
-    .map_err(|error| GraphError::new("step", format!("cannot start a thread: {error}")))?
+    }
 }

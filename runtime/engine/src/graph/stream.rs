@@ -1,14 +1,12 @@
 //! The second layer: operators and the edges between them. A step may need several operators.
 
-use std::sync::{Arc, OnceLock};
-
+use serde::{Deserialize, Serialize};
 use wasmill_abi::ValueType;
 
-use super::{Builtin, EventTime, FunctionRef, KeyBy, Partitioner, Shape, Window};
-use crate::connector::{Sink, Source};
+use crate::plan::{Builtin, EventTime, KeyBy, Partitioner, Shape, SinkSpec, SourceSpec, Window};
 
 /// One output of an operator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Output {
     /// Its results.
     Main,
@@ -32,11 +30,20 @@ impl Output {
     }
 }
 
+/// A function that is known to exist.
+#[derive(Clone, Debug)]
+pub struct FunctionRef {
+    /// The module's name in the job.
+    pub module: String,
+    /// Its entry in the module's manifest.
+    pub info: wasmill_abi::FunctionInfo,
+}
+
 /// What an operator is.
 #[derive(Clone)]
 pub enum NodeKind {
     /// A source.
-    Source(Arc<dyn Source>),
+    Source(SourceSpec),
     /// A `flat_map` function.
     FlatMap(FunctionRef),
     /// A key that the host finds.
@@ -61,7 +68,7 @@ pub enum NodeKind {
         hold: bool,
     },
     /// A sink.
-    Sink(Arc<dyn Sink>),
+    Sink(SinkSpec),
 }
 
 impl NodeKind {
@@ -86,6 +93,9 @@ impl NodeKind {
 pub struct StreamNode {
     /// The index of its step.
     pub step: usize,
+    /// What checkpoints and Flink know it by. It is its name, numbered from `:2` on if several
+    /// operators have that, and so does not change when other steps do.
+    pub id: String,
     /// The step's id, and for a helper of the step its role.
     pub name: String,
     /// What it is.
@@ -119,7 +129,7 @@ impl StreamNode {
             _ if matches!(self.window, Some(Window { shape: Shape::Count(_), .. })) => true,
             NodeKind::Process(_) => true,
             NodeKind::Fold(function) => !function.info.associative,
-            NodeKind::EventTime { hold, .. } => !hold,
+            NodeKind::EventTime { settings, hold } => !hold || settings.has_repeated_hours(),
             _ => false,
         }
     }
@@ -149,8 +159,6 @@ pub struct StreamGraph {
     pub nodes: Vec<StreamNode>,
     /// The streams between them.
     pub edges: Vec<StreamEdge>,
-    /// For each step, the decimal mark that its built-in function has settled on.
-    pub(crate) marks: Vec<Arc<OnceLock<char>>>,
 }
 
 impl StreamGraph {
@@ -178,13 +186,30 @@ impl StreamGraph {
         zones.next().filter(|first| zones.all(|zone| zone == *first))
     }
 
+    /// Whether `wanted` accepts any source whose records can reach `node`.
+    pub(crate) fn any_source_before(
+        &self,
+        node: usize,
+        wanted: impl Fn(&SourceSpec) -> bool,
+    ) -> bool {
+        self.nodes.iter().enumerate().any(|(from, other)| {
+            matches!(&other.kind, NodeKind::Source(source) if wanted(source))
+                && self.downstream(from).any(|to| to == node)
+        })
+    }
+
     /// Whether `wanted` accepts any node that the records of `node` can reach.
     pub(crate) fn any_downstream(&self, node: usize, wanted: impl Fn(&StreamNode) -> bool) -> bool {
+        self.downstream(node).any(|to| wanted(&self.nodes[to]))
+    }
+
+    /// The nodes that the records of `node` can reach, in order.
+    pub(crate) fn downstream(&self, node: usize) -> impl Iterator<Item = usize> {
         let mut reached = vec![false; self.nodes.len()];
         // Edges are in the order of their consumers, so one pass reaches everything.
         for edge in &self.edges {
             reached[edge.to] |= edge.from == node || reached[edge.from];
         }
-        self.nodes.iter().zip(reached).any(|(node, reached)| reached && wanted(node))
+        (0..reached.len()).filter(move |to| reached[*to])
     }
 }

@@ -14,8 +14,8 @@ use crate::graph::NodeKind;
 use crate::operator::call_alone;
 use crate::value::{as_text, eight_bytes};
 
-const MOST_KEYS: usize = 4;
-const MOST_VALUES: usize = 6;
+const MAX_KEYS: usize = 4;
+const MAX_VALUES: usize = 6;
 /// Sums of floats round differently in each order, and nobody means that by the claim.
 const ROUNDING: f64 = 1e-9;
 
@@ -50,9 +50,9 @@ fn samples(folded: &[u8]) -> Vec<Vec<Frame<'_>>> {
     }
     let mut lists: Vec<_> = by_key.into_values().collect();
     lists.sort_by_key(|list| std::cmp::Reverse(list.len()));
-    lists.truncate(MOST_KEYS);
+    lists.truncate(MAX_KEYS);
     for list in &mut lists {
-        list.truncate(MOST_VALUES);
+        list.truncate(MAX_VALUES);
         let missing = 3_usize.saturating_sub(list.len());
         let last_first: Vec<_> = records(folded).collect();
         list.extend(last_first.into_iter().rev().cycle().take(missing));

@@ -4,40 +4,43 @@
 //! left out is the rest of the job, and the tasks and buffers between the steps.
 
 mod algebra;
-mod port;
+mod replay;
+mod source;
 mod stage;
-mod stand_in;
 mod state;
+mod stream;
 
 use std::sync::Arc;
 
 pub use algebra::is_same_json;
-pub use port::Port;
+pub use replay::ReplayOutcome;
+pub use source::read_source;
 use stage::Stage;
-pub use stand_in::{StandIn, read_source};
+pub use stream::TestStream;
 use wasmill_abi::{Clock, Frame, Frames};
 use wasmill_sandbox::{Conditions, Simulation};
 
 use crate::element::StreamElement;
 use crate::fault::{Origins, RecordFault};
-use crate::graph::{Graphs, NodeKind, Output, Pipeline};
+use crate::graph::{Graphs, NodeKind, Output};
 use crate::job::{Replacement, Version};
 use crate::operator::Signal;
+use crate::plan::{Modules, Operation, Plan};
 use crate::time::{MAX_TIME, Time};
 use crate::{Error, Result};
 
 /// How often the clock may stop for timers on its way to a new time.
-const MOST_STOPS: usize = 500_000;
+const MAX_STOPS: usize = 500_000;
 /// Windows fire rightly however far it jumps, so after this many it stops for timers alone.
-const MOST_WINDOW_STOPS: usize = 10_000;
+const MAX_WINDOW_STOPS: usize = 10_000;
 
 /// Steps of a job under test.
 pub struct Harness {
     version: Version,
     /// In the order of the graph, so that each comes after those that it reads.
     stages: Vec<Stage>,
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
+    inputs: Vec<TestStream>,
+    outputs: Vec<TestStream>,
     faults: Vec<RecordFault>,
     clock: Arc<Simulation>,
     origins: Origins,
@@ -46,14 +49,30 @@ pub struct Harness {
 
 impl Harness {
     /// Opens the steps with these ids. Their modules run under `conditions`, and so share the
-    /// harness's clock if those have a simulation. A source among them is not read: it gives what is fed in its place.
-    pub fn new(mut pipeline: Pipeline, ids: &[&str], conditions: Conditions) -> Result<Self> {
+    /// harness's clock if those have a simulation. A source among them is not read: it gives what
+    /// is fed in its place.
+    pub fn new(
+        mut plan: Plan,
+        modules: &Modules,
+        ids: &[&str],
+        conditions: Conditions,
+    ) -> Result<Self> {
         let clock = conditions.simulation.clone().unwrap_or_default();
-        pipeline.modules.values_mut().for_each(|module| *module = module.under(conditions.clone()));
-        pipeline.replays = None;
-        pipeline.transformations.iter_mut().for_each(|step| step.combine = Some(false));
-        let graphs = Arc::new(Graphs::translate(pipeline)?);
-        let (steps, stream) = (&graphs.pipeline.transformations, &graphs.stream);
+        let modules = modules.iter().map(|(name, it)| (name.clone(), it.under(conditions.clone())));
+        plan.replays = None;
+        for step in &mut plan.steps {
+            step.combine = Some(false);
+            if let Some(event_time) = &mut step.event_time {
+                event_time.is_tested = true;
+            }
+            // A test can read every `late`.
+            if let Operation::Keyed { window: Some(window), .. } = &mut step.operation {
+                window.allows_late = true;
+            }
+        }
+        let version = Version::new(Graphs::translate(plan, modules.collect())?);
+        let graphs = version.graphs.clone();
+        let (steps, stream) = (&graphs.plan.steps, &graphs.stream);
         let known = || steps.iter().map(|step| step.id.as_str());
         if let Some(id) = ids.iter().find(|id| !known().any(|known| known == **id)) {
             return Err(Error::unknown("step", id, known()));
@@ -63,9 +82,9 @@ impl Harness {
             is_chosen(node) && !matches!(stream.nodes[node].kind, NodeKind::Source(_))
         };
 
-        let mut inputs: Vec<Port> = Vec::new();
+        let mut inputs: Vec<TestStream> = Vec::new();
         for edge in stream.edges.iter().filter(|edge| is_run(edge.to) && !is_run(edge.from)) {
-            let port = Port::new(&graphs, edge.from, edge.output, edge.value_type);
+            let port = TestStream::new(&graphs, edge.from, edge.output, edge.value_type);
             if inputs.iter().all(|input| (input.node, input.output) != (port.node, port.output)) {
                 inputs.push(port);
             }
@@ -73,12 +92,12 @@ impl Harness {
         let (origins, mut stages, mut outputs) = (Origins::default(), Vec::new(), Vec::new());
         for node in (0..stream.nodes.len()).filter(|node| is_run(*node)) {
             stages.push(Stage::open(&graphs, node, &origins)?);
-            outputs.extend(Port::outputs(&graphs, node));
+            outputs.extend(TestStream::outputs(&graphs, node));
         }
         if inputs.is_empty() {
             return Err(Error::Invalid("there is nothing to test in a source alone".into()));
         }
-        let (version, faults) = (Version { graphs, swapped: Vec::new() }, Vec::new());
+        let faults = Vec::new();
         Ok(Harness { version, stages, inputs, outputs, faults, clock, origins, ended: false })
     }
 
@@ -88,7 +107,7 @@ impl Harness {
     }
 
     /// The streams that the steps read from outside. There is at least one.
-    pub fn inputs(&self) -> &[Port] {
+    pub fn inputs(&self) -> &[TestStream] {
         &self.inputs
     }
 
@@ -105,10 +124,10 @@ impl Harness {
     }
 
     /// The output `ID`, `ID.NAME`, or `NAME` of the last step. By default, that step's main one.
-    pub fn output(&mut self, name: Option<&str>) -> Result<&mut Port> {
+    pub fn output(&mut self, name: Option<&str>) -> Result<&mut TestStream> {
         let graphs = &self.version.graphs;
         let node = self.stages.last().map_or(0, |stage| stage.node);
-        let last = &graphs.pipeline.transformations[graphs.stream.nodes[node].step].id;
+        let last = &graphs.plan.steps[graphs.stream.nodes[node].step].id;
         let name = name.unwrap_or(last);
         let names = || self.outputs.iter().map(|output| output.name.as_str());
         let find = |name: &str| names().position(|output| output == name);
@@ -132,7 +151,7 @@ impl Harness {
         if self.ended {
             return Err(Error::Invalid("the input has ended, and takes nothing more".into()));
         }
-        let Port { node, output, .. } = self.inputs[input];
+        let TestStream { node, output, .. } = self.inputs[input];
         for stage in &mut self.stages {
             stage.receive(frames, |edge| (edge.from, edge.output) == (node, output));
         }
@@ -170,7 +189,7 @@ impl Harness {
             let output =
                 |output| self.outputs.iter().find(|o| (o.node, o.output) == (stage.node, output));
             let late = output(Output::Late);
-            let time = match (window.clock, late.and_then(Port::watermark)) {
+            let time = match (window.clock, late.and_then(TestStream::watermark)) {
                 (Some(Clock::Processing), _) => format!("the clock is at {}, ", self.clock.now()),
                 (Some(Clock::Event), Some(watermark)) => {
                     format!("the watermark is at {watermark}, ")
@@ -178,7 +197,7 @@ impl Harness {
                 (Some(Clock::Event), None) => "there is no watermark yet, ".into(),
                 (None, _) => String::new(),
             };
-            let open = stage.operator.keyed().map_or(0, |keyed| keyed.entries());
+            let open = stage.driver.operator.keyed().map_or(0, |keyed| keyed.entries());
             let late = late.map_or(0, |late| records(&late.records).count());
             lines.push(format!(
                 "step `{}` ({window}): {time}open windows: {open}, late records: {late}",
@@ -203,14 +222,14 @@ impl Harness {
             return Err(Error::Invalid("the clock cannot go beyond the year 9999".into()));
         }
         for stop in 0.. {
-            if stop == MOST_STOPS {
-                let why = format!("timers fire more than {MOST_STOPS} times on the way to {to}");
+            if stop == MAX_STOPS {
+                let why = format!("timers fire more than {MAX_STOPS} times on the way to {to}");
                 return Err(Error::Invalid(why + "; set the clock before the first record"));
             }
             let has_timers = |stage: &&Stage| matches!(self.kind(stage), NodeKind::Process(_));
             let stages =
-                self.stages.iter().filter(|stage| stop < MOST_WINDOW_STOPS || has_timers(stage));
-            let next = stages.filter_map(|stage| stage.operator.wakeup()).min();
+                self.stages.iter().filter(|stage| stop < MAX_WINDOW_STOPS || has_timers(stage));
+            let next = stages.filter_map(|stage| stage.driver.operator.wakeup()).min();
             let Some(next) = next.filter(|next| *next < to && !self.ended) else { break };
             self.clock.set(next.max(self.now()));
             self.run(Signal::Clock)?;
@@ -230,12 +249,12 @@ impl Harness {
         let swapped = self.version.record(name, &replacement)?;
         let next = self.version.apply(&replacement.module, swapped).map_err(refused)?;
         self.version.check_fit(&next).map_err(refused)?;
-        let mut successors = Vec::new();
+        let mut pendings = Vec::new();
         for stage in self.stages.iter_mut().filter(|stage| stage.calls(&next.graphs, name)) {
-            successors.push((stage.successor(&next.graphs).map_err(refused)?, stage));
+            pendings.push((stage.pending(&next.graphs).map_err(refused)?, stage));
         }
-        for (mut successor, stage) in successors {
-            successor.exchange(&mut stage.operator);
+        for (mut pending, stage) in pendings {
+            pending.exchange(&mut stage.driver.operator);
         }
         self.version = next;
         Ok(())

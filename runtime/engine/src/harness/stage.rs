@@ -5,21 +5,18 @@ use std::sync::Arc;
 use super::records;
 use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output, StreamEdge};
-use crate::operator::{BuildContext, Context, Flow, Operator, Signal, build};
-use crate::task::{Successor, merge_channel};
+use crate::operator::{BuildContext, Context, Driver, Operator, Signal, build};
+use crate::task::{PendingOperator, merge_channel};
 use crate::time::Time;
 use crate::time::valve::StatusWatermarkValve;
 use crate::{Error, Result};
 
-/// How often an operator may pause in one signal. Timers that set timers can go on without end.
-const MOST_TURNS: usize = 200_000;
 /// How much of an associative function's input is kept for trying it in other ways.
-const MOST_KEPT: usize = 1 << 20;
+const MAX_KEPT: usize = 1 << 20;
 
 pub struct Stage {
     pub node: usize,
-    pub operator: Box<dyn Operator>,
-    pub cx: Context,
+    pub driver: Driver,
     edges: Vec<StreamEdge>,
     valve: StatusWatermarkValve,
     pending: Vec<u8>,
@@ -41,8 +38,7 @@ impl Stage {
         cx.kept_faults = Some(Vec::new());
         Ok(Stage {
             node,
-            operator,
-            cx,
+            driver: Driver { operator, cx },
             valve: StatusWatermarkValve::new(edges.len()),
             edges,
             pending: Vec::new(),
@@ -53,9 +49,9 @@ impl Stage {
 
     /// Discards the operator and all that it knows, as a crash does.
     pub fn reopen(&mut self, graphs: &Graphs) -> Result {
-        self.operator = open(graphs, self.node)?;
+        self.driver.operator = open(graphs, self.node)?;
         self.valve = StatusWatermarkValve::new(self.edges.len());
-        self.cx.forget_watermark();
+        self.driver.cx.forget_watermark();
         Ok(())
     }
 
@@ -64,16 +60,17 @@ impl Stage {
     }
 
     /// The operator that `graphs` has in this one's place, ready to take over.
-    pub fn successor(&mut self, graphs: &Graphs) -> Result<Successor, String> {
+    pub fn pending(&mut self, graphs: &Graphs) -> Result<PendingOperator, String> {
         let operator = open(graphs, self.node).map_err(|error| error.to_string())?;
-        let mut successor = Successor::new(self.node, operator);
-        successor.prepare(&mut *self.operator, &self.cx).map(|()| successor)
+        let mut pending = PendingOperator::new(self.node, operator);
+        pending.prepare(&mut self.driver).map(|()| pending)
     }
 
     /// Queues `frames` on each of its edges that `carries` them.
     pub fn receive(&mut self, frames: &[u8], carries: impl Fn(&StreamEdge) -> bool) {
         for (channel, edge) in self.edges.iter().enumerate().filter(|(_, edge)| carries(edge)) {
-            let mark = if self.operator.function().is_some() { edge.input_index as u32 } else { 0 };
+            let mark =
+                if self.driver.operator.function().is_some() { edge.input_index as u32 } else { 0 };
             merge_channel(&mut self.valve, channel, mark, frames, &mut self.pending);
         }
     }
@@ -85,39 +82,25 @@ impl Stage {
         time: Time,
         mut emit: impl FnMut(usize, &[u8]),
     ) -> Result<Vec<RecordFault>> {
-        let Stage { operator, cx, .. } = self;
         let input = std::mem::take(&mut self.pending);
-        if let Some(kept) = self.folded.as_mut().filter(|kept| kept.len() < MOST_KEPT) {
+        if let Some(kept) = self.folded.as_mut().filter(|kept| kept.len() < MAX_KEPT) {
             records(&input).for_each(|record| kept.extend_from_slice(record.bytes()));
         }
-        cx.time = time;
-        let (mut rest, mut turns) = (&input[..], 0);
-        loop {
-            let done = if rest.is_empty() {
-                self.imposed.take().into_iter().for_each(|watermark| cx.watermark(watermark));
-                operator.signal(signal, cx)? == Flow::Done
-            } else {
-                let taken = operator.process(rest, cx)?;
-                (rest, turns) = (&rest[taken..], if taken > 0 { 0 } else { turns });
-                false
-            };
+        let mut drain = |cx: &mut Context| -> Result {
             cx.drain(|port, frames| emit(port, frames));
-            turns += 1;
-            if done {
-                break;
-            } else if turns > MOST_TURNS {
-                let step = cx.step();
-                return Err(Error::Refused(format!(
-                    "step `{step}` does not come to rest: its timers keep setting others that are due"
-                )));
-            }
+            Ok(())
+        };
+        self.driver.process_all(&input, time, &mut drain)?;
+        if let Some(watermark) = self.imposed.take() {
+            self.driver.cx.watermark(watermark);
         }
-        Ok(cx.kept_faults.replace(Vec::new()).unwrap_or_default())
+        self.driver.signal_all(signal, time, &mut drain)?;
+        Ok(self.driver.cx.kept_faults.replace(Vec::new()).unwrap_or_default())
     }
 }
 
 pub fn context(graphs: &Graphs, node: usize) -> BuildContext<'_> {
-    BuildContext { pipeline: &graphs.pipeline, stream: &graphs.stream, node, subtask: 0 }
+    BuildContext { graphs, node, subtask: 0 }
 }
 
 fn open(graphs: &Graphs, node: usize) -> Result<Box<dyn Operator>> {

@@ -3,11 +3,12 @@
 use wasmill_abi::{Frames, Parts, Tag, ValueType, attr};
 
 use super::{Harness, Stage};
+use crate::checkpoint::Checkpoint;
 use crate::checkpoint::restore::{assign, describe, restore_keyed};
-use crate::checkpoint::{Checkpoint, Chunk};
-use crate::graph::Shape;
-use crate::operator::Signal;
-use crate::state::COUNT_ATTR;
+use crate::graph::NodeKind;
+use crate::operator::{Signal, result_of};
+use crate::plan::Shape;
+use crate::state::{COUNT_ATTR, Chunk, entries_with_keys};
 use crate::{Error, Result};
 
 impl Harness {
@@ -15,11 +16,18 @@ impl Harness {
     pub fn snapshot(&mut self) -> Checkpoint {
         let graphs = &*self.version.graphs;
         let steps = self.stages.iter_mut().filter_map(|stage| {
-            let chunks = stage.operator.keyed()?.snapshot().into_chunks(|_| true);
+            let chunks = stage.driver.operator.keyed()?.snapshot().into_chunks(|_| true);
             Some(describe(graphs, stage.node, chunks))
         });
-        let job = graphs.pipeline.name.clone();
-        Checkpoint { id: 1, job, terminal: self.ended, steps: steps.collect(), modules: Vec::new() }
+        let job = graphs.plan.name.clone();
+        Checkpoint {
+            version: Checkpoint::VERSION,
+            id: 1,
+            job,
+            terminal: self.ended,
+            steps: steps.collect(),
+            modules: Vec::new(),
+        }
     }
 
     /// Replaces every operator with a new one that has its state from `checkpoint`.
@@ -29,7 +37,7 @@ impl Harness {
         for stage in &mut self.stages {
             stage.reopen(&self.version.graphs)?;
             if let Some(saved) = states[stage.node] {
-                restore_keyed(&mut *stage.operator, saved.chunks.iter(), saved.state_version)
+                restore_keyed(&mut *stage.driver.operator, saved.key_groups(), saved.state_version)
                     .map_err(refused)?;
             }
         }
@@ -68,12 +76,20 @@ impl Harness {
         Ok(node.kind.function().map(|function| function.info.state_version))
     }
 
-    /// A keyed step's `STATE` and `TIMER` frames, among others.
+    /// A keyed step's `STATE` and `TIMER` frames.
     pub fn entries(&mut self, id: Option<&str>) -> Result<Vec<u8>> {
         let index = self.keyed(id)?;
-        let snapshot = self.stages[index].operator.keyed().map(|keyed| keyed.snapshot());
+        let snapshot = self.stages[index].driver.operator.keyed().map(|keyed| keyed.snapshot());
         let chunks = snapshot.into_iter().flat_map(|snapshot| snapshot.into_chunks(|_| true));
-        Ok(chunks.flat_map(|chunk| chunk.bytes).collect())
+        let entries: Vec<u8> = chunks.flat_map(|chunk| chunk.bytes).collect();
+        let is_builtin = matches!(self.kind(&self.stages[index]), NodeKind::Builtin(..));
+        let mut shown = Vec::new();
+        for entry in entries_with_keys(&entries).filter(|entry| entry.key.is_some()) {
+            // To a test, the state of a built-in function is its result so far.
+            let value = if is_builtin { entry.value.and_then(result_of) } else { entry.value };
+            Parts { value, ..entry }.write(&mut shown);
+        }
+        Ok(shown)
     }
 
     /// Gives a keyed step `STATE` and `TIMER` frames. States of another `version` are migrated.
@@ -111,7 +127,7 @@ impl Harness {
             Parts { time, attrs: &attrs, ..entry.into() }.write(&mut bytes);
         }
         let chunk = Chunk { part: 0, bytes: bytes.into() };
-        restore_keyed(&mut *stage.operator, [&chunk].into_iter(), version)
+        restore_keyed(&mut *stage.driver.operator, [&chunk].into_iter(), version)
             .map_err(|why| Error::Refused(format!("step `{}`: {why}", node.name)))
     }
 }

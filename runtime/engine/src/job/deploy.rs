@@ -1,60 +1,69 @@
 //! Builds a task for each subtask of the execution graph.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Instant;
 
+use super::TaskExecutor;
 use super::wiring::Wiring;
-use super::workers::Lasting;
+use super::workers::RetainedConnectors;
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
-use crate::connector::{OpenContext, SinkWriter};
-use crate::exchange::{self, Barrier, InputGate, RecordWriter, UnionInputGate};
+use crate::checkpoint::shared::SharedState;
+use crate::clock::Clock;
+use crate::connector::{Connector, Connectors, Discard, OpenContext, SinkWriter};
+use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
+use crate::fields::{ColumnCheck, FieldCheck, FieldSampler};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
-use crate::operator::{BuildContext, build};
+use crate::operator::{BuildContext, Driver, build};
 use crate::replay::Recorder;
 use crate::state::owner;
 use crate::task::{
-    Body, Link, Mail, NetworkInput, OperatorChain, RateLimit, Report, SourceInput, StreamTask,
+    Body, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput, StreamTask,
     StreamTaskInput, Task, TaskMailbox,
 };
+use crate::value::key::KeyAliases;
 use crate::{Error, Result};
 
-/// A task, as the coordinator and the workers know it.
-#[derive(Clone)]
-pub struct TaskHandle {
-    /// `None` for a task of another process.
-    mailbox: Option<Arc<TaskMailbox<Mail>>>,
-    pub is_source: bool,
-}
-
-/// A process, and its part in a job.
-pub struct Site<'a> {
+/// What the tasks of one attempt are built from.
+pub struct DeploymentSpec<'a> {
+    /// The job.
     pub graphs: &'a Graphs,
-    pub metrics: &'a Metrics,
-    pub origins: &'a Origins,
-    /// The process of each subtask, and this one's number.
-    pub places: &'a [usize],
-    pub here: usize,
-    /// Takes the reports of each task.
+    /// The restored state of each stream node.
+    pub(super) states: &'a [Option<&'a StepState>],
+    /// The barrier that the sources begin with.
+    pub(super) first: Barrier,
+    /// Whether the restored job's input is over, so that the sources read nothing.
+    pub(super) ended: bool,
+    /// A worker has none.
+    pub(super) connectors: &'a Connectors,
+    /// Where to keep the sources that cannot replay and the sinks that cannot take output back.
+    pub(super) retained: Option<&'a mut RetainedConnectors>,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) origins: Origins,
+    pub(super) clock: Arc<dyn Clock>,
+    /// Takes the reports of the task with this index.
     pub report: Arc<dyn Fn(usize, Report) + Send + Sync>,
+    /// Takes the reason why a worker is lost.
+    pub report_loss: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 /// The tasks of one process, which are ready and have done nothing yet.
 pub struct Deployment {
-    /// One for each subtask of the job.
-    pub handles: Vec<TaskHandle>,
+    /// The gateway to them.
+    pub executor: TaskExecutor,
+    /// Each with its index in the execution graph.
+    pub tasks: Vec<(usize, Task)>,
     /// The channels to other processes, by their numbers.
-    pub links: BTreeMap<usize, exchange::Link>,
-    tasks: Vec<(String, Arc<TaskMailbox<Mail>>, StreamTask)>,
+    pub(super) links: BTreeMap<usize, exchange::Link>,
 }
 
 /// For each stream node, what its subtasks are given, last first.
 #[derive(Default)]
-struct Connectors {
+struct OpenConnectors {
     sources: Vec<Vec<SourceInput>>,
     sinks: Vec<Vec<Box<dyn SinkWriter>>>,
 }
@@ -64,123 +73,159 @@ struct Builder<'a> {
     metrics: &'a Metrics,
     origins: &'a Origins,
     states: &'a [Option<&'a StepState>],
+    clock: &'a Arc<dyn Clock>,
+    /// For each keyed step, by its index, its shared state and the aliases in that.
+    shared: BTreeMap<usize, (Arc<SharedState>, Arc<KeyAliases>)>,
     recorder: Option<Arc<Recorder>>,
-    connectors: Connectors,
-}
-
-impl TaskHandle {
-    pub fn is_local(&self) -> bool {
-        self.mailbox.is_some()
-    }
-
-    /// A task that has ended takes no mail, and needs none. One in another process gets it there.
-    pub fn put(&self, mail: Mail) {
-        self.mailbox.as_ref().map(|mailbox| mailbox.put(mail));
-    }
-
-    pub fn cancel(&self) {
-        self.mailbox.as_ref().map(|mailbox| mailbox.put_first(Mail::Cancel));
-    }
+    connectors: OpenConnectors,
+    budget: BufferBudget,
 }
 
 impl Deployment {
-    /// With `ended`, the restored job's input is over, and the sources read nothing. With
-    /// `lasting`, the sources that cannot replay and the sinks that cannot take back are kept there.
-    pub fn new(
-        site: &Site<'_>,
-        states: &[Option<&StepState>],
-        first: Barrier,
-        ended: bool,
-        lasting: Option<&mut Lasting>,
-    ) -> Result<Self> {
-        let &Site { graphs, metrics, origins, places, here, .. } = site;
-        let (recorder, connectors) = (Recorder::new(&graphs.pipeline), Connectors::default());
-        let mut builder = Builder { graphs, metrics, origins, states, recorder, connectors };
-        builder.open_connectors(ended, lasting)?;
+    /// Builds the tasks whose place is `here`. `places` has the process of each task of the job.
+    pub fn new(spec: DeploymentSpec<'_>, places: &[usize], here: usize) -> Result<Self> {
+        let graphs = spec.graphs;
+        let mut builder = Builder {
+            graphs,
+            metrics: &spec.metrics,
+            origins: &spec.origins,
+            states: spec.states,
+            clock: &spec.clock,
+            shared: BTreeMap::new(),
+            recorder: Recorder::new(&graphs.plan),
+            connectors: OpenConnectors::default(),
+            budget: BufferBudget::default(),
+        };
+        builder.restore_shared()?;
+        builder.open_connectors(spec.connectors, spec.ended, spec.retained)?;
 
         let mailboxes: Vec<_> =
             places.iter().map(|place| (*place == here).then(TaskMailbox::new)).collect();
         let wakers: Vec<_> =
             mailboxes.iter().map(|mailbox| mailbox.clone().map(Waker::from)).collect();
-        let Wiring { gates, writers, links } = Wiring::new(graphs, places, &wakers);
-        let (mut handles, mut tasks) = (Vec::new(), Vec::new());
-        for (task, ((mailbox, gates), writers)) in
+        let Wiring { gates, writers, links } =
+            Wiring::new(graphs, places, &wakers, &builder.budget);
+        let mut deployment =
+            Deployment { executor: TaskExecutor::default(), tasks: Vec::new(), links };
+        for (index, ((mailbox, gates), writers)) in
             mailboxes.into_iter().zip(gates).zip(writers).enumerate()
         {
-            let subtask = &graphs.execution.subtasks[task];
-            handles
-                .push(TaskHandle { mailbox: mailbox.clone(), is_source: subtask.gates.is_empty() });
             let Some(mailbox) = mailbox else { continue };
+            let subtask = &graphs.execution.subtasks[index];
             let input = builder.input(graphs.job.vertices[subtask.vertex].nodes[0], subtask, gates);
-            let (chain, to) = (builder.chain(subtask, writers)?, site.report.clone());
-            let report = Arc::new(move |report| to(task, report));
-            let stream_task = StreamTask::new(input, chain, mailbox.clone().into(), first, report);
-            tasks.push((graphs.task_name(task), mailbox, stream_task));
+            let (chain, to) = (builder.chain(subtask, writers)?, spec.report.clone());
+            let report = Arc::new(move |report| to(index, report));
+            let task = StreamTask::new(input, chain, mailbox.clone().into(), spec.first, report);
+            deployment.executor.tasks.insert(index, (mailbox.clone(), subtask.gates.is_empty()));
+            deployment.tasks.push((index, Task::new(graphs.task_name(index), mailbox, task)));
         }
-        Ok(Deployment { handles, links, tasks })
+        Ok(deployment)
     }
 
-    pub fn spawn(self) -> Result<Vec<TaskHandle>> {
-        let mut tasks = self.tasks.into_iter();
-        let spawned = tasks.try_for_each(|(name, mailbox, task)| Task::spawn(name, mailbox, task));
-        spawned.inspect_err(|_| self.handles.iter().for_each(TaskHandle::cancel))?;
-        Ok(self.handles)
+    /// Gives each task a thread. After an error, those that have one must be cancelled.
+    pub(super) fn spawn(self) -> Result {
+        self.tasks.into_iter().try_for_each(|(_, task)| task.spawn())
     }
 }
 
 impl Builder<'_> {
+    fn restore_shared(&mut self) -> Result {
+        let nodes = self.graphs.stream.nodes.iter().zip(self.states);
+        for (node, saved) in nodes.filter(|(node, _)| node.kind.is_keyed()) {
+            let shared = SharedState::restore(*saved).map_err(|error| {
+                Error::Refused(format!("cannot restore step `{}`: {error}", node.name))
+            })?;
+            let aliases = KeyAliases::new(&shared.v1_keys);
+            self.shared.insert(node.step, (Arc::new(shared), Arc::new(aliases)));
+        }
+        Ok(())
+    }
+
+    /// The shared state of `node`, if it is keyed.
+    fn shared(&self, node: usize) -> Option<&Arc<SharedState>> {
+        let node = &self.graphs.stream.nodes[node];
+        self.shared.get(&node.step).filter(|_| node.kind.is_keyed()).map(|(shared, _)| shared)
+    }
+
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
-    fn open_connectors(&mut self, ended: bool, mut lasting: Option<&mut Lasting>) -> Result {
-        let Graphs { pipeline, stream, .. } = self.graphs;
+    fn open_connectors(
+        &mut self,
+        connectors: &Connectors,
+        ended: bool,
+        mut retained: Option<&mut RetainedConnectors>,
+    ) -> Result {
+        let Graphs { plan, stream, .. } = self.graphs;
         let writes = |node: &StreamNode| {
-            if let NodeKind::Sink(sink) = &node.kind { sink.traits().writes } else { None }
+            if let NodeKind::Sink(sink) = &node.kind {
+                sink.file.clone().map(PathBuf::from)
+            } else {
+                None
+            }
         };
+        let now = self.clock.now();
         let outputs: Vec<_> = stream.nodes.iter().filter_map(writes).collect();
-        let context = |node: usize| OpenContext {
+        let context = |node: usize| {
+            OpenContext {
             step: &stream.nodes[node].name,
             parallelism: stream.nodes[node].parallelism,
-            max_record: pipeline.max_record,
-            checkpointing: pipeline.checkpoints.is_some(),
+            max_record: plan.max_record,
+            checkpointing: plan.checkpoints.is_some(),
             restored: self.states[node]
                 .iter()
                 .flat_map(|state| &state.chunks)
                 .map(|chunk| &*chunk.bytes)
                 .collect(),
+            resumed: self.states.iter().any(Option::is_some),
             ended,
             // A source that sets its own parallelism asks to be read in parallel.
-            ordered: pipeline.transformations[stream.nodes[node].step].parallelism.is_none()
+            ordered: plan.steps[stream.nodes[node].step].parallelism.is_none()
                 && stream.any_downstream(node, StreamNode::depends_on_order),
+            by_partition: stream.any_downstream(node, |to| {
+                matches!(&to.kind, NodeKind::EventTime { settings, .. } if settings.by_partition)
+            }),
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             outputs: &outputs,
             origins: self.origins,
+        }
         };
         for (index, node) in stream.nodes.iter().enumerate() {
-            let writers = if let NodeKind::Sink(sink) = &node.kind {
-                let (traits, open) = (sink.traits(), || sink.open(&context(index)));
-                match lasting.as_mut().filter(|_| traits.single && !traits.exactly_once) {
-                    Some(lasting) => lasting.sinks.writers(index, open)?,
-                    None => open()?,
+            let mut writers: Vec<Box<dyn SinkWriter>> = Vec::new();
+            match (&node.kind, connectors.get(&node.step)) {
+                (NodeKind::Sink(spec), _) if spec.discards => {
+                    writers.resize_with(node.parallelism, || Box::new(Discard))
                 }
-            } else {
-                Vec::new()
-            };
-            self.connectors.sinks.push(writers.into_iter().rev().collect());
+                (NodeKind::Sink(spec), Some(Connector::Sink(sink))) => {
+                    let open = || sink.open(&context(index));
+                    writers = match retained.as_mut().filter(|_| spec.single && !spec.exactly_once)
+                    {
+                        Some(retained) => retained.sinks.writers(index, open)?,
+                        None => open()?,
+                    };
+                }
+                _ => {}
+            }
+            writers.reverse();
+            self.connectors.sinks.push(writers);
         }
         for (index, node) in stream.nodes.iter().enumerate() {
             let mut inputs = Vec::new();
-            if let NodeKind::Source(source) = &node.kind {
-                let rate = source.traits().rate.map(RateLimit::new);
-                let markers = pipeline.latency_markers.map(|every| (every, Instant::now()));
+            if let (NodeKind::Source(spec), Some(Connector::Source(source))) =
+                (&node.kind, connectors.get(&node.step))
+            {
+                let rate = spec.rate.map(|rate| RateLimit::new(rate, now));
+                let markers = plan.latency_markers.map(|every| (every, now));
                 let open = || source.open(&context(index));
-                let readers = match lasting.as_mut().filter(|_| !source.traits().exactly_once) {
-                    Some(lasting) => lasting.sources.readers(index, open)?,
+                let readers = match retained.as_mut().filter(|_| !spec.replayable) {
+                    Some(retained) => retained.sources.readers(index, open)?,
                     None => open()?,
                 };
                 inputs.extend(readers.into_iter().rev().map(|reader| SourceInput {
                     reader,
                     rate: rate.clone(),
+                    budget: self.budget.clone(),
                     markers,
+                    columns: ColumnCheck::new(self.graphs, index),
                 }));
             }
             self.connectors.sources.push(inputs);
@@ -198,7 +243,15 @@ impl Builder<'_> {
         let edges = subtask.gates.iter().map(|gate| &stream.edges[gate.edge]);
         let edges =
             edges.map(|edge| (edge.value_type, if marks { edge.input_index as u32 } else { 0 }));
-        StreamTaskInput::Network(NetworkInput::new(UnionInputGate::new(gates), edges.collect()))
+        let gates = UnionInputGate::new(gates);
+        let channels = gates.channels();
+        let mut input = NetworkInput::new(gates, edges.collect());
+        if let Some(shared) = self.shared(head) {
+            let check = |earlier| FieldCheck::new(self.graphs, head, channels, earlier);
+            input.check = shared.sample.as_ref().and_then(check).map(Box::new);
+            input.shared = (subtask.index == 0).then(|| (head, shared.clone()));
+        }
+        StreamTaskInput::Network(input)
     }
 
     fn chain(
@@ -223,7 +276,11 @@ impl Builder<'_> {
             let (readers, metrics) = (readers.collect(), self.metrics[node][subtask.index].clone());
             links.push(Link { node, body: self.body(node, subtask.index)?, readers, metrics });
         }
+        let mut samplers = Vec::new();
         for (edge, writer) in writers {
+            let earlier = self.shared(stream.edges[edge].to).and_then(|it| it.sample.as_ref());
+            let sampler = earlier.and_then(|it| FieldSampler::new(stream, &stream.edges[edge], it));
+            samplers.extend(sampler.map(|sampler| (links.len(), sampler)));
             let node = stream.edges[edge].from;
             links.push(Link {
                 node,
@@ -232,11 +289,16 @@ impl Builder<'_> {
                 metrics: Arc::default(),
             });
         }
-        Ok(OperatorChain::new(links, subtask.index, vertex.parallelism))
+        let mut chain =
+            OperatorChain::new(links, subtask.index, vertex.parallelism, self.clock.clone());
+        for (link, sampler) in samplers {
+            chain.sample(link, sampler);
+        }
+        Ok(chain)
     }
 
     fn body(&mut self, index: usize, subtask: usize) -> Result<Body> {
-        let Graphs { pipeline, stream, .. } = self.graphs;
+        let stream = &self.graphs.stream;
         let node = &stream.nodes[index];
         if matches!(node.kind, NodeKind::Sink(_)) {
             let missing = || Error::Internal("a sink opened too few writers".into());
@@ -247,25 +309,46 @@ impl Builder<'_> {
         }
         let read: Vec<_> = stream.outputs(index).map(|(_, edge)| edge.output).collect();
         let (of, metrics) = (
-            BuildContext { pipeline, stream, node: index, subtask },
+            BuildContext { graphs: self.graphs, node: index, subtask },
             self.metrics[index][subtask].clone(),
         );
-        let cx = of.context(&read, self.origins, metrics, self.recorder.clone());
+        let mut cx = of.context(&read, self.origins, metrics, self.recorder.clone());
+        if let Some((_, aliases)) = self.shared.get(&node.step) {
+            cx.key_aliases = aliases.clone();
+        }
         let Some(mut operator) = build(of)? else {
             return Ok(Body::Source(cx));
         };
         if let Some(saved) = self.states[index] {
             let owned = saved
-                .chunks
-                .iter()
+                .key_groups()
                 .filter(|chunk| owner(chunk.part as usize, node.parallelism) == subtask);
             restore_keyed(&mut *operator, owned, saved.state_version)
-                .map_err(|why| Error::Refused(format!("cannot restore {}", cx.discreet(why))))?;
+                .map_err(|why| Error::Refused(format!("cannot restore {}", cx.redact(why))))?;
         }
-        let fed = stream.outputs(index).filter_map(|(_, edge)| self.states[edge.to]);
-        if matches!(node.kind, NodeKind::Combine(..)) {
-            fed.filter_map(StepState::watermark).for_each(|at| operator.assume_watermark(at));
+        if let Some(saved) = cx.key_sample_owner().and_then(|keyed| self.states[keyed])
+            && let Some(function) = operator.function()
+        {
+            let samples = saved.key_samples().skip(subtask).step_by(node.parallelism);
+            cx.restore_key_sample(samples, function).map_err(|why| {
+                Error::cannot_resume(
+                    format!("cannot restore {why}"),
+                    Some("change the function back"),
+                )
+            })?;
         }
-        Ok(Body::Operator(operator, cx))
+        let fed: Vec<_> = match node.kind {
+            NodeKind::Combine(..) => stream.outputs(index).map(|(_, edge)| edge.to).collect(),
+            NodeKind::EventTime { .. } => stream
+                .downstream(index)
+                .find(|to| stream.nodes[*to].kind.is_keyed())
+                .into_iter()
+                .collect(),
+            _ => Vec::new(),
+        };
+        for watermark in fed.into_iter().filter_map(|to| self.states[to]?.watermark()) {
+            operator.assume_watermark(watermark);
+        }
+        Ok(Body::Operator(Driver { operator, cx }))
     }
 }

@@ -1,31 +1,58 @@
 //! Starts a job's tasks, and steers them while they run.
 
+mod checkpointer;
+mod cluster;
+mod collect_status;
 mod control;
-mod coordinator;
 mod deploy;
-mod launch;
+mod gateway;
+mod pipeline;
 mod start;
-pub mod status;
-mod survey;
+mod summary;
+mod supervisor;
 mod swap;
+mod tap;
+mod version;
 mod wiring;
 mod workers;
 
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-pub use control::Control;
-pub use swap::Replacement;
-pub(crate) use swap::Version;
-use wasmill_sandbox::{Limits, Loader};
-pub(crate) use workers::blob;
-pub use workers::{Workers, serve_worker};
+pub use cluster::Cluster;
+use cluster::Threads;
+pub use control::{Control, PendingRequest};
+pub use deploy::{Deployment, DeploymentSpec};
+pub use gateway::{TaskExecutor, TaskGateway};
+pub use pipeline::{CheckedJob, Pipeline};
+pub use supervisor::Supervisor;
+pub use swap::{Change, PendingSwap};
+pub use version::Replacement;
+pub(crate) use version::Version;
+use wasmill_sandbox::{Limits, LoadError, Loader, Module};
 
-use crate::graph::Graphs;
-pub use crate::operator::Lens;
-pub use crate::task::Tap;
+pub use workers::{PARENT, Workers, place, serve_worker};
+
+use crate::checkpoint::{FileSystem, Storage};
+use crate::clock::{Clock, SystemClock};
+
+pub use crate::operator::TapTransform;
+pub use crate::task::{NodeOutputs, Report, RequestId, Tap, TapSender, Task, TaskCommand};
 use crate::{Error, Result};
+
+/// What a job needs of the machine, beside its connectors. A simulation brings its own.
+#[derive(Clone)]
+pub struct Environment {
+    /// The time.
+    pub clock: Arc<dyn Clock>,
+    /// Where checkpoints and savepoints go.
+    pub storage: Arc<dyn Storage>,
+    /// Loads a module that a restored job had swapped in.
+    pub load_module: Arc<LoadModule>,
+}
+
+type LoadModule = dyn Fn(Vec<u8>, Limits) -> Result<Module, LoadError> + Send + Sync;
 
 /// Where a job takes its state from.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +70,7 @@ pub enum Start {
 /// A job whose tasks are running.
 pub struct RunningJob {
     control: Control,
-    coordinator: JoinHandle<Result>,
+    supervisor: JoinHandle<Result>,
 }
 
 impl RunningJob {
@@ -51,21 +78,26 @@ impl RunningJob {
     /// refuses to start, no output and no checkpoint has been touched. `loader` loads the modules
     /// that a restored job had swapped in.
     pub fn start(
-        graphs: Graphs,
+        job: CheckedJob,
         start: &Start,
         loader: &Loader,
         workers: Option<Workers>,
     ) -> Result<Self> {
-        let graphs = if workers.is_some() { workers::separate(graphs) } else { graphs };
-        let (events, inbox) = mpsc::channel();
-        let control = Control::new(graphs, events);
+        let loader = loader.clone();
+        let environment = Environment {
+            clock: Arc::new(SystemClock),
+            storage: Arc::new(FileSystem),
+            load_module: Arc::new(move |wasm, limits| loader.load(wasm, limits)),
+        };
         let no_thread = || Error::io("cannot start a thread");
-        let coordinator =
-            Limits::with_thread_stack(|| start::start(&control, start, loader, workers))
-                .map_err(no_thread())??;
-        let thread = thread::Builder::new().name("coordinator".into());
-        let coordinator = thread.spawn(move || coordinator.run(inbox)).map_err(no_thread())?;
-        Ok(RunningJob { control, coordinator })
+        let begin = || Supervisor::start(job, start, environment, Box::new(Threads::new(workers)));
+        let supervisor = Limits::with_thread_stack(begin).map_err(no_thread())??;
+        let control = supervisor.control().clone();
+        // A restart opens functions on this thread.
+        let thread =
+            thread::Builder::new().name("supervisor".into()).stack_size(Limits::THREAD_STACK);
+        let supervisor = thread.spawn(move || supervisor.run()).map_err(no_thread())?;
+        Ok(RunningJob { control, supervisor })
     }
 
     /// The job's controls.
@@ -75,8 +107,8 @@ impl RunningJob {
 
     /// Waits for the job to end.
     pub fn wait(self) -> Result {
-        self.coordinator
+        self.supervisor
             .join()
-            .unwrap_or_else(|_| Err(Error::Internal("the coordinator panicked".into())))
+            .unwrap_or_else(|_| Err(Error::Internal("the supervisor panicked".into())))
     }
 }

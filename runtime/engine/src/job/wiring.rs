@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
-use crate::exchange::{InputGate, Link, RecordWriter, ResultPartition, ResultSubpartition};
-use crate::graph::{Channel, Graphs, Partitioner, Subtask};
+use crate::exchange::{
+    BufferBudget, InputGate, Link, RecordWriter, ResultPartition, ResultSubpartition,
+};
+use crate::graph::{Channel, Graphs, Subtask};
+use crate::plan::Partitioner;
 
 /// How many segments a producer has beside two for each consumer.
 const SPARE: usize = 8;
@@ -22,8 +25,13 @@ pub struct Wiring {
 
 impl Wiring {
     /// `places` has the process of each task, and `wakers` a waker for each task of this one.
-    pub fn new(graphs: &Graphs, places: &[usize], wakers: &[Option<Waker>]) -> Self {
-        let Graphs { pipeline, stream, execution, .. } = graphs;
+    pub fn new(
+        graphs: &Graphs,
+        places: &[usize],
+        wakers: &[Option<Waker>],
+        budget: &BufferBudget,
+    ) -> Self {
+        let Graphs { plan, stream, execution, .. } = graphs;
         let gates_of = |(subtask, waker): (&Subtask, &Option<Waker>)| {
             let gates = subtask.gates.iter();
             gates
@@ -59,8 +67,13 @@ impl Wiring {
                     && partition.subpartitions.iter().any(|to| places[to.subtask] != places[task]);
                 let spare = if is_cut { SPARE_FOR_CHAIN } else { SPARE };
                 let result = ResultPartition::new(subpartitions, spare, waker);
-                let writer =
-                    RecordWriter::new(result, partitioner, subtask.index, pipeline.buffer_timeout);
+                let writer = RecordWriter::new(
+                    result,
+                    budget.clone(),
+                    partitioner,
+                    subtask.index,
+                    plan.buffer_timeout,
+                );
                 own.push((partition.edge, writer));
             }
             writers.push(own);

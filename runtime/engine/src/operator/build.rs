@@ -8,18 +8,18 @@ use wasmill_sandbox::{Function, Logger};
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
 use super::fold::{
-    AlignedWindows, BuiltinFold, Combiner, Folder, Partial, Rolling, SessionOperator,
-    SessionWindows, StreamReduce, Timing, WindowOperator,
+    Aggregator, AlignedWindows, BuiltinFold, Combiner, OperandReader, Partial, Rolling,
+    SessionOperator, SessionWindows, StreamReduce, Timing, WindowOperator,
 };
 use super::guest::Inheritance;
 use super::key_by::{KeySelector, Rekey, Selection};
+use super::key_sample::KeySample;
 use super::process::KeyedProcessOperator;
 use super::{Context, Operator};
 use crate::fault::{Origins, Reporter};
-use crate::graph::{
-    Builtin, FunctionRef, KeyBy, NodeKind, Output, Pipeline, Shape, StreamGraph, StreamNode, Window,
-};
+use crate::graph::{FunctionRef, Graphs, NodeKind, Output, StreamNode};
 use crate::metrics::NodeMetrics;
+use crate::plan::{Builtin, Shape, Window};
 use crate::replay::Recorder;
 use crate::time::TimeZone;
 use crate::time::assigner::Assigner;
@@ -29,8 +29,7 @@ use crate::{Error, Result};
 /// One subtask of one node.
 #[derive(Clone, Copy)]
 pub struct BuildContext<'a> {
-    pub pipeline: &'a Pipeline,
-    pub stream: &'a StreamGraph,
+    pub graphs: &'a Graphs,
     pub node: usize,
     pub subtask: usize,
 }
@@ -44,50 +43,64 @@ impl BuildContext<'_> {
         metrics: Arc<NodeMetrics>,
         recorder: Option<Arc<Recorder>>,
     ) -> Context {
-        let node = &self.stream.nodes[self.node];
-        let (step, function) = (&self.pipeline.transformations[node.step], node.kind.function());
+        let node = &self.graphs.stream.nodes[self.node];
+        let (step, function) = (&self.graphs.plan.steps[node.step], node.kind.function());
         let reporter = Reporter {
             module: function.map(|function| function.module.clone()),
             function: function.map(|function| function.info.name.clone()),
             show_input: step.error_input,
+            variables: step.variables.clone(),
             ..Reporter::bare(&step.id, node.input_type, origins.clone())
         };
         let named = function.map_or(0, |function| function.info.outputs.len());
         let mut cx = Context::new(named, read, reporter, metrics);
         cx.recorder = recorder.filter(|_| step.error_input);
+        if matches!(node.kind, NodeKind::KeyFunction(_)) {
+            let is_owner = |other: &StreamNode| other.step == node.step && other.kind.is_keyed();
+            cx.key_sample = self.graphs.stream.nodes.iter().position(is_owner).map(KeySample::new);
+        }
         cx
     }
 
     pub fn open(&self, function: &FunctionRef) -> Result<Function> {
-        let step = &self.pipeline.transformations[self.stream.nodes[self.node].step];
+        let step = &self.graphs.plan.steps[self.graphs.stream.nodes[self.node].step];
         let logger = logger(format!("{}#{}", step.id, self.subtask));
-        let setup = self.pipeline.setup(step, &function.info.name, logger);
-        Function::open(&self.pipeline.modules[&function.module], setup)
+        let setup = self.graphs.plan.setup(step, &function.info.name, logger);
+        Function::open(&self.graphs.modules[&function.module], setup)
             .map_err(|fault| Error::Function { step: step.id.clone(), fault })
     }
 
     /// Positions would double the size of a word, so they do not go on to a fold or a sink.
     fn inheritance(&self) -> Inheritance {
-        let mut consumers =
-            self.stream.outputs(self.node).map(|(_, edge)| &self.stream.nodes[edge.to].kind);
+        let mut consumers = self
+            .graphs
+            .stream
+            .outputs(self.node)
+            .map(|(_, edge)| &self.graphs.stream.nodes[edge.to].kind);
         Inheritance::new(consumers.any(wants_positions))
     }
 
-    fn folder(&self, kind: &NodeKind) -> Result<Folder> {
+    fn aggregator(&self, kind: &NodeKind) -> Result<Aggregator> {
         Ok(match (kind, kind.function()) {
             (NodeKind::Builtin(builtin, field), _) => {
-                let (field, input) =
-                    (field.as_deref().map(Field::new), self.stream.nodes[self.node].input_type);
-                let mark = self.stream.marks[self.stream.nodes[self.node].step].clone();
-                Folder::builtin(BuiltinFold::new(*builtin, field, input, mark))
+                let (field, input) = (
+                    field.as_deref().map(Field::new),
+                    self.graphs.stream.nodes[self.node].input_type,
+                );
+                let may_be_csv =
+                    self.graphs.stream.any_source_before(self.node, |source| source.csv);
+                Aggregator::builtin(BuiltinFold::new(
+                    *builtin,
+                    OperandReader { field, input, may_be_csv },
+                ))
             }
-            (_, Some(function)) => Folder::guest(self.open(function)?),
+            (_, Some(function)) => Aggregator::guest(self.open(function)?),
             _ => return Err(Error::Internal("a node that is no fold was to fold".into())),
         })
     }
 
     fn combiner(&self, fold: &NodeKind, window: &Window) -> Result<Box<dyn Operator>> {
-        let partial = match (fold, self.stream.nodes[self.node].input_type) {
+        let partial = match (fold, self.graphs.stream.nodes[self.node].input_type) {
             (NodeKind::Builtin(Builtin::Count, None), _) => Partial::Count,
             (NodeKind::Builtin(Builtin::Count, _), _) => Partial::Accumulator,
             (NodeKind::Builtin(..), ValueType::I64 | ValueType::F64) => Partial::Value,
@@ -98,34 +111,39 @@ impl BuildContext<'_> {
             }
             _ => Partial::Accumulator,
         };
-        let lead = (window.clock == Some(Clock::Processing)).then(|| self.pipeline.combiner_lead());
-        Ok(Box::new(Combiner::new(self.folder(fold)?, partial, assigner(window), lead)))
+        let lead =
+            (window.clock == Some(Clock::Processing)).then(|| self.graphs.plan.combiner_lead());
+        Ok(Box::new(Combiner::new(self.aggregator(fold)?, partial, assigner(window), lead)))
     }
 
-    fn fold(&self, folder: Folder) -> Box<dyn Operator> {
-        let Some(window) = &self.stream.nodes[self.node].window else {
-            return Box::new(StreamReduce::new(Rolling::new(None), folder, Timing::default()));
+    fn fold(&self, aggregator: Aggregator) -> Box<dyn Operator> {
+        let Some(window) = &self.graphs.stream.nodes[self.node].window else {
+            return Box::new(StreamReduce::new(Rolling::new(None), aggregator, Timing::default()));
         };
         let needs_watermarks = |node: &StreamNode| {
             matches!(node.kind, NodeKind::Process(_))
                 || node.window.as_ref().is_some_and(|window| window.clock == Some(Clock::Event))
         };
         let (clock, lateness) = (window.clock, window.lateness);
+        let late_is_read =
+            self.graphs.stream.outputs(self.node).any(|(_, edge)| edge.output == Output::Late);
+        let fails_late = clock == Some(Clock::Event) && !window.allows_late && !late_is_read;
         let timing = Timing {
             clock,
             lateness,
-            heartbeat: self.stream.any_downstream(self.node, needs_watermarks),
+            fails_late,
+            heartbeat: self.graphs.stream.any_downstream(self.node, needs_watermarks),
         };
         match window.shape {
             Shape::Session { gap } => {
-                Box::new(SessionOperator::new(SessionWindows::new(gap, lateness), folder, timing))
+                Box::new(SessionOperator::new(SessionWindows::new(gap, timing), aggregator, timing))
             }
             Shape::Count(records) => {
-                Box::new(StreamReduce::new(Rolling::new(Some(records)), folder, timing))
+                Box::new(StreamReduce::new(Rolling::new(Some(records)), aggregator, timing))
             }
             _ => Box::new(WindowOperator::new(
-                AlignedWindows::new(assigner(window), lateness),
-                folder,
+                AlignedWindows::new(assigner(window), timing),
+                aggregator,
                 timing,
             )),
         }
@@ -159,7 +177,7 @@ pub fn logger(subtask: String) -> Logger {
 
 /// The operator, or `None` for a source or a sink.
 pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
-    let node = &cx.stream.nodes[cx.node];
+    let node = &cx.graphs.stream.nodes[cx.node];
     let flat_map = |function, op, outputs| -> Result<Box<dyn Operator>> {
         Ok(Box::new(StreamFlatMap::new(cx.open(function)?, op, outputs)))
     };
@@ -171,25 +189,29 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
             flat_map(function, Op::Apply, Use::Key(Rekey::default()))?
         }
         NodeKind::KeySelector(key_by) => {
-            let selection = match key_by {
-                KeyBy::Field(field) => Selection::Field(Field::new(field)),
-                KeyBy::Fields(fields) => {
-                    Selection::Fields(fields.iter().map(|f| Field::new(f)).collect())
-                }
-                KeyBy::Constant(key) => Selection::Constant(key.clone()),
-                KeyBy::Key | KeyBy::Function(_) => {
-                    return Err(Error::Internal(format!("no selector for {key_by}")));
-                }
-            };
-            Box::new(KeySelector::new(selection, node.input_type))
+            Box::new(KeySelector::new(Selection::of(key_by)?, node.input_type))
         }
-        NodeKind::Builtin(..) | NodeKind::Fold(_) => cx.fold(cx.folder(&node.kind)?),
+        NodeKind::Builtin(..) | NodeKind::Fold(_) => cx.fold(cx.aggregator(&node.kind)?),
         NodeKind::Combine(fold, window) => cx.combiner(fold, window)?,
         NodeKind::Process(function) => {
             Box::new(KeyedProcessOperator::new(cx.open(function)?, cx.inheritance()))
         }
         NodeKind::EventTime { settings, hold } => {
-            Box::new(TimestampsAndWatermarks::new(settings.clone(), *hold, node.input_type))
+            let windows = cx
+                .graphs
+                .stream
+                .downstream(cx.node)
+                .filter_map(|to| cx.graphs.stream.nodes[to].window.as_ref());
+            let lengths = windows
+                .filter(|window| window.clock == Some(Clock::Event))
+                .map(|window| window.shape.size_and_slide().0);
+            let longest = lengths.max().unwrap_or(0);
+            Box::new(TimestampsAndWatermarks::new(
+                settings.clone(),
+                *hold,
+                longest,
+                node.input_type,
+            ))
         }
     }))
 }

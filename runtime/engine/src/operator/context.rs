@@ -3,21 +3,23 @@
 use std::sync::Arc;
 
 use wasmill_abi::attr::Position;
-use wasmill_abi::{Frame, Op, Parts, append};
+use wasmill_abi::{Frame, Op, Parts, attr};
 use wasmill_sandbox::{Fault, Opened};
 
-use crate::element::{StreamElement, StreamStatus};
+use super::key_sample::KeySample;
+use crate::element::{PartitionId, StreamElement, StreamStatus};
 use crate::fault::{RecordFault, Reporter};
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
 use crate::replay::Recorder;
-use crate::time::Time;
+use crate::time::{Time, show_millis};
+use crate::value::key::KeyAliases;
 use crate::{Error, Result};
 
 /// An operator stops for its output to drain once it has this many bytes.
-const FULL: usize = 32 << 10;
+const BATCH_BYTES: usize = 32 << 10;
 
-struct Port {
+struct OutputBuffer {
     frames: Vec<u8>,
     /// The last watermark in `frames`, or before them.
     watermark: i64,
@@ -28,13 +30,17 @@ struct Port {
 /// One operator's outputs, and the time.
 pub struct Context {
     pub(crate) time: Time,
-    ports: Vec<Port>,
+    ports: Vec<OutputBuffer>,
     watermark: i64,
     reporter: Reporter,
     metrics: Arc<NodeMetrics>,
     pub(crate) recorder: Option<Arc<Recorder>>,
     /// The function whose failures the recorder takes no more of.
     recorded_enough: Option<Arc<Opened>>,
+    /// For an operator that selects keys. They are here so that they outlast a swap.
+    pub(crate) key_aliases: Arc<KeyAliases>,
+    /// For an operator that calls a key function.
+    pub(super) key_sample: Option<KeySample>,
     /// In a harness, the failed records.
     pub(crate) kept_faults: Option<Vec<RecordFault>>,
 }
@@ -47,7 +53,7 @@ impl Context {
         reporter: Reporter,
         metrics: Arc<NodeMetrics>,
     ) -> Self {
-        let port = |index| Port {
+        let port = |index| OutputBuffer {
             frames: Vec::new(),
             watermark: i64::MIN,
             records: 0,
@@ -62,6 +68,8 @@ impl Context {
             metrics,
             recorder: None,
             recorded_enough: None,
+            key_aliases: Arc::default(),
+            key_sample: None,
             kept_faults: None,
         }
     }
@@ -129,6 +137,9 @@ impl Context {
         record: Parts<'_>,
         fault: Fault,
     ) -> Result {
+        if !self.reporter.show_input {
+            return self.divert(self.reporter.report_call(record, fault, &call()), record.time);
+        }
         let mut report = self.reporter.report(record, fault);
         let enough = self.recorded_enough.as_ref().is_some_and(|of| Arc::ptr_eq(of, function));
         match &self.recorder {
@@ -160,22 +171,41 @@ impl Context {
         if port.records == 0 && !port.is_read {
             let step = self.step();
             tracing::warn!(
-                "step `{step}` drops late records; allow for them with `out_of_order` or \
-                 `lateness`, or read them with `input = \"{step}.late\"`"
+                "step `{step}` drops late records; raise `out_of_order` or `lateness`, or read \
+                 them with `input = \"{step}.late\"`"
             );
         }
-        append(self.records(Output::Late, 1), record.bytes());
+        // The number of its input here means nothing to the next step.
+        let mut attrs = Vec::new();
+        for (tag, body) in record.attrs().filter(|(tag, _)| *tag != attr::UNION_INPUT) {
+            attr::write(&mut attrs, tag, body);
+        }
+        Parts { attrs: &attrs, ..record.into() }.write(self.records(Output::Late, 1));
     }
 
-    pub(crate) fn unreadable(&self, origin: u32, cause: std::io::Error) -> Error {
-        let place = self.reporter.origins.locate(Position { origin, offset: 0 });
+    /// The error for a record that is late `by` so many milliseconds, in a job that allows for none.
+    #[cold]
+    pub(crate) fn fatally_late(&mut self, record: Frame<'_>, by: i64) -> Error {
+        let (step, by) = (self.step(), show_millis(by));
+        let why = format!("it is {by} late, and its window has given its result without it");
+        let report = self.reporter.report(record.into(), Fault::new(why));
+        self.metrics.record_error(report.summary());
+        Error::Refused(format!(
+            "{report:#}\nhelp: to wait for such records, set `out_of_order = \"{by}\"` or more in \
+             `event_time`, or `lateness` in the window. To set them aside, add a step with \
+             `input = \"{step}.late\"`"
+        ))
+    }
+
+    pub(crate) fn unreadable(&self, position: Position, cause: std::io::Error) -> Error {
+        let place = self.reporter.origins.locate(position);
         let source = place.map(|place| place.source).unwrap_or_default();
         Error::Io { doing: format!("step `{}`: cannot read {source}", self.step()), cause }
     }
 
     /// Notes, for the status, which partition holds the watermark back.
-    pub(crate) fn held_by(&self, origin: Option<u32>) {
-        self.metrics.set_holder(origin.and_then(|origin| self.reporter.origins.partition(origin)));
+    pub(crate) fn held_by(&self, partition: Option<PartitionId>) {
+        self.metrics.set_holder(partition);
     }
 
     pub(crate) fn errors_are_read(&self) -> bool {
@@ -183,14 +213,16 @@ impl Context {
     }
 
     /// A reason that may quote records or state, unless the step hides those.
-    pub(crate) fn discreet(&self, reason: String) -> String {
+    pub(crate) fn redact(&self, reason: String) -> String {
         let hidden =
             "the new function failed on its state or its recent records, which `error_input` hides";
-        format!(
-            "step `{}`: {}",
-            self.step(),
-            if self.reporter.show_input { &reason } else { hidden }
-        )
+        let reason = self.reporter.variables.conceal(&reason);
+        format!("step `{}`: {}", self.step(), if self.shows_input() { &reason } else { hidden })
+    }
+
+    /// Whether records and keys may be shown to people.
+    pub(super) fn shows_input(&self) -> bool {
+        self.reporter.show_input
     }
 
     pub(crate) fn step(&self) -> &str {
@@ -199,7 +231,7 @@ impl Context {
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.ports.iter().map(|port| port.frames.len()).sum::<usize>() >= FULL
+        self.ports.iter().map(|port| port.frames.len()).sum::<usize>() >= BATCH_BYTES
     }
 
     /// Gives each output's frames to `take`, which may swap the buffer for another.
@@ -212,7 +244,7 @@ impl Context {
             take(index, &mut port.frames);
             port.frames.clear();
             // One huge record should not keep its memory for the rest of the job.
-            port.frames.shrink_to(32 * FULL);
+            port.frames.shrink_to(32 * BATCH_BYTES);
             total += port.records;
         }
         let [errors, late] = [Output::Errors, Output::Late].map(|o| self.ports[o.index()].records);
@@ -223,7 +255,7 @@ impl Context {
     }
 }
 
-impl Port {
+impl OutputBuffer {
     #[inline(always)]
     fn catch_up(&mut self, watermark: i64) {
         if self.watermark < watermark {

@@ -3,77 +3,175 @@
 use wasmill_abi::{Frame, Frames, Parts, ValueType};
 use wasmill_sandbox::Fault;
 
+use super::partitions::PartitionWatermarks;
 use super::{Context, Flow, Operator, Signal};
 use crate::Result;
-use crate::element::{StreamElement, StreamStatus};
-use crate::graph::EventTime;
-use crate::time::partitions::PartitionWatermarks;
-use crate::time::{millis, show_millis};
+use crate::element::{PartitionStatus, StreamElement, StreamStatus};
+use crate::plan::EventTime;
+use crate::time::generator::{LeapLimits, WatermarkGenerator};
+use crate::time::repeated::RecordOrder;
+use crate::time::{Instants, MAX_TIME, TimeParser, millis, show_millis};
 use crate::value::{as_json, unquote};
 
-/// As seconds these are the years 1985 to 2286. As milliseconds they are early 1970.
-const LIKELY_SECONDS: std::ops::Range<i64> = 500_000_000..10_000_000_000;
+/// What is known of time in the stream, or in one of its partitions.
+#[derive(Default)]
+struct Track {
+    generator: WatermarkGenerator,
+    /// The last timestamp, while the watermark is held.
+    previous: Option<i64>,
+    order: RecordOrder,
+}
 
 /// It has no state to save: after a restore, the keyed operators remember the watermark.
 pub struct TimestampsAndWatermarks {
     settings: EventTime,
     value_type: ValueType,
+    parser: TimeParser,
+    limits: LeapLimits,
     /// How far the watermark trails the largest timestamp. `None` holds it until the input ends.
     lag: Option<i64>,
     /// Where the source has partitions, they settle the watermark and the status.
     partitions: Option<PartitionWatermarks>,
+    /// One for the records of no partition, and then one for each channel of `partitions`.
+    tracks: Vec<Track>,
+    /// About where time stood in the restored job.
+    restored: Option<i64>,
     status: StreamStatus,
     has_had_records: bool,
     /// [`crate::time::Time::starved`] when the last record came.
     starved_at_record: i64,
     check_idle_at: i64,
-    warn_of_seconds: bool,
+    check_leaps_at: Option<i64>,
+}
+
+fn track_of(channel: Option<usize>) -> usize {
+    channel.map_or(0, |channel| channel + 1)
 }
 
 impl TimestampsAndWatermarks {
-    pub fn new(settings: EventTime, hold: bool, value_type: ValueType) -> Self {
-        let format = &settings.format;
+    /// `longest_window` is that of the windows downstream, in milliseconds.
+    pub fn new(
+        settings: EventTime,
+        hold: bool,
+        longest_window: i64,
+        value_type: ValueType,
+    ) -> Self {
+        let mut parser = TimeParser::new(&settings.format);
+        if settings.is_tested {
+            parser.continue_from(0);
+        }
         TimestampsAndWatermarks {
             value_type,
+            parser,
+            limits: settings.leap_limits(longest_window),
             lag: (!hold).then(|| settings.out_of_order.map_or(0, millis) + 1),
             partitions: (settings.by_partition)
                 .then(|| PartitionWatermarks::new(settings.idle.map(millis))),
+            tracks: vec![Track::default()],
+            restored: None,
             status: StreamStatus::Active,
             has_had_records: false,
             starved_at_record: 0,
             check_idle_at: i64::MIN,
-            warn_of_seconds: format.unit.is_none() && format.pattern.is_none(),
+            check_leaps_at: None,
             settings,
         }
     }
 
     #[inline]
-    fn timestamp(&self, record: Frame<'_>, now: i64) -> Result<i64, String> {
-        let time = match &self.settings.field {
+    fn timestamp(&mut self, record: Frame<'_>, track: usize, now: i64) -> Result<i64, String> {
+        let track = &self.tracks[track];
+        let previous = track.previous.or(track.generator.latest()).or(self.restored);
+        let instants = match &self.settings.field {
             Some(field) => {
                 let json = field.require(as_json(self.value_type, record.value())?)?;
                 let text = unquote(json)?;
-                self.settings.format.parse(&text).map_err(|why| {
+                self.parser.parse(&text, now, previous).map_err(|why| {
                     format!(
                         "the time in {field}, \"{:.60}\", {why}",
                         String::from_utf8_lossy(&text)
                     )
                 })?
             }
-            None => {
-                record.time().ok_or("the record has no timestamp; give `event_time` a `field`")?
-            }
+            None => Instants::exactly(
+                record.time().ok_or("the record has no timestamp; give `event_time` a `field`")?,
+            ),
+        };
+        let time = match instants.earlier == instants.later {
+            true => instants.earlier,
+            false => track.order.choose(instants, previous, self.lag.unwrap_or(0)),
         };
         match self.settings.max_ahead.map(millis) {
             Some(most) if time.saturating_sub(now) > most => Err(format!(
                 "its timestamp is ahead of the clock by more than `max_ahead`, {}",
                 show_millis(most)
             )),
-            // It could be in no window, and its watermark would make every later record late.
-            _ if time.unsigned_abs() > crate::time::MAX_TIME as u64 => {
+            // It could be in no window.
+            _ if time.unsigned_abs() > MAX_TIME as u64 => {
                 Err("its timestamp is beyond the year 9999; check `unit`".into())
             }
             _ => Ok(time),
+        }
+    }
+
+    #[inline]
+    fn record(&mut self, record: Frame<'_>, cx: &mut Context) -> Result {
+        (self.has_had_records, self.starved_at_record) = (true, cx.time.starved);
+        self.set_status(StreamStatus::Active, cx);
+        let track = track_of(self.partitions.as_mut().and_then(|all| all.arrive(record, cx)));
+        if track >= self.tracks.len() {
+            self.tracks.resize_with(track + 1, Track::default);
+        }
+        let time = match self.timestamp(record, track, cx.time.now) {
+            Ok(time) => time,
+            Err(why) => return cx.fail(record.into(), Fault::new(why)),
+        };
+        if self.tracks[track].generator.has_leap() {
+            self.tracks[track].generator.test_leap(time);
+            self.emit_watermark(track, cx);
+        }
+        Parts::from(record).with_time(time).write(cx.main());
+
+        let Track { generator, previous, order } = &mut self.tracks[track];
+        if self.lag.is_none() {
+            order.observe(previous.replace(time), time);
+            return Ok(());
+        }
+        let latest = generator.latest();
+        if latest <= Some(time) {
+            order.observe(latest, time);
+        }
+        generator.observe(time, cx.time, &self.limits);
+        if generator.has_leap() {
+            self.check_leaps_at.get_or_insert(cx.time.now + self.limits.quiet);
+        }
+        self.emit_watermark(track, cx);
+        Ok(())
+    }
+
+    #[inline]
+    fn emit_watermark(&mut self, track: usize, cx: &mut Context) {
+        let Some(lag) = self.lag else { return };
+        let watermark = self.tracks[track].generator.largest().saturating_sub(lag);
+        match (&mut self.partitions, track.checked_sub(1)) {
+            (Some(partitions), Some(channel)) => partitions.advance(channel, watermark, cx),
+            // Also in a test case, whose records come from no partition.
+            _ => cx.watermark(watermark),
+        }
+    }
+
+    /// Moves time on to each leap that no record has followed for long enough.
+    fn wait_out_leaps(&mut self, cx: &mut Context) {
+        self.check_leaps_at = None;
+        for track in 0..self.tracks.len() {
+            let generator = &mut self.tracks[track].generator;
+            if !generator.has_leap() {
+                continue;
+            }
+            if generator.wait_out_leap(cx.time.starved) {
+                self.check_leaps_at = Some(cx.time.now + self.limits.quiet / 4);
+            }
+            self.emit_watermark(track, cx);
         }
     }
 
@@ -84,9 +182,21 @@ impl TimestampsAndWatermarks {
     }
 
     fn input_status(&mut self, status: StreamStatus, cx: &mut Context) {
-        match (status, &mut self.partitions) {
-            (StreamStatus::Partition(origin, status), Some(partitions)) => {
-                partitions.status(origin, status, cx)
+        match (status, &self.partitions) {
+            (StreamStatus::Partition(id, status), Some(partitions)) => {
+                let track = partitions.channel_of(id).map(|channel| channel + 1);
+                match (status, track.filter(|track| *track < self.tracks.len())) {
+                    // It may be about to fall idle, and its watermark would then be ignored.
+                    (PartitionStatus::CaughtUp(_), Some(track)) if self.settings.idle.is_some() => {
+                        self.tracks[track].generator.wait_out_leap(i64::MAX);
+                        self.emit_watermark(track, cx);
+                    }
+                    (PartitionStatus::Ended, Some(track)) => self.tracks[track] = Track::default(),
+                    _ => {}
+                }
+                if let Some(partitions) = &mut self.partitions {
+                    partitions.status(id, status, cx);
+                }
             }
             // A source subtask with nothing to read holds nothing back.
             (StreamStatus::Idle | StreamStatus::Active, _) if !self.has_had_records => {
@@ -95,56 +205,35 @@ impl TimestampsAndWatermarks {
             _ => {}
         }
     }
+
+    fn may_fall_idle(&self) -> bool {
+        self.lag.is_some() && self.partitions.is_none() && self.status == StreamStatus::Active
+    }
 }
 
 impl Operator for TimestampsAndWatermarks {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
         for frame in Frames::new(input) {
-            let record = match StreamElement::decode(frame) {
-                StreamElement::Record(record) => record,
-                marker @ StreamElement::LatencyMarker(_) => {
-                    cx.forward(marker);
-                    continue;
-                }
-                StreamElement::Status(status) => {
-                    self.input_status(status, cx);
-                    continue;
-                }
+            match StreamElement::decode(frame) {
+                StreamElement::Record(record) => self.record(record, cx)?,
+                marker @ StreamElement::LatencyMarker(_) => cx.forward(marker),
+                StreamElement::Status(status) => self.input_status(status, cx),
                 // From here on, time is this operator's to tell.
-                StreamElement::Watermark(_) => continue,
-            };
-            (self.has_had_records, self.starved_at_record) = (true, cx.time.starved);
-            self.set_status(StreamStatus::Active, cx);
-            let channel = self.partitions.as_mut().and_then(|all| all.arrive(record, cx));
-            let time = match self.timestamp(record, cx.time.now) {
-                Ok(time) => time,
-                Err(why) => {
-                    cx.fail(record.into(), Fault::new(why))?;
-                    continue;
-                }
-            };
-            if self.warn_of_seconds && LIKELY_SECONDS.contains(&time) {
-                self.warn_of_seconds = false;
-                tracing::warn!(
-                    "step `{}`: timestamps fall in early 1970; if they are epoch seconds, set \
-                     `unit = \"s\"` in `event_time`",
-                    cx.step()
-                );
-            }
-            Parts::from(record).with_time(time).write(cx.main());
-            match (self.lag, &mut self.partitions, channel) {
-                (Some(lag), Some(all), Some(channel)) => all.advance(channel, time - lag, cx),
-                // Also in a test case, whose records come from no partition.
-                (Some(lag), ..) => cx.watermark(time - lag),
-                (None, ..) => {}
+                StreamElement::Watermark(_) => {}
             }
         }
-        self.partitions.iter_mut().for_each(|partitions| partitions.report(cx));
+        if let Some(partitions) = &mut self.partitions {
+            partitions.report(cx);
+        }
         Ok(input.len())
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
-        if let (Signal::Clock, Some(idle)) = (signal, self.settings.idle) {
+        if signal != Signal::Clock {
+            return Ok(Flow::Done);
+        }
+        self.wait_out_leaps(cx);
+        if let Some(idle) = self.settings.idle.filter(|_| self.may_fall_idle()) {
             let left = millis(idle) - (cx.time.starved - self.starved_at_record);
             self.check_idle_at = cx.time.now + left;
             if left <= 0 {
@@ -155,8 +244,15 @@ impl Operator for TimestampsAndWatermarks {
     }
 
     fn wakeup(&self) -> Option<i64> {
-        let may_fall_idle =
-            self.lag.is_some() && self.partitions.is_none() && self.status == StreamStatus::Active;
-        self.settings.idle.filter(|_| may_fall_idle).map(|_| self.check_idle_at)
+        let idle = self.settings.idle.filter(|_| self.may_fall_idle()).map(|_| self.check_idle_at);
+        idle.into_iter().chain(self.check_leaps_at).min()
+    }
+
+    fn assume_watermark(&mut self, watermark: i64) {
+        if watermark > i64::MIN {
+            self.restored = Some(watermark.saturating_add(self.lag.unwrap_or(0)));
+        }
+        // The stream's first numbers have been judged, and it may go on with any.
+        self.parser.continue_from(self.restored.unwrap_or(0));
     }
 }

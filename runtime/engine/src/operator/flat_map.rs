@@ -4,12 +4,12 @@ use wasmill_abi::{Frame, Frames, Op, Tag, ValueType, append, flag};
 use wasmill_sandbox::{Fault, Function, Request, Slot};
 
 use super::guest::{CALL_BYTES, Called, Inheritance, call};
-use super::key_by::Rekey;
+use super::key_by::{Rekey, key_of_value};
 use super::{Context, Operator};
 use crate::Result;
 use crate::element::StreamElement;
 use crate::graph::Output;
-use crate::value::as_text;
+use crate::value::key::KeyAliases;
 
 /// The flags of an output that the host has to write anew.
 const REWRITTEN: u8 = flag::ATTRS | flag::CLEAR_KEY | flag::CLEAR_TIME;
@@ -101,10 +101,17 @@ impl Operator for StreamFlatMap {
                         }
                     }
                 }
-                (None, Use::Key(rekey)) => match selected_key(outputs, output_type) {
-                    Ok(key) => rekey.emit(frame, &key, cx),
-                    Err(why) => cx.fail(frame.into(), Fault::new(why))?,
-                },
+                (None, Use::Key(rekey)) => {
+                    match selected_key(outputs, output_type, &cx.key_aliases) {
+                        Ok(key) => {
+                            if let Some(sample) = &mut cx.key_sample {
+                                sample.note(index, frame, &key);
+                            }
+                            rekey.emit(frame, &key, cx)
+                        }
+                        Err(why) => cx.fail(frame.into(), Fault::new(why))?,
+                    }
+                }
             }
         }
         Ok(len)
@@ -116,19 +123,18 @@ impl Operator for StreamFlatMap {
 }
 
 /// The key that a key function's output sets, or else its value as text.
-fn selected_key<'a>(
+pub(super) fn selected_key<'a>(
     outputs: impl Iterator<Item = Frame<'a>>,
     value_type: ValueType,
+    aliases: &KeyAliases,
 ) -> Result<std::borrow::Cow<'a, [u8]>, String> {
     let (count, last) =
         outputs.filter(Frame::is_record).fold((0, None), |(n, _), o| (n + 1, Some(o)));
     let Some(output) = last.filter(|_| count == 1) else {
         return Err(format!("the key function gave {count} outputs, and must give one"));
     };
-    match (output.key(), output.value(), value_type) {
-        (Some(key), ..) => Ok(key.into()),
-        (_, None, _) | (_, Some(b"null"), ValueType::Json) => Err("the key is null".into()),
-        (_, Some(json), ValueType::Json) => crate::value::unquote(json.trim_ascii()),
-        (_, Some(value), _) => Ok(as_text(value_type, value)),
+    match output.key() {
+        Some(key) => Ok(key.into()),
+        None => key_of_value(value_type, output.value(), aliases),
     }
 }

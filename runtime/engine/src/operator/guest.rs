@@ -6,6 +6,8 @@ use wasmill_sandbox::{Failure, Fault, Function, Reply, Request, Slot};
 
 use super::Context;
 use crate::graph::Output;
+use crate::state::entries_with_keys;
+use crate::value::{DECIMAL_MARKS, inherit_marks};
 use crate::{Error, Result};
 
 /// A call takes no further record once its input has this many bytes.
@@ -72,7 +74,7 @@ impl Inheritance {
     /// The flags that an output must have for it to inherit nothing from `input`.
     #[inline]
     pub fn at_stake(&self, input: Frame<'_>) -> u8 {
-        let passes_attrs = input.attrs().any(|(tag, _)| self.passes(tag));
+        let passes_attrs = input.attrs().any(|(tag, _)| self.passes(tag) || tag == DECIMAL_MARKS);
         input.flags() & (flag::KEY | flag::TIME) | if passes_attrs { flag::ATTRS } else { 0 }
     }
 
@@ -87,6 +89,11 @@ impl Inheritance {
         for (tag, body) in Attrs::new(input.attrs) {
             if self.passes(tag) {
                 attr::write(&mut self.attrs, tag, body);
+            } else if tag == DECIMAL_MARKS
+                && let Some((row, value)) = input.value.zip(output.value())
+                && let Some(marks) = inherit_marks(body, row, value)
+            {
+                attr::write(&mut self.attrs, tag, &marks);
             }
         }
         // The other attributes are the host's own statements, which a guest cannot make.
@@ -107,15 +114,15 @@ impl Inheritance {
 /// Rewrites the states among `entries`, which are of version `from`, for `function`.
 pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec<u8>, Fault> {
     let (mut states, mut migrated) = (Vec::new(), Vec::with_capacity(entries.len()));
-    let is_state = |frame: &Frame<'_>| frame.tag() == Tag::STATE && frame.value().is_some();
-    states.extend(Frames::new(entries).filter(is_state));
+    let is_state = |entry: &Parts<'_>| entry.tag == Tag::STATE && entry.value.is_some();
+    states.extend(entries_with_keys(entries).filter(is_state));
     let mut values = Vec::with_capacity(states.len());
     while values.len() < states.len() {
         let (mut frames, mut slots) = (Vec::new(), vec![Slot::PASSIVE]);
         Parts::new(Tag::STATE_VERSION, &i64::from(from).to_le_bytes()).write(&mut frames);
         for (n, state) in states[values.len()..].iter().take(function.budget()).enumerate() {
             if frames.len() < CALL_BYTES {
-                frames.extend_from_slice(state.bytes());
+                state.write(&mut frames);
                 slots.push(Slot::record(n));
             }
         }
@@ -140,9 +147,9 @@ pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec
         }
     }
     let mut values = values.iter();
-    for entry in Frames::new(entries) {
-        let value = if is_state(&entry) { values.next().map(Vec::as_slice) } else { entry.value() };
-        Parts { value, ..entry.into() }.write(&mut migrated);
+    for entry in Frames::new(entries).map(Parts::from) {
+        let value = if is_state(&entry) { values.next().map(Vec::as_slice) } else { entry.value };
+        Parts { value, ..entry }.write(&mut migrated);
     }
     Ok(migrated)
 }

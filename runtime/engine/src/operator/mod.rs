@@ -2,19 +2,26 @@
 
 mod build;
 mod context;
+mod driver;
 mod event_time;
 mod flat_map;
 mod fold;
 mod guest;
 mod key_by;
-mod lens;
+mod key_sample;
+mod partitions;
 mod process;
 mod runs;
+mod tap_transform;
 
 pub use build::{BuildContext, build, logger};
 pub use context::Context;
+pub use driver::Driver;
+pub use event_time::TimestampsAndWatermarks;
+pub use fold::{OperandReader, Style, result_of};
 pub use guest::{call_alone, migrate};
-pub use lens::Lens;
+pub use key_by::Selection;
+pub use tap_transform::TapTransform;
 use wasmill_abi::Frame;
 use wasmill_sandbox::Function;
 
@@ -40,7 +47,8 @@ pub enum Flow {
     Paused,
 }
 
-/// Each method does a bounded amount of work, so that buffers stay small and mail is served.
+/// Each method does a bounded amount of work, so that buffers stay small and mail is served. Only a
+/// [`Driver`] calls `process` and `signal`. `key_by.rs` has the smallest example.
 pub trait Operator: Send {
     /// Takes frames from the start of `input`, and returns how many bytes. That may be none, if it
     /// made progress of another kind. It is given the rest next, before any other input.

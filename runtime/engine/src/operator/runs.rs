@@ -9,7 +9,7 @@ use super::guest::CALL_BYTES;
 use crate::state::Blob;
 
 /// Leaves room under the ABI's limit for one more record in the most windows that a job may have.
-const MOST_FRAMES: usize = 16 << 10;
+const MAX_FRAMES: usize = 16 << 10;
 
 pub struct Run {
     /// The operator's own name for whatever the run folds into.
@@ -28,6 +28,12 @@ pub struct Item {
     pub start: u32,
     len: u32,
     pub slot: Slot,
+}
+
+impl Item {
+    pub fn at(&self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
 }
 
 /// The plan of a keyed call. Items stay in the order that they were added.
@@ -57,6 +63,11 @@ impl Runs {
         self.bytes + self.heads.len()
     }
 
+    /// How many of them are keys and states.
+    pub fn state_bytes(&self) -> usize {
+        self.heads.len()
+    }
+
     #[inline(always)]
     pub fn has_enough_bytes(&self) -> bool {
         self.size() >= CALL_BYTES
@@ -66,7 +77,7 @@ impl Runs {
     pub fn is_full(&self, budget: usize) -> bool {
         self.records >= budget
             || self.has_enough_bytes()
-            || self.items.len() + self.runs.len() >= MOST_FRAMES
+            || self.items.len() + self.runs.len() >= MAX_FRAMES
     }
 
     /// Whether `run` is one that `owner` opened in this plan. An owner can thus keep the number of
@@ -138,7 +149,7 @@ impl Runs {
         for (number, run) in (0..).zip(&self.runs).filter(|(number, _)| wanted(*number)) {
             call.extend_from_slice(&self.heads[run.head.start as usize..run.head.end as usize]);
             for item in self.items[..=last].iter().filter(|item| item.run == number) {
-                call.extend(frame(item.start as usize..(item.start + item.len) as usize));
+                call.extend(frame(item.at()));
             }
         }
         call
@@ -153,7 +164,7 @@ impl Runs {
 /// A plan, laid out as a call's input.
 #[derive(Default)]
 pub struct Layout {
-    /// Never shortened, so that it need not be zeroed again.
+    /// Not shortened between ordinary calls, so that it need not be zeroed again.
     bytes: Vec<u8>,
     slots: Vec<Slot>,
     /// For each frame of the call that is an item, which one.
@@ -162,11 +173,23 @@ pub struct Layout {
     next: Vec<(u32, u32)>,
 }
 
+/// Frees a buffer that a large record has grown, since every subtask might keep one.
+pub fn free_if_large(buffer: &mut Vec<u8>) {
+    if buffer.capacity() > 8 * CALL_BYTES {
+        *buffer = Vec::new();
+    }
+}
+
 impl Layout {
+    /// Ends a call.
+    pub fn trim(&mut self) {
+        free_if_large(&mut self.bytes);
+    }
+
     /// A counting sort of the items, whose frames are in `source`. `preface` is a frame or nothing.
     pub fn request(&mut self, op: Op, runs: &Runs, source: &[u8], preface: &[u8]) -> Request<'_> {
         let len = preface.len() + runs.size();
-        if self.bytes.len() < len || self.bytes.len() > len + 16 * CALL_BYTES {
+        if self.bytes.len() < len {
             self.bytes = vec![0; len + len / 4];
         }
         let (mut at, mut frame) = (preface.len() as u32, u32::from(!preface.is_empty()));

@@ -1,20 +1,19 @@
 //! Replay files: all that it takes to run a failed record again, on any machine.
-//! `docs/testing.md` specifies the format.
+//! `docs/internals/formats.md` specifies the format.
 
 mod recorder;
-mod run;
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 pub(crate) use recorder::Recorder;
-pub use run::Outcome;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use wasmill_sandbox::{Limits, Size};
+use wasmill_sandbox::{Limits, Size, Variables};
 
 const FORMAT: &str = "wasmill replay";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const MAX_LEN: usize = 1 << 30;
 
 /// A call that failed, and the module that it failed in.
@@ -32,14 +31,14 @@ pub struct Replay {
     pub error: String,
     /// The function's name in the manifest.
     pub function: String,
-    /// The step's config.
+    /// The step's config as a job file has it, with `${NAME}` for what comes from the environment.
     pub config: serde_json::Map<String, serde_json::Value>,
     /// The job's `max_record`.
     pub max_record: usize,
     /// The ABI's number for the operation.
-    op: u32,
+    pub(crate) op: u32,
     /// The call's input, which ends with the record or timer that failed.
-    frames: Base64,
+    pub(crate) frames: Base64,
     /// The module.
     pub module: RecordedModule,
 }
@@ -107,12 +106,17 @@ impl Replay {
         let Versioned { format, version } = serde_json::from_slice(json).map_err(damaged)?;
         if format != FORMAT {
             return Err(other());
-        } else if version != VERSION {
+        } else if !(1..=VERSION).contains(&version) {
             return Err(format!(
-                "has format version {version}, and this Wasmill reads version {VERSION}; upgrade Wasmill"
+                "has format version {version}, and this Wasmill reads versions 1 to {VERSION}; upgrade Wasmill"
             ));
         }
-        serde_json::from_slice(json).map_err(damaged)
+        let mut replay: Replay = serde_json::from_slice(json).map_err(damaged)?;
+        // Its strings are what the function got, so a `${` in one is no variable.
+        if version == 1 {
+            Variables::default().restore_config(&mut replay.config);
+        }
+        Ok(replay)
     }
 
     fn write(&self, mut file: impl Write) -> std::io::Result<()> {

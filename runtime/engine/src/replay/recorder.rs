@@ -5,15 +5,16 @@ use std::fs::{self, DirBuilder, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wasmill_abi::Op;
 use wasmill_sandbox::Opened;
 
 use super::{Base64, FORMAT, RecordedModule, Replay, VERSION};
+use crate::clock::{Clock, SystemClock};
 use crate::fault::RecordFault;
-use crate::graph::{Pipeline, Replays};
-use crate::time::epoch_micros;
+use crate::plan::{Plan, Replays};
 
 const ENDING: &str = ".replay";
 
@@ -25,14 +26,14 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(pipeline: &Pipeline) -> Option<Arc<Self>> {
-        let (job, settings) = (pipeline.name.clone(), pipeline.replays.clone()?);
+    pub fn new(plan: &Plan) -> Option<Arc<Self>> {
+        let (job, settings) = (plan.name.clone(), plan.replays.clone()?);
         Some(Arc::new(Recorder { job, settings, counts: Mutex::default() }))
     }
 
     /// Whether one more failure of `function` may be recorded. A flood of them must not slow a job.
     pub fn admits(&self, step: &str, function: &Opened) -> bool {
-        let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counts = self.counts.lock();
         let count = counts.entry((step.into(), function.module.hash().into())).or_default();
         *count += 1;
         *count <= self.settings.keep
@@ -46,8 +47,10 @@ impl Recorder {
         op: Op,
         frames: Vec<u8>,
     ) -> Option<PathBuf> {
-        let (module, micros) = (&function.module, epoch_micros());
+        let (module, micros) = (&function.module, SystemClock.epoch_micros());
         let files = module.files().iter().map(|(name, file)| (name.clone(), Base64(file.to_vec())));
+        let mut config = serde_json::from_str(&function.config).ok()?;
+        function.variables.restore_config(&mut config);
         let replay = Replay {
             format: FORMAT.into(),
             version: VERSION,
@@ -56,7 +59,7 @@ impl Recorder {
             time: micros / 1000,
             error: fault.error.clone(),
             function: function.name.clone(),
-            config: serde_json::from_str(&function.config).ok()?,
+            config,
             max_record: function.max_record,
             op: op as u32,
             frames: Base64(frames),

@@ -1,13 +1,15 @@
 use std::cmp::Ordering;
 use std::ops::Deref;
+use std::sync::Arc;
 
 const INLINE: usize = 22;
 
-/// A key or a state in 24 bytes, with no allocation if it is short.
+/// A key or a state in 24 bytes, with no allocation if it is short. Clones of a long one share
+/// its bytes.
 #[derive(Clone, Debug)]
 pub enum Blob {
     Inline(u8, [u8; INLINE]),
-    Heap(Box<[u8]>),
+    Heap(Arc<[u8]>),
 }
 
 impl Blob {

@@ -94,7 +94,9 @@ impl HashedKey<'_> {
     #[inline(always)]
     pub fn is(&self, stored: &Blob) -> bool {
         match stored {
-            _ if self.bytes.len() > SHORT => *self.bytes == **stored,
+            _ if self.bytes.len() > SHORT => {
+                std::ptr::eq(self.bytes, &**stored) || *self.bytes == **stored
+            }
             Blob::Inline(len, bytes) => {
                 usize::from(*len) == self.bytes.len()
                     && bytes.as_chunks().0 == self.digest.padded.map(u64::to_le_bytes)

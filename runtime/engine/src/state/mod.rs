@@ -1,13 +1,15 @@
 //! Keyed state, which the host owns, and its key groups.
 
 mod blob;
+mod chunk;
 mod key;
 mod snapshot;
 mod table;
 
 pub use blob::Blob;
+pub use chunk::{Chunk, KEY_SAMPLE_PART, SHARED_PART, raw_bytes};
 pub use key::{Digest, HashedKey, Seeds};
-pub use snapshot::{COUNT_ATTR, KeyedSnapshot};
+pub use snapshot::{COUNT_ATTR, KeyedSnapshot, LONG_KEY, SharedKeys, entries_with_keys};
 pub use table::{Buckets, KeyTable};
 
 /// The unit in which state moves between subtasks, and so the most subtasks of a keyed step.

@@ -6,7 +6,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Blob, HashedKey};
+use super::{Blob, Digest, HashedKey};
 
 /// A bucket holds this, or a key's id in its low bits and the rest of the key's hash above them.
 const VACANT: u32 = u32::MAX;
@@ -107,18 +107,26 @@ impl<V: Default> KeyTable<V> {
 
     #[inline(never)]
     fn search_or_insert(&mut self, key: HashedKey<'_>) -> u32 {
-        if let Some(id) = self.probe(&key) {
-            return id;
-        }
+        self.probe(&key).unwrap_or_else(|| self.insert(Blob::new(key.bytes), key.digest.hash))
+    }
+
+    /// As [`Self::intern`], but a new key shares its bytes with `key`.
+    pub fn intern_shared(&mut self, key: &Blob, digest: Digest) -> u32 {
+        let found = self.probe(&HashedKey { bytes: key, digest });
+        found.unwrap_or_else(|| self.insert(key.clone(), digest.hash))
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, key: Blob, hash: u32) -> u32 {
         if (self.len() + 1) * 2 > self.buckets.len() {
             self.grow();
         }
         let id = self.free.pop().unwrap_or(self.slots.len() as u32);
         match self.slots.get_mut(id as usize) {
-            Some(slot) => slot.0 = Blob::new(key.bytes),
-            None => self.slots.push((Blob::new(key.bytes), V::default())),
+            Some(slot) => slot.0 = key,
+            None => self.slots.push((key, V::default())),
         }
-        self.place(key.digest.hash, id);
+        self.place(hash, id);
         id
     }
 
@@ -168,7 +176,7 @@ impl<V: Default> KeyTable<V> {
             at = (at + 1) & mask;
         }
         self.buckets[hole] = VACANT;
-        self.slots[id as usize] = (Blob::Heap(Box::default()), V::default());
+        self.slots[id as usize] = (Blob::Heap(Default::default()), V::default());
         self.free.push(id);
     }
 

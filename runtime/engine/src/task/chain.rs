@@ -9,25 +9,28 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, ValueType};
 
-use super::{Successor, TapSender};
-use crate::checkpoint::Chunk;
-use crate::connector::SinkWriter;
+use super::{PendingOperator, TapSender};
+use crate::clock::Clock;
+use crate::connector::{SinkWriter, TwoPhaseCommit};
 use crate::element::StreamElement;
 use crate::exchange::{BufferOrEvent, RecordWriter};
+use crate::fields::FieldSampler;
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
-use crate::operator::{Context, Flow, Operator, Signal};
-use crate::state::owner;
-use crate::time::{Time, epoch_micros};
+use crate::operator::{Context, Driver, Flow, Signal};
+use crate::state::{Chunk, owner};
+use crate::time::Time;
 use crate::{Error, Result};
 
 /// An operator that makes little output is run again for this long, before mail gets a turn.
 const SLICE: Duration = Duration::from_millis(1);
+/// A larger buffer is freed once it is read, so that a huge record does not keep its memory.
+const KEPT_CAPACITY: usize = 1 << 20;
 
 pub enum Body {
     /// The head of a source's chain. The reader writes to its context.
     Source(Context),
-    Operator(Box<dyn Operator>, Context),
+    Operator(Driver),
     /// With the type of its pending input, which in a union varies.
     Sink(Box<dyn SinkWriter>, ValueType),
     Writer(RecordWriter),
@@ -48,16 +51,29 @@ pub struct Link {
 struct Pending {
     frames: Vec<u8>,
     taken: usize,
+    /// Whether the link is a sink that has failed on a record. It still flushes what came before.
+    is_dropped: bool,
+    /// For a writer, what looks at its first records.
+    sampler: Option<FieldSampler>,
+}
+
+impl Pending {
+    fn sample(&mut self) {
+        if let Some(sampler) = &mut self.sampler {
+            sampler.inspect(&mut self.frames);
+        }
+        self.sampler.take_if(|sampler| sampler.is_done());
+    }
 }
 
 /// What one step of the chain came to.
-pub enum Progress {
+pub enum StepOutcome {
     Made,
     /// A writer or a sink is full, and wakes the task when it has room.
     Blocked,
     /// Nothing is pending, so the state is consistent with the output.
     Drained,
-    /// An operator failed. What it had emitted before is still delivered.
+    /// An operator or a sink failed. What it had emitted before is still delivered.
     Failed(Error),
 }
 
@@ -70,10 +86,16 @@ pub struct OperatorChain {
     subtask: (usize, usize),
     /// Who watches which output of which node.
     taps: Vec<(usize, Output, TapSender)>,
+    clock: Arc<dyn Clock>,
 }
 
 impl OperatorChain {
-    pub fn new(links: Vec<Link>, subtask: usize, parallelism: usize) -> Self {
+    pub fn new(
+        links: Vec<Link>,
+        subtask: usize,
+        parallelism: usize,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
         let pending = links.iter().map(|_| Pending::default()).collect();
         OperatorChain {
             links,
@@ -81,7 +103,21 @@ impl OperatorChain {
             sweep: None,
             subtask: (subtask, parallelism),
             taps: Vec::new(),
+            clock,
         }
+    }
+
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.clock
+    }
+
+    fn is_drained(&self) -> bool {
+        self.sweep.is_none() && self.pending.iter().all(|pending| pending.frames.is_empty())
+    }
+
+    /// Has `sampler` look at what reaches the writer at `link`.
+    pub fn sample(&mut self, link: usize, sampler: FieldSampler) {
+        self.pending[link].sampler = Some(sampler);
     }
 
     /// Lets `fill` write the head's next batch. The chain must be drained.
@@ -94,6 +130,7 @@ impl OperatorChain {
 
     /// Lets `read` emit records as the chain's source. The chain must be drained.
     pub fn read_source<T>(&mut self, read: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
+        assert!(self.is_drained());
         let Body::Source(cx) = &mut self.links[0].body else {
             return Err(Error::Internal("the chain has no source".into()));
         };
@@ -104,66 +141,65 @@ impl OperatorChain {
 
     /// Starts sending `signal` down the chain, which must be drained.
     pub fn signal(&mut self, signal: Signal) {
+        assert!(self.is_drained());
         self.sweep = Some((signal, 0));
     }
 
     /// Does one bounded piece of what is pending.
-    pub fn step(&mut self, time: Time, waker: &Waker) -> Result<Progress> {
+    pub fn step(&mut self, time: Time, now: Instant, waker: &Waker) -> Result<StepOutcome> {
         if let Some(index) = self.pending.iter().rposition(|pending| !pending.frames.is_empty()) {
-            return self.process(index, time, waker);
+            return self.process(index, time, now, waker);
         }
         while let Some((signal, index)) = self.sweep {
             let next = (index + 1 < self.links.len()).then_some((signal, index + 1));
             match &mut self.links[index].body {
-                Body::Operator(operator, cx)
+                Body::Operator(driver)
                     if signal != Signal::Clock
-                        || operator.wakeup().is_some_and(|at| at <= time.now) =>
+                        || driver.operator.wakeup().is_some_and(|at| at <= time.now) =>
                 {
-                    cx.time = time;
-                    let flow = operator.signal(signal, cx);
+                    let flow = driver.signal(signal, time);
                     if matches!(flow, Ok(Flow::Done)) {
                         self.sweep = next;
                     }
                     return Ok(self.finish_step(index, flow.map(drop)));
                 }
                 Body::Sink(sink, _) if signal != Signal::Clock => match sink.poll_flushed(waker)? {
-                    Poll::Pending => return Ok(Progress::Blocked),
+                    Poll::Pending => return Ok(StepOutcome::Blocked),
                     Poll::Ready(()) => self.sweep = next,
                 },
                 _ => self.sweep = next,
             }
         }
-        Ok(Progress::Drained)
+        Ok(StepOutcome::Drained)
     }
 
-    fn process(&mut self, index: usize, time: Time, waker: &Waker) -> Result<Progress> {
-        let (link, Pending { frames, taken }) = (&mut self.links[index], &mut self.pending[index]);
+    fn process(
+        &mut self,
+        index: usize,
+        time: Time,
+        now: Instant,
+        waker: &Waker,
+    ) -> Result<StepOutcome> {
+        let (link, Pending { frames, taken, is_dropped, .. }) =
+            (&mut self.links[index], &mut self.pending[index]);
         let mut result = Ok(());
         let mut blocked = false;
         match &mut link.body {
-            Body::Operator(operator, cx) => {
-                cx.time = time;
-                let start = Instant::now();
-                loop {
-                    result = operator.process(&frames[*taken..], cx).map(|len| *taken += len);
-                    if result.is_err()
-                        || *taken == frames.len()
-                        || cx.is_full()
-                        || start.elapsed() > SLICE
-                    {
-                        break;
-                    }
-                }
+            Body::Operator(driver) => {
+                let mut rest = &frames[*taken..];
+                result = driver.process(&mut rest, time, || self.clock.now() - now > SLICE);
+                *taken = frames.len() - rest.len();
             }
             Body::Writer(writer) => {
-                *taken += writer.write(&frames[*taken..]);
+                *taken += writer.write(&frames[*taken..], now);
                 blocked = *taken < frames.len();
             }
+            Body::Sink(..) if *is_dropped => *taken = frames.len(),
             Body::Sink(sink, value_type) => match sink.poll_ready(waker)? {
                 Poll::Pending => blocked = true,
                 Poll::Ready(()) => {
-                    sink.write(frames, *value_type)?;
-                    observe(frames, &link.metrics);
+                    result = sink.write(frames, *value_type);
+                    observe(frames, &link.metrics, &*self.clock);
                     *taken = frames.len();
                 }
             },
@@ -172,29 +208,36 @@ impl OperatorChain {
         if *taken == frames.len() {
             frames.clear();
             *taken = 0;
+            if frames.capacity() > KEPT_CAPACITY {
+                *frames = Vec::new();
+            }
         }
-        Ok(if blocked { Progress::Blocked } else { self.finish_step(index, result) })
+        Ok(if blocked { StepOutcome::Blocked } else { self.finish_step(index, result) })
     }
 
-    fn finish_step(&mut self, index: usize, result: Result) -> Progress {
+    fn finish_step(&mut self, index: usize, result: Result) -> StepOutcome {
         self.hand_down(index);
-        let Err(error) = result else { return Progress::Made };
-        self.links[index].body = Body::Failed;
+        let Err(error) = result else { return StepOutcome::Made };
+        match &mut self.links[index].body {
+            Body::Sink(..) => self.pending[index].is_dropped = true,
+            body => *body = Body::Failed,
+        }
         // What lies below has had only part of its input, and must not pass that off as the whole.
         self.sweep.take_if(|(signal, _)| *signal == Signal::End);
-        Progress::Failed(error)
+        StepOutcome::Failed(error)
     }
 
     /// Moves a link's output to its readers. The last reader of each gets the buffer itself.
     fn hand_down(&mut self, index: usize) {
         let Link { node, body, readers, metrics } = &mut self.links[index];
-        if let Body::Operator(operator, _) = body {
+        if let Body::Operator(Driver { operator, .. }) = body {
             if let Some(function) = operator.function() {
                 metrics.guest_nanos.add(function.take_time_in_guest().as_nanos() as u64);
+                function.trim();
             }
             metrics.state_entries.set(operator.keyed().map_or(0, |keyed| keyed.entries() as u64));
         }
-        let (Body::Source(cx) | Body::Operator(_, cx)) = body else { return };
+        let (Body::Source(cx) | Body::Operator(Driver { cx, .. })) = body else { return };
         cx.drain(|port, frames| {
             self.taps.retain(|(of, output, tap)| {
                 (*of, output.index()) != (*node, port) || tap.offer(frames)
@@ -208,6 +251,7 @@ impl OperatorChain {
                 } else {
                     std::mem::swap(pending, frames)
                 }
+                self.pending[*reader].sample();
             }
         });
     }
@@ -222,26 +266,26 @@ impl OperatorChain {
         self.taps.extend(own.map(|(node, output)| (*node, *output, tap.clone())));
     }
 
-    fn operator(&mut self, node: usize) -> Option<(&mut Box<dyn Operator>, &Context)> {
+    fn driver(&mut self, node: usize) -> Option<&mut Driver> {
         self.links.iter_mut().find_map(|link| match &mut link.body {
-            Body::Operator(operator, cx) if link.node == node => Some((operator, &*cx)),
+            Body::Operator(driver) if link.node == node => Some(driver),
             _ => None,
         })
     }
 
     /// Readies the operators of a swap. The chain must be drained and flushed, and stays as it is.
-    pub fn prepare(&mut self, successors: &mut [Successor]) -> Result<(), String> {
-        successors.iter_mut().try_for_each(|successor| {
-            let (operator, cx) = self.operator(successor.node).ok_or("the job has failed")?;
-            successor.prepare(&mut **operator, cx)
+    pub fn prepare(&mut self, operators: &mut [PendingOperator]) -> Result<(), String> {
+        assert!(self.is_drained());
+        operators.iter_mut().try_for_each(|pending| {
+            pending.prepare(self.driver(pending.node).ok_or("the job has failed")?)
         })
     }
 
     /// Puts prepared operators in place. Doing it again takes that back.
-    pub fn exchange(&mut self, successors: &mut [Successor]) {
-        for successor in successors {
-            if let Some((operator, _)) = self.operator(successor.node) {
-                successor.exchange(operator);
+    pub fn exchange(&mut self, operators: &mut [PendingOperator]) {
+        for pending in operators {
+            if let Some(driver) = self.driver(pending.node) {
+                pending.exchange(&mut driver.operator);
             }
         }
     }
@@ -249,7 +293,7 @@ impl OperatorChain {
     /// The earliest processing time that an operator waits for.
     pub fn wakeup(&self) -> Option<i64> {
         let wakeup = |link: &Link| match &link.body {
-            Body::Operator(operator, _) => operator.wakeup(),
+            Body::Operator(driver) => driver.operator.wakeup(),
             _ => None,
         };
         self.links.iter().filter_map(wakeup).min()
@@ -269,20 +313,31 @@ impl OperatorChain {
         })
     }
 
+    /// The sinks that take part in checkpoints.
+    pub fn two_phase_sinks(&mut self) -> impl Iterator<Item = &mut dyn TwoPhaseCommit> {
+        self.sinks().filter_map(|sink| sink.two_phase())
+    }
+
     pub fn broadcast_event(&mut self, event: impl Fn() -> BufferOrEvent) {
         self.writers().for_each(|writer| writer.broadcast_event(&event));
     }
 
     /// The state of each node that has any. The chain must be drained and flushed.
     pub fn snapshot(&mut self, mut source: Option<Vec<u8>>) -> Result<Vec<(usize, Vec<Chunk>)>> {
+        assert!(self.is_drained());
         let (subtask, parallelism) = self.subtask;
         let whole = |bytes: Vec<u8>| vec![Chunk { part: subtask as u32, bytes: bytes.into() }];
         let mut states = Vec::new();
         for link in &mut self.links {
+            if let Body::Operator(Driver { operator, cx }) = &mut link.body {
+                states.extend(operator.function().and_then(|it| cx.snapshot_key_sample(it)));
+            }
             let chunks = match &mut link.body {
                 Body::Source(_) => source.take().map(whole),
-                Body::Sink(sink, _) => sink.snapshot()?.map(whole),
-                Body::Operator(operator, _) => operator.keyed().map(|keyed| {
+                Body::Sink(sink, _) => {
+                    sink.two_phase().map(|it| it.snapshot()).transpose()?.map(whole)
+                }
+                Body::Operator(driver) => driver.operator.keyed().map(|keyed| {
                     keyed.snapshot().into_chunks(|group| owner(group, parallelism) == subtask)
                 }),
                 Body::Writer(_) | Body::Failed => None,
@@ -294,13 +349,13 @@ impl OperatorChain {
 }
 
 /// Counts the records that reach a sink, and times its latency markers.
-fn observe(frames: &[u8], metrics: &NodeMetrics) {
+fn observe(frames: &[u8], metrics: &NodeMetrics, clock: &dyn Clock) {
     let mut records = 0;
     for frame in Frames::new(frames) {
         match StreamElement::decode(frame) {
             StreamElement::Record(_) => records += 1,
             StreamElement::LatencyMarker(sent) => {
-                metrics.record_latency((epoch_micros() - sent).max(0) as u64)
+                metrics.record_latency((clock.epoch_micros() - sent).max(0) as u64)
             }
             StreamElement::Watermark(watermark) => metrics.set_watermark(watermark),
             StreamElement::Status(_) => {}

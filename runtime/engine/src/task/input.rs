@@ -1,5 +1,6 @@
 //! Where a task's next batch comes from.
 
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -7,8 +8,11 @@ use wasmill_abi::{Frames, Parts, ValueType, attr};
 
 use super::{OperatorChain, SourceInput};
 use crate::Result;
+use crate::checkpoint::shared::SharedState;
 use crate::element::StreamElement;
-use crate::exchange::{Arrival, Barrier, BufferOrEvent, RecordWriter, UnionInputGate};
+use crate::exchange::{Arrival, Barrier, BufferOrEvent, Charge, RecordWriter, UnionInputGate};
+use crate::fields::{FieldCheck, SAMPLE_TAG};
+use crate::state::Chunk;
 use crate::time::valve::StatusWatermarkValve;
 
 /// Buffers that are waiting are joined up to this size: a larger batch has fewer keys per record.
@@ -20,6 +24,8 @@ pub enum Emitted {
     Batch,
     /// Nothing, until the task is woken or this time comes.
     Nothing(Option<Instant>),
+    /// A source must wait for memory, until the task is woken.
+    Backpressured,
     Barrier(Barrier),
     /// No more records will come.
     End,
@@ -40,7 +46,7 @@ impl StreamTaskInput {
     ) -> Result<Emitted> {
         match self {
             StreamTaskInput::Source(source) => source.emit_next(chain, waker, now),
-            StreamTaskInput::Network(network) => Ok(network.emit_next(chain)),
+            StreamTaskInput::Network(network) => network.emit_next(chain, now),
         }
     }
 }
@@ -52,6 +58,14 @@ pub struct NetworkInput {
     valve: StatusWatermarkValve,
     /// Whether it has taken anything that waited for the buffer timeout upstream.
     overdue: bool,
+    /// Those of the batch that the chain is working on.
+    charges: Vec<Charge>,
+    /// For a keyed step, until its fields have been found.
+    pub check: Option<Box<FieldCheck>>,
+    /// A barrier that came in one batch with the check's failure.
+    deferred: Option<Barrier>,
+    /// In the one subtask that saves it, a keyed step's node and its restored shared state.
+    pub shared: Option<(usize, Arc<SharedState>)>,
 }
 
 impl NetworkInput {
@@ -61,10 +75,46 @@ impl NetworkInput {
             gates,
             edges,
             overdue: false,
+            charges: Vec::new(),
+            check: None,
+            deferred: None,
+            shared: None,
         }
     }
 
-    fn emit_next(&mut self, chain: &mut OperatorChain) -> Emitted {
+    /// The keyed step's node and shared state, if this subtask has any to save.
+    pub(super) fn snapshot(&self) -> Option<(usize, Vec<Chunk>)> {
+        let (node, restored) = self.shared.as_ref()?;
+        let sample = self.check.as_ref().map(|check| check.snapshot());
+        let shared = SharedState { sample, v1_keys: restored.v1_keys.clone() };
+        Some((*node, vec![shared.to_chunk()?]))
+    }
+
+    fn emit_next(&mut self, chain: &mut OperatorChain, now: Instant) -> Result<Emitted> {
+        self.charges.clear();
+        if let Some(barrier) = self.deferred.take() {
+            return Ok(Emitted::Barrier(barrier));
+        }
+        let emitted = self.read(chain);
+        let Some(check) = &mut self.check else { return Ok(emitted) };
+        let flush = matches!(emitted, Emitted::Barrier(_) | Emitted::End);
+        let is_due = check.wakeup().is_some_and(|at| at <= now);
+        let mut admitted = Ok(());
+        // A keyed step's operator does not ask for the type.
+        chain.feed(self.edges[0].0, |frames| admitted = check.admit(frames, flush, now));
+        if let (Err(_), Emitted::Barrier(barrier)) = (&admitted, &emitted) {
+            self.deferred = Some(*barrier);
+        }
+        let wakeup = check.wakeup();
+        self.check.take_if(|check| check.has_passed());
+        admitted.map(|()| match emitted {
+            Emitted::Nothing(_) if is_due => Emitted::Batch,
+            Emitted::Nothing(_) => Emitted::Nothing(wakeup),
+            other => other,
+        })
+    }
+
+    fn read(&mut self, chain: &mut OperatorChain) -> Emitted {
         let Some(first) = self.gates.poll_next() else {
             // What came of it need not wait again at every shuffle.
             if std::mem::take(&mut self.overdue) {
@@ -87,9 +137,19 @@ impl NetworkInput {
         emitted
     }
 
-    fn take(&mut self, Arrival { gate, channel, item }: Arrival, out: &mut Vec<u8>) -> Emitted {
+    fn take(&mut self, Arrival { gate, channel, mut item }: Arrival, out: &mut Vec<u8>) -> Emitted {
+        if let BufferOrEvent::Buffer(buffer) = &mut item {
+            self.charges.extend(buffer.segment.charge.take());
+        }
         let union_input = self.edges[gate].1;
         self.overdue |= !matches!(&item, BufferOrEvent::Buffer(buffer) if !buffer.flushed);
+        match (&mut self.check, &item) {
+            (Some(check), BufferOrEvent::Buffer(buffer)) if buffer.has_control => {
+                check.read_samples(channel, &buffer.segment.bytes)
+            }
+            (Some(check), BufferOrEvent::EndOfData) => check.end_channel(channel),
+            _ => {}
+        }
         match item {
             BufferOrEvent::Buffer(buffer) if !buffer.has_control && union_input == 0 => {
                 out.extend_from_slice(&buffer.segment.bytes);
@@ -120,6 +180,7 @@ pub fn merge_channel(
     for frame in Frames::new(frames) {
         match StreamElement::decode(frame) {
             StreamElement::Watermark(watermark) => valve.input_watermark(channel, watermark, out),
+            StreamElement::Status(_) if frame.tag() == SAMPLE_TAG => {}
             StreamElement::Status(status) => valve.input_status(channel, status, out),
             StreamElement::Record(record) if union_input > 0 => {
                 attrs.clear();

@@ -104,6 +104,12 @@ impl<M> TaskMailbox<M> {
         (inner.woken, inner.waiting) = (false, false);
     }
 
+    /// Whether [`Self::wait`] would return at once. It takes the place of that wait.
+    pub fn take_wakeup(&self) -> bool {
+        let mut inner = self.lock();
+        std::mem::take(&mut inner.woken) || !inner.queue.is_empty()
+    }
+
     fn quiesce(&self) {
         self.lock().state = State::Quiesced;
     }
@@ -152,19 +158,26 @@ pub trait MailboxTask {
 pub struct MailboxProcessor<M>(pub Arc<TaskMailbox<M>>);
 
 impl<M> MailboxProcessor<M> {
-    /// Each turn runs the mail queued so far and then the default action once, so neither starves.
     /// Unless the task fails, all mail that the mailbox accepted is run.
     pub fn run_mailbox_loop<T: MailboxTask<Mail = M>>(self, task: &mut T) -> Result<(), T::Error> {
         loop {
-            self.process_mail(task)?;
-            match task.run_default_action()? {
+            match self.run_turn(task)? {
                 Next::Continue => {}
                 Next::Suspend(deadline) => self.0.wait(deadline),
-                Next::Stop => break,
+                Next::Stop => return Ok(()),
             }
         }
-        self.0.quiesce();
-        self.process_mail(task)
+    }
+
+    /// Runs the mail queued so far and then the default action once, so that neither starves.
+    pub fn run_turn<T: MailboxTask<Mail = M>>(&self, task: &mut T) -> Result<Next, T::Error> {
+        self.process_mail(task)?;
+        let next = task.run_default_action()?;
+        if let Next::Stop = next {
+            self.0.quiesce();
+            self.process_mail(task)?;
+        }
+        Ok(next)
     }
 
     fn process_mail<T: MailboxTask<Mail = M>>(&self, task: &mut T) -> Result<(), T::Error> {

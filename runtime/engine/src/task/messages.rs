@@ -2,47 +2,80 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Successor, TapSender};
+use super::{PendingOperator, TapSender};
 use crate::Error;
-use crate::checkpoint::Chunk;
+use crate::connector::Passed;
 use crate::exchange::Barrier;
 use crate::graph::Output;
+use crate::state::Chunk;
 
-/// From the coordinator to a task.
-pub enum Mail {
-    /// To a source: send this barrier.
+/// Names a swap or a savepoint, from 1 up.
+pub type RequestId = u32;
+
+/// Outputs of stream nodes.
+pub type NodeOutputs = Vec<(usize, Output)>;
+
+/// The state of each stream node of a task that has any.
+pub type TaskState = Vec<(usize, Vec<Chunk>)>;
+
+/// From the coordinator to the tasks, in whichever process they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TaskCommand {
+    /// To sources: send this barrier.
     Barrier(Barrier),
+    /// To sources: the barrier has passed every task.
+    BarrierPassed(Passed),
+    /// To sources: read no further.
+    Stop {
+        /// Whether to go on as at the end of input.
+        drain: bool,
+    },
     /// The last checkpoint is durable.
     Commit,
-    /// To a source: read no further. With `drain`, go on as at the end of input.
-    Stop { drain: bool },
-    /// At the next barrier, put these operators in place, vote, and wait for the verdict.
-    Prepare(Vec<Successor>),
-    /// Whether the swap stands.
-    Verdict(bool),
-    /// Copy these outputs of these nodes to a tap.
-    Tap(Vec<(usize, Output)>, TapSender),
+    /// Whether this swap stands.
+    Verdict(RequestId, bool),
     /// The job is over: flush the sinks and end.
     Close,
-    /// End now.
+    /// End now, whatever other mail is waiting.
     Cancel,
+    /// End once the earlier mail is read, so that other tasks can take over.
+    Retire,
+}
+
+impl TaskCommand {
+    /// Whether only the tasks of sources need it.
+    pub(crate) fn is_for_sources(self) -> bool {
+        matches!(self, Self::Barrier(_) | Self::BarrierPassed(_) | Self::Stop { .. })
+    }
+}
+
+/// What a task's mailbox holds.
+pub enum Mail {
+    Command(TaskCommand),
+    /// At the barrier of this swap, put these operators in place, vote, and wait for the verdict.
+    Stage(RequestId, Vec<PendingOperator>),
+    /// Copy these outputs to a tap.
+    Tap(NodeOutputs, TapSender),
 }
 
 /// From a task to the coordinator.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// The barrier has passed. If it asked for a snapshot, this is the state of each stream node.
-    Passed(Vec<(usize, Vec<Chunk>)>),
-    /// Whether the task can run a swap's operators, or why not. It comes before `Passed`.
-    Vote(Result<(), String>),
+    /// The barrier with this id has passed. If it asked for a snapshot, this is the task's.
+    Passed(u64, TaskState),
+    /// At the barrier with this id: whether the task can run a swap's operators, or why not. It
+    /// comes before `Passed`.
+    Vote(u64, Result<(), String>),
     /// A sink or a source has staged so much that a checkpoint should not wait for its time.
     CheckpointWanted,
+    /// A source needs a barrier, with or without a snapshot.
+    BarrierWanted,
     /// A source has stopped reading, without draining.
     Halted,
     /// The task has processed all of its input. It still serves barriers.
     Finished,
     /// An operator failed. The task drops that operator's input, and still serves barriers.
     Failed(Error),
-    /// The thread is ending.
+    /// The task is gone. This is its last report.
     Exited(Result<(), Error>),
 }

@@ -1,7 +1,9 @@
 //! The input of a source's task.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::Waker;
+
+use parking_lot::Mutex;
 use std::time::{Duration, Instant};
 
 use super::OperatorChain;
@@ -9,7 +11,8 @@ use super::input::Emitted;
 use crate::Result;
 use crate::connector::{InputStatus, SourceOutput, SourceReader};
 use crate::element::StreamElement;
-use crate::time::epoch_micros;
+use crate::exchange::BufferBudget;
+use crate::fields::ColumnCheck;
 
 /// A source's `rate`. Its subtasks share one, so that a subtask with all the work gets all of it.
 pub struct RateLimit {
@@ -24,15 +27,16 @@ impl RateLimit {
     /// How much of a delay is made up for afterwards.
     const CATCH_UP: f64 = 0.05;
 
-    pub fn new(per_second: f64) -> Arc<Self> {
-        Arc::new(RateLimit { per_second, bucket: Mutex::new((1.0, Instant::now())) })
+    pub fn new(per_second: f64, now: Instant) -> Arc<Self> {
+        Arc::new(RateLimit { per_second, bucket: Mutex::new((1.0, now)) })
     }
 
     /// Gives `read` the number of records that may go, and takes back those that it did not use.
     /// With too few, returns when to ask again.
-    fn spend<T>(&self, read: impl FnOnce(&mut usize) -> T) -> Result<T, Instant> {
-        let mut bucket = self.bucket.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = Instant::now();
+    fn spend<T>(&self, now: Instant, read: impl FnOnce(&mut usize) -> T) -> Result<T, Instant> {
+        let mut bucket = self.bucket.lock();
+        // Another subtask may have read the clock later, and come here first.
+        let now = now.max(bucket.1);
         let earned = (now - bucket.1).as_secs_f64() * self.per_second;
         *bucket = ((bucket.0 + earned).min(1.0 + self.per_second * Self::CATCH_UP), now);
         let missing = (self.per_second * Self::BURST).max(1.0) - bucket.0;
@@ -49,13 +53,15 @@ impl RateLimit {
 pub struct SourceInput {
     pub reader: Box<dyn SourceReader>,
     pub rate: Option<Arc<RateLimit>>,
+    pub budget: BufferBudget,
     /// The interval of latency markers, and when the next is due.
     pub markers: Option<(Duration, Instant)>,
+    pub columns: Option<ColumnCheck>,
 }
 
 impl SourceInput {
-    pub fn stop(&mut self) {
-        self.reader.stop();
+    pub fn stop(&mut self, drain: bool) {
+        self.reader.stop(drain);
         // What is left cannot be read again, and should not keep the job from ending.
         self.rate = None;
     }
@@ -68,25 +74,34 @@ impl SourceInput {
     ) -> Result<Emitted> {
         if let Some((every, due)) = self.markers.as_mut().filter(|(_, due)| *due <= now) {
             *due = now + *every;
+            let marker = StreamElement::LatencyMarker(chain.clock().epoch_micros());
             chain.read_source(|cx| {
-                cx.forward(StreamElement::LatencyMarker(epoch_micros()));
+                cx.forward(marker);
                 Ok(())
             })?;
             return Ok(Emitted::Batch);
         }
+        if !self.budget.poll_room(waker) {
+            return Ok(Emitted::Backpressured);
+        }
         let mut read = |allowance: &mut usize| {
             chain.read_source(|cx| {
-                let mut out = SourceOutput { cx, allowance: *allowance, has_status: false };
+                let mut out = SourceOutput::new(cx, *allowance, self.columns.as_mut());
                 let status = self.reader.poll(waker, &mut out);
                 let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
                 let emitted = emitted || out.has_status;
+                if let Some((position, why)) =
+                    self.columns.as_mut().and_then(ColumnCheck::take_failure)
+                {
+                    return Err(cx.unreadable(position, std::io::Error::other(why)));
+                }
                 status.map(|status| if emitted { InputStatus::MoreAvailable } else { status })
             })
         };
         let next_marker = self.markers.map(|(_, due)| due);
         let status = match &self.rate {
             None => read(&mut { usize::MAX }),
-            Some(rate) => match rate.spend(read) {
+            Some(rate) => match rate.spend(now, read) {
                 Ok(status) => status,
                 Err(until) => {
                     return Ok(Emitted::Nothing(Some(
@@ -95,10 +110,11 @@ impl SourceInput {
                 }
             },
         };
-        chain.metrics().unread_bytes.set(self.reader.unread_bytes());
+        chain.metrics().unread_bytes.set(self.reader.status().unread_bytes);
         Ok(match status? {
             InputStatus::MoreAvailable => Emitted::Batch,
             InputStatus::NothingAvailable => Emitted::Nothing(next_marker),
+            InputStatus::Backpressured => Emitted::Backpressured,
             InputStatus::EndOfInput => Emitted::End,
         })
     }

@@ -1,21 +1,20 @@
-//! What a task does in each turn of its mailbox loop, and the thread that it does it on.
+//! What a task does in each turn of its mailbox loop.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Waker;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use wasmill_sandbox::Limits;
-
-use super::chain::Progress;
+use super::chain::StepOutcome;
 use super::input::Emitted;
-use super::mailbox::{MailboxProcessor, MailboxTask, Next, TaskMailbox};
-use super::{Mail, OperatorChain, Report, StreamTaskInput, Successor};
-use crate::exchange::{Barrier, BufferOrEvent};
+use super::mailbox::{MailboxTask, Next};
+use super::{
+    Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput, TaskCommand,
+};
+use crate::connector::{BarrierEvent, TwoPhaseCommit};
+use crate::exchange::{Barrier, BufferOrEvent, RecordWriter};
 use crate::operator::Signal;
-use crate::time::{Time, epoch_micros};
+use crate::time::Time;
 use crate::{Error, Result};
 
 /// With this many bytes staged, a task asks for a checkpoint.
@@ -23,6 +22,7 @@ const STAGED_LIMIT: usize = 16 << 20;
 
 /// Work that needs a drained chain. Mail only queues it, and so is served under backpressure.
 enum Action {
+    StartSinks,
     Signal(Signal),
     Pass(Barrier),
     EndOfData,
@@ -38,20 +38,14 @@ enum Wait {
     Verdict,
 }
 
-/// Where a task is in a swap.
-enum Swapping {
-    No,
-    /// These operators wait for the barrier.
-    Prepared(Vec<Successor>),
-    /// These are the ones that they have replaced. Nothing runs until the verdict.
-    Voted(Vec<Successor>),
-}
+/// Takes a task's reports to the coordinator.
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
 pub struct StreamTask {
     input: StreamTaskInput,
     chain: OperatorChain,
     waker: Waker,
-    report: Arc<dyn Fn(Report) + Send + Sync>,
+    report: Reporter,
     actions: VecDeque<Action>,
     /// Whether a source has more to read.
     reading: bool,
@@ -64,7 +58,11 @@ pub struct StreamTask {
     failed: bool,
     exited: bool,
     checkpoint_wanted: bool,
-    swapping: Swapping,
+    barrier_wanted: bool,
+    /// The operators that wait for the barrier of their swap.
+    staged: Option<(RequestId, Vec<PendingOperator>)>,
+    /// The ones that they have replaced. Nothing runs until the verdict.
+    replaced: Option<(RequestId, Vec<PendingOperator>)>,
     starved: Duration,
     suspended: Option<(Wait, Instant)>,
 }
@@ -76,14 +74,14 @@ impl StreamTask {
         chain: OperatorChain,
         waker: Waker,
         first: Barrier,
-        report: Arc<dyn Fn(Report) + Send + Sync>,
+        report: Reporter,
     ) -> Self {
         let mut task = StreamTask {
             input,
             chain,
             waker,
             report,
-            actions: VecDeque::new(),
+            actions: VecDeque::from([Action::StartSinks]),
             reading: true,
             drain: true,
             ticking: true,
@@ -91,18 +89,19 @@ impl StreamTask {
             failed: false,
             exited: false,
             checkpoint_wanted: false,
-            swapping: Swapping::No,
+            barrier_wanted: false,
+            staged: None,
+            replaced: None,
             starved: Duration::ZERO,
             suspended: None,
         };
         // No record passes the first barrier until every channel has delivered it. So a subtask
         // with nothing to read has ended, everywhere, before it could hold a watermark back.
         if let StreamTaskInput::Source(source) = &task.input {
-            let (metrics, unread) = (task.chain.metrics(), source.reader.unread_bytes());
-            [&metrics.total_bytes, &metrics.unread_bytes]
-                .iter()
-                .for_each(|bytes| bytes.set(unread));
-            if source.reader.is_empty() {
+            let status = source.reader.status();
+            task.chain.metrics().total_bytes.set(status.unread_bytes);
+            task.chain.metrics().unread_bytes.set(status.unread_bytes);
+            if status.is_empty {
                 task.end_input();
             }
             task.align(first);
@@ -110,37 +109,49 @@ impl StreamTask {
         task
     }
 
+    pub fn reporter(&self) -> Reporter {
+        self.report.clone()
+    }
+
     fn align(&mut self, barrier: Barrier) {
         self.actions.extend([Action::Signal(Signal::Flush), Action::Pass(barrier)]);
     }
 
     fn end_input(&mut self) {
-        (self.reading, self.ticking) = (false, self.ticking && !self.drain);
-        match self.drain {
-            true => self.actions.extend([Action::Signal(Signal::End), Action::EndOfData]),
-            false => self.actions.push_back(Action::Halt),
+        self.reading = false;
+        if self.drain {
+            self.ticking = false;
+            self.actions.extend([Action::Signal(Signal::End), Action::EndOfData]);
+        } else {
+            self.actions.push_back(Action::Halt);
         }
     }
 
+    fn stop_emitting(&mut self) {
+        self.reading = false;
+        self.ticking = false;
+    }
+
     fn fail(&mut self, error: Error) {
-        (self.failed, self.reading, self.ticking) = (true, false, false);
+        self.failed = true;
+        self.stop_emitting();
         (self.report)(Report::Failed(error));
     }
 
     fn process_input(&mut self, now: Instant) -> Result<Option<(Wait, Option<Instant>)>> {
-        if matches!(self.swapping, Swapping::Voted(_)) {
+        if self.replaced.is_some() {
             return Ok(Some((Wait::Verdict, None)));
         }
-        let micros = epoch_micros();
+        let micros = self.chain.clock().epoch_micros();
         let time = Time { now: micros / 1000, starved: self.starved.as_millis() as i64 };
-        match self.chain.step(time, &self.waker)? {
-            Progress::Made => return Ok(None),
-            Progress::Blocked => return Ok(Some((Wait::Room, None))),
-            Progress::Failed(error) => {
+        match self.chain.step(time, now, &self.waker)? {
+            StepOutcome::Made => return Ok(None),
+            StepOutcome::Blocked => return Ok(Some((Wait::Room, None))),
+            StepOutcome::Failed(error) => {
                 self.fail(error);
                 return Ok(None);
             }
-            Progress::Drained => {}
+            StepOutcome::Drained => {}
         }
         if let Some(action) = self.actions.pop_front() {
             return self.act(action).map(|()| None);
@@ -159,6 +170,7 @@ impl StreamTask {
         match emitted {
             Ok(Emitted::Batch) => {}
             Ok(Emitted::Barrier(barrier)) => self.align(barrier),
+            Ok(Emitted::Backpressured) => return Ok(Some((Wait::Room, None))),
             Ok(Emitted::End) => self.end_input(),
             Ok(Emitted::Nothing(until)) => {
                 // The wall clock may be set while the task waits, so it looks again every minute.
@@ -174,9 +186,15 @@ impl StreamTask {
 
     fn act(&mut self, action: Action) -> Result {
         match action {
+            Action::StartSinks => self.chain.sinks().try_for_each(|sink| sink.start())?,
             Action::Signal(Signal::End) | Action::EndOfData if self.failed => {}
             Action::Signal(signal) => self.chain.signal(signal),
             Action::EndOfData => {
+                let finished = self.chain.sinks().try_for_each(|sink| sink.finish());
+                if let Err(error) = finished {
+                    self.fail(error);
+                    return Ok(());
+                }
                 self.chain.broadcast_event(|| BufferOrEvent::EndOfData);
                 self.chain.metrics().finished.set(1);
                 (self.report)(Report::Finished);
@@ -191,49 +209,104 @@ impl StreamTask {
     fn pass(&mut self, barrier: Barrier) -> Result {
         // First, since the tasks downstream cannot vote on a swap before they have it.
         self.chain.broadcast_event(|| BufferOrEvent::Barrier(barrier));
-        if barrier.last {
-            (self.reading, self.ticking) = (false, false);
+        if let StreamTaskInput::Source(source) = &mut self.input {
+            self.barrier_wanted = false;
+            source.reader.notify(BarrierEvent::Sent)?;
         }
-        if let Swapping::Prepared(mut successors) =
-            std::mem::replace(&mut self.swapping, Swapping::No)
-        {
-            let vote = self.chain.prepare(&mut successors);
+        if barrier.last {
+            self.stop_emitting();
+        }
+        if let Some((swap, mut operators)) = self.staged.take_if(|it| barrier.swap == Some(it.0)) {
+            let vote = self.chain.prepare(&mut operators);
             if vote.is_ok() {
-                self.chain.exchange(&mut successors);
-                self.swapping = Swapping::Voted(successors);
+                self.chain.exchange(&mut operators);
+                self.replaced = Some((swap, operators));
             }
-            (self.report)(Report::Vote(vote));
+            (self.report)(Report::Vote(barrier.id, vote));
         }
         let mut states = Vec::new();
         if barrier.snapshot {
             self.checkpoint_wanted = false;
-            let start = Instant::now();
+            let start = self.chain.clock().now();
             states = self.chain.snapshot(match &self.input {
                 StreamTaskInput::Source(source) => source.reader.snapshot(),
                 StreamTaskInput::Network(_) => None,
             })?;
-            let micros = start.elapsed().as_micros();
+            if let StreamTaskInput::Network(network) = &self.input {
+                states.extend(network.snapshot());
+            }
+            let micros = (self.chain.clock().now() - start).as_micros();
             tracing::debug!("a task paused for {micros} µs to take its snapshot");
         }
-        (self.report)(Report::Passed(states));
+        (self.report)(Report::Passed(barrier.id, states));
         Ok(())
+    }
+
+    fn on_command(&mut self, command: TaskCommand) -> Result {
+        let source = match &mut self.input {
+            StreamTaskInput::Source(source) => Some(source),
+            StreamTaskInput::Network(_) => None,
+        };
+        match (command, source) {
+            (TaskCommand::Barrier(barrier), Some(_)) => self.align(barrier),
+            (TaskCommand::BarrierPassed(passed), Some(source)) => {
+                source.reader.notify(BarrierEvent::Passed(passed))?
+            }
+            (TaskCommand::Stop { drain }, Some(source)) => {
+                if self.reading {
+                    self.drain = drain;
+                    source.stop(drain);
+                }
+            }
+            (TaskCommand::Commit, source) => {
+                if let Some(source) = source {
+                    source.reader.notify(BarrierEvent::Committed)?;
+                }
+                self.chain.two_phase_sinks().try_for_each(TwoPhaseCommit::commit)?
+            }
+            (TaskCommand::Verdict(swap, stands), _) => {
+                self.staged.take_if(|(id, _)| *id == swap);
+                let replaced = self.replaced.take_if(|(id, _)| *id == swap);
+                if let Some((_, mut operators)) = replaced.filter(|_| !stands) {
+                    self.chain.exchange(&mut operators);
+                }
+            }
+            (TaskCommand::Close, _) => {
+                self.actions.extend([Action::Signal(Signal::Flush), Action::Exit])
+            }
+            (TaskCommand::Cancel | TaskCommand::Retire, _) => return Err(Error::Cancelled),
+            (_, None) => unreachable!("{command:?} is for sources"),
+        }
+        Ok(())
+    }
+
+    /// Asks for a barrier if the source needs one now. Otherwise returns when it will.
+    fn tend_barrier(&mut self, now: Instant) -> Option<Instant> {
+        let StreamTaskInput::Source(source) = &self.input else { return None };
+        let due = source.reader.status().barrier_due.filter(|_| !self.barrier_wanted)?;
+        if due > now {
+            return Some(due);
+        }
+        self.barrier_wanted = true;
+        (self.report)(Report::BarrierWanted);
+        None
     }
 
     /// Looks after the outputs, which touches no state. Returns when a buffer next times out.
     fn tend_outputs(&mut self, now: Instant) -> Result<Option<Instant>> {
         let mut staged = match &self.input {
-            StreamTaskInput::Source(source) => source.reader.staged(),
+            StreamTaskInput::Source(source) => source.reader.status().staged,
             StreamTaskInput::Network(_) => 0,
         };
         for sink in self.chain.sinks() {
             // A write may have failed since, and a quiet job should hear of it too.
             let _ = sink.poll_ready(&self.waker)?;
-            staged += sink.staged();
+            staged += sink.two_phase().map_or(0, |it| it.staged());
         }
         if staged > STAGED_LIMIT && !std::mem::replace(&mut self.checkpoint_wanted, true) {
             (self.report)(Report::CheckpointWanted);
         }
-        let flush = |writer: &mut crate::exchange::RecordWriter| {
+        let flush = |writer: &mut RecordWriter| {
             if writer.flush_at().is_some_and(|at| at <= now) {
                 writer.flush();
             }
@@ -248,34 +321,16 @@ impl MailboxTask for StreamTask {
     type Error = Error;
 
     fn process_mail(&mut self, mail: Mail) -> Result {
-        match (mail, &mut self.input) {
-            (Mail::Barrier(barrier), _) => self.align(barrier),
-            (Mail::Commit, input) => {
-                if let StreamTaskInput::Source(source) = input {
-                    source.reader.commit();
-                }
-                self.chain.sinks().try_for_each(|sink| sink.commit())?
-            }
-            (Mail::Stop { drain }, StreamTaskInput::Source(source)) if self.reading => {
-                self.drain = drain;
-                source.stop();
-            }
-            (Mail::Stop { .. }, _) => {}
-            (Mail::Prepare(successors), _) => self.swapping = Swapping::Prepared(successors),
-            (Mail::Verdict(stands), _) => match std::mem::replace(&mut self.swapping, Swapping::No)
-            {
-                Swapping::Voted(mut replaced) if !stands => self.chain.exchange(&mut replaced),
-                _ => {}
-            },
-            (Mail::Tap(ports, tap), _) => self.chain.attach(&ports, &tap),
-            (Mail::Close, _) => self.actions.extend([Action::Signal(Signal::Flush), Action::Exit]),
-            (Mail::Cancel, _) => return Err(Error::Cancelled),
+        match mail {
+            Mail::Command(command) => return self.on_command(command),
+            Mail::Stage(swap, operators) => self.staged = Some((swap, operators)),
+            Mail::Tap(outputs, tap) => self.chain.attach(&outputs, &tap),
         }
         Ok(())
     }
 
     fn run_default_action(&mut self) -> Result<Next> {
-        let now = Instant::now();
+        let now = self.chain.clock().now();
         match self.suspended.take() {
             Some((Wait::Input, since)) => self.starved += now - since,
             Some((Wait::Room, _)) => self.chain.metrics().set_blocked(false, now),
@@ -283,6 +338,7 @@ impl MailboxTask for StreamTask {
         }
         let wait = self.process_input(now)?;
         let flush_at = self.tend_outputs(now)?;
+        let barrier_at = self.tend_barrier(now);
         Ok(match wait {
             _ if self.exited => Next::Stop,
             None => Next::Continue,
@@ -291,30 +347,8 @@ impl MailboxTask for StreamTask {
                 if matches!(wait, Wait::Room) {
                     self.chain.metrics().set_blocked(true, now);
                 }
-                Next::Suspend(until.into_iter().chain(flush_at).min())
+                Next::Suspend(until.into_iter().chain(flush_at).chain(barrier_at).min())
             }
         })
-    }
-}
-
-/// A [`StreamTask`] with its thread.
-pub struct Task;
-
-impl Task {
-    /// Runs `task` on a new thread, whose last report is [`Report::Exited`].
-    pub fn spawn(name: String, mailbox: Arc<TaskMailbox<Mail>>, mut task: StreamTask) -> Result {
-        let run = move || {
-            let report = task.report.clone();
-            let invoke = move || {
-                task.chain.sinks().try_for_each(|sink| sink.start())?;
-                MailboxProcessor(mailbox).run_mailbox_loop(&mut task)
-            };
-            let result = catch_unwind(AssertUnwindSafe(invoke));
-            report(Report::Exited(
-                result.unwrap_or_else(|_| Err(Error::Internal("a task panicked".into()))),
-            ));
-        };
-        let thread = thread::Builder::new().name(name).stack_size(Limits::THREAD_STACK);
-        thread.spawn(run).map(drop).map_err(Error::io("cannot start a task's thread"))
     }
 }

@@ -4,30 +4,32 @@ use wasmill_abi::{Frames, Op, Tag};
 use wasmill_sandbox::{Failure, Fault, Function, Request, Sample};
 
 use crate::checkpoint::restore::restore_keyed;
-use crate::operator::{Context, Operator, migrate};
+use crate::operator::{Driver, Operator, migrate};
 
 /// An operator with the new module, opened off the task's thread and without state.
-pub struct Successor {
+pub struct PendingOperator {
     pub node: usize,
     operator: Box<dyn Operator>,
     /// Whether it holds a migrated copy of the state. If not, only its function is used.
     migrated: bool,
 }
 
-impl Successor {
+impl PendingOperator {
     pub fn new(node: usize, operator: Box<dyn Operator>) -> Self {
-        Successor { node, operator, migrated: false }
+        PendingOperator { node, operator, migrated: false }
     }
 
     /// Copies the state if that needs migrating, and tries the new function. `current` is unchanged.
-    pub fn prepare(&mut self, current: &mut dyn Operator, cx: &Context) -> Result<(), String> {
+    pub fn prepare(&mut self, current: &mut Driver) -> Result<(), String> {
+        let Driver { operator: current, cx } = current;
         let Some((old, new)) = current.function().zip(self.operator.function()) else {
             return Ok(());
         };
+        cx.check_keys(old, new)?;
         let from = Some(old.info().state_version).filter(|from| *from != new.info().state_version);
         let (mut tried, mut faults) = (0, Vec::new());
         for sample in old.recent() {
-            tried += rehearse(new, sample.clone(), from, &mut faults);
+            tried += dry_run(new, sample.clone(), from, &mut faults);
             // The job stands still meanwhile, and each further try may cost a whole timeout.
             if !faults.is_empty() && !cx.errors_are_read() {
                 break;
@@ -37,14 +39,14 @@ impl Successor {
         if let Some(fault) =
             faults.first().filter(|_| faults.len() >= tried || !cx.errors_are_read())
         {
-            return Err(cx.discreet(format!(
+            return Err(cx.redact(format!(
                 "the new function failed on recent records that the running one took: {fault}"
             )));
         }
         if let (Some(from), Some(keyed)) = (from, current.keyed()) {
             let chunks = keyed.snapshot().into_chunks(|_| true);
             restore_keyed(&mut *self.operator, chunks.iter(), Some(from))
-                .map_err(|why| cx.discreet(why))?;
+                .map_err(|why| cx.redact(why))?;
             self.migrated = true;
         }
         Ok(())
@@ -61,7 +63,7 @@ impl Successor {
 }
 
 /// Runs a sample, and discards the output. Returns how many records it had.
-fn rehearse(
+fn dry_run(
     function: &mut Function,
     sample: Sample,
     from: Option<u32>,

@@ -37,7 +37,7 @@ impl TapSender {
         frames.is_empty() || self.batches.send(frames.to_vec()).is_ok()
     }
 
-    pub fn count_dropped(&self, records: u64) {
+    pub(crate) fn count_dropped(&self, records: u64) {
         self.counts.dropped.fetch_add(records, Relaxed);
     }
 }

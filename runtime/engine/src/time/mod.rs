@@ -1,15 +1,18 @@
 //! Timestamps, watermarks and the bounds of windows.
 
 pub(crate) mod assigner;
+pub(crate) mod generator;
+mod min_tree;
 mod parse;
-pub(crate) mod partitions;
+
+pub(crate) mod repeated;
 pub(crate) mod valve;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use jiff::tz::TimeZone;
+pub(crate) use parse::{Instants, TimeParser};
 pub use parse::{TimeFormat, TimeUnit};
-pub use partitions::PartitionStatus;
 
 /// The furthest from 1970 that a window's timestamp may be: the year 9999, less room for a zone.
 pub(crate) const MAX_TIME: i64 = 253_402_000_000_000;
@@ -25,10 +28,6 @@ pub(crate) struct Time {
     /// How many milliseconds the task has spent waiting for input. Idleness is measured by this, so
     /// that neither backpressure nor a slow function passes for it.
     pub starved: i64,
-}
-
-pub(crate) fn epoch_micros() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
 }
 
 pub(crate) fn millis(duration: Duration) -> i64 {

@@ -1,5 +1,6 @@
 //! Merges the watermarks and statuses of a task's input channels.
 
+use super::min_tree::MinTree;
 use crate::element::{StreamElement, StreamStatus};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,87 +13,124 @@ enum Standing {
     Ended,
 }
 
+/// No call costs more than a logarithm of the number of channels.
 pub struct StatusWatermarkValve {
     channels: Vec<(Standing, i64)>,
+    /// How many channels have each standing.
+    counts: [usize; 4],
+    /// The watermarks of the aligned channels.
+    aligned: MinTree,
+    /// The channels that have ended, whose numbers new ones take.
+    ended: Vec<usize>,
+    /// The largest watermark that any channel has had.
+    largest: i64,
     watermark: i64,
     status: StreamStatus,
 }
 
 impl StatusWatermarkValve {
     pub fn new(channels: usize) -> Self {
-        let channels = vec![(Standing::Aligned, i64::MIN); channels];
-        StatusWatermarkValve { channels, watermark: i64::MIN, status: StreamStatus::Active }
+        let mut valve = StatusWatermarkValve {
+            channels: Vec::new(),
+            counts: [0; 4],
+            aligned: MinTree::new(),
+            ended: Vec::new(),
+            largest: i64::MIN,
+            watermark: i64::MIN,
+            status: StreamStatus::Active,
+        };
+        for _ in 0..channels {
+            valve.add_channel(&mut Vec::new());
+        }
+        valve
     }
 
-    /// Adds a channel, which holds the watermark where it is until it has caught up.
+    /// Adds a channel, which holds the watermark where it is until it has caught up. Its number is
+    /// that of one which has ended, or else the next.
     pub fn add_channel(&mut self, out: &mut Vec<u8>) -> usize {
-        self.channels.push((Standing::Aligned, i64::MIN));
+        let channel = self.ended.pop().unwrap_or_else(|| {
+            self.channels.push((Standing::Ended, i64::MIN));
+            self.counts[Standing::Ended as usize] += 1;
+            self.channels.len() - 1
+        });
+        self.channels[channel].1 = i64::MIN;
+        self.set_standing(channel, Standing::Aligned);
         self.reconsider(out);
-        self.channels.len() - 1
+        channel
     }
 
     /// The channel that the watermark waits for.
     pub fn holder(&self) -> Option<usize> {
-        let channels = self.channels.iter().enumerate();
-        let aligned = channels.filter(|(_, (standing, _))| *standing == Standing::Aligned);
-        aligned.min_by_key(|(_, (_, watermark))| *watermark).map(|(channel, _)| channel)
+        (self.aligned.min() < i64::MAX).then(|| self.aligned.min_slot())
     }
 
     #[inline]
     pub fn input_watermark(&mut self, channel: usize, watermark: i64, out: &mut Vec<u8>) {
         let (standing, own) = &mut self.channels[channel];
-        // Only a channel at the minimum can raise it.
-        let held_back = *own <= self.watermark;
-        *own = watermark.max(*own);
-        if *standing == Standing::Behind && *own >= self.watermark {
-            *standing = Standing::Aligned;
+        if watermark <= *own {
+            return;
         }
-        if held_back && let Some(least) = self.least() {
-            self.advance(least, out);
+        *own = watermark;
+        self.largest = self.largest.max(watermark);
+        match standing {
+            Standing::Aligned => self.aligned.set(channel, watermark),
+            Standing::Behind if watermark >= self.watermark => {
+                self.set_standing(channel, Standing::Aligned)
+            }
+            _ => return,
         }
+        self.advance(self.aligned.min(), out);
     }
 
     pub fn input_status(&mut self, channel: usize, status: StreamStatus, out: &mut Vec<u8>) {
-        let is_only = self.channels.len() == 1;
-        let (standing, own) = &mut self.channels[channel];
-        *standing = match status {
-            StreamStatus::Partition(..) if is_only => {
+        let standing = match status {
+            StreamStatus::Partition(..) if self.channels.len() == 1 => {
                 return StreamElement::Status(status).encode(out);
             }
             // Beyond a merge, no step has a watermark for each partition.
             StreamStatus::Partition(..) => return,
             StreamStatus::Idle => Standing::Idle,
-            StreamStatus::Active if *own >= self.watermark => Standing::Aligned,
+            StreamStatus::Active if self.channels[channel].1 >= self.watermark => Standing::Aligned,
+            // One that has had no watermark yet is new rather than behind, as one that is added.
+            StreamStatus::Active if self.channels[channel].1 == i64::MIN => Standing::Aligned,
             StreamStatus::Active => Standing::Behind,
         };
+        self.set_standing(channel, standing);
         self.reconsider(out);
     }
 
     /// An ended channel holds nothing back. Returns whether all have ended.
     pub fn input_end(&mut self, channel: usize, out: &mut Vec<u8>) -> bool {
-        self.channels[channel].0 = Standing::Ended;
+        self.set_standing(channel, Standing::Ended);
+        self.ended.push(channel);
         self.reconsider(out);
-        self.channels.iter().all(|(standing, _)| *standing == Standing::Ended)
+        self.counts[Standing::Ended as usize] == self.channels.len()
     }
 
-    fn least(&self) -> Option<i64> {
-        let aligned = self.channels.iter().filter(|(standing, _)| *standing == Standing::Aligned);
-        aligned.map(|(_, watermark)| *watermark).min()
+    fn set_standing(&mut self, channel: usize, new: Standing) {
+        let (standing, watermark) = &mut self.channels[channel];
+        self.counts[*standing as usize] -= 1;
+        self.counts[new as usize] += 1;
+        *standing = new;
+        self.aligned.set(channel, if new == Standing::Aligned { *watermark } else { i64::MAX });
+    }
+
+    fn any(&self, standing: Standing) -> bool {
+        self.counts[standing as usize] > 0
     }
 
     fn reconsider(&mut self, out: &mut Vec<u8>) {
-        let any = |wanted: Standing| self.channels.iter().any(|channel| channel.0 == wanted);
-        let (active, idle) = (any(Standing::Aligned) || any(Standing::Behind), any(Standing::Idle));
-        if active {
+        if self.any(Standing::Aligned) {
             self.set_status(StreamStatus::Active, out);
-            self.advance(self.least().unwrap_or(i64::MIN), out);
-            return;
-        }
-        // The maximum, so that the result does not depend on which channel fell silent last.
-        let most = self.channels.iter().map(|(_, watermark)| *watermark).max();
-        self.advance(most.unwrap_or(i64::MIN), out);
-        if idle {
-            self.set_status(StreamStatus::Idle, out);
+            self.advance(self.aligned.min(), out);
+        } else if self.any(Standing::Behind) {
+            self.set_status(StreamStatus::Active, out);
+        } else {
+            // The maximum, so that the result does not depend on which channel fell silent last.
+            self.advance(self.largest, out);
+            if self.any(Standing::Idle) {
+                self.set_status(StreamStatus::Idle, out);
+            }
         }
     }
 
@@ -139,14 +177,28 @@ mod tests {
     fn a_woken_channel_rejoins_once_it_has_caught_up() {
         let (mut valve, out) = (StatusWatermarkValve::new(2), &mut Vec::new());
         valve.input_watermark(0, 10, out);
+        valve.input_watermark(1, 2, out);
         valve.input_status(1, Idle, out);
         valve.input_status(1, Active, out);
         valve.input_watermark(1, 3, out);
         valve.input_watermark(0, 12, out);
-        assert_eq!(shown(out), "Watermark(10) Watermark(12)");
+        assert_eq!(shown(out), "Watermark(2) Watermark(10) Watermark(12)");
         valve.input_watermark(1, 15, out);
         valve.input_watermark(0, 30, out);
         assert_eq!(shown(out), "Watermark(15)");
+    }
+
+    #[test]
+    fn a_new_channel_takes_the_place_of_one_that_has_ended() {
+        let (mut valve, out) = (StatusWatermarkValve::new(2), &mut Vec::new());
+        valve.input_watermark(0, 50, out);
+        valve.input_watermark(1, 10, out);
+        valve.input_end(0, out);
+        assert_eq!(valve.add_channel(out), 0);
+        valve.input_watermark(1, 30, out);
+        assert_eq!((shown(out).as_str(), valve.holder()), ("Watermark(10)", Some(0)));
+        valve.input_watermark(0, 20, out);
+        assert_eq!(shown(out), "Watermark(20)");
     }
 
     #[test]

@@ -1,9 +1,14 @@
 //! Exact decimal arithmetic. The decimal libraries round when they run out of digits, or allocate;
-//! a sum of money should do neither.
+//! a sum of money should do neither. Only the far places of a float may be rounded.
 
 use std::cmp::Ordering;
 
 const MAX_SCALE: u32 = 400;
+/// A number with up to this many places is never rounded. No currency or token has more.
+const EXACT_SCALE: u32 = 18;
+/// What a rounded sum keeps at least: more significant digits than a float has, and some places.
+const ROUNDED_DIGITS: i64 = 20;
+const ROUNDED_SCALE: i64 = 6;
 
 /// `digits / 10^scale`, with up to 38 digits.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +70,40 @@ impl Decimal {
         let aligned = |number: Self| shifted(number.digits, scale - number.scale);
         let digits = aligned(self)?.checked_add(aligned(other)?).filter(|sum| *sum != i128::MIN)?;
         Some(Decimal { digits, scale })
+    }
+
+    /// The exact sum if it fits. If not, a float's residue such as `5.551115123125783e-17` is rounded
+    /// to the sum's 20th digit.
+    #[inline]
+    pub fn rounding_add(self, other: Self) -> Option<Self> {
+        self.checked_add(other).or_else(|| {
+            let whole = self.whole_digits().max(other.whole_digits());
+            let scale = (ROUNDED_DIGITS - whole).max(ROUNDED_SCALE) as u32;
+            self.rounded(scale).checked_add(other.rounded(scale))
+        })
+    }
+
+    /// How many digits are before the point, which is negative if zeros follow it.
+    fn whole_digits(self) -> i64 {
+        match self.digits.unsigned_abs().checked_ilog10() {
+            Some(log) => i64::from(log) + 1 - i64::from(self.scale),
+            None => -i64::from(MAX_SCALE),
+        }
+    }
+
+    /// To at most `scale` places with no zeros at the end, unless it has so few that it stays exact.
+    #[cold]
+    fn rounded(self, mut scale: u32) -> Self {
+        if self.scale <= scale.max(EXACT_SCALE) {
+            return self;
+        }
+        let mut digits = shifted(1, self.scale - scale)
+            .map_or(0, |unit| self.digits / unit + self.digits % unit / (unit / 2));
+        while scale > 0 && digits % 10 == 0 {
+            digits /= 10;
+            scale -= 1;
+        }
+        Decimal { digits, scale }
     }
 
     /// Compares by value, so that `1.0` equals `1`.

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::words::next_escapable;
+use serde::{Deserialize, Serialize};
+
+use super::words::{equal_bytes, next_escapable, word_at};
 
 /// A name, or a JSON Pointer if it starts with `/`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     text: String,
     path: Vec<String>,
@@ -23,38 +25,90 @@ impl Field {
         Field { text: text.to_owned(), path }
     }
 
-    /// The field's JSON text. Of two members with one name, it is the first.
+    /// The field's JSON text. Of two members with one name, it is the last, as in
+    /// JavaScript and Python.
     #[inline]
     pub fn find<'a>(&self, json: &'a [u8]) -> Option<&'a [u8]> {
-        self.find_by(json, member)
-    }
-
-    #[inline]
-    fn find_by<'a>(
-        &self,
-        json: &'a [u8],
-        member: impl Fn(&'a [u8], &str) -> Option<&'a [u8]>,
-    ) -> Option<&'a [u8]> {
         let mut rest = json.trim_ascii_start();
         for name in &self.path {
-            rest = match rest.first()? {
-                b'{' => member(rest, name)?,
-                b'[' if self.text.starts_with('/') => element(rest, name.parse().ok()?)?,
-                _ => return None,
-            };
+            rest = self.child(rest, name)?;
         }
         rest.get(..value_len(rest))
     }
 
-    /// The same, where a missing or null field is a fault of the record. If no member has the very
-    /// name, the only one that [has it in another spelling](is_same_name) serves.
+    /// The same, but if no member has the very name, the one that
+    /// [has it in another spelling](is_same_name) serves. It is an error if several have.
     #[inline]
-    pub(crate) fn require<'a>(&self, json: &'a [u8]) -> Result<&'a [u8], String> {
-        match self.find(json).or_else(|| self.find_by(json, respelled_member)) {
-            None => Err(format!("the field {self} is missing")),
-            Some(b"null") => Err(format!("the field {self} is null")),
-            Some(value) => Ok(value),
+    pub fn lookup<'a>(&self, json: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
+        match self.find(json) {
+            None => self.lookup_respelled(json),
+            found => Ok(found),
         }
+    }
+
+    #[inline(never)]
+    fn lookup_respelled<'a>(&self, json: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
+        let mut rest = json.trim_ascii_start();
+        for name in &self.path {
+            let Some(child) = self.respelled_child(rest, name)? else { return Ok(None) };
+            rest = child;
+        }
+        Ok(rest.get(..value_len(rest)))
+    }
+
+    /// The fields that may have been meant, where `json` lacks this one.
+    pub fn alternatives(&self, json: &[u8]) -> Vec<String> {
+        let mut rest = json.trim_ascii_start();
+        for (depth, name) in self.path.iter().enumerate() {
+            match self.respelled_child(rest, name) {
+                Ok(Some(child)) => rest = child,
+                _ => {
+                    let names = members(rest).filter_map(|(name, _)| unquote(name).ok());
+                    return names.map(|name| self.with_name(depth, &name)).collect();
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    fn with_name(&self, depth: usize, name: &[u8]) -> String {
+        let name = String::from_utf8_lossy(name);
+        if !self.text.starts_with('/') {
+            return name.into_owned();
+        }
+        let escaped = name.replace('~', "~0").replace('/', "~1");
+        let mut names: Vec<_> = self.text.split('/').collect();
+        names[depth + 1] = &escaped;
+        names.join("/")
+    }
+
+    /// The JSON from a member or an element of `json` on.
+    #[inline]
+    fn child<'a>(&self, json: &'a [u8], name: &str) -> Option<&'a [u8]> {
+        match json.first()? {
+            b'{' => member(json, name),
+            b'[' if self.text.starts_with('/') => elements(json).nth(name.parse().ok()?),
+            _ => None,
+        }
+    }
+
+    fn respelled_child<'a>(&self, json: &'a [u8], name: &str) -> Result<Option<&'a [u8]>, String> {
+        if let Some(child) = self.child(json, name) {
+            return Ok(Some(child));
+        }
+        let mut last: Option<(Cow<'_, [u8]>, _)> = None;
+        for (found, value) in members(json) {
+            let Some(found) = unquote(found).ok().filter(|it| is_same_name(it, name.as_bytes()))
+            else {
+                continue;
+            };
+            if let Some((other, _)) = last.filter(|(other, _)| *other != found) {
+                let [a, b] = [&other, &found].map(|name| String::from_utf8_lossy(name));
+                return Err(format!("the field {self} may be `{a}` or `{b}`; give the very name"));
+            }
+            last = Some((found, value));
+        }
+        Ok(last.map(|(_, value)| value))
     }
 
     /// The field as it was written.
@@ -93,6 +147,7 @@ fn past_mark(json: &[u8]) -> Option<(u8, &[u8])> {
 
 #[inline]
 fn member<'a>(mut rest: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut last = None;
     while let (b'{' | b',', at_name @ [b'"', ..]) = past_mark(rest)? {
         let (len, escaped) = string_len(at_name);
         let (found, after) = at_name.split_at_checked(len)?;
@@ -104,20 +159,31 @@ fn member<'a>(mut rest: &'a [u8], name: &str) -> Option<&'a [u8]> {
             true => unquote(found).is_ok_and(|found| *found == *name.as_bytes()),
         };
         if matches {
-            return Some(value);
+            last = Some(value);
+            if !may_have_name(value, name) {
+                break;
+            }
         }
         rest = value.get(value_len(value)..)?;
     }
-    None
+    last
 }
 
-#[inline(never)]
-fn respelled_member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    let is_it =
-        |found: &[u8]| unquote(found).is_ok_and(|found| is_same_name(&found, name.as_bytes()));
-    let mut values = members(object).filter(|(found, _)| is_it(found)).map(|(_, value)| value);
-    let first = values.next();
-    if values.next().is_some() { member(object, name) } else { first }
+/// Whether `json` has an escape, or a string with the first letter and the length of `name`. This is
+/// much quicker than to go through its members.
+#[inline(always)]
+fn may_have_name(json: &[u8], name: &str) -> bool {
+    let first = name.bytes().next().unwrap_or(b'"');
+    // A member has two quotes, a colon, a value and a brace beside its name.
+    let (mut at, end) = (0, json.len().saturating_sub(name.len() + 4));
+    let mut found = 0;
+    while at < end {
+        let word = word_at(json, at);
+        let opens = equal_bytes(word, b'"') & equal_bytes(word_at(json, at + 1), first);
+        found |= opens & equal_bytes(word_at(json, at + 1 + name.len()), b'"');
+        at += 8;
+    }
+    found != 0 || end > 0 && json.contains(&b'\\')
 }
 
 /// The JSON text of each name and value in an object.
@@ -145,21 +211,19 @@ pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
     even(a) == even(b)
 }
 
-fn element(mut rest: &[u8], index: usize) -> Option<&[u8]> {
-    for at in 0.. {
-        match past_mark(rest)? {
-            (_, [b']', ..]) => break,
-            (b'[' | b',', value) if at == index => return Some(value),
-            (b'[' | b',', value) => rest = value.get(value_len(value)..)?,
-            _ => break,
-        }
-    }
-    None
+/// The JSON text of each element of an array.
+pub(super) fn elements(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (b'[' | b',', at_value) = past_mark(rest)? else { return None };
+        let value;
+        (value, rest) = at_value.split_at_checked(value_len(at_value))?;
+        Some(value).filter(|value| !value.is_empty())
+    })
 }
 
 /// The length of the string at the start of `json`, and whether it has an escape.
 #[inline(always)]
-fn string_len(json: &[u8]) -> (usize, bool) {
+pub(super) fn string_len(json: &[u8]) -> (usize, bool) {
     let (mut at, mut escaped) = (next_escapable(json, 1), false);
     while json.get(at).is_some_and(|byte| *byte != b'"') {
         (at, escaped) = (next_escapable(json, at + 2), true);

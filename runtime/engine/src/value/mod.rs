@@ -1,15 +1,21 @@
 //! Reading values on the host: fields of JSON, exact decimals, numbers as text.
 
+mod amount;
 mod decimal;
 mod field;
+pub(crate) mod key;
+mod marks;
 mod spelling;
 pub mod words;
 
 use std::borrow::Cow;
 
+pub use amount::Amount;
 pub use decimal::Decimal;
 pub use field::{Field, is_same_name, members, unquote};
-pub use spelling::{DOUBTFUL_POINT, decimal_mark, is_ambiguous, plain_number};
+pub(crate) use marks::inherit_marks;
+pub use marks::{DECIMAL_MARKS, UNGROUPED};
+pub use spelling::{decimal_mark, is_ambiguous, plain_number};
 use wasmill_abi::ValueType;
 
 /// An i64 or f64 value's eight bytes. The sandbox and the sources have checked the length.
@@ -39,6 +45,51 @@ pub fn as_text(value_type: ValueType, value: &[u8]) -> Cow<'_, [u8]> {
     let mut text = Vec::new();
     write_text(value_type, value, &mut text);
     text.into()
+}
+
+impl Field {
+    /// The field's JSON text, where one that is absent or null is a fault of the record.
+    #[inline]
+    pub(crate) fn require<'a>(&self, json: &'a [u8]) -> Result<&'a [u8], String> {
+        match self.lookup(json)? {
+            None => Err(self.why_absent(json)),
+            Some(b"null") => Err(format!("the field {self} is null")),
+            Some(value) => Ok(value),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn why_absent(&self, json: &[u8]) -> String {
+        if let Some(hint) = self.wrapper_hint(json) {
+            return format!("the field {self} is missing; {hint}");
+        }
+        let others = self.alternatives(json);
+        match crate::nearest(self.as_str(), others.iter().map(String::as_str)) {
+            Some(nearest) => format!("the field {self} is missing; did you mean `{nearest}`?"),
+            None => format!("the field {self} is missing"),
+        }
+    }
+
+    /// What to tell the user if `json` lacks the field, and has an array of objects that have it.
+    pub(crate) fn wrapper_hint(&self, json: &[u8]) -> Option<String> {
+        const MAX_DEPTH: usize = 4;
+        let pointer = self.wrapped_in(json, MAX_DEPTH)?;
+        Some(format!(
+            "if an object wraps the records, set `records` on the source, as in `records = {pointer:?}`"
+        ))
+    }
+
+    fn wrapped_in(&self, json: &[u8], depth: usize) -> Option<String> {
+        members(json).find_map(|(name, value)| {
+            let below = match value.first()? {
+                b'[' => self.lookup(field::elements(value).next()?).ok()?.map(|_| String::new()),
+                _ => self.wrapped_in(value, depth.checked_sub(1)?),
+            }?;
+            let name = unquote(name).ok()?;
+            let name = String::from_utf8_lossy(&name).replace('~', "~0").replace('/', "~1");
+            Some(format!("/{name:.200}{below}"))
+        })
+    }
 }
 
 /// A record's value as JSON. Text may be read as JSON, and is checked here.

@@ -1,10 +1,8 @@
-//! Numbers as people write them: `12,50`, `1.234,50`, `1,234.50`, `1 234`.
+//! Numbers as people write them: `12,50`, `1.234,50`, `1,234.50`, `1 234`, `(£5.00)`.
 
 use std::net::Ipv4Addr;
 
-/// The host's own attribute, with no body, on a row from a file in which `1.234` may well mean 1234.
-/// Only a step that does arithmetic on such a cell needs to know which.
-pub const DOUBTFUL_POINT: u8 = 129;
+use super::amount::Amount;
 
 const GROUP_MARKS: [char; 8] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
@@ -24,8 +22,9 @@ fn is_grouped(text: &str, mark: char) -> bool {
 }
 
 /// The plain spelling, as in `-1234.50`, if `text` is a number with `decimal` as its decimal mark.
+/// It has no currency, and brackets have become a minus.
 pub fn plain_number(text: &str, decimal: char) -> Option<String> {
-    let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+    let Amount { is_negative, digits: unsigned, .. } = Amount::split(text)?;
     let (mantissa, exponent) =
         unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = match mantissa.split_once(decimal) {
@@ -41,7 +40,7 @@ pub fn plain_number(text: &str, decimal: char) -> Option<String> {
         return None;
     }
     let mut plain = String::with_capacity(text.len());
-    plain.extend(text.starts_with(['-', '−']).then_some('-'));
+    plain.extend(is_negative.then_some('-'));
     plain.extend(whole.chars().filter(char::is_ascii_digit));
     plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
     Some(plain + exponent)
@@ -50,25 +49,31 @@ pub fn plain_number(text: &str, decimal: char) -> Option<String> {
 /// Whether `mark` may be either the decimal mark or the thousands mark of `text`, as in `1,234`.
 #[inline]
 pub fn is_ambiguous(text: &[u8], mark: u8) -> bool {
-    let [whole @ .., found, a, b, c] = text else { return false };
-    if *found != mark {
+    let is_group = |four: &[u8]| four[0] == mark && four[1..].iter().all(u8::is_ascii_digit);
+    if !text.windows(4).any(is_group) {
         return false;
     }
-    let whole =
-        [&b"-"[..], b"+"].iter().find_map(|sign| whole.strip_prefix(*sign)).unwrap_or(whole);
-    matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _])
-        && whole.iter().chain([a, b, c]).all(u8::is_ascii_digit)
+    let Some(amount) = str::from_utf8(text).ok().and_then(Amount::split) else { return false };
+    let Some((whole, group)) = amount.digits.split_once(char::from(mark)) else { return false };
+    is_digits(whole)
+        && is_digits(group)
+        && !whole.starts_with('0')
+        && whole.len() <= 3
+        && group.len() == 3
 }
 
 /// The decimal mark that `text` proves, if it is a number with one mark and none with the other.
 pub fn decimal_mark(text: &[u8]) -> Option<u8> {
     // This much rules out words, dates and whole numbers without allocating.
-    let is_mark = |byte: &u8| matches!(byte, b'.' | b',');
-    let may_be = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b',' | b' ' | b'\'' | 0x80..);
-    if !text.iter().skip(1).all(may_be) || !text.iter().any(is_mark) {
+    if !text.windows(2).any(|pair| matches!(pair, [b'0'..=b'9', b'.' | b','])) {
         return None;
     }
-    let text = str::from_utf8(text).ok().filter(|text| text.parse::<Ipv4Addr>().is_err())?;
+    let text = str::from_utf8(text).ok()?;
+    let digits = Amount::split(text)?.digits;
+    let may_be = |byte| matches!(byte, b'0'..=b'9' | b'.' | b',' | b' ' | b'\'' | 0x80..);
+    if !digits.bytes().all(may_be) || digits.parse::<Ipv4Addr>().is_ok() {
+        return None;
+    }
     match ['.', ','].map(|mark| plain_number(text, mark).is_some()) {
         [true, false] => Some(b'.'),
         [false, true] => Some(b','),

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use wasmill_sandbox::{Limits, Loader, Module};
 
@@ -37,7 +38,7 @@ pub struct Lease {
 
 fn entry(Settings { hash, limits, .. }: &Settings) -> Arc<Entry> {
     static LOADED: Mutex<Vec<(String, Limits, Weak<Entry>)>> = Mutex::new(Vec::new());
-    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut loaded = LOADED.lock();
     loaded.retain(|(.., entry)| entry.strong_count() > 0);
     let mut same = loaded.iter().filter(|known| known.0 == *hash && known.1 == *limits);
     same.find_map(|(.., entry)| entry.upgrade()).unwrap_or_else(|| {
@@ -65,7 +66,7 @@ fn loader(settings: &Settings) -> Loader {
 /// Finds the module in memory, or else loads the file that `wasm` gives.
 pub fn load(settings: &Settings, wasm: impl FnOnce() -> Result<Vec<u8>>) -> Result<Lease> {
     let entry = entry(settings);
-    let mut known = entry.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = entry.lock();
     let module = match &*known {
         Some(module) => module.clone(),
         None => {

@@ -1,11 +1,12 @@
 //! The thread that owns one opened function.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use parking_lot::{Mutex, MutexGuard};
 use wasmill_abi::Op;
-use wasmill_sandbox::{Failure, Fault, Function, Limits, Request, Setup, Slot};
+use wasmill_sandbox::{Failure, Fault, Function, Limits, Request, Secrets, Setup, Slot};
 
 use crate::Result;
 use crate::modules::{Lease, Settings};
@@ -42,7 +43,7 @@ pub struct Logs(Arc<Mutex<Vec<(u32, String)>>>);
 
 impl Logs {
     fn lines(&self) -> MutexGuard<'_, Vec<(u32, String)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn take(&self) -> Vec<(u32, String)> {
@@ -67,6 +68,7 @@ impl Worker {
             config: settings.config,
             max_record: settings.max_record,
             logger: Arc::new(move |level, text| sink.lines().push((level as u32, text.to_owned()))),
+            secrets: Secrets::default(),
         };
         let ((calls, incoming), (outgoing, answers)) = (channel(), channel());
         let (opened, opening) = channel();

@@ -1,5 +1,6 @@
-//! `wasmill build`. Each toolchain has a file here, and a section in `docs/sdk/`.
+//! `wasmill build`. Each toolchain has a file here, and a section in `docs/reference/sdk/`.
 
+mod dwarf;
 mod go;
 mod node;
 mod python;
@@ -7,8 +8,8 @@ mod rust;
 mod zig;
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
-use std::io;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
@@ -65,18 +66,24 @@ pub fn build(dir: &Path, output: &Path, cache: Option<&Path>) -> Result<(), Erro
             node::build(&project)
         }
     }?;
-    let built = File::open(&built).map_err(Error::cannot("read the toolchain's output", &built))?;
-    replace(output, built).map_err(Error::cannot("write", output))
+    let mut wasm =
+        fs::read(&built).map_err(Error::cannot("read the toolchain's output", &built))?;
+    if matches!(language, Language::C | Language::Zig) {
+        wasm = dwarf::erase_folders(&wasm, &dir).map_err(|error| {
+            Error::Failed(format!("cannot take this machine's paths out of the module: {error}"))
+        })?;
+    }
+    replace(output, &wasm).map_err(Error::cannot("write", output))
 }
 
 /// By a rename, so that `run --watch` never reads half a module.
-fn replace(path: &Path, mut content: File) -> io::Result<()> {
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = absolute(path)?;
     let dir = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(dir)?;
     let mut file =
         tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
-    io::copy(&mut content, file.as_file_mut())?;
+    file.write_all(content)?;
     file.persist(&path)?;
     Ok(())
 }

@@ -7,7 +7,9 @@ use wasmill_abi::{Frame, Frames, FunctionInfo, Kind, Op, Parts, Tag, ValueType};
 use super::Checked;
 use super::samples::{KEY, frame, values};
 pub use crate::reply::BREACH;
-use crate::{Conditions, Failure, Fault, Function, Module, Request, Setup, Simulation, Slot};
+use crate::{
+    Conditions, Failure, Fault, Function, Module, Request, Secrets, Setup, Simulation, Slot,
+};
 
 /// The frames that answer one input, without their `input` field.
 pub type Answers = Vec<Vec<u8>>;
@@ -38,6 +40,7 @@ impl Probe<'_> {
         let setup = Setup {
             function: self.function.name.clone(),
             config: self.config.into(),
+            secrets: Secrets::default(),
             max_record: 16 << 20,
             logger: Arc::new(|_, _| ()),
         };

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wasmill_connectors::{
-    DiscardSink, Encoding, FileSink, FileSource, FollowSource, Rated, Reading, SocketSource,
-    StdoutSink, StreamSource, Writing, kafka,
+    Encoding, FileSink, FileSource, FollowSource, Reading, SocketSource, StdoutSink, StreamSource,
+    Writing, kafka,
 };
-use wasmill_engine::connector;
+use wasmill_engine::connector::{self, Connector, SinkSpec, SourceSpec};
+use wasmill_engine::plan::Operation;
 
 use crate::{FileMode, Format, Kafka};
 
@@ -30,6 +31,7 @@ pub struct Source {
     format: Option<Format>,
     settings: Reading,
     rate: Option<f64>,
+    allows_loss: bool,
 }
 
 impl Source {
@@ -40,6 +42,7 @@ impl Source {
             format: None,
             settings: Reading::default(),
             rate: None,
+            allows_loss: false,
         }
     }
 
@@ -114,6 +117,48 @@ impl Source {
         self
     }
 
+    /// Names the CSV columns that [`decimal`](Self::decimal) is for. By default it is for all.
+    pub fn numbers(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.numbers = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Says whether `"` or `'` encloses CSV cells, or with `None` that quotes are text.
+    pub fn quote(mut self, quote: Option<char>) -> Self {
+        self.settings.quote = Some(quote);
+        self
+    }
+
+    /// Says that a backslash, which is the only choice, escapes the next character in CSV.
+    pub fn escape(mut self, escape: char) -> Self {
+        self.settings.escape = Some(escape);
+        self
+    }
+
+    /// Says whether CSV rows that look like totals are skipped or are records. By default they fail.
+    pub fn skip_totals(mut self, skip: bool) -> Self {
+        self.settings.skip_totals = Some(skip);
+        self
+    }
+
+    /// Says whether CSV rows that look like notes are skipped or are records. By default they fail.
+    pub fn skip_notes(mut self, skip: bool) -> Self {
+        self.settings.skip_notes = Some(skip);
+        self
+    }
+
+    /// Reads the elements of this member of JSON, which is a name or a pointer such as `/data/rows`.
+    pub fn records(mut self, member: &str) -> Self {
+        self.settings.records = Some(member.to_owned());
+        self
+    }
+
+    /// Has a source that [follows](Source::follow) files warn and go on when unread lines are
+    /// gone. By default that fails the job.
+    pub fn allow_loss(self, allows_loss: bool) -> Self {
+        Source { allows_loss, ..self }
+    }
+
     /// Gives at most this many records a second.
     pub fn rate(self, per_second: f64) -> Self {
         Source { rate: Some(per_second), ..self }
@@ -123,9 +168,9 @@ impl Source {
         Source { base: base.to_owned(), ..self }
     }
 
-    pub(crate) fn build(self) -> Arc<dyn connector::Source> {
+    pub(crate) fn connector(self) -> Arc<dyn connector::Source> {
         let (format, settings) = (self.format.unwrap_or_default(), self.settings);
-        let source: Arc<dyn connector::Source> = match self.from {
+        match self.from {
             From::Socket(address) => {
                 Arc::new(StreamSource { address: Some(address), format, settings })
             }
@@ -136,16 +181,19 @@ impl Source {
                 Arc::new(SocketSource { address, listens: true, format, settings })
             }
             From::Follow(path) => {
-                Arc::new(FollowSource::new(&self.base, &path, self.format, settings))
+                let source = FollowSource::new(&self.base, &path, self.format, settings);
+                Arc::new(source.allow_loss(self.allows_loss))
             }
             From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
             From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),
             From::Kafka(topic) => kafka::source(topic, &self.base, self.format),
-        };
-        match self.rate {
-            Some(rate) => Arc::new(Rated(source, rate)),
-            None => source,
         }
+    }
+
+    /// Its step's operation and connector.
+    pub(crate) fn build(self) -> (Operation, Option<Connector>) {
+        let (rate, source) = (self.rate, self.connector());
+        (Operation::Source(SourceSpec { rate, ..source.spec() }), Some(Connector::Source(source)))
     }
 }
 
@@ -165,6 +213,7 @@ pub struct Sink {
     format: Option<Format>,
     envelope: bool,
     settings: Writing,
+    allows_folder: bool,
 }
 
 impl Sink {
@@ -175,6 +224,7 @@ impl Sink {
             format: None,
             envelope: true,
             settings: Writing::default(),
+            allows_folder: false,
         }
     }
 
@@ -226,6 +276,19 @@ impl Sink {
         self
     }
 
+    /// Names those of the [`columns`](Self::columns) that may be in no record.
+    pub fn optional(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.optional = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// With `false`, CSV gets no apostrophe before a formula, and by default no byte order mark.
+    pub fn spreadsheet(mut self, spreadsheet: bool) -> Self {
+        self.settings.spreadsheet = Some(spreadsheet);
+        self.settings.bom = self.settings.bom.or((!spreadsheet).then_some(false));
+        self
+    }
+
     /// Shows the bounds of windows in CSV in this IANA time zone, in place of UTC.
     pub fn zone(mut self, name: &str) -> Self {
         self.settings.zone = Some(name.to_owned());
@@ -242,18 +305,26 @@ impl Sink {
         Sink { base: base.to_owned(), ..self }
     }
 
-    pub(crate) fn build(self) -> Arc<dyn connector::Sink> {
+    /// Says whether a file's `path` may name a folder, as it does on Flink.
+    pub(crate) fn allow_folder(self, allows_folder: bool) -> Self {
+        Sink { allows_folder, ..self }
+    }
+
+    /// Its step's operation and, unless it discards, its connector.
+    pub(crate) fn build(self) -> (Operation, Option<Connector>) {
         let Sink { format, envelope, settings, .. } = self;
-        match self.to {
+        let sink: Arc<dyn connector::Sink> = match self.to {
             To::Stdout => Arc::new(StdoutSink(
                 Encoding { format: format.unwrap_or_default(), envelope },
                 settings,
             )),
             To::File(path, mode) => {
-                Arc::new(FileSink::new(&self.base, &path, mode, format, envelope, settings))
+                let sink = FileSink::new(&self.base, &path, mode, format, envelope, settings);
+                Arc::new(sink.allow_folder(self.allows_folder))
             }
             To::Kafka(topic) => kafka::sink(topic, &self.base, format),
-            To::Discard => Arc::new(DiscardSink),
-        }
+            To::Discard => return (Operation::Sink(SinkSpec::discard()), None),
+        };
+        (Operation::Sink(sink.spec()), Some(Connector::Sink(sink)))
     }
 }

@@ -1,5 +1,5 @@
-//! Builds a job in Rust, in the manner of Flink's DataStream. It makes the same transformations
-//! as a job file, and mistakes in it are reported by [`Environment::build`].
+//! Builds a job in Rust, in the manner of Flink's DataStream. It makes the same plan as
+//! a job file, and mistakes in it are reported by [`Environment::build`].
 
 mod connectors;
 mod stream;
@@ -10,7 +10,8 @@ use std::time::Duration;
 
 pub use connectors::{Sink, Source};
 pub use stream::{DataStream, KeyedStream};
-use wasmill_engine::graph::{Checkpoints, Graphs, Operation, Pipeline, Replays};
+use wasmill_engine::job::Pipeline;
+use wasmill_engine::plan::{Checkpoints, Replays};
 
 use crate::{Error, Job, Module, Start};
 
@@ -32,27 +33,27 @@ impl Environment {
 
     /// How many subtasks a step has, unless it sets its own number.
     pub fn set_parallelism(&self, parallelism: usize) {
-        self.pipeline.borrow_mut().parallelism = parallelism;
+        self.pipeline.borrow_mut().plan.parallelism = parallelism;
     }
 
     /// How long a part-filled buffer waits for more. 10 ms by default.
     pub fn set_buffer_timeout(&self, timeout: Duration) {
-        self.pipeline.borrow_mut().buffer_timeout = timeout;
+        self.pipeline.borrow_mut().plan.buffer_timeout = timeout;
     }
 
     /// The most bytes in a record. 16 MiB by default, and 1 GiB at most.
     pub fn set_max_record(&self, bytes: usize) {
-        self.pipeline.borrow_mut().max_record = bytes;
+        self.pipeline.borrow_mut().plan.max_record = bytes;
     }
 
     /// Makes the sources send a latency marker `every` so often.
     pub fn enable_latency_markers(&self, every: Duration) {
-        self.pipeline.borrow_mut().latency_markers = Some(every);
+        self.pipeline.borrow_mut().plan.latency_markers = Some(every);
     }
 
     /// Takes a checkpoint into `dir` `every` so often, and resumes from the latest one there.
     pub fn enable_checkpoints(&self, dir: impl Into<PathBuf>, every: Duration) {
-        self.pipeline.borrow_mut().checkpoints = Some(Checkpoints { dir: dir.into(), every });
+        self.pipeline.borrow_mut().plan.checkpoints = Some(Checkpoints { dir: dir.into(), every });
     }
 
     /// Makes the module's functions available as `NAME.FUNCTION`.
@@ -62,7 +63,7 @@ impl Environment {
 
     /// The records of `source`.
     pub fn add_source(&self, source: Source) -> DataStream<'_> {
-        DataStream::add(self, Operation::Source(source.build()), Vec::new())
+        DataStream::add(self, source.build(), Vec::new())
     }
 
     /// The lines that the server at `HOST:PORT` sends, until it closes the connection.
@@ -72,14 +73,14 @@ impl Environment {
 
     /// Makes each step keep replay files in `dir`, for `keep` of the records that its function fails.
     pub fn enable_replays(&self, dir: impl Into<PathBuf>, keep: usize) {
-        self.pipeline.borrow_mut().replays = Some(Replays { dir: dir.into(), keep });
+        self.pipeline.borrow_mut().plan.replays = Some(Replays { dir: dir.into(), keep });
     }
 
     pub(crate) fn pipeline(&self) -> Pipeline {
         let mut pipeline = self.pipeline.borrow().clone();
-        let ids: Vec<_> = pipeline.transformations.iter().map(|step| step.id.clone()).collect();
-        for (step, inputs) in pipeline.transformations.iter_mut().zip(self.inputs.borrow().iter()) {
-            let input = |(step, output): &StepOutput| wasmill_engine::graph::Input {
+        let ids: Vec<_> = pipeline.plan.steps.iter().map(|step| step.id.clone()).collect();
+        for (step, inputs) in pipeline.plan.steps.iter_mut().zip(self.inputs.borrow().iter()) {
+            let input = |(step, output): &StepOutput| wasmill_engine::plan::Input {
                 step: ids[*step].clone(),
                 output: output.clone(),
             };
@@ -90,8 +91,8 @@ impl Environment {
 
     /// Checks the job.
     pub fn build(&self) -> Result<Job, Error> {
-        let graphs = Graphs::new(self.pipeline()).map_err(|error| Error::engine(error.into()))?;
-        Ok(Job { graphs, module_files: Default::default(), loader: crate::module::loader() })
+        let checked = self.pipeline().check().map_err(|error| Error::engine(error.into()))?;
+        Ok(Job { checked, module_files: Default::default(), loader: crate::module::loader() })
     }
 
     /// Checks the job and runs it to its end.

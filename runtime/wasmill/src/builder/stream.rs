@@ -1,6 +1,8 @@
 //! Streams, and the steps that can be put on them.
 
-use wasmill_engine::graph::{KeyedFunction, Operation, Transformation};
+use wasmill_engine::connector::Connector;
+use wasmill_engine::job::Pipeline;
+use wasmill_engine::plan::{KeyedFunction, Operation, Transformation};
 
 use super::{Environment, Sink, StepOutput};
 use crate::{Builtin, EventTime, KeyBy, Partitioner, Window};
@@ -17,22 +19,32 @@ pub struct DataStream<'a> {
 }
 
 impl<'a> DataStream<'a> {
-    pub(crate) fn add(env: &'a Environment, operation: Operation, inputs: Vec<StepOutput>) -> Self {
-        let steps = &mut env.pipeline.borrow_mut().transformations;
+    pub(crate) fn add(
+        env: &'a Environment,
+        (operation, connector): (Operation, Option<Connector>),
+        inputs: Vec<StepOutput>,
+    ) -> Self {
+        let Pipeline { plan, connectors, .. } = &mut *env.pipeline.borrow_mut();
+        let steps = &mut plan.steps;
+        connectors.extend(connector.map(|connector| (steps.len(), connector)));
         let id = operation.default_id(|id| steps.iter().any(|step| step.id == id));
         steps.push(Transformation::new(id, operation, Vec::new()));
         env.inputs.borrow_mut().push(inputs);
         DataStream { env, outputs: vec![(steps.len() - 1, None)], partitioner: None }
     }
 
-    pub(crate) fn then(&self, operation: Operation) -> Self {
-        Self::add(self.env, operation, self.outputs.clone())
+    fn then(&self, operation: Operation) -> Self {
+        self.then_with((operation, None))
+    }
+
+    fn then_with(&self, step: (Operation, Option<Connector>)) -> Self {
+        Self::add(self.env, step, self.outputs.clone())
             .change(|step| step.partitioner = self.partitioner)
     }
 
     fn change(self, change: impl Fn(&mut Transformation)) -> Self {
         for (step, _) in &self.outputs {
-            change(&mut self.env.pipeline.borrow_mut().transformations[*step]);
+            change(&mut self.env.pipeline.borrow_mut().plan.steps[*step]);
         }
         self
     }
@@ -49,7 +61,7 @@ impl<'a> DataStream<'a> {
 
     /// Writes the records to `sink`. What it returns serves only to give the step its settings.
     pub fn add_sink(&self, sink: Sink) -> Self {
-        self.then(Operation::Sink(sink.build()))
+        self.then_with(sink.build())
     }
 
     /// Writes the records to standard output as text.

@@ -10,7 +10,7 @@ use super::row::{self, Row};
 use crate::harness::parse_json;
 
 const CONTEXT: usize = 3;
-const MOST_LINES: usize = 60;
+const MAX_LINES: usize = 60;
 const LONGEST_LINE: usize = 400;
 
 /// A list of rows to hold others against. Keys that a row leaves out are not compared.
@@ -153,8 +153,8 @@ pub fn lines(expected: &[String], actual: &[String]) -> String {
             shown.push(format!("{sign} {line:.LONGEST_LINE$}{more}"));
         }
     }
-    if let Some(more) = shown.len().checked_sub(MOST_LINES).filter(|more| *more > 0) {
-        shown.truncate(MOST_LINES);
+    if let Some(more) = shown.len().checked_sub(MAX_LINES).filter(|more| *more > 0) {
+        shown.truncate(MAX_LINES);
         shown.push(format!("  … and {more} more lines"));
     }
     format!("- expected ({}), + actual ({}):\n{}", expected.len(), actual.len(), shown.join("\n"))

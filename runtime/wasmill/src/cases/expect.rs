@@ -98,20 +98,18 @@ impl Player {
 
     /// Adds where time stands, the failed records and the end of the log.
     pub fn explain(mut self, mut problem: Problem) -> Problem {
-        const MOST_ERRORS: usize = 3;
-        const MOST_LOG_LINES: usize = 20;
+        const MAX_ERRORS: usize = 3;
+        const MAX_LOG_LINES: usize = 20;
         self.collect();
         let windows = self.harness.engine.describe_windows().join("\n");
         problem
             .details
             .extend(Some(windows).filter(|windows| !windows.is_empty() && !problem.invalid));
-        problem
-            .details
-            .extend(self.errors.iter().take(MOST_ERRORS).map(|error| error.text.clone()));
-        if self.errors.len() > MOST_ERRORS {
-            problem.details.push(format!("and {} more errors", self.errors.len() - MOST_ERRORS));
+        problem.details.extend(self.errors.iter().take(MAX_ERRORS).map(|error| error.text.clone()));
+        if self.errors.len() > MAX_ERRORS {
+            problem.details.push(format!("and {} more errors", self.errors.len() - MAX_ERRORS));
         }
-        let last = &self.log[self.log.len().saturating_sub(MOST_LOG_LINES)..];
+        let last = &self.log[self.log.len().saturating_sub(MAX_LOG_LINES)..];
         if !last.is_empty() {
             let which = if last.len() < self.log.len() { "the end of the" } else { "the" };
             problem.details.push(format!("{which} guest's log:\n  {}", last.join("\n  ")));

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 use wasmill_abi::{Frame, Frames, Kind, Op, Tag, ValueType};
-use wasmill_engine::replay::{Outcome, Replay};
+use wasmill_engine::harness::ReplayOutcome;
+use wasmill_engine::replay::Replay;
 use wasmill_engine::time::show_millis;
-use wasmill_sandbox::Limits;
+use wasmill_sandbox::{Limits, Variables};
 
 use super::row::{self, key, toml};
 use crate::{Record, Timer};
@@ -15,7 +16,7 @@ use crate::{Record, Timer};
 /// what the replay gave or, if that failed, only that nothing fails.
 pub fn to_test(
     replay: &Replay,
-    outcome: &Outcome,
+    outcome: &ReplayOutcome,
     module: &str,
     files: &BTreeMap<String, String>,
 ) -> Result<String, String> {
@@ -40,7 +41,7 @@ pub fn to_test(
         _ => {}
     }
     if !replay.config.is_empty() {
-        step += &format!(", config = {}", toml(&json!(replay.config)));
+        step += &format!(", config = {}", row::toml_with(&json!(replay.config), &str::to_owned));
     }
     let title =
         format!("step {} of {} does not fail with: {:.80}", replay.step, replay.job, replay.error);
@@ -72,8 +73,9 @@ fn limits(limits: &Limits) -> String {
         .collect()
 }
 
-fn script(replay: &Replay, outcome: &Outcome) -> Result<Vec<String>, String> {
-    let function = &outcome.function;
+fn script(replay: &Replay, outcome: &ReplayOutcome) -> Result<Vec<String>, String> {
+    let (function, variables) = (&outcome.function, &outcome.variables);
+    let show = |frame, value_type, with_time| show(frame, value_type, with_time, variables);
     let state_type = function.state_type().unwrap_or(ValueType::Bytes);
     let clock = Frames::new(&outcome.frames).find(|frame| frame.tag() == Tag::CLOCK);
     let now = clock.and_then(|clock| clock.time()).unwrap_or(replay.time);
@@ -101,7 +103,7 @@ fn script(replay: &Replay, outcome: &Outcome) -> Result<Vec<String>, String> {
                 let timer =
                     row::of_timer(&timer.ok_or("the file is damaged: its timer cannot be read")?);
                 script.extend([
-                    format!("set_timers = {}", row::show(&timer, row::TIMER)),
+                    format!("set_timers = {}", row::show_with(&timer, row::TIMER, variables)),
                     format!("clock = {now}"),
                 ]);
             }
@@ -131,12 +133,12 @@ fn script(replay: &Replay, outcome: &Outcome) -> Result<Vec<String>, String> {
     Ok(script)
 }
 
-fn show(frame: Frame<'_>, value_type: ValueType, with_time: bool) -> String {
+fn show(frame: Frame<'_>, value_type: ValueType, with_time: bool, variables: &Variables) -> String {
     // As text, JSON keeps every digit and the order of its members.
     let value_type = if value_type == ValueType::Json { ValueType::Text } else { value_type };
     let mut row = row::of_record(&Record::decode(frame, value_type));
     row.retain(|name, value| {
         (name != "headers" || *value != json!([])) && (with_time || name != "time")
     });
-    row::show(&row, row::RECORD)
+    row::show_with(&row, row::RECORD, variables)
 }

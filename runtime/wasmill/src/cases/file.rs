@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use wasmill_engine::graph::Pipeline;
+use parking_lot::Mutex;
+use wasmill_engine::job::Pipeline;
 use wasmill_sandbox::{Loader, escape_controls};
 
 use super::script::{Action, Line, Reader};
 use super::subject::{self, Subject};
 use super::trial;
 use crate::Error;
-use crate::jobfile::{self, Document, Mistake, Overrides, Parsed, Table, Value};
+use crate::jobfile::{self, Diagnostic, Document, Overrides, Parsed, Table, Value};
 
 /// How to run test files.
 pub struct Options {
@@ -62,7 +62,7 @@ pub fn run_file(
         let invalid = problem.as_ref().is_some_and(|problem| problem.invalid);
         let failure = problem.map(|problem| {
             let at = if problem.span.is_empty() { span.clone() } else { problem.span };
-            let place = document.render(&Mistake::at(at, &problem.title));
+            let place = document.render(&Diagnostic::at(at, &problem.title));
             let paragraphs: Vec<_> = [place].into_iter().chain(problem.details).collect();
             (problem.title, paragraphs.join("\n\n"))
         });
@@ -89,17 +89,13 @@ fn read(
             .map_err(|error| {
                 *job_error =
                     Some(Error::invalid(format!("in the job of {}: {error}", path.display())));
-                file.mistake("")
+                file.error("")
             })?,
         None => Pipeline::new("test"),
     };
     job.modules.extend(overrides.modules);
-    options
-        .known_modules
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .extend(job.modules.keys().cloned());
-    let none = || Mistake::at(0..0, "it has no case").help("add a `[[case]]`");
+    options.known_modules.lock().extend(job.modules.keys().cloned());
+    let none = || Diagnostic::at(0..0, "it has no case").help("add a `[[case]]`");
     let entries = root.get("case").map(Value::one_or_many).filter(|cases| !cases.is_empty());
     let (reader, mut cases) = (Reader { base, loader, modules: &job.modules }, Vec::new());
     for entry in entries.ok_or_else(none)? {
@@ -116,8 +112,10 @@ fn read(
         let mut after_input = script.iter().skip_while(|line| !line.action.is_input());
         let expects_refusal = matches!(&script[..], [Line { action: Action::ExpectErrors(rows), .. }] if !rows.is_empty());
         if !expects_refusal && !after_input.any(|line| line.action.is_expectation()) {
-            let mistake =
-                Mistake::at(span, "this case expects nothing of any input, so it could not fail");
+            let mistake = Diagnostic::at(
+                span,
+                "this case expects nothing of any input, so it could not fail",
+            );
             return Err(mistake
                 .help("put `{ expect = [...] }` after a `send`; an empty list expects no output"));
         }

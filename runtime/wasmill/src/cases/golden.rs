@@ -25,12 +25,12 @@ pub fn read(
         (path.parent().unwrap_or(Path::new("")), path.file_name().unwrap_or_default());
     let source = Source::file(&name.to_string_lossy()).relative_to(dir);
     let (source, mut frames) =
-        (format.into_iter().fold(source, Source::format).build(), Vec::new());
+        (format.into_iter().fold(source, Source::format).connector(), Vec::new());
     let read = read_source(&*source, max_record, origins, |batch| {
         frames.extend_from_slice(batch);
         Ok(())
     });
-    read.map(|()| (frames, source.value_type())).map_err(|error| match error {
+    read.map(|()| (frames, source.spec().value_type)).map_err(|error| match error {
         wasmill_engine::Error::Record(fault) => format!("{fault:#}"),
         error => error.to_string(),
     })

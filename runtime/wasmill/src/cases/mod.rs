@@ -1,4 +1,4 @@
-//! `*.test.toml` files. `docs/testing.md` describes them.
+//! `*.test.toml` files. `docs/reference/testing.md` describes them.
 
 mod compare;
 mod expect;

@@ -211,7 +211,7 @@ impl Player {
     fn send_file(&mut self, input: Option<&str>, path: &Path, envelope: bool) -> Played {
         let engine = &self.harness.engine;
         let (max_record, format) =
-            (engine.graphs().pipeline.max_record, envelope.then_some(crate::Format::Jsonl));
+            (engine.graphs().plan.max_record, envelope.then_some(crate::Format::Jsonl));
         let (frames, _) =
             golden::read(path, format, max_record, engine.origins()).map_err(Problem::invalid)?;
         for (n, frame) in Frames::new(&frames).filter(Frame::is_record).enumerate() {

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value as Json, json};
+use wasmill_sandbox::Variables;
 
 use crate::{Record, Timer, Value};
 
@@ -144,28 +145,42 @@ pub fn to_timer(row: &Row) -> Result<Timer, String> {
 
 /// The row as an inline table, with those of `names` that it has, in that order.
 pub fn show(row: &Row, names: &[&str]) -> String {
-    let entry = |name: &&str| Some(format!("{name} = {}", toml(row.get(*name)?)));
+    show_with(row, names, &Variables::default())
+}
+
+/// The same, with `${NAME}` in place of the value of each of `variables`.
+pub fn show_with(row: &Row, names: &[&str], variables: &Variables) -> String {
+    let spell = |value| toml_with(value, &|text| variables.template(text));
+    let entry = |name: &&str| Some(format!("{name} = {}", spell(row.get(*name)?)));
     format!("{{ {} }}", names.iter().filter_map(entry).collect::<Vec<_>>().join(", "))
 }
 
-/// A value as a test file would spell it. What TOML cannot say becomes a string of JSON.
+/// A value as a test file would spell it. Its strings read the environment, which a record's text
+/// must not.
 pub fn toml(value: &Json) -> String {
-    inline(value).unwrap_or_else(|| string(&value.to_string()))
+    toml_with(value, &|text| Variables::default().template(text))
 }
 
-fn inline(value: &Json) -> Option<String> {
+/// `template` says how a string is written. What TOML cannot say becomes a string of JSON.
+pub fn toml_with(value: &Json, template: &dyn Fn(&str) -> String) -> String {
+    inline(value, template).unwrap_or_else(|| quote(&template(&value.to_string())))
+}
+
+fn inline(value: &Json, template: &dyn Fn(&str) -> String) -> Option<String> {
+    let nested = |value| inline(value, template);
     Some(match value {
         Json::Null => return None,
         Json::Number(number) if number.is_u64() && !number.is_i64() => return None,
         Json::Bool(_) | Json::Number(_) => value.to_string(),
-        Json::String(text) => string(text),
+        Json::String(text) => quote(&template(text)),
         Json::Array(values) => {
-            format!("[{}]", values.iter().map(inline).collect::<Option<Vec<_>>>()?.join(", "))
+            format!("[{}]", values.iter().map(nested).collect::<Option<Vec<_>>>()?.join(", "))
         }
         Json::Object(members) => {
-            let member =
-                |(name, value): (&String, _)| Some(format!("{} = {}", key(name), inline(value)?));
-            format!("{{ {} }}", members.iter().map(member).collect::<Option<Vec<_>>>()?.join(", "))
+            let members = members
+                .iter()
+                .map(|(name, value)| Some(format!("{} = {}", key(name), nested(value)?)));
+            format!("{{ {} }}", members.collect::<Option<Vec<_>>>()?.join(", "))
         }
     })
 }
@@ -173,11 +188,6 @@ fn inline(value: &Json) -> Option<String> {
 pub fn key(name: &str) -> String {
     let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     if is_bare && !name.is_empty() { name.into() } else { quote(name) }
-}
-
-/// A test file's strings read the environment, which a record's text must not.
-fn string(text: &str) -> String {
-    quote(&text.replace("${", "$${"))
 }
 
 fn quote(text: &str) -> String {

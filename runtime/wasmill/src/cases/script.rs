@@ -110,10 +110,10 @@ impl Reader<'_> {
             "send" => Action::Send(each(value, row::RECORD, "value", row::to_record)?),
             "send_file" => Action::SendFile { path: path()?, envelope: flag("envelope")? },
             "watermark" if value.string().is_ok_and(|text| text.starts_with('+')) => {
-                return Err(value.mistake("a watermark cannot be relative"));
+                return Err(value.error("a watermark cannot be relative"));
             }
             "expect_file" if value.string()?.to_lowercase().ends_with(".csv") => {
-                return Err(value.mistake("expected output is text or `.jsonl`, and not CSV"));
+                return Err(value.error("expected output is text or `.jsonl`, and not CSV"));
             }
             "watermark" => Action::Watermark(time(value)?),
             "clock" => {
@@ -121,7 +121,7 @@ impl Reader<'_> {
                 Action::Clock { millis: time(value)?, relative }
             }
             "restart" | "end" if !value.bool()? => {
-                return Err(value.mistake("this does nothing; write `true`, or take it out"));
+                return Err(value.error("this does nothing; write `true`, or take it out"));
             }
             "restart" => Action::Restart,
             "end" => Action::End,
@@ -132,7 +132,7 @@ impl Reader<'_> {
                     .iter()
                     .any(|state| state.key.is_none() || state.value == crate::Value::Null)
                 {
-                    return Err(value.mistake("a state needs a `key` and a `value`"));
+                    return Err(value.error("a state needs a `key` and a `value`"));
                 }
                 Action::SetState { states, version: table.read("state_version", Value::count)? }
             }
@@ -152,7 +152,7 @@ impl Reader<'_> {
                 .collect::<Parsed<Vec<_>>>()?
             {
                 parts if parts.iter().all(String::is_empty) => {
-                    return Err(value.mistake("this expects nothing"));
+                    return Err(value.error("this expects nothing"));
                 }
                 parts => Action::ExpectLog(parts),
             },
@@ -172,7 +172,7 @@ impl Reader<'_> {
         }
         let name = name.as_deref().unwrap_or_default();
         let unknown = || {
-            path.mistake("say which module it replaces, with `module = \"NAME\"`")
+            path.error("say which module it replaces, with `module = \"NAME\"`")
                 .choose(name, &names)
         };
         let limits: &Limits = self.modules.get(name).ok_or_else(unknown)?.limits();
@@ -182,11 +182,11 @@ impl Reader<'_> {
             |key| Ok(table.read(key, Value::table)?.into_iter().flat_map(|t| t.entries()));
         let file = |file: Value<'_>| {
             let bytes = crate::module::read_named_file(&self.base.join(file.string()?), limits);
-            Ok((file.key.to_owned(), bytes.map_err(|why| file.mistake(why))?.into()))
+            Ok((file.key.to_owned(), bytes.map_err(|why| file.error(why))?.into()))
         };
         let config = |step: Value<'_>| Ok((step.key.to_owned(), step.object()?));
         Ok(Replacement {
-            module: module.map_err(|why| path.mistake(why))?,
+            module: module.map_err(|why| path.error(why))?,
             files: entries("files")?.map(file).collect::<Parsed<_>>()?,
             config: entries("config")?.map(config).collect::<Parsed<_>>()?,
             named_hash: None,
@@ -199,7 +199,7 @@ fn time(value: Value<'_>) -> Parsed<i64> {
     let json = value.json()?;
     let date = || TimeFormat::default().parse(json.as_str()?.as_bytes()).ok();
     json.as_i64().or_else(|| value.millis().ok()).or_else(date).ok_or_else(|| {
-        let mistake = value.mistake(format!("`{}` must be a time", value.key));
+        let mistake = value.error(format!("`{}` must be a time", value.key));
         mistake.help("write epoch milliseconds, \"5s\" after the epoch, or 2026-01-31T12:00:00Z")
     })
 }
@@ -240,7 +240,7 @@ fn each<T>(
                 table.entries().map(|entry| field(entry.key, entry)).collect::<Parsed<_>>()?
             }
         };
-        make(&row).map_err(|why| value.mistake(why))
+        make(&row).map_err(|why| value.error(why))
     };
     list.one_or_many().into_iter().map(one).collect()
 }

@@ -1,14 +1,14 @@
 //! What a case tests: steps of the job file, or steps of its own.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use wasmill_abi::ValueType;
-use wasmill_engine::graph::{Graphs, Input, KeyedFunction, Operation, Pipeline, Transformation};
-use wasmill_engine::harness::StandIn;
+use wasmill_engine::graph::Graphs;
+use wasmill_engine::job::Pipeline;
+use wasmill_engine::plan::{Input, KeyedFunction, Operation, SinkSpec, SourceSpec, Transformation};
 
 use super::script::{Action, Line};
-use crate::jobfile::{self, Mistake, Parsed, Table, Value};
+use crate::jobfile::{self, Parsed, Purpose, Table, Value};
 use crate::{EventTime, KeyBy};
 
 /// A whole job, and the ids of the steps to run.
@@ -20,7 +20,7 @@ pub struct Subject {
 /// `job` has the modules, and steps if the test file names a job file.
 pub fn read(case: &Table<'_>, script: &[Line], job: &Pipeline, base: &Path) -> Parsed<Subject> {
     let is_sink = |step: &&Transformation| matches!(step.operation, Operation::Sink(_));
-    let steps = job.transformations.iter().filter(|step| !is_sink(step));
+    let steps = job.plan.steps.iter().filter(|step| !is_sink(step));
     let known: Vec<_> = steps.map(|step| step.id.as_str()).collect();
     if case.get("step").or(case.get("steps")).is_none() && !known.is_empty() {
         return Ok(Subject {
@@ -33,20 +33,28 @@ pub fn read(case: &Table<'_>, script: &[Line], job: &Pipeline, base: &Path) -> P
             .help("write `step = { flat_map = \"MODULE.FUNCTION\" }`, or name a `job` at the top")
     })?;
     let entries = given.one_or_many();
-    if entries.first().is_some_and(|first| first.table().is_ok()) {
-        return own_steps(case, &entries, script, job, base);
+    let has_tables = entries.first().map(|first| first.table().is_ok());
+    match (given.key, has_tables) {
+        ("step", Some(true)) => return own_steps(case, &entries, script, job, base),
+        ("step", Some(false)) | ("steps", Some(true)) => {
+            let mistake =
+                given.error("`step` has a case's own steps, and `steps` the ids of a job's");
+            return Err(mistake
+                .help("write `step = { flat_map = \"MODULE.FUNCTION\" }` or `steps = [\"ID\"]`"));
+        }
+        _ => {}
     }
     let id = |entry: Value<'_>| match entry.string()? {
         id if known.contains(&&*id) => Ok(id),
         _ if known.is_empty() => Err(entry
-            .mistake("this names a step, and the file names no job")
+            .error("this names a step, and the file names no job")
             .help("add `job = \"job.toml\"` at the top")),
         id => Err(entry
-            .mistake(format!("the job has no step `{}` that a test can run", id.escape_debug()))
+            .error(format!("the job has no step `{}` that a test can run", id.escape_debug()))
             .choose(&id, &known)),
     };
     match entries.into_iter().map(id).collect::<Parsed<Vec<_>>>()? {
-        ids if ids.is_empty() => Err(given.mistake("the case has no step")),
+        ids if ids.is_empty() => Err(given.error("the case has no step")),
         ids => Ok(Subject { pipeline: job.clone(), ids }),
     }
 }
@@ -64,10 +72,10 @@ fn own_steps(
         tables.iter().find_map(|table| table.get("source").or(table.get("sink")))
     {
         return Err(connector
-            .mistake("a test runs no source or sink")
+            .error("a test runs no source or sink")
             .help("use `send` and `expect`"));
     }
-    let mut steps = jobfile::read_steps(&tables, base, true)?;
+    let (mut steps, _) = jobfile::read_steps(&tables, base, Purpose::Test)?;
     let ids: Vec<_> = steps.iter().map(|step| step.id.clone()).collect();
     let main = |id: &str| Input { step: id.to_owned(), output: None };
     if steps[0].inputs.is_empty() {
@@ -83,7 +91,7 @@ fn own_steps(
         steps.iter().flat_map(|step| step.inputs.iter().map(move |input| (step, input)))
     {
         if !ids.contains(&input.step) && sources.iter().all(|source| source.id != input.step) {
-            let source = Operation::Source(Arc::new(StandIn(input_type(step, script, job))));
+            let source = Operation::Source(SourceSpec::stand_in(input_type(step, script, job)));
             let event_time = has_times.then(EventTime::default);
             sources.push(Transformation {
                 event_time,
@@ -91,12 +99,13 @@ fn own_steps(
             });
         }
     }
-    let sink = Operation::Sink(Arc::new(StandIn(ValueType::Bytes)));
+    let sink = Operation::Sink(SinkSpec::discard());
     let sink = Transformation::new("test output".into(), sink, vec![main(&ids[ids.len() - 1])]);
-    let transformations = steps.into_iter().chain(sources).chain([sink]).collect();
-    let pipeline = Pipeline { transformations, ..job.clone() };
-    let place = |error: Box<_>| -> Mistake { jobfile::place(*error, case, &tables) };
-    Ok(Subject { pipeline: Graphs::translate(pipeline).map_err(place)?.pipeline, ids })
+    let mut pipeline = job.clone();
+    pipeline.plan.steps = steps.into_iter().chain(sources).chain([sink]).collect();
+    Graphs::translate(pipeline.plan.clone(), pipeline.modules.clone())
+        .map_err(|error| jobfile::place(*error, case, &tables))?;
+    Ok(Subject { pipeline, ids })
 }
 
 /// The type that a step's functions read. A built-in takes that of the values that are sent.

@@ -137,6 +137,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub watch: bool,
     /// Serves a live page, status and metrics on PORT or HOST:PORT. The host is loopback by default.
+    /// Beyond it, records are shown only with the token in WASMILL_HTTP_TOKEN.
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
     /// Runs the steps between sources and sinks in N worker processes.

@@ -2,17 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use wasmill_abi::{Frame, Frames, FunctionInfo, Kind, Tag, ValueType};
 use wasmill_connectors::Encoding;
-use wasmill_engine::graph::{
-    GraphError, Input, KeyedFunction, Operation, Pipeline, Transformation,
+use wasmill_engine::harness::{Harness, read_source};
+use wasmill_engine::plan::{
+    Input, KeyedFunction, Operation, Plan, PlanError, SinkSpec, SourceSpec, Transformation,
 };
-use wasmill_engine::harness::{Harness, StandIn, read_source};
-use wasmill_sandbox::{Conditions, Limits, Module, Profile};
+use wasmill_sandbox::{Conditions, Limits};
 
 use super::args::CallArgs;
 use super::is_broken_pipe;
@@ -22,17 +21,18 @@ pub fn call(args: CallArgs) -> Result<()> {
     let module = args.open.load(&args.module)?;
     let Some(function) = module.function(&args.function) else {
         let names = module.manifest().functions.iter().map(|function| function.name.as_str());
-        let error = GraphError::new("", format!("the module has no function `{}`", args.function));
+        let error = PlanError::new("", format!("the module has no function `{}`", args.function));
         bail!(Error::invalid(error.choose(&args.function, names).to_string()));
     };
     let create = |path: &_| File::create(path).with_context(|| format!("cannot write {path:?}"));
     let file = args.profile.as_ref().map(create).transpose()?;
-    let profile = file.as_ref().map(|_| Profile::start(&module, &function.name)).transpose()?;
+    let profile = file.as_ref().map(|_| module.profile(&function.name)).transpose()?;
 
-    let pipeline = pipeline(&module, function, args.open.config.iter().cloned().collect());
+    let modules = [("module".into(), module.clone())].into();
+    let plan = plan(function, args.open.config.iter().cloned().collect());
     let conditions = Conditions { profile: profile.clone(), ..Conditions::default() };
     let failed = Limits::with_thread_stack(|| {
-        let harness = Harness::new(pipeline, &[&function.name], conditions);
+        let harness = Harness::new(plan, &modules, &[&function.name], conditions);
         let harness = harness.map_err(|error| Error::invalid(error.to_string()))?;
         Session { harness, function, failed: 0 }.run()
     })?;
@@ -56,11 +56,7 @@ pub fn call(args: CallArgs) -> Result<()> {
     }
 }
 
-fn pipeline(
-    module: &Module,
-    function: &FunctionInfo,
-    config: serde_json::Map<String, serde_json::Value>,
-) -> Pipeline {
+fn plan(function: &FunctionInfo, config: serde_json::Map<String, serde_json::Value>) -> Plan {
     let name = format!("module.{}", function.name);
     let keyed = |function| Operation::Keyed { key_by: KeyBy::Key, window: None, function };
     let operation = match function.kind {
@@ -70,22 +66,18 @@ fn pipeline(
         Kind::Process => keyed(KeyedFunction::Process(name)),
     };
     let is_number = matches!(function.input, ValueType::I64 | ValueType::F64);
-    let stand_in = Arc::new(StandIn(if is_number { function.input } else { ValueType::Text }));
+    let stand_in = SourceSpec::stand_in(if is_number { function.input } else { ValueType::Text });
     let step = |id: &str, operation, input: Option<&str>| {
         let input = input.map(|id| Input { step: id.into(), output: None });
         Transformation::new(id.into(), operation, input.into_iter().collect())
     };
     // A function's name has no space, so these ids are free.
-    let transformations = vec![
-        step("standard input", Operation::Source(stand_in.clone()), None),
+    let steps = vec![
+        step("standard input", Operation::Source(stand_in), None),
         Transformation { config, ..step(&function.name, operation, Some("standard input")) },
-        step("standard output", Operation::Sink(stand_in), Some(&function.name)),
+        step("standard output", Operation::Sink(SinkSpec::discard()), Some(&function.name)),
     ];
-    Pipeline {
-        modules: [("module".into(), module.clone())].into(),
-        transformations,
-        ..Pipeline::new("call")
-    }
+    Plan { steps, ..Plan::new("call") }
 }
 
 struct Session<'a> {
@@ -98,9 +90,9 @@ impl Session<'_> {
     /// Returns how many records failed.
     fn run(mut self) -> Result<usize> {
         let (origins, max_record) =
-            (self.harness.origins().clone(), self.harness.graphs().pipeline.max_record);
+            (self.harness.origins().clone(), self.harness.graphs().plan.max_record);
         let mut line = 0;
-        read_source(&*Source::stdin().build(), max_record, &origins, |lines| {
+        read_source(&*Source::stdin().connector(), max_record, &origins, |lines| {
             let mut frames = Vec::new();
             for frame in Frames::new(lines).filter(Frame::is_record) {
                 line += 1;

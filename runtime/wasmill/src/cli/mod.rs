@@ -1,5 +1,6 @@
-//! The command line. `docs/commands.md` describes it.
+//! The command line. `docs/reference/commands.md` describes it.
 
+mod allocator;
 mod args;
 mod call;
 mod control;
@@ -67,13 +68,18 @@ fn loader(background: bool) -> Loader {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
+    allocator::return_large_blocks();
     let command = Cli::parse().command;
     log::init();
     let Err(error) = execute(command) else { return ExitCode::SUCCESS };
-    let _ = writeln!(io::stderr(), "error: {error:#}");
-    let is_invalid =
-        error.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::Invalid);
-    ExitCode::from(if is_invalid { 2 } else { 1 })
+    let own = error.downcast_ref::<Error>();
+    // Only an error with no context around it can be about a checkpoint.
+    let text = match own.filter(|_| error.chain().count() == 1) {
+        Some(own) => own.render("`--fresh`"),
+        None => format!("{error:#}"),
+    };
+    let _ = writeln!(io::stderr(), "error: {text}");
+    ExitCode::from(if own.is_some_and(|own| own.kind() == ErrorKind::Invalid) { 2 } else { 1 })
 }
 
 fn execute(command: Command) -> anyhow::Result<()> {
@@ -82,12 +88,11 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Build(args) => print(&project::build(args, &loader(false))?),
         Command::Run(args) => run::run(args),
         Command::Check(args) => {
-            let graphs = args.load()?.graphs;
-            if graphs.pipeline.checkpoints.is_some() {
+            let graphs = args.load()?.checked.graphs;
+            if graphs.plan.checkpoints.is_some() {
                 graphs.replay_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
             }
-            let (steps, tasks) =
-                (graphs.pipeline.transformations.len(), graphs.execution.subtasks.len());
+            let (steps, tasks) = (graphs.plan.steps.len(), graphs.execution.subtasks.len());
             let plural = if tasks == 1 { "" } else { "s" };
             print(&format!("{}: ok, {steps} steps in {tasks} task{plural}\n", args.file.display()))
         }
@@ -95,7 +100,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             let layers =
                 layer.map_or(&Layer::ALL[..], |layer| &Layer::ALL[layer as usize..=layer as usize]);
             let format = [PlanFormat::Text, PlanFormat::Json, PlanFormat::Dot][format as usize];
-            print(&job.load()?.graphs.plan(layers, format))
+            print(&job.load()?.checked.graphs.render(layers, format))
         }
         Command::Inspect(args) => inspect::inspect(args),
         Command::Call(args) => call::call(args),

@@ -1,9 +1,10 @@
 //! A line on the terminal that shows how far a job has come through its files.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
+
+use parking_lot::Mutex;
 use std::time::Duration;
 
 use super::show::short;
@@ -18,16 +19,16 @@ static SHOWN: Mutex<bool> = Mutex::new(false);
 /// Standard error, with any progress line wiped off it.
 pub fn clear() -> io::StderrLock<'static> {
     let mut stderr = io::stderr().lock();
-    if SHOWN.lock().is_ok_and(|mut shown| std::mem::take(&mut *shown)) {
+    if std::mem::take(&mut *SHOWN.lock()) {
         let _ = stderr.write_all(b"\r\x1b[K");
     }
     stderr
 }
 
 /// Draws until it is finished.
-pub struct Progress(mpsc::Sender<()>, JoinHandle<()>);
+pub struct ProgressLine(mpsc::Sender<()>, JoinHandle<()>);
 
-impl Progress {
+impl ProgressLine {
     /// `None` without a terminal or files, or where the job's own output goes to the terminal.
     pub fn start(job: JobControl) -> Option<Self> {
         let status = job.status();
@@ -45,12 +46,10 @@ impl Progress {
             {
                 let line = line(&job.status()).unwrap_or_default();
                 let mut stderr = clear();
-                if let (Ok(()), Ok(mut shown)) = (stderr.write_all(line.as_bytes()), SHOWN.lock()) {
-                    *shown = true;
-                }
+                *SHOWN.lock() = stderr.write_all(line.as_bytes()).is_ok();
             }
         };
-        Some(Progress(stop, thread::Builder::new().name("progress".into()).spawn(draw).ok()?))
+        Some(ProgressLine(stop, thread::Builder::new().name("progress".into()).spawn(draw).ok()?))
     }
 
     pub fn finish(self) {

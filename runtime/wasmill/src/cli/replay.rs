@@ -7,7 +7,8 @@ use std::path::{Path, absolute};
 
 use anyhow::{Context, Result, bail};
 use wasmill_abi::{Frame, Frames, Op, Tag, Timer, ValueType};
-use wasmill_engine::replay::{Outcome, Replay};
+use wasmill_engine::harness::ReplayOutcome;
+use wasmill_engine::replay::Replay;
 use wasmill_engine::value::as_text;
 use wasmill_sandbox::{Limits, escape_controls};
 
@@ -49,14 +50,14 @@ pub fn replay(args: ReplayArgs) -> Result<()> {
     if let Some(path) = &args.to_test {
         export(&replay, &outcome, args.module.as_deref(), path)?;
         tracing::warn!(
-            "the case holds the record, its state, the config and the named files as the job had them; look for secrets before you share it"
+            "the case holds the record, its state and the named files as the job had them; look at them before you share it"
         );
         return print(&format!("wrote the case; `wasmill test {}` runs it\n", path.display()));
     }
     match &outcome.reply {
         Ok(_) if mended.is_some() => print("it passes with this module\n"),
         Ok(_) => print(
-            "it passes now, so the failure came of something outside the record and its state, such as a global\n",
+            "it passes now, so the failure came of something outside the record and its state, such as a global or a variable's value\n",
         ),
         // A timer's error has a preface.
         Err(fault) if replay.error.ends_with(&fault.message) => {
@@ -68,7 +69,7 @@ pub fn replay(args: ReplayArgs) -> Result<()> {
 
 fn describe(
     frame: Frame<'_>,
-    outcome: &Outcome,
+    outcome: &ReplayOutcome,
     is_answer: bool,
 ) -> Option<(&'static str, String)> {
     let function = &outcome.function;
@@ -87,7 +88,7 @@ fn describe(
     let timer = || {
         Timer::parse(frame).map(|t| format!("`{}` at {}", String::from_utf8_lossy(t.tag), t.time))
     };
-    Some(match (frame.tag(), is_answer) {
+    let (name, text) = match (frame.tag(), is_answer) {
         (Tag::RECORD, false) if outcome.op == Op::Result => ("state", state()),
         (Tag::RECORD, false) => ("record", show(function.input)),
         (Tag::STATE, false) => ("state", state()),
@@ -101,11 +102,17 @@ fn describe(
             let named = function.outputs.get(usize::from(tag) - 1).filter(|_| is_answer)?;
             ("output", format!("to `{}`: {}", named.name, show(named.value_type)))
         }
-    })
+    };
+    Some((name, outcome.variables.conceal(&text)))
 }
 
 /// Writes the test file, and beside it whatever else the case needs. It replaces no file.
-fn export(replay: &Replay, outcome: &Outcome, mended: Option<&Path>, path: &Path) -> Result<()> {
+fn export(
+    replay: &Replay,
+    outcome: &ReplayOutcome,
+    mended: Option<&Path>,
+    path: &Path,
+) -> Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.trim_end_matches(".toml").trim_end_matches(".test");
     let mut writes: Vec<(String, &[u8])> = Vec::new();

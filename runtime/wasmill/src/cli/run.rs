@@ -8,13 +8,13 @@ use tokio::sync::oneshot;
 
 use super::args::RunArgs;
 use super::control::Server;
-use super::progress::Progress;
+use super::progress::ProgressLine;
 use super::{http, show, watch, worker};
 use crate::{JobControl, Start};
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let job = args.job.load()?;
-    let modules = job.graphs.pipeline.modules.iter();
+    let modules = job.checked.graphs.modules.iter();
     let watched: Vec<_> = modules
         .filter(|_| args.watch)
         .map(|(name, module)| (name.clone(), module.hash().to_owned()))
@@ -35,10 +35,10 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let server = Server::start(control.clone());
     let server =
         server.inspect_err(|error| tracing::warn!("the job has no control socket: {error}")).ok();
-    let progress = Progress::start(control.clone());
+    let progress = ProgressLine::start(control.clone());
 
     let outcome = handle.wait();
-    progress.into_iter().for_each(Progress::finish);
+    progress.into_iter().for_each(ProgressLine::finish);
     server.into_iter().for_each(|server| server.finish(&outcome));
     if outcome.is_ok() && io::stderr().is_terminal() {
         let _ = io::stderr().write_all(show::summary(&control.status()).as_bytes());

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use wasmill_abi::{Frame, Frames, ValueType};
 use wasmill_connectors::Encoding;
-use wasmill_engine::job::Lens;
+use wasmill_engine::job::TapTransform;
 use wasmill_sandbox::{Limits, Loader, escape_controls};
 
 use super::control::{Request, Response, client};
@@ -29,10 +29,11 @@ pub fn tap(
         bail!("the job did not open a tap");
     };
     let result = Limits::with_thread_stack(|| {
-        let lens = through.map(|(module, function)| Lens::new(&module, function, value_type));
-        let lens = lens.transpose().map_err(Error::invalid)?;
+        let transform =
+            through.map(|(module, function)| TapTransform::new(&module, function, value_type));
+        let transform = transform.transpose().map_err(Error::invalid)?;
         tracing::info!("tapping `{step}`; Ctrl-C leaves the job running");
-        watch(stream, value_type, lens, Encoding { format, envelope: true })
+        watch(stream, value_type, transform, Encoding { format, envelope: true })
     })?;
     result.or_else(|error| if super::is_broken_pipe(&error) { Ok(()) } else { Err(error) })
 }
@@ -41,7 +42,7 @@ pub fn tap(
 fn watch(
     mut stream: impl Read,
     value_type: ValueType,
-    mut lens: Option<Lens>,
+    mut transform: Option<TapTransform>,
     encoding: Encoding,
 ) -> Result<()> {
     let print = |frames: &[u8], value_type| -> Result<()> {
@@ -62,12 +63,12 @@ fn watch(
                 "the tap is too slow for the job, and has skipped {dropped} records so far"
             );
         }
-        let Some(lens) = &mut lens else {
+        let Some(transform) = &mut transform else {
             print(&frames, value_type)?;
             continue;
         };
-        let output_type = lens.output_type;
-        lens.apply(&frames, |records, errors| {
+        let output_type = transform.output_type;
+        transform.apply(&frames, |records, errors| {
             for error in
                 Frames::new(errors).filter(Frame::is_record).filter_map(|error| error.value())
             {

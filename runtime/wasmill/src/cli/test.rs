@@ -62,7 +62,7 @@ pub fn test(args: TestArgs) -> Result<()> {
         false if failed > 0 => bail!(failures),
         false => reported?,
     }
-    let known = options.known_modules.into_inner()?;
+    let known = options.known_modules.into_inner();
     match options.overrides.paths.keys().find(|name| !known.contains(*name)) {
         Some(name) => {
             bail!(Error::invalid(format!("`--module` names `{name}`, which no test file has")))

@@ -1,24 +1,25 @@
-//! Operators under test. `docs/testing.md` describes them.
+//! Operators under test. `docs/reference/testing.md` describes them.
 
 mod record;
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 pub(crate) use record::parse_json;
 pub use record::{Record, Timer, Value};
 use wasmill_abi::{Frames, Tag, ValueType};
 use wasmill_engine::checkpoint::Checkpoint;
-use wasmill_engine::graph::{Operation, Pipeline};
-use wasmill_engine::harness::{self, StandIn};
-use wasmill_engine::job::Replacement;
+use wasmill_engine::harness::{self};
+use wasmill_engine::job::{Pipeline, Replacement};
+use wasmill_engine::plan::{Operation, SourceSpec};
 use wasmill_sandbox::{Conditions, Simulation};
 
 use crate::jobfile::{self, Overrides};
-use crate::{DataStream, Environment, Error, EventTime, Module};
+use crate::{DataStream, Environment, Error, EventTime, Module, Sink};
 
-const MOST_LOG_LINES: usize = 10_000;
+const MAX_LOG_LINES: usize = 10_000;
 
 /// Runs steps on this thread, with a clock and a watermark that the caller sets.
 ///
@@ -63,11 +64,11 @@ impl Harness {
     ) -> Result<Self, Error> {
         let env = Environment::new("test");
         modules.iter().for_each(|(name, module)| env.add_module(name, module.clone()));
-        let source = DataStream::add(&env, Operation::Source(Arc::new(StandIn(input))), Vec::new());
-        steps(source.id("input").event_time(EventTime::default()))
-            .then(Operation::Sink(Arc::new(StandIn(input))));
+        let source = (Operation::Source(SourceSpec::stand_in(input)), None);
+        let source = DataStream::add(&env, source, Vec::new());
+        steps(source.id("input").event_time(EventTime::default())).add_sink(Sink::discard());
         let pipeline = env.pipeline();
-        let steps = pipeline.transformations.iter().skip(1);
+        let steps = pipeline.plan.steps.iter().skip(1);
         let ids = steps.filter(|step| !matches!(step.operation, Operation::Sink(_)));
         let ids: Vec<_> = ids.map(|step| step.id.as_str()).collect();
         Harness::open(pipeline.clone(), &ids, Conditions::default()).map_err(Error::engine)
@@ -91,15 +92,18 @@ impl Harness {
             simulation: conditions.simulation.or_else(|| Some(Simulation::seeded(0))),
             logger: Some(Arc::new(move |level, text| {
                 let line = format!("{level:?}").to_lowercase() + ": " + text;
-                let mut lines = lines.lock().unwrap_or_else(PoisonError::into_inner);
-                if lines.len() == MOST_LOG_LINES {
+                let mut lines = lines.lock();
+                if lines.len() == MAX_LOG_LINES {
                     lines.pop_front();
                 }
                 lines.push_back(line);
             })),
             ..conditions
         };
-        Ok(Harness { engine: harness::Harness::new(pipeline, ids, conditions)?, log })
+        Ok(Harness {
+            engine: harness::Harness::new(pipeline.plan, &pipeline.modules, ids, conditions)?,
+            log,
+        })
     }
 
     /// Processes one record of the first input.
@@ -186,7 +190,7 @@ impl Harness {
 
     /// The guests' last 10,000 log lines since this was last asked, each as `LEVEL: TEXT`.
     pub fn take_log(&mut self) -> Vec<String> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner).drain(..).collect()
+        self.log.lock().drain(..).collect()
     }
 
     /// The watermark that the last step has passed on.

@@ -160,10 +160,13 @@ impl Record {
         attrs: &[u8],
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
-        const MOST: u64 = 1 << 60;
+        const MAX_MAGNITUDE: u64 = 1 << 60;
         let mut attrs = attrs.to_vec();
         if let Some(Range { start, end }) = self.window {
-            if start >= end || start.unsigned_abs() > MOST || end.unsigned_abs() > MOST {
+            if start >= end
+                || start.unsigned_abs() > MAX_MAGNITUDE
+                || end.unsigned_abs() > MAX_MAGNITUDE
+            {
                 return Err(format!("no window is from {start} to {end}"));
             }
             Window { start, end, firing: self.firing }.write(&mut attrs);

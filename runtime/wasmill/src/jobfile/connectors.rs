@@ -13,6 +13,7 @@ pub const KEYS: &[&str] = &[
     "reconnect",
     "path",
     "follow",
+    "allow_loss",
     "format",
     "rate",
     "mode",
@@ -24,11 +25,42 @@ pub const KEYS: &[&str] = &[
     "columns",
     "zone",
     "bom",
+    "numbers",
+    "quote",
+    "escape",
+    "skip_totals",
+    "skip_notes",
+    "records",
+    "optional",
+    "spreadsheet",
 ];
 
 /// The keys that say how bytes are read, and how they are written.
-const READING: &[&str] = &["format", "encoding", "delimiter", "decimal", "header", "columns"];
-const WRITING: &[&str] = &["format", "envelope", "delimiter", "decimal", "columns", "zone", "bom"];
+const READING: &[&str] = &[
+    "format",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "header",
+    "columns",
+    "numbers",
+    "quote",
+    "escape",
+    "skip_totals",
+    "skip_notes",
+    "records",
+];
+const WRITING: &[&str] = &[
+    "format",
+    "envelope",
+    "delimiter",
+    "decimal",
+    "columns",
+    "optional",
+    "zone",
+    "bom",
+    "spreadsheet",
+];
 
 pub const FORMATS: [(&str, Format); 3] =
     [("text", Format::Text), ("jsonl", Format::Jsonl), ("csv", Format::Csv)];
@@ -61,8 +93,16 @@ fn settings<'a>(kind: Value<'_>, keys: &'a [&'a str]) -> &'a [&'a str] {
 fn character(value: Value<'_>) -> Parsed<char> {
     // In single quotes, TOML leaves `\t` as two characters.
     value.string()?.replace("\\t", "\t").parse().map_err(|_| {
-        value.mistake(format!("`{}` must be one character", value.key)).help("a tab is \"\\t\"")
+        value.error(format!("`{}` must be one character", value.key)).help("a tab is \"\\t\"")
     })
+}
+
+/// A quote, or `false` for none.
+fn quote(value: Value<'_>) -> Parsed<Option<char>> {
+    match value.bool() {
+        Ok(is_on) => Ok(is_on.then_some('"')),
+        Err(_) => character(value).map(Some),
+    }
 }
 
 fn names(value: Value<'_>) -> Parsed<Vec<String>> {
@@ -82,7 +122,7 @@ fn socket(table: &Table<'_>) -> Parsed<Source> {
     if let Some(other) = table.get("address").or(table.get("reconnect")) {
         let why =
             format!("`{}` is for a socket that connects, and this one has `listen`", other.key);
-        return Err(other.mistake(why));
+        return Err(other.error(why));
     }
     let port = listen.count::<u64>().map(|port| port.to_string());
     Ok(Source::listen(&port.or_else(|_| listen.string())?))
@@ -92,7 +132,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
     let kinds: [(_, &[_]); 4] = [
         ("socket", &["address", "listen", "reconnect"]),
         ("stdin", &[]),
-        ("file", &["path", "follow"]),
+        ("file", &["path", "follow", "allow_loss"]),
         ("kafka", kafka::SOURCE),
     ];
     let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
@@ -101,7 +141,12 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
         "file" => {
             let follows = table.read("follow", Value::bool)?.unwrap_or_default();
             let path = table.require("path", "\"input.txt\"")?.string()?;
-            if follows { Source::follow(&path) } else { Source::file(&path) }
+            match table.get("allow_loss") {
+                Some(allow) if follows => Source::follow(&path).allow_loss(allow.bool()?),
+                Some(allow) => return Err(allow.error("`allow_loss` needs `follow = true`")),
+                None if follows => Source::follow(&path),
+                None => Source::file(&path),
+            }
         }
         "kafka" => return kafka::source(table),
         _ => Source::stdin(),
@@ -114,6 +159,12 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
             "decimal" => source.decimal(character(entry)?),
             "header" => source.header(entry.bool().map(u64::from).or_else(|_| entry.count())?),
             "columns" => source.columns(names(entry)?),
+            "numbers" => source.numbers(names(entry)?),
+            "quote" => source.quote(quote(entry)?),
+            "escape" => source.escape(character(entry)?),
+            "skip_totals" => source.skip_totals(entry.bool()?),
+            "skip_notes" => source.skip_notes(entry.bool()?),
+            "records" => source.records(&entry.string()?),
             "rate" => source.rate(entry.number()?),
             _ => source,
         })
@@ -139,6 +190,8 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
             "delimiter" => sink.delimiter(character(entry)?),
             "decimal" => sink.decimal(character(entry)?),
             "columns" => sink.columns(names(entry)?),
+            "optional" => sink.optional(names(entry)?),
+            "spreadsheet" => sink.spreadsheet(entry.bool()?),
             "zone" => sink.zone(&entry.string()?),
             "bom" => sink.bom(entry.bool()?),
             _ => sink,
@@ -165,7 +218,7 @@ pub fn spare_own_files(job: &Path, root: &Table<'_>, steps: &[Table<'_>]) -> Par
     {
         if let Some((_, what)) = own.iter().find(|(file, _)| written.is_some() && *file == written)
         {
-            return Err(path.mistake(format!("the sink would write {what}")));
+            return Err(path.error(format!("the sink would write {what}")));
         }
     }
     Ok(())

@@ -16,21 +16,21 @@ const MAX_LEN: u64 = 1 << 20;
 
 /// Something wrong at a place in a document.
 #[derive(Debug)]
-pub struct Mistake {
+pub struct Diagnostic {
     pub span: Option<Range<usize>>,
     pub message: String,
     pub help: Option<String>,
 }
 
-pub type Parsed<T = ()> = Result<T, Mistake>;
+pub type Parsed<T = ()> = Result<T, Diagnostic>;
 
-impl Mistake {
+impl Diagnostic {
     pub fn at(span: Range<usize>, message: impl Into<String>) -> Self {
-        Mistake { span: Some(span), message: message.into(), help: None }
+        Diagnostic { span: Some(span), message: message.into(), help: None }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Mistake { help: Some(help.into()), ..self }
+        Diagnostic { help: Some(help.into()), ..self }
     }
 
     /// Suggests the nearest of `known` to `word`, or else lists them.
@@ -72,7 +72,7 @@ impl Document {
     /// Gives the top-level table to `read`, and shows a mistake that it finds in its place.
     pub fn parse<T>(&self, read: impl FnOnce(Table<'_>) -> Parsed<T>) -> Result<T, Error> {
         let parsed = DeTable::parse(&self.text)
-            .map_err(|error| Mistake {
+            .map_err(|error| Diagnostic {
                 span: error.span(),
                 message: error.message().into(),
                 help: None,
@@ -88,7 +88,7 @@ impl Document {
         self.text.as_bytes()[..at].split(|byte| *byte == b'\n').count()
     }
 
-    pub fn render(&self, mistake: &Mistake) -> String {
+    pub fn render(&self, mistake: &Diagnostic) -> String {
         let whole_chars = |span: &Range<usize>| {
             self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end)
         };

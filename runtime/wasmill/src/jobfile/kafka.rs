@@ -7,9 +7,10 @@ use super::{Parsed, Table, Value};
 use crate::{Delivery, Format, Kafka, KafkaOffset, Sink, Source};
 
 pub const KEYS: &[&str] =
+    &["brokers", "topic", "properties", "group", "start", "until", "delivery", "set_aside"];
+pub const SOURCE: &[&str] =
     &["brokers", "topic", "properties", "group", "start", "until", "delivery"];
-pub const SOURCE: &[&str] = KEYS;
-pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery"];
+pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery", "set_aside"];
 
 const FORMATS: [(&str, Format); 3] =
     [("text", Format::Text), ("jsonl", Format::Jsonl), ("bytes", Format::Bytes)];
@@ -41,7 +42,7 @@ pub fn sink(table: &Table<'_>) -> Parsed<Sink> {
     if let Some(envelope) = table.get("envelope")
         && envelope.bool()?
     {
-        return Err(envelope.mistake("a Kafka record has its own key and time, and no envelope"));
+        return Err(envelope.error("a Kafka record has its own key and time, and no envelope"));
     }
     Ok(Sink::kafka(topic(table, Role::Sink)?).format(format(table)?))
 }
@@ -64,10 +65,11 @@ fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
             "start" => topic.start(offset(entry, &STARTS)?),
             "until" => topic.until(offset(entry, &ENDS)?),
             "delivery" => topic.delivery(entry.choice(&DELIVERIES)?),
+            "set_aside" => topic.set_aside(entry.string()?),
             "properties" => {
                 let mut topic = topic;
                 for Property { name, value, place } in properties("", &entry.table()?)? {
-                    check_property(role, &name, &value).map_err(|why| place.mistake(why))?;
+                    check_property(role, &name, &value).map_err(|why| place.error(why))?;
                     topic = topic.property(&name, &value);
                 }
                 topic
@@ -112,11 +114,11 @@ pub fn properties<'a>(prefix: &str, table: &Table<'a>) -> Parsed<Vec<Property<'a
         let value = match entry.json() {
             Ok(serde_json::Value::String(text)) => text,
             Ok(other) if !other.is_array() => other.to_string(),
-            Ok(_) => return Err(entry.mistake("a property takes one value, and not a list")),
+            Ok(_) => return Err(entry.error("a property takes one value, and not a list")),
             // What looks like a variable's name may be a piece of the secret.
             Err(_) if is_secret(&name) || !is_known(&name) => {
                 let message = format!("`{name}` names an environment variable that is not set");
-                return Err(entry.mistake(message).help("write `$${` for a literal `${`"));
+                return Err(entry.error(message).help("write `$${` for a literal `${`"));
             }
             Err(mistake) => return Err(mistake),
         };

@@ -1,4 +1,4 @@
-//! The job file. `docs/job-file.md` describes it.
+//! The job file. `docs/reference/job-file.md` describes it.
 
 mod connectors;
 mod document;
@@ -11,11 +11,13 @@ mod value;
 use std::path::Path;
 
 pub use connectors::FORMATS;
-pub use document::{Document, Mistake, Parsed};
+pub use document::{Diagnostic, Document, Parsed};
 pub use modules::{Modules, Overrides, load_all as load_modules};
 pub use step::{KINDS, read_all as read_steps};
 pub use value::{Table, Value};
-use wasmill_engine::graph::{Checkpoints, GraphError, Graphs, Pipeline, Replays};
+use wasmill_engine::graph::Graphs;
+use wasmill_engine::job::Pipeline;
+use wasmill_engine::plan::{Checkpoints, Plan, PlanError, Replays};
 use wasmill_sandbox::Loader;
 
 use crate::{Error, Job};
@@ -33,11 +35,21 @@ const KEYS: &[&str] = &[
     "step",
 ];
 
+/// What a job file is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    /// State needs no id, and sources and sinks need not be set up.
+    Test,
+    /// A file sink's `path` is a folder.
+    Flink,
+}
+
 /// Reads and checks a job. `parallelism` replaces the file's top-level one.
 pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<Job, Error> {
     Document::read(path)?.parse(|root| {
-        let (mut pipeline, steps) = outline(&root, path, false)?;
-        pipeline.parallelism = parallelism.unwrap_or(pipeline.parallelism);
+        let (mut pipeline, steps) = outline(&root, path, Purpose::Run)?;
+        pipeline.plan.parallelism = parallelism.unwrap_or(pipeline.plan.parallelism);
         complete(pipeline, path, &root, &steps, loader)
     })
 }
@@ -54,8 +66,8 @@ pub fn complete(
     // Last, since it is slow, and the rest may have a typing mistake.
     let module_files =
         load_modules(root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
-    let graphs = Graphs::new(pipeline).map_err(|error| place(*error, root, steps))?;
-    Ok(Job { graphs, module_files, loader: loader.clone() })
+    let checked = pipeline.check().map_err(|error| place(*error, root, steps))?;
+    Ok(Job { checked, module_files, loader: loader.clone() })
 }
 
 /// Reads a job whose sources and sinks need not be there, or even be set up.
@@ -65,9 +77,11 @@ pub fn load_for_test(
     overrides: &Overrides,
 ) -> Result<Pipeline, Error> {
     Document::read(path)?.parse(|root| {
-        let (mut pipeline, steps) = outline(&root, path, true)?;
+        let (mut pipeline, steps) = outline(&root, path, Purpose::Test)?;
         load_modules(&root, base(path), loader, overrides, &mut pipeline.modules)?;
-        Ok(Graphs::translate(pipeline).map_err(|error| place(*error, &root, &steps))?.pipeline)
+        let Pipeline { plan, modules, .. } = pipeline.clone();
+        Graphs::translate(plan, modules).map_err(|error| place(*error, &root, &steps))?;
+        Ok(pipeline)
     })
 }
 
@@ -80,23 +94,23 @@ pub fn base(path: &Path) -> &Path {
 pub fn outline<'a>(
     root: &Table<'a>,
     path: &Path,
-    for_test: bool,
+    purpose: Purpose,
 ) -> Parsed<(Pipeline, Vec<Table<'a>>)> {
     let mut pipeline = Pipeline::new(&path.file_stem().unwrap_or_default().to_string_lossy());
-    settings(root, base(path), &mut pipeline)?;
+    settings(root, base(path), &mut pipeline.plan)?;
     let steps = match root.get("step") {
         Some(steps) if steps.is_array() => steps.one_or_many(),
         Some(step) => {
-            let mistake = step.mistake("`step` must be a list of tables");
+            let mistake = step.error("`step` must be a list of tables");
             return Err(mistake.help("write `[[step]]`, with two brackets"));
         }
         None => {
-            let mistake = Mistake::at(0..0, "the job has no steps");
+            let mistake = Diagnostic::at(0..0, "the job has no steps");
             return Err(mistake.help("add a `[[step]]` with a `source`"));
         }
     };
     let steps = steps.into_iter().map(Value::table).collect::<Parsed<Vec<_>>>()?;
-    pipeline.transformations = read_steps(&steps, base(path), for_test)?;
+    (pipeline.plan.steps, pipeline.connectors) = read_steps(&steps, base(path), purpose)?;
     Ok((pipeline, steps))
 }
 
@@ -105,21 +119,21 @@ pub fn check_version(root: &Table<'_>, files: &str) -> Parsed {
     let other = root.get("version").filter(|version| !matches!(version.count(), Ok(1)));
     other.map_or(Ok(()), |version| {
         Err(version
-            .mistake(format!("this Wasmill reads {files} of version 1"))
+            .error(format!("this Wasmill reads {files} of version 1"))
             .help("upgrade Wasmill"))
     })
 }
 
-fn settings(root: &Table<'_>, base: &Path, pipeline: &mut Pipeline) -> Parsed {
+fn settings(root: &Table<'_>, base: &Path, plan: &mut Plan) -> Parsed {
     check_version(root, "job files")?;
     root.allow(KEYS, "a job")?;
     for entry in root.entries() {
         match entry.key {
-            "name" => pipeline.name = entry.string()?,
-            "parallelism" => pipeline.parallelism = entry.count()?,
-            "buffer_timeout" => pipeline.buffer_timeout = entry.duration()?,
-            "max_record" => pipeline.max_record = entry.size(Pipeline::LARGEST_RECORD)?,
-            "latency_markers" => pipeline.latency_markers = Some(entry.interval()?),
+            "name" => plan.name = entry.string()?,
+            "parallelism" => plan.parallelism = entry.count()?,
+            "buffer_timeout" => plan.buffer_timeout = entry.duration()?,
+            "max_record" => plan.max_record = entry.size(Plan::LARGEST_RECORD)?,
+            "latency_markers" => plan.latency_markers = Some(entry.interval()?),
             "checkpoint" => {
                 let table = entry.table()?;
                 table.allow(&["dir", "every"], "`checkpoint`")?;
@@ -127,12 +141,12 @@ fn settings(root: &Table<'_>, base: &Path, pipeline: &mut Pipeline) -> Parsed {
                 let every = table
                     .read("every", Value::interval)?
                     .unwrap_or(std::time::Duration::from_secs(10));
-                pipeline.checkpoints = Some(Checkpoints { dir, every });
+                plan.checkpoints = Some(Checkpoints { dir, every });
             }
             _ => {}
         }
     }
-    pipeline.replays = replays(root, base, &pipeline.name)?;
+    plan.replays = replays(root, base, &plan.name)?;
     Ok(())
 }
 
@@ -151,8 +165,8 @@ fn replays(root: &Table<'_>, base: &Path, job: &str) -> Parsed<Option<Replays>> 
 }
 
 /// Finds the line that the engine's complaint is about.
-pub fn place(error: GraphError, root: &Table<'_>, steps: &[Table<'_>]) -> Mistake {
-    let GraphError { step, key, message, help } = error;
+pub fn place(error: PlanError, root: &Table<'_>, steps: &[Table<'_>]) -> Diagnostic {
+    let PlanError { step, key, message, help } = error;
     let span = match step.and_then(|index| steps.get(index)) {
         Some(step) => {
             let own_kind = step.entries().find(|entry| KINDS.contains(&entry.key));
@@ -161,5 +175,5 @@ pub fn place(error: GraphError, root: &Table<'_>, steps: &[Table<'_>]) -> Mistak
         }
         None => root.get(key).filter(|_| key != "step").map(Value::span),
     };
-    Mistake { span, message, help }
+    Diagnostic { span, message, help }
 }

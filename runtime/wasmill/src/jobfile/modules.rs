@@ -81,13 +81,13 @@ fn load(
     let module_file = other.cloned().map_or_else(|| Ok(base.join(path.string()?)), Ok)?;
     let mut module = crate::module::load(loader, &module_file, limits).map_err(|why| {
         match module_file.exists() {
-            true => path.mistake(why),
-            false => path.mistake(why).help("`wasmill build` builds a project's module"),
+            true => path.error(why),
+            false => path.error(why).help("`wasmill build` builds a project's module"),
         }
     })?;
     for file in table.read("files", |files| files.table())?.iter().flat_map(Table::entries) {
         let bytes = crate::module::read_named_file(&base.join(file.string()?), module.limits());
-        module = module.with_file(file.key, bytes.map_err(|why| file.mistake(why))?);
+        module = module.with_file(file.key, bytes.map_err(|why| file.error(why))?);
     }
     Ok((module, module_file))
 }

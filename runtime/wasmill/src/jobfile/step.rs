@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use wasmill_abi::ValueType;
-use wasmill_engine::graph::{Input, KeyedFunction, Operation, Transformation};
-use wasmill_engine::harness::StandIn;
+use wasmill_engine::connector::{Connector, Connectors};
+use wasmill_engine::plan::{Input, KeyedFunction, Operation, SourceSpec, Transformation};
 
-use super::{Parsed, Table, Value, connectors, kafka, time};
-use crate::{Builtin, KeyBy, Partitioner};
+use super::{Parsed, Purpose, Table, Value, connectors, kafka, time};
+use crate::{Builtin, KeyBy, Partitioner, Sink};
 
 pub const KINDS: &[&str] = &["source", "flat_map", "reduce", "aggregate", "process", "sink"];
 /// The keys that any step may have.
@@ -30,21 +29,28 @@ const PARTITIONERS: [(&str, Partitioner); 5] = [
     ("global", Partitioner::Global),
 ];
 
-/// `for_test`, state needs no id, and a connector that cannot be set up gets a stand-in.
-pub fn read_all(tables: &[Table<'_>], base: &Path, for_test: bool) -> Parsed<Vec<Transformation>> {
+pub fn read_all(
+    tables: &[Table<'_>],
+    base: &Path,
+    purpose: Purpose,
+) -> Parsed<(Vec<Transformation>, Connectors)> {
     let ids =
         tables.iter().map(|table| table.read("id", Value::string)).collect::<Parsed<Vec<_>>>()?;
     let mut taken: HashSet<_> = ids.iter().flatten().cloned().collect();
     let mut steps: Vec<Transformation> = Vec::new();
+    let mut connectors = Connectors::new();
     for (table, id) in tables.iter().zip(ids) {
-        let stand_in = Arc::new(StandIn(ValueType::Text));
-        let operation = match operation(table, base) {
-            Err(_) if for_test && table.get("source").is_some() => Operation::Source(stand_in),
-            Err(_) if for_test && table.get("sink").is_some() => Operation::Sink(stand_in),
+        let for_test = purpose == Purpose::Test;
+        let (operation, connector) = match operation(table, base, purpose) {
+            Err(_) if for_test && table.get("source").is_some() => {
+                (Operation::Source(SourceSpec::stand_in(ValueType::Text)), None)
+            }
+            Err(_) if for_test && table.get("sink").is_some() => Sink::discard().build(),
             operation => operation?,
         };
+        connectors.extend(connector.map(|connector| (steps.len(), connector)));
         if let (None, Operation::Keyed { .. }, false) = (&id, &operation, for_test) {
-            let mistake = table.one_of(KINDS, "a step")?.mistake("a step with state needs an `id`");
+            let mistake = table.one_of(KINDS, "a step")?.error("a step with state needs an `id`");
             return Err(mistake.help(format!(
                 "add `id = \"{}\"`",
                 operation.default_id(|id| taken.contains(id))
@@ -67,14 +73,14 @@ pub fn read_all(tables: &[Table<'_>], base: &Path, for_test: bool) -> Parsed<Vec
                 "combine" => step.combine = Some(entry.bool()?).filter(|combine| !combine),
                 "chain" => step.chain = entry.bool()?,
                 "event_time" => step.event_time = Some(time::event_time(entry)?),
-                "config" => step.config = entry.object()?,
+                "config" => (step.config, step.variables) = entry.config()?,
                 "error_input" => step.error_input = entry.bool()?,
                 _ => {}
             }
         }
         steps.push(step);
     }
-    Ok(steps)
+    Ok((steps, connectors))
 }
 
 fn input(value: Value<'_>) -> Parsed<Input> {
@@ -84,7 +90,11 @@ fn input(value: Value<'_>) -> Parsed<Input> {
     Ok(Input { step: step.to_owned(), output: output.map(str::to_owned) })
 }
 
-fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
+fn operation(
+    table: &Table<'_>,
+    base: &Path,
+    purpose: Purpose,
+) -> Parsed<(Operation, Option<Connector>)> {
     let kind = table.one_of(KINDS, "a step").or_else(|mistake| {
         // A misspelled kind is the likelier mistake.
         table.allow(
@@ -104,15 +114,15 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
         table.allow(&[&[kind.key], own, COMMON].concat(), &format!("a `{}` step", kind.key))
     };
     let function = match kind.key {
-        "source" => {
-            return Ok(Operation::Source(
-                connectors::source(table, kind)?.relative_to(base).build(),
-            ));
-        }
+        "source" => return Ok(connectors::source(table, kind)?.relative_to(base).build()),
         "sink" => {
-            return Ok(Operation::Sink(connectors::sink(table, kind)?.relative_to(base).build()));
+            let sink = connectors::sink(table, kind)?.relative_to(base);
+            return Ok(sink.allow_folder(purpose == Purpose::Flink).build());
         }
-        "flat_map" => return allow(&[]).and_then(|()| kind.string()).map(Operation::FlatMap),
+        "flat_map" => {
+            allow(&[])?;
+            return Ok((Operation::FlatMap(kind.string()?), None));
+        }
         "aggregate" => KeyedFunction::Aggregate(kind.string()?),
         "process" => KeyedFunction::Process(kind.string()?),
         _ => match kind.choice(&BUILTINS) {
@@ -124,7 +134,7 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
         if !name.contains('.') {
             kind.choice(&BUILTINS)?;
         }
-        return Err(field.mistake("`field` is for the built-in `sum`, `min`, `max` and `count`"));
+        return Err(field.error("`field` is for the built-in `sum`, `min`, `max` and `count`"));
     }
     allow(if kind.key == "reduce" {
         &["key_by", "window", "combine", "field"]
@@ -132,7 +142,7 @@ fn operation(table: &Table<'_>, base: &Path) -> Parsed<Operation> {
         &["key_by", "window", "combine"]
     })?;
     let key_by = table.read("key_by", key_by)?.unwrap_or(KeyBy::Key);
-    Ok(Operation::Keyed { key_by, window: table.read("window", time::window)?, function })
+    Ok((Operation::Keyed { key_by, window: table.read("window", time::window)?, function }, None))
 }
 
 fn key_by(value: Value<'_>) -> Parsed<KeyBy> {

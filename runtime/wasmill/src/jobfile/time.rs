@@ -3,15 +3,11 @@
 use super::{Parsed, Value};
 use crate::{EventTime, TimeUnit, Window};
 
-const UNITS: [(&str, TimeUnit); 8] = [
+const UNITS: [(&str, TimeUnit); 4] = [
     ("s", TimeUnit::Seconds),
     ("ms", TimeUnit::Milliseconds),
     ("us", TimeUnit::Microseconds),
     ("ns", TimeUnit::Nanoseconds),
-    ("seconds", TimeUnit::Seconds),
-    ("milliseconds", TimeUnit::Milliseconds),
-    ("microseconds", TimeUnit::Microseconds),
-    ("nanoseconds", TimeUnit::Nanoseconds),
 ];
 
 pub fn window(value: Value<'_>) -> Parsed<Window> {
@@ -32,7 +28,7 @@ pub fn window(value: Value<'_>) -> Parsed<Window> {
     for entry in table.entries() {
         window = match entry.key {
             "every" if shape.key != "sliding" => {
-                return Err(entry.mistake("`every` is for `sliding` windows"));
+                return Err(entry.error("`every` is for `sliding` windows"));
             }
             "offset" => window.offset_millis(entry.millis()?),
             "lateness" => window.lateness(entry.duration()?),

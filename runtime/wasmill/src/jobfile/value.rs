@@ -6,8 +6,11 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wasmill_engine::time::MAX_DURATION;
+use wasmill_sandbox::{ExpandError, Variables};
 
-use super::document::{Mistake, Parsed};
+use super::document::{Diagnostic, Parsed};
+
+type Object = serde_json::Map<String, serde_json::Value>;
 
 /// A value, with the key that it stands under.
 #[derive(Clone, Copy)]
@@ -29,7 +32,7 @@ impl<'a> Table<'a> {
             None => Ok(()),
             Some(key) => {
                 let message = format!("unknown key `{}` for {owner}", key.get_ref().escape_debug());
-                Err(Mistake::at(key.span(), message).choose(key.get_ref(), known))
+                Err(Diagnostic::at(key.span(), message).choose(key.get_ref(), known))
             }
         }
     }
@@ -54,7 +57,7 @@ impl<'a> Table<'a> {
     /// `example` shows a value, for when the key is missing.
     pub fn require(&self, key: &str, example: &str) -> Parsed<Value<'a>> {
         let missing = || {
-            Mistake::at(self.span.clone(), format!("`{key}` is missing"))
+            Diagnostic::at(self.span.clone(), format!("`{key}` is missing"))
                 .help(format!("add `{key} = {example}`"))
         };
         self.get(key).ok_or_else(missing)
@@ -65,11 +68,11 @@ impl<'a> Table<'a> {
         let mut found = self.entries().filter(|entry| keys.contains(&entry.key));
         match (found.next(), found.next()) {
             (Some(only), None) => Ok(only),
-            (Some(first), Some(second)) => Err(second.mistake(format!(
+            (Some(first), Some(second)) => Err(second.error(format!(
                 "{owner} has `{}`, and cannot have `{}` too",
                 first.key, second.key
             ))),
-            _ => Err(Mistake::at(
+            _ => Err(Diagnostic::at(
                 self.span.clone(),
                 format!("{owner} needs one of `{}`", keys.join("`, `")),
             )),
@@ -86,12 +89,12 @@ impl<'a> Value<'a> {
         self.value.span()
     }
 
-    pub fn mistake(self, message: impl Into<String>) -> Mistake {
-        Mistake::at(self.span(), message)
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::at(self.span(), message)
     }
 
-    fn expected(self, what: &str) -> Mistake {
-        self.mistake(format!("`{}` must be {what}", self.key.escape_debug()))
+    fn expected(self, what: &str) -> Diagnostic {
+        self.error(format!("`{}` must be {what}", self.key.escape_debug()))
     }
 
     pub fn table(self) -> Parsed<Table<'a>> {
@@ -121,30 +124,22 @@ impl<'a> Value<'a> {
 
     /// A string, with each `${NAME}` read from the environment. `$${` stands for `${`.
     pub fn string(self) -> Parsed<String> {
-        let mut rest =
-            self.value.get_ref().as_str().ok_or_else(|| self.expected("a string, in quotes"))?;
-        let mut text = String::new();
-        while let Some((before, after)) = rest.split_once("${") {
-            text += before;
-            if before.ends_with('$') {
-                text.push('{');
-                rest = after;
-                continue;
+        Variables::default().expand(&self.template()?).map_err(|error| self.unexpanded(error))
+    }
+
+    /// A string as it is written.
+    fn template(self) -> Parsed<String> {
+        let text = self.value.get_ref().as_str();
+        text.map(str::to_owned).ok_or_else(|| self.expected("a string, in quotes"))
+    }
+
+    fn unexpanded(self, error: ExpandError) -> Diagnostic {
+        match error {
+            ExpandError::Unclosed => {
+                self.error(error.to_string()).help("write `$${` for a literal `${`")
             }
-            let help = "write `$${` for a literal `${`";
-            let (name, after) = after
-                .split_once('}')
-                .ok_or_else(|| self.mistake("`${` has no closing `}`").help(help))?;
-            let unset = |_| {
-                self.mistake(format!(
-                    "the environment variable `{}` is not set",
-                    name.escape_debug()
-                ))
-            };
-            text += &std::env::var(name).map_err(unset)?;
-            rest = after;
+            _ => self.error(error.to_string()),
         }
-        Ok(text + rest)
     }
 
     /// An integer or a float, or a string that holds one, as `"${NAME}"` must be.
@@ -174,7 +169,7 @@ impl<'a> Value<'a> {
         let found = choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice);
         found.ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            self.mistake(format!("`{}` is not a known `{}`", word.escape_debug(), self.key))
+            self.error(format!("`{}` is not a known `{}`", word.escape_debug(), self.key))
                 .choose(&word, &names)
         })
     }
@@ -209,17 +204,8 @@ impl<'a> Value<'a> {
 
     /// Bytes, from 1 to `most`.
     pub fn size(self, most: usize) -> Parsed<usize> {
-        const UNITS: [(&str, i64); 9] = [
-            ("", 1),
-            ("B", 1),
-            ("KiB", 1 << 10),
-            ("MiB", 1 << 20),
-            ("GiB", 1 << 30),
-            ("kB", 1000),
-            ("KB", 1000),
-            ("MB", 1_000_000),
-            ("GB", 1_000_000_000),
-        ];
+        const UNITS: [(&str, i64); 5] =
+            [("", 1), ("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30)];
         let size = quantity(&self.numeral()?, &UNITS).map(|size| size as usize);
         size.filter(|size| (1..=most).contains(size)).ok_or_else(|| {
             self.expected(&format!("a size from 1 byte to {}", wasmill_sandbox::Size(most)))
@@ -228,8 +214,12 @@ impl<'a> Value<'a> {
     }
 
     pub fn json(self) -> Parsed<serde_json::Value> {
+        self.json_with(Value::string)
+    }
+
+    fn json_with(self, string: fn(Self) -> Parsed<String>) -> Parsed<serde_json::Value> {
         Ok(match self.value.get_ref() {
-            DeValue::String(_) => self.string()?.into(),
+            DeValue::String(_) => string(self)?.into(),
             DeValue::Boolean(value) => (*value).into(),
             DeValue::Datetime(time) => time.to_string().into(),
             DeValue::Integer(_) => {
@@ -239,14 +229,28 @@ impl<'a> Value<'a> {
                 .ok_or_else(|| self.expected("finite"))?
                 .into(),
             DeValue::Array(_) => {
-                self.one_or_many().into_iter().map(Value::json).collect::<Parsed<_>>()?
+                let items = self.one_or_many().into_iter();
+                items.map(|item| item.json_with(string)).collect::<Parsed<_>>()?
             }
-            DeValue::Table(_) => self.object()?.into(),
+            DeValue::Table(_) => self.object_with(string)?.into(),
         })
     }
 
-    pub fn object(self) -> Parsed<serde_json::Map<String, serde_json::Value>> {
-        self.table()?.entries().map(|entry| Ok((entry.key.to_owned(), entry.json()?))).collect()
+    pub fn object(self) -> Parsed<Object> {
+        self.object_with(Value::string)
+    }
+
+    fn object_with(self, string: fn(Self) -> Parsed<String>) -> Parsed<Object> {
+        let member = |entry: Self| Ok((entry.key.to_owned(), entry.json_with(string)?));
+        self.table()?.entries().map(member).collect()
+    }
+
+    /// A function's config, and the variables that it reads.
+    pub fn config(self) -> Parsed<(Object, Variables)> {
+        let mut config = self.object_with(Value::template)?;
+        let variables =
+            Variables::expand_config(&mut config).map_err(|error| self.unexpanded(error))?;
+        Ok((config, variables))
     }
 }
 

@@ -10,7 +10,7 @@ const MALFORMED: u8 = 0xff;
 const HEAD: usize = 4;
 
 pub struct Charset {
-    encoding: Option<&'static Encoding>,
+    pub encoding: &'static Encoding,
     /// The first bytes, until they have been judged.
     head: Option<Vec<u8>>,
     decoder: Option<encoding_rs::Decoder>,
@@ -21,11 +21,8 @@ pub struct Charset {
 impl Charset {
     /// Only input that is read `from_start` can have a mark.
     pub fn new(encoding: Option<&'static Encoding>, from_start: bool) -> Self {
+        let encoding = encoding.unwrap_or(UTF_8);
         Charset { encoding, head: from_start.then(Vec::new), decoder: None, mark: 0 }
-    }
-
-    pub fn encoding(&self) -> &'static Encoding {
-        self.encoding.unwrap_or(UTF_8)
     }
 
     /// Appends the text of `bytes` to `text`. Nothing may follow the `last` bytes.
@@ -47,10 +44,11 @@ impl Charset {
                 self.head = Some(head);
                 return Ok(());
             }
-            self.judge(&head[..line.unwrap_or(HEAD).min(head.len())])?;
+            (self.encoding, self.mark) = Encoding::for_bom(&head).unwrap_or((self.encoding, 0));
+            check_is_text(&head[..line.unwrap_or(HEAD).min(head.len())], self.encoding)?;
             bytes = head.split_off(self.mark);
         }
-        let encoding = self.encoding();
+        let encoding = self.encoding;
         if encoding == UTF_8 {
             text.extend_from_slice(&bytes);
             return Ok(());
@@ -70,47 +68,34 @@ impl Charset {
             }
         }
     }
+}
 
-    /// Follows a mark, and refuses what would pass for lines of nonsense.
-    fn judge(&mut self, head: &[u8]) -> Result<(), String> {
-        let unmarked =
-            |label| format!("UTF-16 with no byte order mark; set `encoding = \"{label}\"`");
-        let what = match (head, Encoding::for_bom(head)) {
-            (b"\xff\xfe\0\0" | b"\0\0\xfe\xff", _) => "UTF-32; save it as UTF-8".into(),
-            (_, Some((encoding, mark))) => {
-                (self.encoding, self.mark) = (Some(encoding), mark);
-                return Ok(());
-            }
-            (b"PK\x03\x04" | b"\xd0\xcf\x11\xe0", _) => {
-                "a workbook or an archive; save it as CSV, or unpack it".into()
-            }
-            (
-                b"\x28\xb5\x2f\xfd" | b"\xfd7zX" | b"BZh9" | b"\x04\x22\x4d\x18" | [0x1f, 0x8b, ..],
-                _,
-            ) => "compressed in a way other than gzip, or twice; unpack it".into(),
-            _ if self.encoding.is_some() => return Ok(()),
-            ([1..=255, 0, 1..=255, 0], _) => unmarked("utf-16le"),
-            ([0, 1..=255, 0, 1..=255], _) => unmarked("utf-16be"),
-            _ => return Ok(()),
-        };
-        Err(format!("it is {what}"))
-    }
+/// Refuses input whose first bytes show that it would pass for lines of nonsense.
+fn check_is_text(head: &[u8], encoding: &'static Encoding) -> Result<(), String> {
+    let what = match head {
+        b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
+            "a workbook or an archive; save it as CSV, or unpack it"
+        }
+        b"\x28\xb5\x2f\xfd" | b"\xfd7zX" | b"\x04\x22\x4d\x18" | [0x1f, 0x8b, ..] => {
+            "compressed twice, or not by gzip, xz, zstd or bzip2; unpack it"
+        }
+        b"\xff\xfe\0\0" | b"\0\0\xfe\xff" => "UTF-32; save it as UTF-8",
+        [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] if encoding == UTF_8 => {
+            "UTF-16 with no byte order mark; \
+             set `encoding = \"utf-16le\"` or `encoding = \"utf-16be\"`"
+        }
+        _ => return Ok(()),
+    };
+    Err(format!("it is {what}"))
 }
 
 /// The text of a whole small file, with LF for every line end. An error is the first line that is
 /// not in the file's encoding, and the name of that.
 pub fn text_of(bytes: &[u8]) -> Result<String, (usize, &'static str)> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let mut text = Vec::new();
-    // Only the judging of a head can fail.
-    let _ = Charset::new(Some(encoding), false).decode(bytes[mark..].to_vec(), true, &mut text);
-    let even = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
-    // UTF-16 with no mark passes for UTF-8, but for its zeros.
-    text.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = MALFORMED);
-    match text.utf8_chunks().next() {
-        Some(chunk) if !chunk.invalid().is_empty() => {
-            Err((even(chunk.valid()).split('\n').count(), encoding.name()))
-        }
-        chunk => Ok(chunk.map(|chunk| even(chunk.valid())).unwrap_or_default()),
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    match text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
+        Some(at) => Err((text[..at].split('\n').count(), encoding.name())),
+        None => Ok(text),
     }
 }

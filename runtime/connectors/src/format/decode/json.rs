@@ -1,4 +1,5 @@
-//! JSON that is not a value to a line: an array of records, or objects spread over lines.
+//! JSON that is not a value to a line: an array of records, or objects spread over lines, or the
+//! elements of a member.
 
 use serde::de::IgnoredAny;
 use wasmill_engine::Result;
@@ -6,6 +7,7 @@ use wasmill_engine::Result;
 use super::Sample;
 use super::rows::{Output, Rows, Window};
 use super::valid::is_plainly_json;
+use super::wrapper::{self, Wrapper};
 
 /// Gives `json` as a record if it is valid, and skips it if it is blank. `what` names it in an error.
 #[inline]
@@ -13,13 +15,26 @@ pub fn emit(line: u64, what: &str, json: &[u8], rows: &mut Rows<'_, impl Output>
     let value = json.trim_ascii();
     let Some(text) = rows.text(line, json)?.filter(|_| !value.is_empty()) else { return Ok(()) };
     match if is_plainly_json(value) { Ok(IgnoredAny) } else { serde_json::from_str(text) } {
-        Ok(_) => rows.record(line, value, false),
+        Ok(_) => rows.record(line, value, &[]),
         Err(error) => {
             let why = error.to_string().replace(" at line 1 column", " at column");
-            rows.fail(line, json, format!("the {what} is not JSON: {why}"))?;
+            let may_wrap = line == 1 && error.is_eof() && value.starts_with(b"{");
+            let hint = if may_wrap {
+                wrapper::hint(json).unwrap_or(wrapper::HINT.into())
+            } else {
+                String::new()
+            };
+            rows.fail(line, json, format!("the {what} is not JSON: {why}{hint}"))?;
         }
     }
     Ok(())
+}
+
+/// Fails a line or a value that is longer than `max_record`, and begins with `start`.
+#[cold]
+pub fn overlong(line: u64, what: &str, start: &[u8], rows: &mut Rows<'_, impl Output>) -> Result {
+    let hint = if line == 1 { wrapper::hint(&start[..rows.max_record]) } else { None };
+    rows.overlong_with_hint(line, what, start, &hint.unwrap_or_default())
 }
 
 /// Whether input that begins with `sample` is for [`Values`], if that can be told yet.
@@ -51,8 +66,52 @@ enum Place {
     AfterElement,
 }
 
+/// The search for the array that the job's `records` points to.
+struct Search {
+    pointer: Vec<String>,
+    wrapper: Wrapper,
+    /// Whether the wrapper in hand has had it.
+    is_found: bool,
+}
+
+impl Search {
+    /// Takes a byte outside the records' array, and returns the place after it.
+    fn take(&mut self, byte: u8, line: u64, rows: &mut Rows<'_, impl Output>) -> Result<Place> {
+        if !self.wrapper.is_open() && !matches!(byte, b'{' | b'[') {
+            if byte.is_ascii_whitespace() || super::BYTE_ORDER_MARK.contains(&byte) {
+                return Ok(Place::Outside);
+            }
+            let why = format!("it is not JSON: line {line} lacks an object or an array");
+            return Err(rows.out.refuse(why));
+        }
+        if self.wrapper.begins_value(byte) && self.wrapper.is_at(&self.pointer) {
+            self.is_found = true;
+            match byte {
+                b'[' => {
+                    self.wrapper.pass_value();
+                    return Ok(Place::BeforeElement);
+                }
+                // Some programs write null for an empty array.
+                b'n' => {}
+                _ => self.fail(line, "is no array", rows)?,
+            }
+        }
+        self.wrapper.take(byte);
+        if !self.wrapper.is_open() && !std::mem::take(&mut self.is_found) {
+            self.fail(line, "is not in the value that ends here", rows)?;
+        }
+        Ok(Place::Outside)
+    }
+
+    #[cold]
+    fn fail(&self, line: u64, why: &str, rows: &mut Rows<'_, impl Output>) -> Result {
+        rows.fail(line, &[], format!("the member `/{}` of `records` {why}", self.pointer.join("/")))
+    }
+}
+
 #[derive(Default)]
 pub struct Values {
+    search: Option<Search>,
     place: Place,
     /// The value in hand without its white space, or only its start if it is overlong.
     value: Vec<u8>,
@@ -69,6 +128,16 @@ fn is_punctuation(byte: u8) -> bool {
 }
 
 impl Values {
+    /// For the elements of the member `records` of each value. That is a name or a JSON Pointer.
+    pub fn of_member(records: &str) -> Self {
+        let pointer = match records.strip_prefix('/') {
+            Some(pointer) => pointer.split('/').map(String::from).collect(),
+            None => vec![records.replace('~', "~0").replace('/', "~1")],
+        };
+        let search = Search { pointer, wrapper: Wrapper::default(), is_found: false };
+        Values { search: Some(search), ..Values::default() }
+    }
+
     /// How many bytes it holds of a value that has not ended.
     pub fn held(&self) -> usize {
         self.value.len()
@@ -83,7 +152,11 @@ impl Values {
             let Some(&byte) = window.rest().first() else {
                 return if window.ended { self.finish(window.line, rows) } else { Ok(()) };
             };
-            if self.value.is_empty() {
+            if self.place == Place::Outside
+                && let Some(search) = &mut self.search
+            {
+                self.place = search.take(byte, window.line, rows)?;
+            } else if self.value.is_empty() {
                 self.between_values(byte, window.line, rows)?;
             } else if self.depth == 0 && !self.in_string && matches!(byte, b',' | b']') {
                 self.end_value(rows)?;
@@ -149,7 +222,7 @@ impl Values {
         if self.value.len() <= rows.max_record {
             self.value.push(byte);
             if self.value.len() > rows.max_record {
-                return rows.overlong(self.line, "value", &self.value);
+                return overlong(self.line, "value", &self.value, rows);
             }
         }
         Ok(())
@@ -167,8 +240,14 @@ impl Values {
     }
 
     fn finish(&mut self, last_line: u64, rows: &mut Rows<'_, impl Output>) -> Result {
-        let Values { place, value, line, .. } = std::mem::take(self);
+        let Values { search, place, value, line, .. } = std::mem::take(self);
+        let is_wrapper_open = search.is_some_and(|search| search.wrapper.is_open());
         match &value[..value.len().min(rows.max_record)] {
+            [] if place == Place::Outside && is_wrapper_open => rows.fail(
+                last_line,
+                &[],
+                "the input ends before the value around `records` does".into(),
+            ),
             [] if place == Place::Outside => Ok(()),
             [] => rows.fail(last_line, &[], "the input ends before the array's `]`".into()),
             start => rows.fail(line, start, "the input ends before this JSON value does".into()),

@@ -92,13 +92,20 @@ impl Lines {
             line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         }
         line = line.strip_suffix(b"\r").unwrap_or(line);
-        if line.len() > rows.max_record {
-            rows.overlong(number, "line", line)
-        } else if self.is_json {
+        if line.len() > rows.max_record && self.is_json {
+            return json::overlong(number, "line", line, rows);
+        } else if line.len() > rows.max_record {
+            return rows.overlong(number, "line", line);
+        }
+        // Zeros stand where a crash has lost a log's last block, or where room was set aside.
+        if line.starts_with(&[0; 3]) {
+            let Some(start) = line.iter().position(|byte| *byte != 0) else { return Ok(()) };
+            line = &line[start..];
+        }
+        if self.is_json {
             json::emit(number, "line", line, rows)
         } else {
-            rows.text(number, line)
-                .map(|text| text.map_or((), |_| rows.record(number, line, false)))
+            rows.text(number, line).map(|text| text.map_or((), |_| rows.record(number, line, &[])))
         }
     }
 }

@@ -1,18 +1,20 @@
 //! The one way from bytes to records, for files, sockets and standard input:
-//! bytes, less gzip, as UTF-8, cut into rows. Where the reads happen to end makes no difference.
+//! bytes, less compression, as UTF-8, cut into rows. Where the reads happen to end makes no difference.
 
 mod charset;
+mod compression;
 mod csv;
-mod gzip;
 mod json;
+mod last_line;
 mod lines;
 mod rows;
 mod valid;
+mod wrapper;
 
 use charset::Charset;
 pub use charset::text_of;
+pub use compression::{Compression, Decompressor, Signature};
 pub use csv::first_row;
-use gzip::Gunzip;
 use lines::Lines;
 pub use rows::Output;
 use rows::{RowId, Rows, Window};
@@ -39,7 +41,7 @@ pub enum Input {
 
 /// What a decoder needs next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum DecodeStatus {
     /// Another turn.
     Busy,
     /// More bytes, or word that there are none.
@@ -62,6 +64,8 @@ pub struct Bookmark {
 #[derive(Clone, Copy)]
 struct Sample<'a> {
     text: &'a [u8],
+    /// The line that it begins on.
+    line: u64,
     /// Whether it will grow no more, and whether that is because the input has ended.
     is_whole: bool,
     is_all: bool,
@@ -81,17 +85,21 @@ pub struct Decoder {
     max_record: usize,
     from: Bookmark,
     input: Input,
-    gunzip: Gunzip,
+    decompressor: Decompressor,
     charset: Charset,
     window: Window,
     /// Whether all text has reached the window: all that there is for now, and all for good.
     paused: bool,
     drained: bool,
+    preamble: csv::Preamble,
     /// `None` until the layout is known.
     parser: Option<Parser>,
     last: RowId,
     /// Whether it reads a growing file. A resume sees more of that, and must find the same rows.
     pub is_followed: bool,
+    /// Whether [`Decoder::end_line`] has made up a line end, and whether the real one is awaited.
+    has_false_end: bool,
+    skips_line: bool,
 }
 
 impl Decoder {
@@ -104,15 +112,18 @@ impl Decoder {
             max_record,
             from,
             input: Input::Open,
-            gunzip: Gunzip::new(from_start),
+            decompressor: Decompressor::new(from_start),
             charset: Charset::new(settings.charset(), from_start),
             window: Window { text: Vec::new(), at: 0, dropped: 0, line: 1, ended: false },
             paused: false,
             drained: false,
-            parser: (!from_start && format != Format::Csv)
+            preamble: csv::Preamble::default(),
+            parser: (!from_start && format != Format::Csv && settings.records.is_none())
                 .then(|| Parser::Lines(Lines::amid(format == Format::Jsonl))),
             last: RowId::default(),
             is_followed: false,
+            has_false_end: false,
+            skips_line: false,
         }
     }
 
@@ -128,7 +139,8 @@ impl Decoder {
 
     /// Gives a hungry decoder `bytes`, which may be none, and says what follows them.
     pub fn push(&mut self, bytes: Vec<u8>, then: Input) {
-        self.gunzip.push(bytes);
+        self.skips_line |= !bytes.is_empty() && std::mem::take(&mut self.has_false_end);
+        self.decompressor.push(bytes);
         (self.input, self.paused) = (then, false);
     }
 
@@ -169,7 +181,7 @@ impl Decoder {
             return;
         }
         self.window.text.shrink_to(2 * self.window.text.len());
-        self.gunzip.trim();
+        self.decompressor.trim();
         match &mut self.parser {
             Some(Parser::Values(values)) => values.trim(),
             Some(Parser::Csv(csv)) => csv.trim(),
@@ -179,8 +191,8 @@ impl Decoder {
 
     fn is_plain(&self) -> bool {
         // A reader that starts further on sees no mark, and goes by the setting.
-        let encodings = [Some(self.charset.encoding()), self.settings.charset()];
-        self.gunzip.is_plain() && encodings.iter().flatten().all(|e| *e == encoding_rs::UTF_8)
+        let encodings = [Some(self.charset.encoding), self.settings.charset()];
+        self.decompressor.is_plain() && encodings.iter().flatten().all(|e| *e == encoding_rs::UTF_8)
     }
 
     fn resume_at(&self) -> Option<u64> {
@@ -191,32 +203,35 @@ impl Decoder {
     }
 
     /// Gives rows while `out` has room. A turn is short, even if it finds no row.
-    pub fn run(&mut self, out: &mut impl Output) -> Result<Progress> {
+    pub fn run(&mut self, out: &mut impl Output) -> Result<DecodeStatus> {
         if self.parser.is_none() {
+            if self.format == Format::Csv {
+                self.preamble.skip(&mut self.window, &self.settings);
+            }
             self.parser = self.sniff().map_err(|why| out.refuse(why))?;
         }
         self.parse(out)?;
         if !out.has_room() {
-            return Ok(Progress::Busy);
+            return Ok(DecodeStatus::Busy);
         } else if !self.drained {
             let filled = self.fill().map_err(|why| out.refuse(why))?;
-            return Ok(if filled { Progress::Busy } else { Progress::Hungry });
-        } else if let Some(damage) = self.gunzip.damage() {
+            return Ok(if filled { DecodeStatus::Busy } else { DecodeStatus::Hungry });
+        } else if let Some(damage) = self.decompressor.damage() {
             return Err(out.refuse(format!("{damage}, at line {}", self.window.line)));
         }
         if self.is_inside_row() {
             let len = self.held();
             out.warn(format!("stopped inside a line, whose first {len} bytes are dropped"));
         }
-        Ok(Progress::Done)
+        Ok(DecodeStatus::Done)
     }
 
     /// Moves a piece of the input into the window. Returns whether the parser has any news.
     fn fill(&mut self) -> Result<bool, String> {
         self.window.drop_taken();
-        let piece = self.gunzip.next(self.input == Input::Ended);
+        let piece = self.decompressor.next(self.input == Input::Ended);
         if piece.is_none() {
-            let is_damaged = self.gunzip.damage().is_some();
+            let is_damaged = self.decompressor.damage().is_some();
             self.drained = is_damaged || matches!(self.input, Input::Ended | Input::Cut);
             self.window.ended = self.input == Input::Ended && !is_damaged;
             if !self.drained {
@@ -226,13 +241,19 @@ impl Decoder {
             }
         }
         let Window { text, ended, .. } = &mut self.window;
-        self.charset.decode(piece.unwrap_or_default(), *ended, text).map(|()| true)
+        let known = text.len();
+        self.charset.decode(piece.unwrap_or_default(), *ended, text)?;
+        if self.skips_line {
+            self.skip_to_line_end(known);
+        }
+        Ok(true)
     }
 
     fn sniff(&self) -> Result<Option<Parser>, String> {
-        let text = &self.window.text;
+        let text = self.window.rest();
         let sample = Sample {
             text: &text[..text.len().min(SAMPLE)],
+            line: self.window.line,
             is_whole: text.len() >= SAMPLE || self.window.ended,
             is_all: text.len() < SAMPLE && self.window.ended,
             is_paused: self.paused || self.drained,
@@ -243,17 +264,23 @@ impl Decoder {
         let lines = |is_json| Lines::sniff(is_json, sample, self.max_record).map(Parser::Lines);
         Ok(match self.format {
             Format::Text | Format::Bytes => lines(false),
-            Format::Jsonl => match json::is_spread(sample, was_no_lines) {
-                Some(true) => Some(Parser::Values(json::Values::default())),
-                is_spread => is_spread.and_then(|_| lines(true)),
-            },
-            Format::Csv if self.from.start > 0 => {
-                return Err(
-                    "the checkpoint read it in another `format`; start anew with `--fresh`".into(),
-                );
+            _ if self.from.start > 0 => {
+                let why = "the checkpoint read it with another `format` or without `records`";
+                return Err(format!("{why}; change that back, or start the job anew"));
             }
-            Format::Csv => csv::Csv::sniff(sample, &self.settings, self.charset.encoding().name())?
-                .map(|csv| Parser::Csv(Box::new(csv))),
+            Format::Jsonl => match &self.settings.records {
+                Some(records) => Some(Parser::Values(json::Values::of_member(records))),
+                None => match json::is_spread(sample, was_no_lines) {
+                    Some(true) => Some(Parser::Values(json::Values::default())),
+                    is_spread => is_spread.and_then(|_| lines(true)),
+                },
+            },
+            Format::Csv => {
+                let replayed = self.from.done.filter(|_| self.is_followed).map_or(0, |row| row.0);
+                let encoding = self.charset.encoding.name();
+                csv::Csv::sniff(sample, &self.preamble, &self.settings, encoding, replayed)?
+                    .map(|csv| Parser::Csv(Box::new(csv)))
+            }
         })
     }
 
@@ -261,14 +288,16 @@ impl Decoder {
         let mut rows = Rows {
             out,
             max_record: self.max_record,
-            encoding: self.charset.encoding().name(),
+            encoding: self.charset.encoding.name(),
             last: self.last,
             done: self.from.done.unwrap_or_default(),
         };
         match &mut self.parser {
             Some(Parser::Lines(lines)) => lines.parse(&mut self.window, &mut rows)?,
             Some(Parser::Values(values)) => values.parse(&mut self.window, &mut rows)?,
-            Some(Parser::Csv(csv)) => csv.parse(&mut self.window, &mut rows)?,
+            Some(Parser::Csv(csv)) => {
+                csv.parse(&mut self.window, self.paused || self.drained, &mut rows)?
+            }
             None => {}
         }
         self.last = rows.last;

@@ -11,8 +11,8 @@ pub trait Output {
     /// Whether it takes another row.
     fn has_room(&self) -> bool;
 
-    /// `doubtful_point` says that the value has a cell like `1.234`, which may mean 1234.
-    fn record(&mut self, line: u64, value: &[u8], doubtful_point: bool);
+    /// `marks` is the body of the record's `DECIMAL_MARKS`, or empty if it needs none.
+    fn record(&mut self, line: u64, value: &[u8], marks: &[u8]);
 
     /// A row that is no record.
     fn fail(&mut self, line: u64, input: &[u8], why: String) -> Result;
@@ -80,9 +80,9 @@ impl<O: Output> Rows<'_, O> {
     }
 
     #[inline]
-    pub fn record(&mut self, line: u64, value: &[u8], doubtful_point: bool) {
+    pub fn record(&mut self, line: u64, value: &[u8], marks: &[u8]) {
         if self.is_new(line) {
-            self.out.record(line, value, doubtful_point);
+            self.out.record(line, value, marks);
         }
     }
 
@@ -94,8 +94,19 @@ impl<O: Output> Rows<'_, O> {
     /// Fails `what`, such as a line, which begins with `start`.
     #[cold]
     pub fn overlong(&mut self, line: u64, what: &str, start: &[u8]) -> Result {
+        self.overlong_with_hint(line, what, start, "")
+    }
+
+    #[cold]
+    pub fn overlong_with_hint(
+        &mut self,
+        line: u64,
+        what: &str,
+        start: &[u8],
+        hint: &str,
+    ) -> Result {
         let why = format!(
-            "the {what} is longer than the `max_record` limit of {}",
+            "the {what} is longer than the `max_record` limit of {}{hint}",
             Size(self.max_record)
         );
         let excerpt = &start[..start.len().min(EXCERPT).min(self.max_record)];

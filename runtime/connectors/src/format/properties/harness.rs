@@ -2,7 +2,7 @@
 
 use wasmill_engine::{Error, Result};
 
-use crate::format::decode::{Bookmark, Decoder, Input, Output, Progress};
+use crate::format::decode::{Bookmark, DecodeStatus, Decoder, Input, Output};
 use crate::format::settings::{Format, Reading};
 
 /// A row's line, and its value or why it has none.
@@ -25,7 +25,7 @@ impl Output for Collector {
         self.rows.len() < self.room
     }
 
-    fn record(&mut self, line: u64, value: &[u8], _: bool) {
+    fn record(&mut self, line: u64, value: &[u8], _: &[u8]) {
         self.rows.push((line, Ok(String::from_utf8(value.to_vec()).expect("a record is UTF-8"))));
     }
 
@@ -68,7 +68,7 @@ impl Case {
             out.room = most.min(out.rows.len() + 1);
             match decoder.run(&mut out) {
                 Err(error) => break Some(error.to_string()),
-                Ok(Progress::Hungry) => {
+                Ok(DecodeStatus::Hungry) => {
                     let due = self
                         .pause
                         .checked_sub(self.bytes.len() - rest.len())
@@ -81,7 +81,7 @@ impl Case {
                     };
                     decoder.push(rest.split_off(..len).unwrap_or_default().to_vec(), then);
                 }
-                Ok(Progress::Busy) if out.rows.len() < most => {}
+                Ok(DecodeStatus::Busy) if out.rows.len() < most => {}
                 Ok(_) => break None,
             }
         };

@@ -44,7 +44,7 @@ fn objects(rng: &mut Rng, count: usize) -> Vec<Value> {
 fn written(format: Format, settings: &Writing, values: &[Value]) -> String {
     let (mut frames, mut out) = (Vec::new(), Vec::new());
     values.iter().for_each(|value| Parts::record(value.to_string().as_bytes()).write(&mut frames));
-    Encoder::new(Encoding { format, envelope: false }, settings, None)
+    Encoder::new(Encoding { format, envelope: false }, settings, None, false)
         .encode(&frames, ValueType::Json, &mut out)
         .unwrap();
     String::from_utf8(out).unwrap()
@@ -86,7 +86,10 @@ fn what_is_written_is_read_back_in_any_chunks_and_across_a_resume() {
         };
         let case = Case {
             format,
-            settings: Reading::default(),
+            settings: Reading {
+                quote: (format == Format::Csv).then_some(Some('"')),
+                ..Reading::default()
+            },
             max_record: 1 << 20,
             bytes: saved(rng, &text),
             pause: 0,
@@ -123,15 +126,34 @@ fn another_csv_reader_finds_the_same_cells() {
 #[test]
 fn broken_input_gives_the_same_rows_in_any_chunks_and_across_a_resume() {
     let rng = &mut Rng(3 << 32);
-    let pieces =
-        [CELL, &["\n", "\r", "\u{feff}", "x,y\n", "{", "}", "[", "]", "{\"a\":1}", ":"]].concat();
+    let pieces = [
+        CELL,
+        &[
+            "\n",
+            "\r",
+            "\u{feff}",
+            "x,y\n",
+            "{",
+            "}",
+            "[",
+            "]",
+            "{\"a\":1}",
+            ":",
+            "'",
+            "# ",
+            "\nTotal,1",
+        ],
+    ]
+    .concat();
     let (mut records, mut failures) = (0, 0);
-    for _ in 0..3000 {
+    for _ in 0..6000 {
         let starts = [
             (Format::Text, "a\n"),
             (Format::Jsonl, "1\n"),
             (Format::Jsonl, "[\n1,"),
+            (Format::Jsonl, "{\"a\":[1,"),
             (Format::Csv, "x,y\n1,2\n"),
+            (Format::Csv, "# a\n\n# b\r\nx,y\n1,2\n"),
             (Format::Csv, "x\ty\n1\t2\n"),
         ];
         let (format, start) = rng.pick(&starts);
@@ -139,7 +161,13 @@ fn broken_input_gives_the_same_rows_in_any_chunks_and_across_a_resume() {
         let mut bytes = saved(rng, &text);
         bytes.truncate(bytes.len().saturating_sub(rng.below(2)));
         let (max_record, pause) = (rng.pick(&[20, 40, 999]), rng.below(30));
-        let case = Case { format, settings: Reading::default(), max_record, bytes, pause };
+        let settings = Reading {
+            quote: rng.pick(&[None, None, Some(None), Some(Some('\''))]),
+            escape: rng.pick(&[None, Some('\\')]),
+            records: (format == Format::Jsonl && start.starts_with('{')).then(|| "a".into()),
+            ..Reading::default()
+        };
+        let case = Case { format, settings, max_record, bytes, pause };
         let rows = case.check(rng.below(9), || 1 + rng.below(5)).rows;
         records += rows.iter().filter(|(_, row)| row.is_ok()).count();
         failures += rows.iter().filter(|(_, row)| row.is_err()).count();

@@ -4,15 +4,17 @@
 //! that depends on the parallelism.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use wasmill_engine::{Error, Result};
 
-use super::ledger::{Batch, Head, Ledger, unique_token};
+use super::commit_log::{Batch, CommitLog, Head, unique_token};
+use super::limits::Limits;
 use super::transaction::Transactions;
-use crate::kafka::client::{lock, now_millis, spawn};
+use crate::kafka::client::{now_millis, spawn};
 
 /// One subtask's frames for the snapshot with this number. Number 0 is the start, and has none.
 struct Part {
@@ -26,11 +28,11 @@ struct Shared {
     topic: String,
     transactional_id: String,
     run: String,
-    progress: Mutex<Progress>,
+    progress: Mutex<CommitState>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct CommitState {
     /// The number of the last snapshot that the topic has, and the brokers' mark.
     done: Option<u64>,
     mark: Option<String>,
@@ -43,7 +45,7 @@ impl Shared {
         Head {
             topic: self.topic.clone(),
             transactional_id: self.transactional_id.clone(),
-            before: lock(&self.progress).mark.clone(),
+            before: self.progress.lock().mark.clone(),
             after: format!("{}-{number}", self.run),
             time: now_millis(),
         }
@@ -73,7 +75,7 @@ impl Link {
 
     /// Whether the topic has all that was handed over.
     pub fn poll_done(&mut self, waker: &Waker) -> Poll<Result> {
-        let mut progress = lock(&self.shared.progress);
+        let mut progress = self.shared.progress.lock();
         if !std::mem::replace(&mut self.has_given_waker, true) {
             progress.wakers.push(waker.clone());
         }
@@ -86,16 +88,21 @@ impl Link {
 }
 
 /// Starts a committer, which does nothing until each of the links has handed over number 0.
-pub fn spawn_for(ledger: Ledger, restored: Option<Batch>, subtasks: usize) -> Result<Vec<Link>> {
+pub fn spawn_for(
+    commit_log: CommitLog,
+    limits: Limits,
+    restored: Option<Batch>,
+    subtasks: usize,
+) -> Result<Vec<Link>> {
     let shared = Arc::new(Shared {
-        topic: ledger.topic.name().to_owned(),
-        transactional_id: ledger.id.clone(),
+        topic: commit_log.topic.name().to_owned(),
+        transactional_id: commit_log.id.clone(),
         run: unique_token(),
         progress: Mutex::default(),
     });
     let ((parts, inbox), weak) = (mpsc::channel(), Arc::downgrade(&shared));
-    spawn(format!("commit {}", ledger.topic.step), move || {
-        _ = run(ledger, restored, subtasks, &inbox, &weak)
+    spawn(format!("commit {}", commit_log.topic.step), move || {
+        _ = run(commit_log, limits, restored, subtasks, &inbox, &weak)
     })?;
     let link = |subtask| Link {
         subtask,
@@ -109,13 +116,14 @@ pub fn spawn_for(ledger: Ledger, restored: Option<Batch>, subtasks: usize) -> Re
 
 /// It ends at a failure, or when the subtasks have gone.
 fn run(
-    ledger: Ledger,
+    commit_log: CommitLog,
+    limits: Limits,
     mut restored: Option<Batch>,
     subtasks: usize,
     inbox: &Receiver<Part>,
     shared: &Weak<Shared>,
 ) -> Option<()> {
-    let mut transactions = Transactions::new(ledger, || shared.strong_count() == 0);
+    let mut transactions = Transactions::new(commit_log, limits, || shared.strong_count() == 0);
     loop {
         // Rounds cannot mix: no subtask takes a snapshot before the last round is done.
         let (mut parts, mut missing, mut number) = (vec![Vec::new(); subtasks], subtasks, 0);
@@ -124,17 +132,17 @@ fn run(
                 Ok(part) => {
                     (parts[part.subtask], number, missing) = (part.frames, part.number, missing - 1)
                 }
-                Err(RecvTimeoutError::Timeout) => transactions.listen(),
+                Err(RecvTimeoutError::Timeout) => transactions.idle(),
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
         }
         let batch = Batch { head: shared.upgrade()?.head(number), parts };
         let outcome = match number {
-            0 => transactions.recover(restored.take().as_ref()),
+            0 => transactions.recover(restored.take().as_ref(), &batch.head.after),
             _ => transactions.deliver(&batch),
         };
         let shared = shared.upgrade()?;
-        let mut progress = lock(&shared.progress);
+        let mut progress = shared.progress.lock();
         progress.wakers.iter().for_each(Waker::wake_by_ref);
         if let Err(error) = outcome {
             progress.error = Some(error);

@@ -8,61 +8,33 @@ use wasmill_engine::Result;
 use wasmill_engine::value::{eight_bytes, write_text};
 use wasmill_sandbox::as_utf8;
 
+use super::limits::Limits;
 use crate::Format;
-use crate::kafka::client::{Topic, now_millis};
-
-/// The most that the client adds to a record, when it holds that against its limit.
-const OVERHEAD: usize = 36;
-/// From version 4 on, a broker refuses a timestamp that is an hour ahead of its clock.
-const MOST_AHEAD: i64 = 50 * 60 * 1000;
+use crate::kafka::client::Topic;
 
 pub struct Encoder {
     pub topic: Arc<Topic>,
     format: Format,
-    largest: usize,
-    has_warned: bool,
+    limits: Limits,
     value: Vec<u8>,
     headers: Vec<u8>,
 }
 
 impl Encoder {
-    pub fn new(topic: &Arc<Topic>, format: Format) -> Self {
-        Encoder {
-            topic: topic.clone(),
-            format,
-            largest: topic.number("message.max.bytes").unwrap_or(1_000_000) as usize,
-            has_warned: false,
-            value: Vec::new(),
-            headers: Vec::new(),
-        }
+    pub fn new(topic: &Arc<Topic>, format: Format, limits: Limits) -> Self {
+        Encoder { topic: topic.clone(), format, limits, value: Vec::new(), headers: Vec::new() }
     }
 
     /// What Kafka would refuse is caught here, since in a checkpoint it would fail every resume.
     pub fn encode(&mut self, frames: &[u8], value_type: ValueType, out: &mut Vec<u8>) -> Result {
-        let sound_times = 0..now_millis() + MOST_AHEAD;
         for record in Frames::new(frames).filter(Frame::is_record) {
-            let time = record.time().filter(|time| sound_times.contains(time));
-            if time != record.time() && !std::mem::replace(&mut self.has_warned, true) {
-                tracing::warn!(
-                    "step `{}`: records with a timestamp before 1970 or over 50 minutes ahead get \
-                     the time of sending, since Kafka would refuse them",
-                    self.topic.step
-                );
-            }
             self.headers.clear();
             record.attrs().headers().for_each(|header| header.write(&mut self.headers));
-            let key = record.key();
+            let (key, time) = (record.key(), record.time());
             let value = record.value().map(|v| spell(self.format, value_type, v, &mut self.value));
-            let size =
-                [key, value, Some(&self.headers)].iter().flatten().map(|p| p.len()).sum::<usize>();
-            if size + OVERHEAD > self.largest {
-                return Err(self.topic.error(format!(
-                    "a record of {size} bytes does not fit the limit of {}; raise the property \
-                     `message.max.bytes`, and the topic's `max.message.bytes`",
-                    self.largest
-                )));
-            }
-            Parts { key, value, time, attrs: &self.headers, ..Parts::record(&[]) }.write(out);
+            let parts = Parts { key, value, time, attrs: &self.headers, ..Parts::record(&[]) };
+            self.limits.check(&parts).map_err(|why| self.topic.error(why))?;
+            parts.write(out);
         }
         Ok(())
     }

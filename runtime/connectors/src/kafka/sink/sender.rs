@@ -11,7 +11,9 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use wasmill_abi::{Frame, Frames};
 use wasmill_engine::Result;
 
-use crate::kafka::client::{Client, Topic, code, spawn};
+use super::limits::Limits;
+use crate::kafka::TIME_HEADER;
+use crate::kafka::client::{Client, Topic, code, now_millis, spawn};
 use crate::kafka::events::Happened;
 
 /// Why records did not reach the topic.
@@ -24,7 +26,10 @@ impl From<Code> for Failure {
     fn from(code: Code) -> Self {
         let hint = match code {
             Code::InvalidRecord => "; a compacted topic takes no record without a key",
-            Code::MessageSizeTooLarge => "; raise the topic's `max.message.bytes`",
+            Code::MessageSizeTooLarge => {
+                "; raise the topic's `max.message.bytes`, or set the property `message.max.bytes` to it"
+            }
+            Code::InvalidTimestamp => "; see the topic's `message.timestamp.*.max.ms`",
             _ => "",
         };
         Failure { code, why: format!("{code}{hint}") }
@@ -43,13 +48,24 @@ impl From<KafkaError> for Failure {
 pub struct Sender {
     pub client: Arc<Client<BaseProducer>>,
     topic: Arc<Topic>,
+    limits: Limits,
     in_flight: usize,
+    has_restamped: bool,
 }
 
 impl Sender {
-    pub fn new(topic: &Arc<Topic>, transactional_id: Option<&str>) -> Result<Self> {
-        let client = Arc::new(topic.producer(transactional_id)?);
-        Ok(Sender { client, topic: topic.clone(), in_flight: 0 })
+    pub fn new(topic: &Arc<Topic>, limits: Limits, transactional_id: Option<&str>) -> Result<Self> {
+        let batch_size = limits.batch_size.map(|size| size.to_string());
+        let mut changes = Vec::new();
+        changes.extend(batch_size.as_deref().map(|size| ("batch.size", size)));
+        changes.extend(transactional_id.map(|id| ("transactional.id", id)));
+        Ok(Sender::with_client(topic.producer(&changes)?, topic, limits))
+    }
+
+    /// The batches of `client` must fit `limits`.
+    pub fn with_client(client: Client<BaseProducer>, topic: &Arc<Topic>, limits: Limits) -> Self {
+        let (client, topic) = (Arc::new(client), topic.clone());
+        Sender { client, topic, limits, in_flight: 0, has_restamped: false }
     }
 
     pub fn is_done(&self) -> bool {
@@ -58,16 +74,22 @@ impl Sender {
 
     /// Queues records until the client's queue is full. Returns how many bytes it took.
     pub fn send(&mut self, frames: &[u8]) -> Result<usize, Failure> {
+        // Settled here and not when a record is staged, since it may be sent days after that.
+        let timestamps = self.limits.timestamps(now_millis());
         let mut taken = 0;
         for frame in Frames::new(frames) {
+            let (mut time, mut headers) = (frame.time(), headers(frame));
+            if let Some(time) = time.take_if(|time| !timestamps.contains(time)) {
+                headers = Some(self.with_time(headers.unwrap_or_default(), time));
+            }
             let record = BaseRecord {
                 topic: self.topic.name(),
                 partition: None,
                 key: frame.key(),
                 payload: frame.value(),
                 // To the client, zero stands for the time of sending.
-                timestamp: frame.time().map(|time| time.max(1)),
-                headers: headers(frame),
+                timestamp: time.map(|time| time.max(1)),
+                headers,
                 delivery_opaque: (),
             };
             match self.client.send(record) {
@@ -84,6 +106,19 @@ impl Sender {
         Ok(taken)
     }
 
+    /// Adds the header for a time that cannot be the record's timestamp.
+    fn with_time(&mut self, headers: OwnedHeaders, time: i64) -> OwnedHeaders {
+        if !std::mem::replace(&mut self.has_restamped, true) {
+            tracing::info!(
+                "step `{}`: records with a timestamp that topic {} would refuse or soon delete get \
+                 the time of sending, and keep their own in the header `{TIME_HEADER}`",
+                self.topic.step,
+                self.topic.name()
+            );
+        }
+        headers.insert(Header { key: TIME_HEADER, value: Some(itoa::Buffer::new().format(time)) })
+    }
+
     /// Adds a group's offsets to the open transaction.
     ///
     /// If the group's coordinator goes away during this call, librdkafka may never return, whatever
@@ -94,7 +129,7 @@ impl Sender {
         offsets: TopicPartitionList,
         group: Arc<ConsumerGroupMetadata>,
     ) -> Result<(), Failure> {
-        let (client, wait) = (self.client.clone(), self.topic.patience());
+        let (client, wait) = (self.client.clone(), self.topic.request_timeout());
         let (reply, answer) = mpsc::channel();
         spawn(format!("offsets {}", self.topic.step), move || {
             _ = reply.send(client.send_offsets_to_transaction(&offsets, &group, wait));

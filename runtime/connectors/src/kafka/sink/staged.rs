@@ -4,7 +4,7 @@ use std::task::{Poll, Waker};
 
 use wasmill_abi::ValueType;
 use wasmill_engine::Result;
-use wasmill_engine::connector::SinkWriter;
+use wasmill_engine::connector::{SinkWriter, TwoPhaseCommit};
 
 use super::committer::Link;
 use super::encode::Encoder;
@@ -51,13 +51,19 @@ impl SinkWriter for StagedWriter {
         self.link.poll_done(waker)
     }
 
+    fn two_phase(&mut self) -> Option<&mut dyn TwoPhaseCommit> {
+        Some(self)
+    }
+}
+
+impl TwoPhaseCommit for StagedWriter {
     fn staged(&self) -> usize {
         self.staged.len() - self.in_snapshot
     }
 
-    fn snapshot(&mut self) -> Result<Option<Vec<u8>>> {
+    fn snapshot(&mut self) -> Result<Vec<u8>> {
         (self.snapshots, self.in_snapshot) = (self.snapshots + 1, self.staged.len());
-        self.link.head(self.snapshots).with(&self.staged).map(Some)
+        self.link.head(self.snapshots).with(&self.staged)
     }
 
     fn commit(&mut self) -> Result {

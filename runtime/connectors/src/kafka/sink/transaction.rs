@@ -12,7 +12,8 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer;
 use wasmill_engine::{Error, Result};
 
-use super::ledger::{Batch, Ledger};
+use super::commit_log::{Batch, CommitLog};
+use super::limits::Limits;
 use super::sender::{Failure, Sender};
 
 /// Refusals that another try would only meet again.
@@ -32,6 +33,8 @@ const LASTING: &[Code] = &[
     Code::UnsupportedFeature,
 ];
 const PAUSE: Duration = Duration::from_millis(500);
+/// How often a mark is committed again. Brokers keep an offset for a minute at the very least.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(30);
 
 enum Setback {
     Kafka(Failure),
@@ -45,26 +48,38 @@ impl<T: Into<Failure>> From<T> for Setback {
 }
 
 pub struct Transactions<F> {
-    ledger: Ledger,
+    commit_log: CommitLog,
+    limits: Limits,
     /// A producer that has fenced all before it.
     session: Option<(Sender, Arc<ConsumerGroupMetadata>)>,
     /// The brokers' mark, which is known while there is a session.
     pub mark: Option<String>,
+    /// When the mark was last committed, or that was tried. `None` if the mark is another job's.
+    renewed_at: Option<Instant>,
     /// Whether the job has gone, so that it must fence no successor.
     is_abandoned: F,
 }
 
 impl<F: Fn() -> bool> Transactions<F> {
-    pub fn new(ledger: Ledger, is_abandoned: F) -> Self {
-        Transactions { ledger, session: None, mark: None, is_abandoned }
+    pub fn new(commit_log: CommitLog, limits: Limits, is_abandoned: F) -> Self {
+        let renewed_at = Some(Instant::now());
+        Transactions { commit_log, limits, session: None, mark: None, renewed_at, is_abandoned }
     }
 
     /// Fences earlier runs, and sends what a restored checkpoint staged and the topic lacks.
-    pub fn recover(&mut self, restored: Option<&Batch>) -> Result {
+    ///
+    /// A fresh start commits `first_mark`, so that a mark that is missing later has surely expired.
+    pub fn recover(&mut self, restored: Option<&Batch>, first_mark: &str) -> Result {
         // The first transaction of a cluster has to wait for its coordinator's topic to be made.
-        self.persist(4 * self.ledger.topic.patience(), Self::fence)?;
+        self.persist(4 * self.commit_log.topic.request_timeout(), |this| {
+            this.fence()?;
+            if restored.is_none() && this.mark.is_none() {
+                this.send(&[], first_mark)?;
+            }
+            Ok(())
+        })?;
         match restored {
-            Some(batch) if batch.is_due(self.mark.as_deref(), &self.ledger.topic)? => {
+            Some(batch) if batch.is_due(self.mark.as_deref(), &self.commit_log.topic)? => {
                 self.deliver(batch)
             }
             _ => Ok(()),
@@ -72,28 +87,54 @@ impl<F: Fn() -> bool> Transactions<F> {
     }
 
     pub fn deliver(&mut self, batch: &Batch) -> Result {
-        self.listen();
         if batch.is_empty() {
+            self.idle();
             return Ok(());
         }
-        self.persist(self.ledger.topic.longest_outage(), |this| {
+        self.listen();
+        self.persist(self.commit_log.topic.longest_outage(), |this| {
             this.fence()?;
             match &this.mark {
                 Some(mark) if *mark == batch.head.after => Ok(()),
                 Some(_) if this.mark != batch.head.before => {
                     let why = format!(
                         "another job has taken over the transactional id {}",
-                        this.ledger.id
+                        this.commit_log.id
                     );
-                    Err(Setback::Final(this.ledger.topic.error(why)))
+                    Err(Setback::Final(this.commit_log.topic.error(why)))
                 }
-                _ => this.send(batch),
+                _ => this.send(&batch.parts, &batch.head.after),
             }
         })
     }
 
+    /// Keeps the mark from expiring while there is nothing to send.
+    pub fn idle(&mut self) {
+        self.listen();
+        let interval = self.commit_log.topic.interval("auto.commit.interval.ms");
+        let is_due = |at: Instant| at.elapsed() >= interval.unwrap_or(RENEWAL_INTERVAL);
+        let Some(mark) = self.mark.clone().filter(|_| self.renewed_at.is_some_and(is_due)) else {
+            return;
+        };
+        self.renewed_at = Some(Instant::now());
+        if self.renew(&mark).is_err() {
+            // The next batch finds out what is wrong, and waits for the brokers if they are away.
+            self.session = None;
+        }
+        self.mark = Some(mark);
+    }
+
+    fn renew(&mut self, mark: &str) -> Result<(), Setback> {
+        self.fence()?;
+        if self.mark.as_ref().is_some_and(|found| found != mark) {
+            self.renewed_at = None;
+            return Err(Code::Fenced.into());
+        }
+        self.send(&[], mark)
+    }
+
     /// Takes the events of a producer that has nothing to send, so that they do not pile up.
-    pub fn listen(&mut self) {
+    fn listen(&mut self) {
         self.session.take_if(|(sender, _)| sender.listen(Duration::ZERO).is_err());
     }
 
@@ -102,7 +143,7 @@ impl<F: Fn() -> bool> Transactions<F> {
         limit: Duration,
         mut attempt: impl FnMut(&mut Self) -> Result<(), Setback>,
     ) -> Result {
-        let (topic, start) = (self.ledger.topic.clone(), Instant::now());
+        let (topic, start) = (self.commit_log.topic.clone(), Instant::now());
         loop {
             let Failure { code, why } = match attempt(self) {
                 Ok(()) => return Ok(()),
@@ -135,22 +176,22 @@ impl<F: Fn() -> bool> Transactions<F> {
         if self.session.is_some() {
             return Ok(());
         }
-        let Ledger { topic, id } = &self.ledger;
-        let sender = Sender::new(topic, Some(id)).map_err(Setback::Final)?;
-        let reader = self.ledger.client("read_committed").map_err(Setback::Final)?;
-        sender.client.init_transactions(topic.patience())?;
-        let (mark, group) = (self.ledger.read(&reader, topic.name()), reader.group_metadata());
+        let CommitLog { topic, id } = &self.commit_log;
+        let sender = Sender::new(topic, self.limits, Some(id)).map_err(Setback::Final)?;
+        let reader = self.commit_log.client("read_committed").map_err(Setback::Final)?;
+        sender.client.init_transactions(topic.request_timeout())?;
+        let (mark, group) = (self.commit_log.read(&reader, topic.name()), reader.group_metadata());
         reader.close();
         self.mark = mark?;
         self.session = Some((sender, group.ok_or(Code::UnknownGroup)?.into()));
         Ok(())
     }
 
-    fn send(&mut self, batch: &Batch) -> Result<(), Setback> {
-        let (wait, entry) = (self.ledger.topic.patience(), self.ledger.entry(&batch.head.after));
+    fn send(&mut self, parts: &[Vec<u8>], mark: &str) -> Result<(), Setback> {
+        let (wait, entry) = (self.commit_log.topic.request_timeout(), self.commit_log.entry(mark));
         let (sender, group) = self.session.as_mut().ok_or(Code::State)?;
         sender.client.begin_transaction()?;
-        let mut parts = batch.parts.iter().map(Vec::as_slice).filter(|part| !part.is_empty());
+        let mut parts = parts.iter().map(Vec::as_slice).filter(|part| !part.is_empty());
         let mut rest = parts.next();
         // It ends, since the client gives a record up after the transaction's timeout.
         while rest.is_some() || !sender.is_done() {
@@ -167,7 +208,8 @@ impl<F: Fn() -> bool> Transactions<F> {
         }
         sender.send_offsets(entry, group.clone())?;
         sender.client.commit_transaction(wait)?;
-        self.mark = Some(batch.head.after.clone());
+        self.mark = Some(mark.to_owned());
+        self.renewed_at = Some(Instant::now());
         Ok(())
     }
 }

@@ -8,9 +8,10 @@ use wasmill_engine::Result;
 
 use super::offsets::Offsets;
 use crate::kafka::KafkaOffset;
+use crate::kafka::admin::Description;
 use crate::kafka::client::{Topic, now_millis};
 
-pub const START_ANEW: &str = "start anew with `--fresh`, and with `start` set to where to begin";
+const REMEDY: &str = "restore another checkpoint";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cursor {
@@ -31,22 +32,27 @@ impl Cursor {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     topic: String,
+    pub topic_id: Option<String>,
     cluster: Option<String>,
     pub until: Option<KafkaOffset>,
     pub partitions: Vec<Cursor>,
 }
 
-/// The cursors of a topic that has `count` partitions.
-pub fn settle(offsets: &Offsets, count: i32, restored: &[&[u8]]) -> Result<Saved> {
-    let topic = &offsets.topic;
+/// The cursors of the topic that was `found`.
+pub fn settle(offsets: &Offsets, found: &Description, restored: &[&[u8]]) -> Result<Saved> {
+    let (topic, count) = (&offsets.topic, found.partitions);
     let (start, until) = (topic.settings.start, topic.settings.until);
-    let cluster = offsets.client.client().fetch_cluster_id(topic.patience());
+    let cluster = offsets.client.client().fetch_cluster_id(topic.request_timeout());
     let saved = restore(topic, cluster.as_deref(), restored)?;
+    if saved.as_ref().is_some_and(|saved| found.replaces(saved.topic_id.as_deref())) {
+        let why = format!("topic {} was deleted and made anew since the checkpoint", topic.name());
+        return Err(topic.cannot_resume(why, REMEDY));
+    }
     let known = saved.iter().flat_map(|saved| &saved.partitions);
     let known: BTreeMap<_, _> = known.map(|cursor| (cursor.partition, *cursor)).collect();
     if let Some(gone) = known.keys().find(|partition| !(0..count).contains(partition)) {
         let why = format!("topic {} has no partition {gone} any more", topic.name());
-        return Err(topic.refusal(why, START_ANEW));
+        return Err(topic.cannot_resume(why, REMEDY));
     }
     for (key, place) in [("start", start.filter(|_| saved.is_none())), ("until", until)] {
         if matches!(place, Some(KafkaOffset::Time(time)) if time > now_millis()) {
@@ -57,8 +63,12 @@ pub fn settle(offsets: &Offsets, count: i32, restored: &[&[u8]]) -> Result<Saved
 
     let find = |place| offsets.insist(place, 0..count);
     let oldest = find(KafkaOffset::Earliest)?;
-    // A partition that is new to a checkpoint has only records that are new to the job.
-    let begins = start.filter(|_| saved.is_none()).map_or_else(|| Ok(oldest.clone()), find)?;
+    let begins = match start {
+        // All records of a partition that is new to a checkpoint are unread, even those that are gone.
+        _ if saved.is_some() => vec![0; oldest.len()],
+        Some(start) => find(start)?,
+        None => oldest.clone(),
+    };
     let keeps_bound = saved.as_ref().is_some_and(|saved| saved.until == until);
     let bounds = until.filter(|_| !keeps_bound).map(find).transpose()?;
     let newest = find(KafkaOffset::Latest)?;
@@ -76,14 +86,20 @@ pub fn settle(offsets: &Offsets, count: i32, restored: &[&[u8]]) -> Result<Saved
         check(topic, cursor, oldest[index], newest[index])?;
         partitions.push(cursor);
     }
-    Ok(Saved { topic: topic.name().to_owned(), cluster, until, partitions })
+    Ok(Saved {
+        topic: topic.name().to_owned(),
+        topic_id: found.id.clone(),
+        cluster,
+        until,
+        partitions,
+    })
 }
 
 /// The subtasks' states as one, if they are of this very topic.
-fn restore(topic: &Topic, cluster: Option<&str>, restored: &[&[u8]]) -> Result<Option<Saved>> {
+pub fn restore(topic: &Topic, cluster: Option<&str>, restored: &[&[u8]]) -> Result<Option<Saved>> {
     let states = restored.iter().map(|state| serde_json::from_slice(state));
     let states = states.collect::<Result<Vec<Saved>, _>>().map_err(|error| {
-        topic.refusal(format!("its saved state is unreadable: {error}"), START_ANEW)
+        topic.cannot_resume(format!("its saved state is unreadable: {error}"), REMEDY)
     })?;
     let Some(saved) = states.into_iter().reduce(|mut all, next| {
         all.partitions.extend(next.partitions);
@@ -96,8 +112,7 @@ fn restore(topic: &Topic, cluster: Option<&str>, restored: &[&[u8]]) -> Result<O
         Some((was, is)) if was != is => format!("the cluster {was}, not {is}"),
         _ => return Ok(Some(saved)),
     };
-    let help = "change the job back, or start it anew with `--fresh`";
-    Err(topic.refusal(format!("the checkpoint has offsets of {why}"), help))
+    Err(topic.cannot_resume(format!("the checkpoint has offsets of {why}"), "change the job back"))
 }
 
 fn check(topic: &Topic, cursor: Cursor, oldest: i64, newest: i64) -> Result {
@@ -112,5 +127,5 @@ fn check(topic: &Topic, cursor: Cursor, oldest: i64, newest: i64) -> Result {
     } else {
         return Ok(());
     };
-    Err(topic.refusal(format!("topic {}, partition {partition} {why}", topic.name()), START_ANEW))
+    Err(topic.cannot_resume(format!("topic {}, partition {partition} {why}", topic.name()), REMEDY))
 }

@@ -20,7 +20,7 @@ pub struct Offsets {
 impl Offsets {
     /// The offset of `place` in each of `partitions`.
     pub fn find(&self, place: KafkaOffset, partitions: Range<i32>) -> KafkaResult<Vec<i64>> {
-        let (topic, wait) = (&self.topic, self.topic.patience());
+        let (topic, wait) = (&self.topic, self.topic.request_timeout());
         let list = |offset| topic.list(partitions.clone().map(|partition| (partition, offset)));
         let by_time = |time| self.client.offsets_for_times(list(time), wait);
         let (answer, fallback) = match place {
@@ -53,7 +53,7 @@ impl Offsets {
         let start = Instant::now();
         loop {
             match self.find(place, partitions.clone()) {
-                Err(_) if start.elapsed() < self.topic.patience() => {
+                Err(_) if start.elapsed() < self.topic.request_timeout() => {
                     std::thread::sleep(Duration::from_millis(100))
                 }
                 found => {

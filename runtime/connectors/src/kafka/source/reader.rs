@@ -1,63 +1,97 @@
 //! One subtask's partitions, on its task's thread.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::task::Waker;
-use std::time::Duration;
+use std::time::Instant;
 
-use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use wasmill_abi::Parts;
-use wasmill_abi::attr::Position;
+use wasmill_abi::attr::{Header, Position};
 use wasmill_engine::Result;
-use wasmill_engine::connector::{InputStatus, OpenContext, SourceOutput, SourceReader};
-use wasmill_engine::element::StreamStatus;
+use wasmill_engine::connector::{
+    BarrierEvent, InputStatus, OpenContext, ReaderStatus, SourceOutput, SourceReader,
+};
+use wasmill_engine::element::{PartitionId, PartitionStatus, StreamStatus};
 use wasmill_engine::fault::{Origins, Partition};
-use wasmill_engine::time::PartitionStatus;
 use wasmill_sandbox::Size;
 
 use super::cursors::{Cursor, Saved};
-use super::scout::{Handle, News, Order};
+use super::fetched::Fetched;
+use super::monitor::{Command, Update};
+use super::progress::GroupProgress;
 use crate::Format;
 use crate::foreign::check_value;
-use crate::kafka::client::Client;
+use crate::kafka::TIME_HEADER;
+use crate::kafka::client::Topic;
 use crate::kafka::events::{Happened, Record, Trouble};
 
 /// Events that emit nothing never fill the output, and mail must still get its turn.
 const EVENTS_A_TURN: usize = 4096;
 /// How much of an oversized value its error shows.
 const EXCERPT: usize = 1024;
+/// A broker's answers that another fetch would only meet again.
+const PERMANENT_ERRORS: &[Code] = &[
+    Code::InvalidMessage,
+    Code::MessageSizeTooLarge,
+    Code::TopicAuthorizationFailed,
+    Code::UnsupportedCompressionType,
+    Code::UnsupportedVersion,
+];
 
-struct Lane {
+struct PartitionState {
     cursor: Cursor,
     origin: u32,
     /// An offset at which the partition ended, and when, until the cursor gets there.
     awaited: Option<(i64, i64)>,
+    failures: Option<Failures>,
 }
 
-impl Lane {
-    fn say(&self, status: PartitionStatus, out: &mut SourceOutput<'_>) {
-        out.status(StreamStatus::Partition(self.origin, status));
+/// Fetches of one offset that have failed one after another.
+#[derive(Clone, Copy)]
+struct Failures {
+    offset: i64,
+    first: Instant,
+    last: Instant,
+}
+
+impl PartitionState {
+    fn send_status(&self, status: PartitionStatus, out: &mut SourceOutput<'_>) {
+        out.status(StreamStatus::Partition(PartitionId::whole(self.origin), status));
+    }
+
+    /// Counts a fetch that has failed. Returns whether the client should be left to try again.
+    fn may_retry(&mut self, code: Code, topic: &Topic) -> bool {
+        let (offset, now) = (self.cursor.next, Instant::now());
+        let earlier = self.failures.filter(|earlier| {
+            earlier.offset == offset && now - earlier.last < 2 * topic.request_timeout()
+        });
+        let first = earlier.map_or(now, |earlier| earlier.first);
+        self.failures = Some(Failures { offset, first, last: now });
+        // After an error of its own, such as a bad checksum, the client skips the batch.
+        let is_from_broker = code as i32 >= Code::Unknown as i32;
+        is_from_broker && !PERMANENT_ERRORS.contains(&code) && now - first < topic.longest_outage()
     }
 }
 
 pub struct Reader {
-    /// Before `scout`, so that the scout's thread is the one that closes it.
-    consumer: Arc<Client<BaseConsumer>>,
-    scout: Arc<Handle>,
-    inbox: Receiver<News>,
+    topic: Arc<Topic>,
+    fetched: Fetched,
+    inbox: Receiver<Update>,
+    progress: Option<GroupProgress>,
     /// The state, less the cursors.
     head: Saved,
-    lanes: BTreeMap<i32, Lane>,
-    /// How many lanes have not ended.
+    assigned: BTreeMap<i32, PartitionState>,
+    /// How many of them have not ended.
     unfinished: usize,
-    in_snapshot: Cell<Vec<Cursor>>,
+    /// When it opened each new partition that no barrier has followed yet.
+    opened_at: Vec<Instant>,
+    /// How many new partitions it opened just before the barrier that is on its way.
+    announcing: usize,
     origins: Origins,
     format: Format,
     max_record: usize,
-    checkpointing: bool,
     has_begun: bool,
     stopped: bool,
     attrs: Vec<u8>,
@@ -65,26 +99,28 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(
+        topic: Arc<Topic>,
         mut share: Saved,
-        consumer: Arc<Client<BaseConsumer>>,
-        inbox: Receiver<News>,
-        scout: Arc<Handle>,
+        fetched: Fetched,
+        inbox: Receiver<Update>,
+        progress: Option<GroupProgress>,
         format: Format,
         cx: &OpenContext<'_>,
     ) -> Self {
         let cursors = std::mem::take(&mut share.partitions);
         let mut reader = Reader {
-            consumer,
-            scout,
+            topic,
+            fetched,
             inbox,
+            progress,
             head: share,
-            lanes: BTreeMap::new(),
+            assigned: BTreeMap::new(),
             unfinished: 0,
-            in_snapshot: Cell::default(),
+            opened_at: Vec::new(),
+            announcing: 0,
             origins: cx.origins.clone(),
             format,
             max_record: cx.max_record,
-            checkpointing: cx.checkpointing,
             has_begun: false,
             stopped: false,
             attrs: Vec::new(),
@@ -93,37 +129,48 @@ impl Reader {
         reader
     }
 
-    fn add(&mut self, cursor: Cursor) -> &Lane {
-        let (topic, partition) = (self.scout.topic.name().into(), cursor.partition);
+    fn add(&mut self, cursor: Cursor) -> &PartitionState {
+        let (topic, partition) = (self.topic.name().into(), cursor.partition);
         let origin = self.origins.register_partition(Partition { topic, partition });
         self.unfinished += usize::from(!cursor.has_ended());
-        self.lanes.entry(partition).or_insert(Lane { cursor, origin, awaited: None })
+        self.assigned.entry(partition).or_insert(PartitionState {
+            cursor,
+            origin,
+            awaited: None,
+            failures: None,
+        })
+    }
+
+    fn has_ended(&self) -> bool {
+        self.unfinished == 0 && self.head.until.is_some()
     }
 
     fn cursors(&self) -> impl Iterator<Item = Cursor> {
-        self.lanes.values().map(|lane| lane.cursor)
+        self.assigned.values().map(|state| state.cursor)
     }
 
     fn begin(&self, out: &mut SourceOutput<'_>) {
-        let unread = self.lanes.values().filter(|lane| !lane.cursor.has_ended());
-        unread.for_each(|lane| lane.say(PartitionStatus::Opened, out));
-        if self.lanes.is_empty() {
+        let unread = self.assigned.values().filter(|state| !state.cursor.has_ended());
+        unread.for_each(|state| state.send_status(PartitionStatus::Opened, out));
+        if self.assigned.is_empty() {
             out.status(StreamStatus::Idle);
         }
     }
 
-    fn read_news(&mut self, out: &mut SourceOutput<'_>) -> Result {
-        while let Ok(news) = self.inbox.try_recv() {
-            match news {
-                News::Failed(error) => return Err(error),
-                News::Found(cursor) => {
+    fn read_updates(&mut self, out: &mut SourceOutput<'_>) -> Result {
+        while let Ok(update) = self.inbox.try_recv() {
+            match update {
+                Update::Check => self.fetched.on_checked(),
+                Update::Failed(error) => return Err(error),
+                Update::Found(cursor) => {
                     out.status(StreamStatus::Active);
-                    self.add(cursor).say(PartitionStatus::Opened, out);
+                    self.add(cursor).send_status(PartitionStatus::Opened, out);
+                    self.opened_at.push(Instant::now());
                 }
-                News::Ends(time, ends) => {
+                Update::Ends(time, ends) => {
                     for (partition, end) in (0..).zip(ends.iter()) {
-                        if let Some(lane) = self.lanes.get_mut(&partition) {
-                            lane.awaited.get_or_insert((*end, time));
+                        if let Some(state) = self.assigned.get_mut(&partition) {
+                            state.awaited.get_or_insert((*end, time));
                             self.advance(partition, 0, out);
                         }
                     }
@@ -136,28 +183,30 @@ impl Reader {
     /// All of `partition` before the offset `next` has been dealt with.
     #[inline]
     fn advance(&mut self, partition: i32, next: i64, out: &mut SourceOutput<'_>) {
-        let lane = self.lanes.get_mut(&partition).filter(|lane| !lane.cursor.has_ended());
-        let Some(lane) = lane else { return };
-        let next = next.min(lane.cursor.end.unwrap_or(i64::MAX)).max(lane.cursor.next);
-        lane.cursor.next = next;
-        if lane.cursor.has_ended() {
+        let state = self.assigned.get_mut(&partition).filter(|state| !state.cursor.has_ended());
+        let Some(state) = state else { return };
+        let next = next.min(state.cursor.end.unwrap_or(i64::MAX)).max(state.cursor.next);
+        state.cursor.next = next;
+        if state.cursor.has_ended() {
             self.unfinished -= 1;
-            lane.say(PartitionStatus::Ended, out);
-            self.scout.order(Order::Release(partition));
-        } else if let Some((_, time)) = lane.awaited.take_if(|(end, _)| *end <= next) {
-            lane.say(PartitionStatus::CaughtUp(time), out);
+            state.send_status(PartitionStatus::Ended, out);
+            self.fetched.tell_monitor(Command::Release(partition));
+        } else if let Some((_, time)) = state.awaited.take_if(|(end, _)| *end <= next) {
+            state.send_status(PartitionStatus::CaughtUp(time), out);
         }
     }
 
     #[inline]
     fn take(&mut self, record: &Record<'_>, out: &mut SourceOutput<'_>) -> Result {
         let (partition, offset) = record.place();
-        if !self.lanes.contains_key(&partition) {
-            self.read_news(out)?;
+        if !self.assigned.contains_key(&partition) {
+            self.read_updates(out)?;
         }
-        let Some(Lane { cursor, origin, .. }) = self.lanes.get(&partition) else { return Ok(()) };
+        let Some(PartitionState { cursor, origin, .. }) = self.assigned.get(&partition) else {
+            return Ok(());
+        };
         if offset < cursor.next {
-            return Err(self.scout.topic.error(format!(
+            return Err(self.topic.error(format!(
                 "partition {partition} went back from offset {} to {offset}; its log was cut",
                 cursor.next
             )));
@@ -173,8 +222,11 @@ impl Reader {
     fn emit(&mut self, record: &Record<'_>, at: Position, out: &mut SourceOutput<'_>) -> Result {
         self.attrs.clear();
         self.attrs.extend_from_slice(&at.encode());
-        let has_sound_headers = record.headers(|header| header.write(&mut self.attrs));
-        let ([key, value], time) = (record.key_and_value(), record.time());
+        let ([key, value], mut time) = (record.key_and_value(), record.time());
+        let has_sound_headers = record.headers(|header| match time_in(&header) {
+            Some(own) => time = Some(own),
+            None => header.write(&mut self.attrs),
+        });
         let parts = Parts { key, value, time, attrs: &self.attrs, ..Parts::record(&[]) };
         if key.map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len) > self.max_record {
             let [key, value] = [key, value].map(|part| part.map(|p| &p[..p.len().min(EXCERPT)]));
@@ -190,12 +242,11 @@ impl Reader {
         Ok(())
     }
 
-    fn face(&mut self, trouble: Trouble, out: &mut SourceOutput<'_>) -> Result {
+    fn on_error(&mut self, trouble: Trouble, out: &mut SourceOutput<'_>) -> Result {
         let Trouble { code, reason, is_fatal, at } = trouble;
-        self.read_news(out)?;
-        let topic = &self.scout.topic;
-        let cursor =
-            at.and_then(|(partition, _)| self.lanes.get(&partition)).map(|lane| lane.cursor);
+        let topic = &self.topic;
+        let state = at.and_then(|(partition, _)| self.assigned.get_mut(&partition));
+        let cursor = state.as_ref().map(|state| state.cursor);
         let why = match (code, cursor) {
             // Transaction markers and aborted records have offsets too, and only this tells of them.
             (Code::PartitionEOF, _) => {
@@ -209,9 +260,13 @@ impl Reader {
             (Code::UnknownPartition | Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
                 "the topic has been deleted".into()
             }
-            // The client would go on behind a batch that it cannot read.
             (_, Some(Cursor { partition, next, .. })) => {
-                format!("partition {partition}, offset {next}: {reason}")
+                let why = format!("partition {partition}, offset {next}: {reason}");
+                if !is_fatal && state.is_some_and(|state| state.may_retry(code, topic)) {
+                    topic.warn(format!("{why}; it is fetched again"));
+                    return Ok(());
+                }
+                why
             }
             _ if is_fatal || code == Code::TopicAuthorizationFailed => reason,
             (Code::GroupAuthorizationFailed, _) if topic.settings.group.is_none() => return Ok(()),
@@ -224,32 +279,36 @@ impl Reader {
     }
 }
 
+/// The record's own time, if this is the header that a sink has put it in.
+#[inline]
+fn time_in(header: &Header<'_>) -> Option<i64> {
+    let value = header.value.filter(|_| header.name == TIME_HEADER.as_bytes())?;
+    str::from_utf8(value).ok()?.parse().ok()
+}
+
 impl SourceReader for Reader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        let consumer = self.consumer.clone();
+        let consumer = self.fetched.consumer.clone();
         if !std::mem::replace(&mut self.has_begun, true) {
             consumer.events.notify(waker);
             self.begin(out);
         }
-        if !self.checkpointing {
-            // Here and not below, so that a batch counts only once this task has got through it.
-            self.scout.offer(self.cursors());
-        }
-        self.read_news(out)?;
+        self.read_updates(out)?;
+        self.fetched.request_check();
         for _ in 0..EVENTS_A_TURN {
-            if self.stopped || self.is_empty() {
+            if self.stopped || self.has_ended() {
                 return Ok(InputStatus::EndOfInput);
             }
-            let Some(mut event) = consumer.events.next(Duration::ZERO) else {
+            let Some(mut event) = self.fetched.next(&consumer.events) else {
                 return Ok(InputStatus::NothingAvailable);
             };
             match event.read() {
                 Happened::Fetched(record) => self.take(&record, out)?,
                 Happened::Trouble(trouble) => {
-                    self.face(trouble, out)?;
+                    self.on_error(trouble, out)?;
                     break;
                 }
-                Happened::Logged(line) => self.scout.topic.log(&line),
+                Happened::Logged(line) => self.topic.log(&line),
                 _ => {}
             }
             if !out.has_room() {
@@ -259,23 +318,40 @@ impl SourceReader for Reader {
         Ok(InputStatus::MoreAvailable)
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, _drain: bool) {
         self.stopped = true;
     }
 
-    fn is_empty(&self) -> bool {
-        self.unfinished == 0 && self.head.until.is_some()
+    fn status(&self) -> ReaderStatus {
+        let barrier_due =
+            self.opened_at.first().copied().or_else(|| self.progress.as_ref()?.barrier_due);
+        ReaderStatus { is_empty: self.has_ended(), barrier_due, ..ReaderStatus::default() }
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
         let mut saved = self.head.clone();
         saved.partitions.extend(self.cursors());
-        self.in_snapshot.set(saved.partitions.clone());
         serde_json::to_vec(&saved).ok()
     }
 
-    fn commit(&mut self) {
-        self.scout.offer(self.in_snapshot.take().into_iter());
-        self.scout.order(Order::Commit);
+    fn notify(&mut self, event: BarrierEvent) -> Result {
+        match event {
+            BarrierEvent::Sent => self.announcing += std::mem::take(&mut self.opened_at).len(),
+            BarrierEvent::Passed(_) => {
+                for _ in 0..std::mem::take(&mut self.announcing) {
+                    self.fetched.tell_monitor(Command::Announced);
+                }
+            }
+            BarrierEvent::Committed => {}
+        }
+        let Some(progress) = &mut self.progress else { return Ok(()) };
+        match event {
+            BarrierEvent::Sent => {
+                progress.barrier_sent(self.assigned.values().map(|state| state.cursor).collect())
+            }
+            BarrierEvent::Passed(passed) => progress.barrier_passed(passed)?,
+            BarrierEvent::Committed => progress.checkpointed(),
+        }
+        Ok(())
     }
 }

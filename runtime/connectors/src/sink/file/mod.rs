@@ -1,24 +1,27 @@
 //! The file sink. With checkpoints it is exactly-once: bytes are staged in a checkpoint with their
 //! offset, and appended only when that checkpoint is durable.
 
+mod output;
+mod recovery;
 mod writer;
+mod written;
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::FileExt;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use wasmill_engine::connector::{OpenContext, Sink, SinkWriter, Traits};
+use output::{Options, OutputFile};
+use parking_lot::Mutex;
+use recovery::Commit;
+use wasmill_engine::connector::{Check, OpenContext, Sink, SinkSpec, SinkWriter};
 use wasmill_engine::{Error, Result};
-use writer::{FileWriter, Saved};
+use writer::{FileWriter, Leftover};
 
-use super::Outlet;
+use super::WriterThread;
 use crate::format::{Encoder, SAMPLE, ending};
 use crate::{Encoding, Format, Writing};
-
-/// The last of a sink's checks, since on Flink its `path` is a folder.
-pub const NAMES_NO_FILE: &str = "`path` must name a file";
 
 /// What a fresh start does with a file that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,10 +40,12 @@ pub enum FileMode {
 #[derive(Clone, Debug)]
 pub struct FileSink {
     name: String,
+    base: PathBuf,
     path: PathBuf,
     mode: FileMode,
     encoding: Encoding,
     settings: Writing,
+    allows_folder: bool,
 }
 
 impl FileSink {
@@ -60,18 +65,28 @@ impl FileSink {
             settings.bom = settings.bom.or(Some(true));
             settings.delimiter = settings.delimiter.or((ending(path).0 == "tsv").then_some('\t'));
         }
-        FileSink { name: path.to_owned(), path: base.join(path), mode, encoding, settings }
+        let (name, path) = (path.to_owned(), base.join(path));
+        FileSink {
+            name,
+            base: base.to_owned(),
+            path,
+            mode,
+            encoding,
+            settings,
+            allows_folder: false,
+        }
     }
 
-    /// An encoder that goes on after the file's first `kept` bytes, and then `tail`.
-    fn encoder(&self, zone: Option<&str>, kept: u64, tail: &[u8]) -> io::Result<Encoder> {
-        let mut encoder = Encoder::new(self.encoding, &self.settings, zone);
+    /// Says whether its `path` may name a folder, as it does on Flink.
+    pub fn allow_folder(self, allows_folder: bool) -> Self {
+        FileSink { allows_folder, ..self }
+    }
+
+    /// An encoder that goes on after what the file begins with, which is `head` and then `tail`.
+    fn encoder(&self, cx: &OpenContext<'_>, head: &[u8], tail: &[u8]) -> io::Result<Encoder> {
+        let mut encoder = Encoder::new(self.encoding, &self.settings, cx.zone, cx.resumed);
         if let Encoder::Table(table) = &mut encoder {
-            let mut head = Vec::new();
-            if kept > 0 {
-                File::open(&self.path)?.take(kept.min(SAMPLE as u64)).read_to_end(&mut head)?;
-            }
-            head.extend(tail.iter().take(SAMPLE - head.len()));
+            let head: Vec<_> = head.iter().chain(tail).take(SAMPLE).copied().collect();
             table.continue_file(&head, head.len() < SAMPLE).map_err(|why| {
                 io::Error::other(format!(
                     "{why}\nhelp: rows can be added only to UTF-8 CSV that begins with its header"
@@ -86,90 +101,86 @@ impl FileSink {
         self.path.metadata().is_ok_and(|meta| !meta.is_file())
     }
 
-    fn length(&self) -> io::Result<Option<u64>> {
-        match self.path.metadata() {
-            Ok(meta) if meta.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(meta) => Ok(meta.is_file().then_some(meta.len())),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
+    fn is_csv(&self) -> bool {
+        self.encoding.format == Format::Csv
+    }
+
+    /// What the checkpoint staged for this very file, or else what an earlier `path` lacks.
+    fn restored<'a>(&self, cx: &OpenContext<'a>) -> Result<(Option<Commit<'a>>, Option<Leftover>)> {
+        let Some(state) = cx.restored.first() else { return Ok((None, None)) };
+        let (name, commit) = Commit::parse(state).map_err(|why| refusal(cx, why))?;
+        let path = self.base.join(&name);
+        if resolved(&path) == resolved(&self.path) {
+            return Ok((Some(commit), None));
         }
-    }
-
-    /// Whether the file has `expected` at `offset`.
-    fn holds(&self, offset: u64, expected: &[u8]) -> bool {
-        let mut found = vec![0; expected.len()];
-        let mut read = || File::open(&self.path)?.read_exact_at(&mut found, offset);
-        expected.is_empty() || (read().is_ok() && found == expected)
-    }
-
-    /// What a restored checkpoint staged and the file lacks.
-    fn missing_tail<'a>(
-        &self,
-        offset: u64,
-        staged: &'a [u8],
-        length: u64,
-    ) -> Result<&'a [u8], String> {
-        let written = length
-            .checked_sub(offset)
-            .and_then(|written| staged.split_at_checked(written as usize));
-        let problem = match written {
-            _ if self.is_special() => return Ok(staged),
-            Some((written, missing)) if self.holds(offset, written) => return Ok(missing),
-            Some(_) => "does not end with what the checkpoint wrote there".to_owned(),
-            None if length < offset => {
-                format!("is {length} bytes long, and the checkpoint had written {offset}")
+        let change = format!("step `{}` now writes {}", cx.step, self.name);
+        let length = path.metadata().map_or(0, |meta| meta.len());
+        match commit.delivered(&path) {
+            Ok(len) if len < commit.staged.len() && path.is_file() => {
+                tracing::info!("{change}, once it has completed {name} up to the checkpoint");
+                let doing = format!("step `{}`: cannot complete {}", cx.step, path.display());
+                let options = Options { syncs: true, is_shared: false, truncates: false };
+                let file = OutputFile::open(&path, false, options).map_err(Error::io(&doing))?;
+                let bytes = commit.staged[len..].to_vec();
+                return Ok((None, Some(Leftover { file, bytes, doing })));
             }
-            None => format!(
-                "is {length} bytes long, which is more than the checkpoint's {}, so its output would repeat",
-                offset + staged.len() as u64
+            _ if commit.staged.is_empty() || length >= commit.length() => {
+                tracing::info!("{change}")
+            }
+            _ => tracing::warn!(
+                "{change}; {name} is not as the job left it, and had all output up to the \
+                 checkpoint if it was at least {} bytes long",
+                commit.length()
             ),
-        };
-        let help = "put the file back as the job left it, write to another `path`, or start anew with `--fresh`";
-        Err(format!("{} {problem}\nhelp: {help}", self.path.display()))
-    }
-
-    /// The state that the checkpoint has for this very file.
-    fn restored<'a>(&self, cx: &OpenContext<'a>) -> Result<Option<(u64, &'a [u8])>, String> {
-        let Some(state) = cx.restored.first() else { return Ok(None) };
-        let (head, staged) = state.split_at(memchr::memchr(b'\n', state).map_or(0, |end| end + 1));
-        let saved: Saved = serde_json::from_slice(head)
-            .map_err(|e| format!("its saved state is unreadable: {e}"))?;
-        if Path::new(&saved.path).components().eq(Path::new(&self.name).components()) {
-            return Ok(Some((saved.offset, staged)));
         }
-        tracing::warn!(
-            "step `{}` now writes {}; {} is complete up to the checkpoint if it has at least {} bytes",
-            cx.step,
-            self.name,
-            saved.path,
-            saved.offset.saturating_add(staged.len() as u64)
-        );
-        Ok(None)
+        Ok((None, None))
     }
 
-    /// Appends, opening the file at the first write.
-    fn appender(&self, truncate: bool, sync: bool) -> impl FnMut(&[u8]) -> io::Result<()> + use<> {
+    /// What a start writes at once, if anything: it is how a restored `commit` is finished.
+    fn first_write(
+        &self,
+        file: &OutputFile,
+        commit: Option<&Commit<'_>>,
+        cx: &OpenContext<'_>,
+    ) -> Result<Option<Bytes>> {
+        let path = self.path.display();
+        match (commit, self.mode) {
+            (Some(commit), _) => match commit.missing(&self.path, self.is_csv(), cx.outputs) {
+                Ok(missing) => Ok(Some(missing.into())),
+                Err(problem) => Err(cx.cannot_resume(
+                    format!("{path} {problem}"),
+                    Some("put the file back as the job left it, write to another `path`"),
+                )),
+            },
+            (None, FileMode::Create) if file.exists() => Err(refusal(
+                cx,
+                format!(
+                    "{path} exists already\n\
+                 help: remove it, or set `mode = \"overwrite\"` or `mode = \"append\"`"
+                ),
+            )),
+            (None, FileMode::Overwrite) if file.exists() => Ok(Some(Bytes::new())),
+            // With checkpoints a new file waits for the first, or a crash before that would leave
+            // a file that the next run refuses.
+            (None, _) => Ok((!cx.checkpointing).then(Bytes::new)),
+        }
+    }
+
+    /// Writes to a pipe or a device, which it opens at the first write.
+    fn special_writer(&self) -> impl FnMut(&[u8]) -> io::Result<()> + use<> {
         let (path, mut opened) = (self.path.clone(), None);
         move |bytes| {
             let file = match &mut opened {
                 Some(file) => file,
-                None => {
-                    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-                    fs::create_dir_all(&folder)?;
-                    let file = OpenOptions::new().create(true).append(true).open(&path)?;
-                    if truncate {
-                        file.set_len(0)?;
-                    }
-                    if sync {
-                        File::open(folder)?.sync_all()?;
-                    }
-                    opened.insert(file)
-                }
+                None => opened.insert(OpenOptions::new().append(true).open(&path)?),
             };
-            file.write_all(bytes)?;
-            if sync { file.sync_data() } else { Ok(()) }
+            file.write_all(bytes)
         }
     }
+}
+
+fn refusal(cx: &OpenContext<'_>, why: String) -> Error {
+    Error::Refused(format!("step `{}`: {why}", cx.step))
 }
 
 /// One spelling for each file, which need not exist yet.
@@ -180,81 +191,78 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 impl Sink for FileSink {
-    fn traits(&self) -> Traits {
+    fn spec(&self) -> SinkSpec {
         let regular = !self.is_special();
-        let writes = regular.then(|| resolved(&self.path));
-        Traits {
-            kind: "file",
-            target: self.name.clone(),
+        SinkSpec {
             single: true,
             exactly_once: regular,
-            writes,
-            ..Traits::default()
+            file: regular.then(|| resolved(&self.path).into()),
+            ..SinkSpec::new("file", &self.name)
         }
     }
 
-    fn check(&self) -> Result<(), (&'static str, String)> {
+    fn check(&self) -> Check {
         if ending(&self.name).1 {
             let why = "a sink does not compress; write to standard output, and pipe that to gzip";
             return Err(("path", why.into()));
         }
         self.encoding.check(&self.settings)?;
-        let names_no_file = self.name.is_empty() || self.name.ends_with('/') || self.path.is_dir();
-        if names_no_file { Err(("path", NAMES_NO_FILE.into())) } else { Ok(()) }
+        let is_folder = self.name.ends_with('/') || self.path.is_dir();
+        if self.name.is_empty() || (is_folder && !self.allows_folder) {
+            return Err(("path", "`path` must name a file".into()));
+        }
+        Ok(())
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        let writing = format!("step `{}`: cannot write {}", cx.step, self.path.display());
-        let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
-        let length = self.length().map_err(Error::io(&writing))?;
-        let (mut offset, mut staged, mut truncate) = (length.unwrap_or(0), Vec::new(), false);
-        // A pipe cannot say what it has had, so a resume would repeat all that was staged for it.
-        let staging = cx.checkpointing && !self.is_special();
-        // With checkpoints a new file waits for the first, or a crash before that would leave a
-        // file that the next run refuses.
-        let mut first_write = (!staging).then(Bytes::new);
-        match (self.restored(cx).map_err(refuse)?, self.mode, length) {
-            (Some((from, bytes)), ..) => {
-                first_write = Some(Bytes::copy_from_slice(
-                    self.missing_tail(from, bytes, offset).map_err(refuse)?,
-                ));
-                offset = from + bytes.len() as u64;
+        let doing = format!("step `{}`: cannot write {}", cx.step, self.path.display());
+        let (commit, leftover) = self.restored(cx)?;
+        let (mut staged, mut head, mut shared) = (Vec::new(), Vec::new(), None);
+        let first_write = if self.is_special() {
+            Some(commit.map_or_else(Bytes::new, |commit| Bytes::copy_from_slice(commit.staged)))
+        } else {
+            let options = Options {
+                syncs: cx.checkpointing,
+                is_shared: self.mode == FileMode::Append && !cx.checkpointing,
+                truncates: self.mode == FileMode::Overwrite && commit.is_none(),
+            };
+            let file =
+                OutputFile::open(&self.path, self.is_csv(), options).map_err(Error::io(&doing))?;
+            let first_write = self.first_write(&file, commit.as_ref(), cx);
+            if commit.is_none() && file.written.is_inside_line() {
+                staged.push(b'\n');
             }
-            (None, _, None) => {}
-            (None, FileMode::Create, Some(_)) => {
-                let help = "remove it, or set `mode = \"overwrite\"` or `mode = \"append\"`";
-                return Err(refuse(format!(
-                    "{} exists already\nhelp: {help}",
-                    self.path.display()
-                )));
-            }
-            (None, FileMode::Overwrite, _) => {
-                (offset, truncate, first_write) = (0, true, Some(Bytes::new()))
-            }
-            (None, FileMode::Append, Some(length)) => {
-                if length > 0 && !self.holds(length - 1, b"\n") {
-                    staged.push(b'\n');
-                }
-            }
-        }
-        let kept = if truncate { 0 } else { length.unwrap_or(0) };
+            head.extend_from_slice(file.written.head());
+            shared = Some(Arc::new(Mutex::new(file)));
+            first_write?
+        };
         let tail = first_write.as_deref().unwrap_or_default();
-        let mut encoder = self.encoder(cx.zone, kept, tail).map_err(Error::io(&writing))?;
+        let mut encoder = self.encoder(cx, &head, tail).map_err(Error::io(&doing))?;
         encoder.begin(&mut staged);
-        let (mut append, doing) = (self.appender(truncate, staging), writing.clone());
-        let outlet =
-            Outlet::spawn(cx.step, move |bytes| append(bytes).map_err(Error::io(&writing)))?;
+
+        let (file, mut write_special, writing) =
+            (shared.clone(), self.special_writer(), doing.clone());
+        let writer_thread = WriterThread::spawn(cx.step, move |bytes| {
+            let result = match &file {
+                Some(file) => file.lock().append(bytes),
+                None => write_special(bytes),
+            };
+            result.map_err(Error::io(&writing))
+        })?;
         Ok(vec![Box::new(FileWriter {
             name: self.name.clone(),
             doing,
             encoder,
-            outlet,
-            staging,
+            writer_thread,
+            // A pipe cannot say what it has had, so a resume would repeat all that was staged.
+            staging: cx.checkpointing && shared.is_some(),
+            file: shared,
+            leftover,
             first_write,
-            offset,
             staged,
             in_snapshot: 0,
-            committed: false,
+            has_begun: false,
+            is_flushing: false,
         })])
     }
 }

@@ -1,26 +1,29 @@
 //! The file sink at work: it stages bytes, and releases them to the writing thread.
 
 use std::io;
-use std::task::{Poll, Waker};
+use std::sync::Arc;
+use std::task::{Poll, Waker, ready};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
 use wasmill_abi::ValueType;
-use wasmill_engine::connector::SinkWriter;
+use wasmill_engine::connector::{SinkWriter, TwoPhaseCommit};
 use wasmill_engine::{Error, Result};
 
+use super::output::OutputFile;
+use super::recovery::Saved;
 use crate::format::Encoder;
-use crate::sink::Outlet;
+use crate::sink::WriterThread;
 
 /// While checkpoints fail, output piles up. This is where the job gives up.
 const MAX_STAGED: usize = 1 << 30;
 
-/// The first line of the sink's state. The staged bytes follow it.
-#[derive(Serialize, Deserialize)]
-pub struct Saved {
-    pub path: String,
-    /// The file's length before the staged bytes.
-    pub offset: u64,
+/// Bytes that a restored checkpoint staged for the sink's earlier path, and that file lacks.
+pub struct Leftover {
+    pub file: OutputFile,
+    pub bytes: Vec<u8>,
+    /// How its errors begin.
+    pub doing: String,
 }
 
 pub struct FileWriter {
@@ -28,23 +31,31 @@ pub struct FileWriter {
     pub name: String,
     pub doing: String,
     pub encoder: Encoder,
-    pub outlet: Outlet,
+    pub writer_thread: WriterThread,
+    /// `None` for a pipe or a device. The task looks at it only while the writing thread is idle.
+    pub file: Option<Arc<Mutex<OutputFile>>>,
     /// Whether bytes wait for a checkpoint.
     pub staging: bool,
+    pub leftover: Option<Leftover>,
     pub first_write: Option<Bytes>,
-    /// The file's length once the outlet has written all that it was given.
-    pub offset: u64,
     pub staged: Vec<u8>,
     /// How many of the staged bytes the last snapshot holds.
     pub in_snapshot: usize,
-    pub committed: bool,
+    /// Whether the writing thread has had a write, which creates the file.
+    pub has_begun: bool,
+    pub is_flushing: bool,
 }
 
 impl FileWriter {
+    fn send(&mut self, bytes: Bytes) {
+        self.has_begun = true;
+        self.writer_thread.send(bytes);
+    }
+
     fn release(&mut self, len: usize) {
         let later = self.staged.split_off(len);
-        self.offset += len as u64;
-        self.outlet.send(std::mem::replace(&mut self.staged, later).into());
+        let bytes = std::mem::replace(&mut self.staged, later);
+        self.send(bytes.into());
     }
 
     fn release_unless_staging(&mut self) {
@@ -56,13 +67,22 @@ impl FileWriter {
 
 impl SinkWriter for FileWriter {
     fn start(&mut self) -> Result {
-        self.first_write.take().into_iter().for_each(|bytes| self.outlet.send(bytes));
+        if let Some(Leftover { mut file, bytes, doing }) = self.leftover.take() {
+            file.append(&bytes).map_err(Error::io(doing))?;
+        }
+        if let Some(bytes) = self.first_write.take() {
+            self.send(bytes);
+        }
         self.release_unless_staging();
         Ok(())
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
-        if self.staging { self.outlet.poll_failure(waker) } else { self.outlet.poll_ready(waker) }
+        if self.staging {
+            self.writer_thread.poll_failure(waker)
+        } else {
+            self.writer_thread.poll_ready(waker)
+        }
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
@@ -75,37 +95,53 @@ impl SinkWriter for FileWriter {
         result.map_err(|cause| Error::io(&self.doing)(cause))
     }
 
-    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
-        self.outlet.poll_flushed(waker)
+    fn finish(&mut self) -> Result {
+        self.encoder.finish().map_err(Error::io(&self.doing))
     }
 
+    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
+        // An empty write notices a rotation, so that a snapshot speaks of the file that is there.
+        if !std::mem::replace(&mut self.is_flushing, true) && self.has_begun {
+            self.send(Bytes::new());
+        }
+        let result = ready!(self.writer_thread.poll_flushed(waker));
+        self.is_flushing = false;
+        Poll::Ready(result)
+    }
+
+    fn two_phase(&mut self) -> Option<&mut dyn TwoPhaseCommit> {
+        Some(self)
+    }
+}
+
+impl TwoPhaseCommit for FileWriter {
     fn staged(&self) -> usize {
         self.staged.len() - self.in_snapshot
     }
 
-    fn snapshot(&mut self) -> Result<Option<Vec<u8>>> {
-        let saved = Saved { path: self.name.clone(), offset: self.offset };
-        let head =
-            serde_json::to_vec(&saved).map_err(|error| Error::Internal(error.to_string()))?;
+    fn snapshot(&mut self) -> Result<Vec<u8>> {
+        let end = self.file.as_ref().map(|file| file.lock().written.end()).unwrap_or_default();
+        let head = serde_json::to_vec(&Saved { path: self.name.clone(), end })
+            .map_err(|error| Error::Internal(error.to_string()))?;
         self.in_snapshot = if self.staging { self.staged.len() } else { 0 };
-        Ok(Some([&head, &b"\n"[..], &self.staged].concat()))
+        Ok([&head, &b"\n"[..], &self.staged].concat())
     }
 
     fn commit(&mut self) -> Result {
         // The first commit creates the file, even with nothing to write.
         let len = std::mem::take(&mut self.in_snapshot);
-        if !std::mem::replace(&mut self.committed, true) || len > 0 {
+        if !self.has_begun || len > 0 {
             self.release(len);
         }
         Ok(())
     }
 }
 
-/// After a worker's death the file gets a new writer, which must find it at rest.
+/// The file's next writer, as after a worker's death, must find it at rest and unlocked.
 impl Drop for FileWriter {
     fn drop(&mut self) {
-        if self.staging {
-            self.outlet.close();
+        if self.file.is_some() {
+            self.writer_thread.close();
         }
     }
 }

@@ -1,20 +1,19 @@
 //! Which files a path stands for, and how to tell later whether they are the same.
 
 use std::collections::HashSet;
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
 
+use super::content::Content;
 use super::own::is_own;
+use super::walk::Walk;
 
-/// Larger files are known by size and modification time, since hashing them would delay the start.
+/// Larger files are known by size, time and a sample, since hashing them would delay the start.
 const HASHED_UP_TO: u64 = 64 << 20;
-/// Folders that link to themselves end here.
-const MAX_DEPTH: usize = 32;
 
 /// A device and an inode.
 pub type Identity = (u64, u64);
@@ -31,7 +30,16 @@ pub struct InputFile {
     /// `None` for a pipe.
     pub size: Option<u64>,
     pub modified: (i64, i64),
+    /// When its inode last changed, which no program can set back.
+    #[serde(skip)]
+    pub changed: (i64, i64),
+    /// For standard input, the offset that counts as its start.
+    #[serde(skip)]
+    pub stdin_offset: Option<u64>,
     hash: Option<String>,
+    /// See [`Content::sample`].
+    #[serde(default)]
+    pub sample: Option<String>,
 }
 
 impl InputFile {
@@ -43,7 +51,10 @@ impl InputFile {
             identity: InputFile::identity_of(meta),
             size: meta.is_file().then_some(meta.len()),
             modified: (meta.mtime(), meta.mtime_nsec()),
+            changed: (meta.ctime(), meta.ctime_nsec()),
+            stdin_offset: None,
             hash: None,
+            sample: None,
         }
     }
 
@@ -51,35 +62,26 @@ impl InputFile {
         (meta.dev(), meta.ino())
     }
 
-    pub fn add_hash(&mut self) -> Result<(), String> {
-        let Some(size @ ..=HASHED_UP_TO) = self.size else { return Ok(()) };
-        let mut hash = Hashing(Xxh3::new());
-        File::open(&self.path)
-            .and_then(|file| io::copy(&mut file.take(size), &mut hash))
-            .map_err(unreadable(&self.path))?;
-        self.hash = Some(format!("{:016x}", hash.0.digest()));
+    /// Notes what it holds, to tell a change while it is read, and `for_resume` one before that.
+    pub fn add_hashes(&mut self, for_resume: bool) -> Result<(), String> {
+        let Some(size) = self.size else { return Ok(()) };
+        let hashes = Content::open(self).and_then(|content| {
+            let hash = (for_resume && size <= HASHED_UP_TO).then(|| content.hash(size));
+            Ok((hash.transpose()?, Some(content.sample(size)?)))
+        });
+        (self.hash, self.sample) = hashes.map_err(unreadable(&self.path))?;
         Ok(())
     }
 
     pub fn is_same_as(&self, earlier: &InputFile) -> bool {
         let same_content = match (&self.hash, &earlier.hash) {
             (Some(now), Some(then)) => now == then,
-            _ => self.modified == earlier.modified,
+            _ => {
+                self.modified == earlier.modified
+                    && (earlier.sample.is_none() || self.sample == earlier.sample)
+            }
         };
         self.size == earlier.size && (same_content || self.size.is_none())
-    }
-}
-
-struct Hashing(Xxh3);
-
-impl io::Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -136,83 +138,37 @@ pub fn list_for_now(base: &Path, pattern: &str) -> Result<Listing, String> {
 
 fn fill(base: &Path, pattern: &str, mut listing: Listing) -> Result<Listing, String> {
     let literal = base.join(pattern);
-    let mut roots = vec![literal.clone()];
-    if pattern.contains(['*', '?', '[']) && !literal.exists() {
-        // To the glob crate, a last `**` stands for subfolders alone.
-        let pattern =
-            if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
-        let full = Path::new(&glob::Pattern::escape(&base.to_string_lossy())).join(&pattern);
-        let matches = glob::glob(&full.to_string_lossy())
-            .map_err(|e| format!("bad glob `{pattern}`: {}", e.msg))?;
-        roots.clear();
-        for found in matches {
-            match found {
-                Ok(root) => roots.push(root),
-                Err(error) => listing.skip(error.path().to_owned().as_path(), error.into()),
-            }
-        }
-        // A wildcard stands for no hidden name, nor for `.` or `..`. The glob crate's own option
-        // for that panics on a name that is not UTF-8.
-        let dotted = |path: &Path, wanted: fn(&[u8]) -> bool| {
-            path.as_os_str()
-                .as_encoded_bytes()
-                .split(|byte| *byte == b'/')
-                .filter(|name| wanted(name))
-                .count()
-        };
-        let hidden = |path: &Path| {
-            dotted(path, |name| name.starts_with(b".") && name != b"." && name != b"..")
-        };
-        let parents = |path: &Path| dotted(path, |name| name == b"..");
-        roots.retain(|root| {
-            let is_own_folder = root.as_os_str().as_encoded_bytes().ends_with(b"/.");
-            hidden(root) <= hidden(&full) && parents(root) <= parents(&full) && !is_own_folder
-        });
-        if roots.is_empty() && listing.unreadable.is_empty() && !listing.is_live {
-            return Err(format!("no file matches {}", literal.display()));
-        }
-    }
-    roots.into_iter().try_for_each(|root| walk(base, root, 0, &mut listing))?;
-    if let Some(link) =
-        listing.dangling.first().filter(|link| **link == literal && !listing.is_live)
-    {
-        return Err(format!("cannot read {}: it is a link to nothing", link.display()));
-    }
-    let files = &mut listing.files;
-    files.retain(|file| file.size.is_none() || !is_own(&file.path, pattern));
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    // By identity, since links give one file several names.
-    let mut seen = HashSet::new();
-    files.retain(|file| seen.insert(file.identity));
-    Ok(listing)
-}
-
-fn walk(base: &Path, path: PathBuf, depth: usize, listing: &mut Listing) -> Result<(), String> {
-    let meta = match fs::metadata(&path) {
-        Err(error) if error.kind() != io::ErrorKind::PermissionDenied && path.is_symlink() => {
-            listing.dangling.push(path);
-            return Ok(());
-        }
-        Err(error) => {
-            listing.skip(&path, error);
-            return Ok(());
-        }
-        Ok(meta) => meta,
+    let walk = if pattern.contains(['*', '?', '[']) && !literal.exists() {
+        Walk::glob(base, pattern).map_err(|e| format!("bad glob `{pattern}`: {}", e.msg))?
+    } else {
+        Walk::literal(literal.clone())
     };
-    if meta.is_dir() && depth == MAX_DEPTH {
-        return Err(format!(
-            "{} is more than {MAX_DEPTH} folders deep; is there a link loop?",
-            path.display()
-        ));
-    } else if meta.is_dir() {
-        let entries = fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        for entry in entries.map_err(|error| listing.skip(&path, error)).unwrap_or_default() {
-            if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                walk(base, entry.path(), depth + 1, listing)?;
-            }
-        }
-    } else if meta.is_file() || depth == 0 {
-        listing.files.push(InputFile::new(base, path, &meta));
+    if !listing.is_live && !walk.has_matched && walk.unreadable.is_empty() {
+        return Err(format!("no file matches {}", literal.display()));
+    } else if !listing.is_live && walk.dangling.first() == Some(&literal) {
+        return Err(format!("cannot read {}: it is a link to nothing", literal.display()));
     }
-    Ok(())
+    listing.dangling = walk.dangling;
+    for (path, error) in walk.unreadable {
+        listing.skip(&path, error);
+    }
+    let mut files = Vec::new();
+    for (path, meta) in walk.files {
+        if !meta.is_file() || !is_own(&path, pattern) {
+            // Each hard link is a file, as tools that save space make them of equal files. Among
+            // followed files it is one file under its old name and its new.
+            let is_linked = meta.nlink() > 1 && !listing.is_live;
+            let hard_link = is_linked.then(|| path.canonicalize().ok());
+            files.push((InputFile::new(base, path, &meta), hard_link));
+        }
+    }
+    files.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+    // Symbolic links give one file several names.
+    let mut seen = HashSet::new();
+    for (file, hard_link) in files {
+        if seen.insert((file.identity, hard_link)) {
+            listing.files.push(file);
+        }
+    }
+    Ok(listing)
 }

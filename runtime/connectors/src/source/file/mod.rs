@@ -1,21 +1,25 @@
 //! The file source: a file, a folder or a glob, in splits that the subtasks share.
 
+mod content;
 mod follow;
 mod listing;
+mod long_rows;
 mod own;
 mod reader;
 mod splits;
+pub mod stdin;
+mod walk;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use content::Content;
 pub use follow::FollowSource;
 use listing::{InputFile, Listing};
+use long_rows::LongRows;
+use parking_lot::Mutex;
 use reader::FileReader;
-use wasmill_abi::ValueType;
-use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
+use wasmill_engine::connector::{Check, OpenContext, Source, SourceReader, SourceSpec};
 use wasmill_engine::{Error, Result};
 
 use crate::format::{Decoder, SAMPLE};
@@ -74,34 +78,51 @@ impl FileSource {
         let files = listing::list(&self.base, &self.path)?.files.into_iter();
         Ok((self.format.clone()?, files.map(|file| (file.name, file.path)).collect()))
     }
+}
 
-    /// Whether a reader can begin at any line of `file`. One that cannot be read fails later.
-    fn can_cut(&self, file: &InputFile, format: Format) -> bool {
-        let mut head = Vec::new();
-        let read = File::open(&file.path)
-            .and_then(|file| file.take(2 * SAMPLE as u64).read_to_end(&mut head));
-        read.is_ok() && Decoder::can_cut(format, &self.settings, head)
-    }
+/// Whether a reader can begin at any line of `file`. One that cannot be read fails later.
+fn can_cut(file: &InputFile, format: Format, settings: &Reading) -> bool {
+    let mut head = Vec::new();
+    let read = Content::open(file)
+        .and_then(|content| content.scan(0..2 * SAMPLE as u64, |bytes| head.extend(bytes)));
+    read.is_ok() && Decoder::can_cut(format, settings, head)
+}
+
+/// Shares `files` out, and gives each subtask its reader.
+fn readers(
+    mut files: Vec<InputFile>,
+    format: Format,
+    settings: &Reading,
+    cx: &OpenContext<'_>,
+) -> Result<Vec<Box<dyn SourceReader>>> {
+    let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
+    let for_resume = cx.checkpointing || !cx.restored.is_empty();
+    files.iter_mut().try_for_each(|file| file.add_hashes(for_resume)).map_err(refuse)?;
+    let shares = splits::share_out(&files, |file| can_cut(file, format, settings), cx)?;
+    let (files, long_rows) = (Arc::<[_]>::from(files), LongRows::new());
+    let reader = |(subtask, splits)| -> Result<Box<dyn SourceReader>> {
+        let (files, long_rows) = (files.clone(), long_rows.share());
+        Ok(Box::new(FileReader::new(files, splits, subtask == 0, long_rows, format, settings, cx)?))
+    };
+    shares.into_iter().enumerate().map(reader).collect()
 }
 
 impl Source for FileSource {
-    fn traits(&self) -> Traits {
-        let regular = !is_pipe(&self.base.join(&self.path));
-        Traits {
-            kind: "file",
-            target: self.path.clone(),
-            exactly_once: regular,
+    fn spec(&self) -> SourceSpec {
+        let path = self.base.join(&self.path);
+        let regular = !is_pipe(&path);
+        let value_type = self.format.clone().unwrap_or_default().value_type();
+        SourceSpec {
+            replayable: regular,
             bounded_files: regular,
-            ..Traits::default()
+            partitioned: regular && !path.is_file(),
+            csv: self.format == Ok(Format::Csv),
+            ..SourceSpec::new("file", &self.path, value_type)
         }
     }
 
-    fn value_type(&self) -> ValueType {
-        self.format.clone().unwrap_or_default().value_type()
-    }
-
-    fn check(&self, outputs: &[PathBuf]) -> Result<(), (&'static str, String)> {
-        let listed = self.listed.lock().ok().and_then(|mut listed| listed.take());
+    fn check(&self, outputs: &[PathBuf]) -> Check {
+        let listed = self.listed.lock().take();
         let listing = listed
             .unwrap_or_else(|| listing::list(&self.base, &self.path))
             .map_err(|why| ("path", why))?;
@@ -126,22 +147,6 @@ impl Source for FileSource {
         if !cx.ended {
             files = listing::list(&self.base, &self.path).map_err(refuse)?.without(cx.outputs);
         }
-        if cx.checkpointing || !cx.restored.is_empty() {
-            files.iter_mut().try_for_each(InputFile::add_hash).map_err(refuse)?;
-        }
-        let shares =
-            splits::share_out(&files, |file| self.can_cut(file, format), cx).map_err(refuse)?;
-        let files = Arc::<[_]>::from(files);
-        let reader = |(subtask, splits)| -> Result<Box<dyn SourceReader>> {
-            Ok(Box::new(FileReader::new(
-                files.clone(),
-                splits,
-                subtask == 0,
-                format,
-                &self.settings,
-                cx,
-            )?))
-        };
-        shares.into_iter().enumerate().map(reader).collect()
+        readers(files, format, &self.settings, cx)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use wasmill_engine::Result;
 use wasmill_engine::connector::OpenContext;
 
 use super::listing::InputFile;
@@ -36,7 +37,7 @@ pub fn share_out(
     files: &[InputFile],
     can_cut: impl Fn(&InputFile) -> bool,
     cx: &OpenContext<'_>,
-) -> Result<Vec<Vec<Split>>, String> {
+) -> Result<Vec<Vec<Split>>> {
     let mut shares = vec![Vec::new(); cx.parallelism];
     if cx.ended {
         return Ok(shares);
@@ -44,16 +45,19 @@ pub fn share_out(
     let saved = cx.restored.iter().map(|bytes| serde_json::from_slice::<Saved>(bytes));
     let saved = saved.collect::<Result<Vec<_>, _>>().map_err(|e| {
         match cx.restored.iter().any(|bytes| bytes.starts_with(b"{\"followed\"")) {
-            true => "the checkpoint read it with `follow`; start anew with `--fresh`".into(),
-            false => format!("its saved position is unreadable: {e}"),
+            true => cx.cannot_resume("the checkpoint read it with `follow`", None),
+            false => cx.cannot_resume(format!("its saved position is unreadable: {e}"), None),
         }
     })?;
-    let indexes = find_again(files, saved.first().map_or(&[], |first| &first.files))?;
+    let indexes = find_again(files, saved.first().map_or(&[], |first| &first.files))
+        .map_err(|why| cx.cannot_resume(why, Some("put it back as it was")))?;
 
     let mut unassigned = Vec::new();
     for (subtask, Saved { splits, .. }) in saved.iter().enumerate() {
         for split in splits {
-            let file = *indexes.get(split.file).ok_or("its saved position names no file")?;
+            let file = *indexes
+                .get(split.file)
+                .ok_or_else(|| cx.cannot_resume("its saved position names no file", None))?;
             let kept =
                 if saved.len() == cx.parallelism { &mut shares[subtask] } else { &mut unassigned };
             kept.push(if files[file].size.is_some() {
@@ -111,10 +115,7 @@ fn find_again(files: &[InputFile], earlier: &[InputFile]) -> Result<Vec<usize>, 
             Some(_) => "has changed since the checkpoint",
             None => "is in the checkpoint, and no longer among the step's files",
         };
-        Err(format!(
-            "{} {what}\nhelp: put it back as it was, or start anew with `--fresh`",
-            earlier.name
-        ))
+        Err(format!("{} {what}", earlier.name))
     };
     earlier.iter().map(find).collect()
 }

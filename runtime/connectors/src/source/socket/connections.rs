@@ -12,7 +12,7 @@ use wasmill_sandbox::Size;
 
 use crate::format::Bookmark;
 use crate::source::feed::{Feed, Intake};
-use crate::source::roster::Roster;
+use crate::source::origins::OriginRegistry;
 
 /// The most that all unfinished lines may hold, unless `max_record` needs more.
 const MAX_HELD: usize = 256 << 20;
@@ -23,13 +23,13 @@ type Arrival = Result<(String, Feed)>;
 pub type Arrivals = Sender<Arrival>;
 
 /// Queues a connection for a turn, unless it is queued already. That bounds the queue.
-struct Bell {
+struct ConnectionWaker {
     id: u64,
     is_queued: AtomicBool,
     turns: UnboundedSender<u64>,
 }
 
-impl Wake for Bell {
+impl Wake for ConnectionWaker {
     fn wake(self: Arc<Self>) {
         if !self.is_queued.swap(true, Ordering::SeqCst) {
             // It fails only once the reader is gone.
@@ -41,14 +41,13 @@ impl Wake for Bell {
 struct Connection {
     feed: Feed,
     intake: Intake,
-    bell: Arc<Bell>,
+    own_waker: Arc<ConnectionWaker>,
     /// What its decoder held after its last turn.
     held: usize,
 }
 
 pub struct Connections {
-    roster: Roster,
-    step: String,
+    registry: OriginRegistry,
     /// Whether input that cannot be decoded ends its connection, and not the job.
     is_lenient: bool,
     arrivals: Receiver<Arrival>,
@@ -61,11 +60,14 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(roster: Roster, is_lenient: bool, cx: &OpenContext<'_>) -> (Arrivals, Self) {
+    pub fn new(
+        registry: OriginRegistry,
+        is_lenient: bool,
+        cx: &OpenContext<'_>,
+    ) -> (Arrivals, Self) {
         let (sender, arrivals) = mpsc::channel(QUEUED_ARRIVALS);
         let reader = Connections {
-            roster,
-            step: cx.step.to_owned(),
+            registry,
             is_lenient,
             arrivals,
             open: HashMap::new(),
@@ -83,35 +85,41 @@ impl Connections {
             feed.close();
         }
         let (id, turns) = (self.next_id, self.turns.0.clone());
-        let bell = Arc::new(Bell { id, is_queued: AtomicBool::new(false), turns });
-        bell.wake_by_ref();
-        let intake = self.roster.enter(name, Bookmark::default(), 0);
-        self.open.insert(id, Connection { feed, intake, bell, held: 0 });
+        let own_waker = Arc::new(ConnectionWaker { id, is_queued: AtomicBool::new(false), turns });
+        own_waker.wake_by_ref();
+        let intake = self.registry.enter(name, Bookmark::default(), 0);
+        self.open.insert(id, Connection { feed, intake, own_waker, held: 0 });
         self.next_id += 1;
     }
 
     fn close(&mut self, id: u64) {
         if let Some(connection) = self.open.remove(&id) {
             self.held -= connection.held;
-            self.roster.leave(&connection.intake);
+            self.registry.leave(&connection.intake);
         }
     }
 
     fn take_turn(&mut self, id: u64, out: &mut SourceOutput<'_>) -> Result {
-        let Some(Connection { feed, intake, bell, held }) = self.open.get_mut(&id) else {
+        let Some(Connection { feed, intake, own_waker, held }) = self.open.get_mut(&id) else {
             return Ok(());
         };
-        bell.is_queued.store(false, Ordering::SeqCst);
-        let waker = Waker::from(bell.clone());
-        let status = feed.poll(intake, &waker, out).map_err(|e| self.roster.blame(intake, e));
+        own_waker.is_queued.store(false, Ordering::SeqCst);
+        let waker = Waker::from(own_waker.clone());
+        let status = feed.poll(intake, &waker, out).map_err(|e| self.registry.blame(intake, e));
         let now = intake.decoder.held();
         self.held = self.held + now - std::mem::replace(held, now);
         match status {
-            Ok(InputStatus::MoreAvailable) => bell.wake_by_ref(),
-            Ok(InputStatus::NothingAvailable) => intake.decoder.trim(),
+            Ok(InputStatus::MoreAvailable) => own_waker.wake_by_ref(),
+            Ok(InputStatus::NothingAvailable | InputStatus::Backpressured) => intake.decoder.trim(),
             Ok(InputStatus::EndOfInput) => self.close(id),
             Err(error @ Error::Io { .. }) if self.is_lenient => {
-                tracing::warn!("{error}; that connection is closed");
+                if intake.decoder.line() == 1 && intake.decoder.held() == 0 {
+                    // It has sent no text at all, and so no record.
+                    tracing::warn!("{error}; that connection is closed");
+                } else {
+                    let why = format!("{error}; that connection is closed");
+                    intake.fail(intake.decoder.line(), b"", why, out)?;
+                }
                 self.close(id);
             }
             Err(error) => return Err(error),
@@ -120,18 +128,18 @@ impl Connections {
     }
 
     /// Waiting would not do: no line might ever end, with all of them waiting for room.
-    fn close_largest(&mut self) {
+    fn close_largest(&mut self, out: &mut SourceOutput<'_>) -> Result {
         let Some((&id, largest)) = self.open.iter().max_by_key(|(_, open)| open.held) else {
-            return;
+            return Ok(());
         };
-        tracing::warn!(
-            "step `{}`: unfinished lines hold more than the limit of {}; {} has the longest, \
-             which is dropped, and that connection is closed",
-            self.step,
-            Size(self.max_held),
-            largest.intake.name
+        let why = format!(
+            "unfinished lines hold more than the limit of {}, and this is the longest; \
+             its connection is closed",
+            Size(self.max_held)
         );
+        largest.intake.fail(largest.intake.decoder.line(), b"", why, out)?;
         self.close(id);
+        Ok(())
     }
 }
 
@@ -152,17 +160,17 @@ impl SourceReader for Connections {
         };
         self.take_turn(id, out)?;
         if self.held > self.max_held {
-            self.close_largest();
+            self.close_largest(out)?;
         }
         Ok(InputStatus::MoreAvailable)
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, _drain: bool) {
         self.is_stopped = true;
         self.arrivals.close();
         for connection in self.open.values_mut() {
             connection.feed.close();
-            connection.bell.wake_by_ref();
+            connection.own_waker.wake_by_ref();
         }
     }
 }

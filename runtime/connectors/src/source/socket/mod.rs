@@ -12,12 +12,11 @@ use connections::Connections;
 use rustix::net::sockopt;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::Sender;
-use wasmill_abi::ValueType;
-use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
+use wasmill_engine::connector::{Check, OpenContext, Source, SourceReader, SourceSpec};
 use wasmill_engine::{Error, Result};
 
 use super::feed::{Chunk, spawn_async};
-use super::roster::Roster;
+use super::origins::OriginRegistry;
 use crate::{Format, Reading};
 
 /// Records from one connection after another, or from many at once.
@@ -43,23 +42,23 @@ impl SocketSource {
 }
 
 impl Source for SocketSource {
-    fn traits(&self) -> Traits {
-        Traits { kind: "socket", target: self.full_address(), single: true, ..Traits::default() }
+    fn spec(&self) -> SourceSpec {
+        SourceSpec {
+            single: true,
+            csv: self.format == Format::Csv,
+            ..SourceSpec::new("socket", &self.full_address(), self.format.value_type())
+        }
     }
 
-    fn value_type(&self) -> ValueType {
-        self.format.value_type()
-    }
-
-    fn check(&self, _: &[PathBuf]) -> Result<(), (&'static str, String)> {
+    fn check(&self, _: &[PathBuf]) -> Check {
         self.settings.check(self.format)?;
         check_address(if self.listens { "listen" } else { "address" }, &self.full_address())
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
         let (step, address) = (cx.step.to_owned(), self.full_address());
-        let roster = Roster::new(&address, self.format, &self.settings, cx);
-        let (arrivals, reader) = Connections::new(roster, self.listens, cx);
+        let registry = OriginRegistry::new(&address, self.format, &self.settings, cx);
+        let (arrivals, reader) = Connections::new(registry, self.listens, cx);
         if cx.ended {
             drop(arrivals);
         } else if self.listens {
@@ -85,7 +84,7 @@ impl Source for SocketSource {
     }
 }
 
-pub fn check_address(key: &'static str, address: &str) -> Result<(), (&'static str, String)> {
+pub fn check_address(key: &'static str, address: &str) -> Check {
     match address.rsplit_once(':') {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(()),
         _ => {

@@ -6,9 +6,10 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Notify;
 use wasmill_abi::Frames;
@@ -32,10 +33,6 @@ struct Agenda {
     freed: Mutex<Vec<usize>>,
 }
 
-fn lock(channels: &Mutex<Vec<usize>>) -> MutexGuard<'_, Vec<usize>> {
-    channels.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Wake for Agenda {
     fn wake(self: Arc<Self>) {
         self.changed.notify_one();
@@ -47,7 +44,7 @@ struct Creditor(usize, Arc<Agenda>);
 
 impl Wake for Creditor {
     fn wake(self: Arc<Self>) {
-        lock(&self.1.freed).push(self.0);
+        self.1.freed.lock().push(self.0);
         self.1.changed.notify_one();
     }
 }
@@ -133,7 +130,7 @@ async fn receive(
         let (index, message) = Message::decode(header).ok_or_else(|| malformed("a bad header"))?;
         let (item, channel) = match (message, channels.get_mut(index)) {
             (Message::Credit, _) => {
-                lock(&agenda.credited).push(index);
+                agenda.credited.lock().push(index);
                 agenda.changed.notify_one();
                 continue;
             }
@@ -194,8 +191,8 @@ async fn send(
     loop {
         agenda.changed.notified().await;
         let credit = |channel| (Message::Credit.encode(channel), None);
-        let mut batch: Batch = lock(&agenda.freed).drain(..).map(credit).collect();
-        let mut due = std::mem::take(&mut *lock(&agenda.credited));
+        let mut batch: Batch = agenda.freed.lock().drain(..).map(credit).collect();
+        let mut due = std::mem::take(&mut *agenda.credited.lock());
         for &index in &due {
             let read = channels.get_mut(index).and_then(|channel| channel.unread.pop_front());
             read.ok_or_else(|| malformed("a credit that was not due"))?;

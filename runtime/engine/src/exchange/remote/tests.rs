@@ -12,11 +12,11 @@ use crate::exchange::pool::{BufferPool, NetworkBuffer, SEGMENT_SIZE};
 use crate::exchange::{Barrier, BufferOrEvent, InputGate, ResultSubpartition, UnionInputGate};
 
 /// It only bounds how long a failing test takes.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
-struct Bell(Sender<()>);
+struct Notifier(Sender<()>);
 
-impl Wake for Bell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
         let _ = self.0.send(());
     }
@@ -24,7 +24,7 @@ impl Wake for Bell {
 
 fn bell() -> (Waker, Receiver<()>) {
     let (ring, rung) = mpsc::channel();
-    (Arc::new(Bell(ring)).into(), rung)
+    (Arc::new(Notifier(ring)).into(), rung)
 }
 
 struct Producer(Arc<ResultSubpartition>, Arc<BufferPool>, Receiver<()>);
@@ -40,7 +40,7 @@ impl Producer {
         let mut segment = loop {
             match self.1.request(value.len() + 12) {
                 Some(segment) => break segment,
-                None => self.2.recv_timeout(PATIENCE).unwrap(),
+                None => self.2.recv_timeout(TIMEOUT).unwrap(),
             }
         };
         Parts::record(value).write(&mut segment.bytes);
@@ -66,7 +66,7 @@ impl Consumer {
         loop {
             match self.0.poll_next() {
                 Some(arrival) => return arrival.item,
-                None => self.1.recv_timeout(PATIENCE).unwrap(),
+                None => self.1.recv_timeout(TIMEOUT).unwrap(),
             }
         }
     }
@@ -101,7 +101,7 @@ fn a_stalled_channel_does_not_stall_its_neighbour() {
     let _near = connect(secret, near, port);
 
     let value = |n: usize, len: usize| n.to_le_bytes().repeat(len / 8);
-    let barrier = Barrier { id: 7, snapshot: true, last: false };
+    let barrier = Barrier { id: 7, snapshot: true, last: false, swap: None };
     (0..backlog).for_each(|n| stalled.send(&value(n, SEGMENT_SIZE - 16)));
     stalled.0.add(BufferOrEvent::Barrier(barrier));
     for n in 0..10 * CREDITS {
@@ -122,7 +122,7 @@ fn only_a_peer_with_the_secret_is_admitted() {
     let (_far, port) = listen(secret, far);
     let call = || std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
     let is_hung_up_on = |mut stream: std::net::TcpStream| {
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream.read(&mut [0]).map_or_else(|e| e.kind() != io::ErrorKind::WouldBlock, |len| len == 0)
     };
     let (oldest, _silent, mut guess) = (call(), call(), secret.0);
@@ -142,7 +142,12 @@ fn only_a_peer_with_the_secret_is_admitted() {
 fn any_message(rng: &mut fastrand::Rng) -> Message {
     match rng.u8(..6) {
         0 => Message::Watermark(rng.i64(..)),
-        1 => Message::Barrier(Barrier { id: rng.u64(..), snapshot: rng.bool(), last: rng.bool() }),
+        1 => Message::Barrier(Barrier {
+            id: rng.u64(..),
+            snapshot: rng.bool(),
+            last: rng.bool(),
+            swap: rng.bool().then(|| rng.u32(1..)),
+        }),
         2 => [Message::EndOfData, Message::Credit][rng.usize(..2)],
         _ => Message::Buffer { len: rng.usize(..) >> rng.u32(..usize::BITS), flushed: rng.bool() },
     }

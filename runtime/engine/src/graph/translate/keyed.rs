@@ -1,10 +1,11 @@
 //! The nodes of a keyed step.
 
-use wasmill_abi::{Clock, Kind, ValueType};
+use wasmill_abi::{Kind, ValueType};
 
-use super::{Port, StepTranslator, Times};
-use crate::graph::rules::{self, Checked};
-use crate::graph::{Builtin, GraphError, KeyBy, KeyedFunction, NodeKind, Output, Shape, Window};
+use super::{NodeOutput, StepTranslator};
+use crate::graph::rules::Checked;
+use crate::graph::{NodeKind, Output};
+use crate::plan::{Builtin, KeyBy, KeyedFunction, PlanError, Shape, Window};
 
 impl StepTranslator<'_> {
     /// Puts a key selector behind each input, since the shuffle needs the key.
@@ -15,7 +16,7 @@ impl StepTranslator<'_> {
                 NodeKind::KeyFunction(self.function("key_by", name, Kind::FlatMap)?)
             }
             KeyBy::Fields(fields) if fields.is_empty() => {
-                return Err(GraphError::new("key_by", "`fields` is empty"));
+                return Err(PlanError::new("key_by", "`fields` is empty"));
             }
             KeyBy::Constant(_) => NodeKind::KeySelector(key_by.clone()),
             KeyBy::Field(_) | KeyBy::Fields(_) => {
@@ -40,7 +41,7 @@ impl StepTranslator<'_> {
         &mut self,
         function: &KeyedFunction,
         window: Option<Window>,
-    ) -> Checked<Port> {
+    ) -> Checked<NodeOutput> {
         let windowed = window.is_some();
         let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
         let (kind, output) = match function {
@@ -55,7 +56,7 @@ impl StepTranslator<'_> {
             KeyedFunction::Aggregate(name) => {
                 let function = self.function("aggregate", name, Kind::Aggregate)?;
                 if in_sessions && !function.info.merge {
-                    return Err(GraphError::new(
+                    return Err(PlanError::new(
                         "aggregate",
                         format!("sessions merge, and `{name}` has no `merge`"),
                     ));
@@ -63,7 +64,7 @@ impl StepTranslator<'_> {
                 (NodeKind::Fold(function.clone()), function.info.state.unwrap_or(ValueType::Bytes))
             }
             KeyedFunction::Process(_) if windowed => {
-                let error = GraphError::new("window", "a `process` step takes no window");
+                let error = PlanError::new("window", "a `process` step takes no window");
                 return Err(error.help("use `aggregate`, or set timers in the function"));
             }
             KeyedFunction::Process(name) => {
@@ -72,13 +73,13 @@ impl StepTranslator<'_> {
             }
         };
         let combines =
-            |window: &&Window| self.pipeline.combines(self.step, &kind, self.input_type(), window);
+            |window: &&Window| self.plan.combines(self.step, &kind, self.input_type(), window);
         if let Some(window) = window.as_ref().filter(combines) {
             self.precede("combine", &NodeKind::Combine(Box::new(kind.clone()), window.clone()));
         }
         let mut port = self.main_node(kind.clone(), Some(output), window)?;
         if windowed {
-            let late = Port { output: Output::Late, value_type: self.input_type(), ..port };
+            let late = NodeOutput { output: Output::Late, value_type: self.input_type(), ..port };
             self.sides.push(("late".to_owned(), late));
         }
         if let Some(function) = kind.function() {
@@ -102,29 +103,11 @@ impl StepTranslator<'_> {
         match (builtin, self.input_type()) {
             (Builtin::Count, _) => Ok(ValueType::I64),
             (_, ValueType::Text | ValueType::Json) => Ok(ValueType::Json),
-            (_, ValueType::Bytes) => Err(GraphError::new(
+            (_, ValueType::Bytes) => Err(PlanError::new(
                 "reduce",
                 format!("`{builtin}` needs numbers of one type, and its input is bytes or a mix"),
             )),
             (_, number) => Ok(number),
         }
     }
-}
-
-/// Gives a window its clock, and checks it.
-pub(super) fn settle(window: &Window, times: Times) -> Checked<Window> {
-    let clock = match (window.shape, window.clock) {
-        (Shape::Count(_), _) => None,
-        (_, Some(Clock::Event)) if !times.watermarks => {
-            let error = GraphError::new(
-                "window",
-                "it is in event time, and no step before it has `event_time`",
-            );
-            return Err(error.help("add `event_time = { field = \"ts\" }` to the source, or `event_time = {}` to a step whose function sets timestamps"));
-        }
-        (_, None) => Some(if times.event_time { Clock::Event } else { Clock::Processing }),
-        (_, clock) => clock,
-    };
-    let window = Window { clock, ..window.clone() };
-    rules::check_window(&window).map(|()| window)
 }

@@ -2,9 +2,10 @@
 
 use wasmill_abi::ValueType;
 
-use super::{MAX_PARALLELISM, Partitions, Port, StepTranslator, Stream};
+use super::{MAX_PARALLELISM, NodeOutput, Partitions, StepTranslator, Stream};
 use crate::graph::rules::Checked;
-use crate::graph::{GraphError, NodeKind, Output, Partitioner, StreamEdge, StreamNode, Window};
+use crate::graph::{NodeKind, Output, StreamEdge, StreamNode};
+use crate::plan::{Partitioner, PlanError, Window};
 use crate::state::KEY_GROUPS;
 
 impl StepTranslator<'_> {
@@ -26,8 +27,8 @@ impl StepTranslator<'_> {
 
     pub(super) fn parallelism(&self, kind: &NodeKind) -> Checked<usize> {
         let single = match kind {
-            NodeKind::Source(source) => source.traits().single,
-            NodeKind::Sink(sink) => sink.traits().single,
+            NodeKind::Source(source) => source.single,
+            NodeKind::Sink(sink) => sink.single,
             _ => false,
         };
         let alone = single || self.times_one_stream(kind);
@@ -35,8 +36,7 @@ impl StepTranslator<'_> {
         let follows = matches!(kind, NodeKind::FlatMap(_))
             && self.step.event_time.is_some()
             && self.step.partitioner.is_none();
-        let usual =
-            self.reads_partitions().filter(|_| follows).unwrap_or(self.pipeline.parallelism);
+        let usual = self.reads_partitions().filter(|_| follows).unwrap_or(self.plan.parallelism);
         let parallelism = self.step.parallelism.unwrap_or(if alone { 1 } else { usual });
         let (most, why) = match kind {
             _ if single => (1, "this kind of step runs as one subtask"),
@@ -48,7 +48,7 @@ impl StepTranslator<'_> {
                 1 => format!("its parallelism cannot be {parallelism}"),
                 _ => format!("parallelism {parallelism} is not from 1 to {most}"),
             };
-            return Err(GraphError::new("parallelism", message).help(why));
+            return Err(PlanError::new("parallelism", message).help(why));
         }
         Ok(parallelism)
     }
@@ -59,24 +59,24 @@ impl StepTranslator<'_> {
         kind: NodeKind,
         output: Option<ValueType>,
         window: Option<Window>,
-    ) -> Checked<Port> {
+    ) -> Checked<NodeOutput> {
         let (parallelism, input_type) = (self.parallelism(&kind)?, self.input_type());
         let to = self.graph.nodes.len();
         let wanted = match (self.step.partitioner, kind.is_keyed()) {
             (None, true) => Some(Partitioner::Hash),
             (Some(_), true) | (Some(Partitioner::Hash), false) => {
-                return Err(GraphError::new(
+                return Err(PlanError::new(
                     "partition",
                     "keyed steps, and no others, are partitioned by key",
                 ));
             }
             (Some(_), _) if self.inputs.is_empty() => {
-                return Err(GraphError::new("partition", "a source has no input to partition"));
+                return Err(PlanError::new("partition", "a source has no input to partition"));
             }
             (partitioner, false) => partitioner,
         };
         for (input_index, stream) in self.inputs.iter().enumerate() {
-            for &Port { node: from, output, value_type } in &stream.ports {
+            for &NodeOutput { node: from, output, value_type } in &stream.ports {
                 let producers = self.graph.nodes[from].parallelism;
                 let default = if producers == parallelism {
                     Partitioner::Forward
@@ -89,7 +89,7 @@ impl StepTranslator<'_> {
                         "`forward` needs equal parallelism, and this is {producers} to {parallelism}"
                     );
                     return Err(
-                        GraphError::new("partition", message).help("use `rescale` or `rebalance`")
+                        PlanError::new("partition", message).help("use `rescale` or `rebalance`")
                     );
                 }
                 self.graph.edges.push(StreamEdge {
@@ -104,6 +104,7 @@ impl StepTranslator<'_> {
         }
         Ok(self.push(StreamNode {
             step: self.index,
+            id: self.step.id.clone(),
             name: self.step.id.clone(),
             kind,
             window,
@@ -117,12 +118,12 @@ impl StepTranslator<'_> {
     /// Adds a node that runs in the chain of `from`, and serves this step in `role`.
     pub(super) fn helper_node(
         &mut self,
-        from: Port,
+        from: NodeOutput,
         role: &str,
         kind: NodeKind,
         output_type: ValueType,
-    ) -> Port {
-        let Port { node: from, output, value_type } = from;
+    ) -> NodeOutput {
+        let NodeOutput { node: from, output, value_type } = from;
         let (to, partitioner) = (self.graph.nodes.len(), Partitioner::Forward);
         self.graph.edges.push(StreamEdge {
             from,
@@ -132,9 +133,13 @@ impl StepTranslator<'_> {
             partitioner,
             value_type,
         });
+        // A step has a key selector for each of its inputs.
+        let name = format!("{}:{role}", self.step.id);
+        let namesakes = self.graph.nodes.iter().filter(|node| node.name == name).count();
         self.push(StreamNode {
             step: self.index,
-            name: format!("{}:{role}", self.step.id),
+            id: if namesakes == 0 { name.clone() } else { format!("{name}:{}", namesakes + 1) },
+            name,
             kind,
             window: None,
             parallelism: self.graph.nodes[from].parallelism,
@@ -144,13 +149,17 @@ impl StepTranslator<'_> {
         })
     }
 
-    pub(super) fn push(&mut self, node: StreamNode) -> Port {
-        let port = Port {
+    pub(super) fn push(&mut self, node: StreamNode) -> NodeOutput {
+        let port = NodeOutput {
             node: self.graph.nodes.len(),
             output: Output::Main,
             value_type: node.output_type,
         };
-        self.errors.push(Port { output: Output::Errors, value_type: ValueType::Json, ..port });
+        self.errors.push(NodeOutput {
+            output: Output::Errors,
+            value_type: ValueType::Json,
+            ..port
+        });
         self.graph.nodes.push(node);
         port
     }

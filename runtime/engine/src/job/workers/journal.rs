@@ -3,13 +3,13 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Waker;
 
+use parking_lot::Mutex;
 use wasmill_abi::{Frame, Frames};
 
-use super::crew::lock;
-use crate::connector::{InputStatus, SourceOutput, SourceReader};
+use crate::connector::{BarrierEvent, InputStatus, ReaderStatus, SourceOutput, SourceReader};
 use crate::graph::Output;
 use crate::{Error, Result};
 
@@ -50,7 +50,7 @@ impl Journals {
             entry.insert(open()?.into_iter().map(Journal::new).collect());
         }
         let rewind = |shared: &Arc<Mutex<Journal>>| {
-            let mut journal = lock(shared);
+            let mut journal = shared.lock();
             (journal.emitted, journal.in_snapshot, journal.staged) = (0, 0, 0);
             Box::new(JournaledReader(shared.clone())) as _
         };
@@ -65,7 +65,7 @@ fn size(batch: &[Vec<u8>; 2]) -> usize {
 impl Journal {
     fn new(reader: Box<dyn SourceReader>) -> Arc<Mutex<Self>> {
         Arc::new(Mutex::new(Journal {
-            was_empty: reader.is_empty(),
+            was_empty: reader.status().is_empty,
             reader,
             has_ended: false,
             batches: VecDeque::new(),
@@ -107,32 +107,37 @@ impl Journal {
 
 impl SourceReader for JournaledReader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        lock(&self.0).poll(waker, out)
+        self.0.lock().poll(waker, out)
     }
 
-    fn stop(&mut self) {
-        lock(&self.0).reader.stop();
+    fn stop(&mut self, drain: bool) {
+        self.0.lock().reader.stop(drain);
     }
 
-    fn is_empty(&self) -> bool {
-        lock(&self.0).was_empty
-    }
-
-    fn staged(&self) -> usize {
-        lock(&self.0).staged
+    fn status(&self) -> ReaderStatus {
+        let journal = self.0.lock();
+        ReaderStatus {
+            is_empty: journal.was_empty,
+            staged: journal.staged,
+            ..ReaderStatus::default()
+        }
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
-        let mut journal = lock(&self.0);
-        (journal.in_snapshot, journal.staged) = (journal.emitted, 0);
+        let mut journal = self.0.lock();
+        journal.in_snapshot = journal.emitted;
+        journal.staged = 0;
         journal.reader.snapshot()
     }
 
-    fn commit(&mut self) {
-        let journal = &mut *lock(&self.0);
-        let durable = std::mem::take(&mut journal.in_snapshot);
-        journal.bytes -= journal.batches.drain(..durable).map(|batch| size(&batch)).sum::<usize>();
-        journal.emitted -= durable;
-        journal.reader.commit();
+    fn notify(&mut self, event: BarrierEvent) -> Result {
+        let journal = &mut *self.0.lock();
+        if event == BarrierEvent::Committed {
+            let durable = std::mem::take(&mut journal.in_snapshot);
+            journal.bytes -=
+                journal.batches.drain(..durable).map(|batch| size(&batch)).sum::<usize>();
+            journal.emitted -= durable;
+        }
+        journal.reader.notify(event)
     }
 }

@@ -8,42 +8,40 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::blueprint::Blueprint;
-use crate::checkpoint::{Chunk, StepState};
+use super::spec::JobSpec;
+use crate::checkpoint::StepState;
 use crate::exchange::Secret;
 use crate::fault::Location;
-use crate::graph::Output;
-use crate::metrics::Figures;
-use crate::task::Report;
+use crate::metrics::MetricsSnapshot;
+use crate::state::{Chunk, raw_bytes};
+use crate::task::{NodeOutputs, Report, RequestId, TaskCommand};
 use crate::{Error, Result};
 
-/// From the parent. Each comes with a ticket, and those that say so are answered by [`News::Done`].
+/// From the parent. Each comes with a request id. Those that say "answer" get a
+/// [`WorkerEvent::Done`].
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Order {
+pub enum WorkerCommand {
     /// Build your tasks, listen, and answer.
     Deploy(Arc<Assignment>),
     /// Run them. These are the ports of all processes.
     Start(Vec<u16>),
-    /// Open this job's operators for the module with this name, and answer.
-    Open(Arc<Blueprint>, String),
-    /// Give those to their tasks, and say [`News::Prepared`].
-    Prepare,
-    Verdict(bool),
-    /// Send copies of these outputs of these nodes under this ticket, and answer.
-    Tap(Vec<(usize, Port)>),
-    /// End the tap with this ticket.
+    /// Pass this on to your tasks.
+    Task(TaskCommand),
+    /// For this swap, stage this job's operators of the module with this name, and answer.
+    Stage(RequestId, Arc<JobSpec>, String),
+    /// Send copies of these outputs under the id of this request, and answer.
+    Tap(NodeOutputs),
+    /// End the tap of this request.
     Untap(u64),
-    /// Send your figures, and answer.
-    Survey,
-    /// The answer to [`News::Locate`].
+    /// Send your metrics, and answer.
+    CollectMetrics,
+    /// The answer to [`WorkerEvent::Locate`].
     Located(Option<Location>),
-    Close,
-    Cancel,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
-    pub job: Arc<Blueprint>,
+    pub job: Arc<JobSpec>,
     /// The worker's number, and how many there are.
     pub here: usize,
     pub workers: usize,
@@ -54,31 +52,18 @@ pub struct Assignment {
 
 /// From a worker.
 #[derive(Serialize, Deserialize)]
-pub enum News {
+pub enum WorkerEvent {
     Done(u64, Result),
     Listening(u16),
     Report(usize, Report),
-    Prepared,
-    /// A tap's ticket, its frames, and how many more records it has dropped.
-    Tapped(u64, #[serde(with = "blob")] Bytes, u64),
+    /// A tap's request id, its frames, and how many more records it has dropped.
+    Tapped(u64, #[serde(with = "raw_bytes")] Bytes, u64),
     /// Those of subtasks, each with its stream node and its index.
-    Figures(Vec<(usize, usize, Figures)>),
+    Metrics(Vec<(usize, usize, MetricsSnapshot)>),
     /// Where is this offset of this origin?
     Locate(u32, u64),
     /// It cannot go on, for this reason.
     Broken(String),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Port(#[serde(with = "OutputTwin")] pub Output);
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Output")]
-enum OutputTwin {
-    Main,
-    Errors,
-    Late,
-    Named(usize),
 }
 
 impl Assignment {
@@ -104,42 +89,34 @@ pub fn read<T: DeserializeOwned>(mut socket: impl Read) -> io::Result<T> {
 
 /// An error's text, and as much of its kind as the parent acts on.
 #[derive(Serialize, Deserialize)]
-enum Told {
+enum WireError {
     Cancelled,
     Refused(String),
+    CannotResume(String, Option<String>),
     Failed(String),
 }
 
 impl Serialize for Error {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let told = match self {
-            Error::Cancelled => Told::Cancelled,
-            Error::Refused(why) => Told::Refused(why.clone()),
-            other => Told::Failed(other.to_string()),
+        let wire = match self {
+            Error::Cancelled => WireError::Cancelled,
+            Error::Refused(why) => WireError::Refused(why.clone()),
+            Error::CannotResume { why, remedy } => {
+                WireError::CannotResume(why.clone(), remedy.clone())
+            }
+            other => WireError::Failed(other.to_string()),
         };
-        told.serialize(serializer)
+        wire.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Error {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Told::deserialize(deserializer)? {
-            Told::Cancelled => Error::Cancelled,
-            Told::Refused(why) => Error::Refused(why),
-            Told::Failed(why) => Error::Worker(why),
+        Ok(match WireError::deserialize(deserializer)? {
+            WireError::Cancelled => Error::Cancelled,
+            WireError::Refused(why) => Error::Refused(why),
+            WireError::CannotResume(why, remedy) => Error::CannotResume { why, remedy },
+            WireError::Failed(why) => Error::Worker(why),
         })
-    }
-}
-
-/// Encodes bytes in one piece, where serde would go through them one by one.
-pub mod blob {
-    use super::{Bytes, Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
-        <&[u8]>::deserialize(deserializer).map(Bytes::copy_from_slice)
     }
 }

@@ -1,6 +1,7 @@
 //! Which process runs which subtask.
 
-use crate::graph::{Graphs, Operation, Partitioner};
+use crate::graph::Graphs;
+use crate::plan::{Operation, Partitioner};
 
 /// The number of the job's own process. Workers count from 1.
 pub const PARENT: usize = 0;
@@ -9,9 +10,9 @@ pub const PARENT: usize = 0;
 fn at_home(graphs: &Graphs) -> Vec<bool> {
     let mut home: Vec<bool> = Vec::new();
     for (index, node) in graphs.stream.nodes.iter().enumerate() {
-        home.push(match &graphs.pipeline.transformations[node.step].operation {
+        home.push(match &graphs.plan.steps[node.step].operation {
             Operation::Source(_) => true,
-            Operation::Sink(sink) if sink.traits().discards => {
+            Operation::Sink(sink) if sink.discards => {
                 graphs.stream.inputs(index).all(|(_, edge)| home[edge.from])
             }
             Operation::Sink(_) => true,
@@ -27,7 +28,7 @@ pub fn separate(graphs: Graphs) -> Graphs {
     graphs.cut(|edge| home[edge.from] != home[edge.to])
 }
 
-/// The process of each subtask of a job that is [`separate`]d.
+/// The process of each subtask of a job whose sources and sinks have chains of their own.
 ///
 /// Subtasks go round the workers, each chain going on where the last left off. Chains that forward
 /// edges join begin at the same worker, so those edges stay local.
@@ -43,7 +44,7 @@ pub fn place(graphs: &Graphs, workers: usize) -> Vec<usize> {
     let (mut firsts, mut next) = (vec![None; groups.len()], 0);
     let mut process = |vertex: usize, index: usize| {
         let chain = &job.vertices[vertex];
-        if home[chain.nodes[0]] {
+        if workers == 0 || home[chain.nodes[0]] {
             return PARENT;
         }
         let first = firsts[groups[vertex]].get_or_insert_with(|| {

@@ -8,82 +8,85 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
+use parking_lot::Mutex;
 use wasmill_abi::attr::Position;
 
-use super::crew::{Shared, lock};
-use super::messages::{self, News, Order};
+use super::messages::{self, WorkerCommand, WorkerEvent};
+use super::pool::Shared;
 use crate::Result;
-use crate::job::coordinator::Event;
 
 pub struct Worker {
     pub pid: u32,
-    pub line: Arc<Line>,
+    pub connection: Arc<Connection>,
     socket: UnixStream,
-    keeper: Mutex<Option<JoinHandle<()>>>,
+    reader: Mutex<Option<JoinHandle<()>>>,
 }
 
-/// The talk with one worker.
-pub struct Line {
+/// The commands to one worker, and their answers.
+pub struct Connection {
     /// A thread writes these, so that a worker which is stuck blocks nobody.
-    orders: Sender<(u64, Order)>,
-    /// Who waits for the answer to each ticket. `None` once the worker has gone.
+    commands: Sender<(u64, WorkerCommand)>,
+    /// Who waits for the answer to each request. `None` once the worker has gone.
     waiting: Mutex<Option<HashMap<u64, Sender<Result>>>>,
     pub port: OnceLock<u16>,
 }
 
-impl Line {
-    /// A worker that has gone takes no orders, and `answer` is dropped.
-    pub fn send(&self, ticket: u64, order: Order, answer: Option<Sender<Result>>) {
-        if let Some(waiting) = &mut *lock(&self.waiting) {
-            waiting.extend(answer.map(|answer| (ticket, answer)));
-            let _ = self.orders.send((ticket, order));
+impl Connection {
+    /// A worker that has gone takes no commands, and `answer` is dropped.
+    pub fn send(&self, request_id: u64, command: WorkerCommand, answer: Option<Sender<Result>>) {
+        if let Some(waiting) = &mut *self.waiting.lock() {
+            waiting.extend(answer.map(|answer| (request_id, answer)));
+            let _ = self.commands.send((request_id, command));
         }
     }
 
-    fn hear(&self, news: News, shared: &Shared) {
-        match news {
-            News::Done(ticket, outcome) => {
-                let asker = lock(&self.waiting).as_mut().and_then(|all| all.remove(&ticket));
+    fn handle(&self, event: WorkerEvent, shared: &Shared) {
+        match event {
+            WorkerEvent::Done(request_id, outcome) => {
+                let asker = self.waiting.lock().as_mut().and_then(|all| all.remove(&request_id));
                 // It may have tired of waiting.
                 let _ = asker.map(|asker| asker.send(outcome));
             }
-            News::Listening(port) => drop(self.port.set(port)),
-            News::Report(task, report) => shared.notify(Event::Report(task, report)),
-            News::Prepared => shared.notify(Event::Prepared),
-            News::Tapped(ticket, frames, dropped) => {
-                if let Some(tap) = lock(&shared.taps).get(&ticket) {
+            WorkerEvent::Listening(port) => drop(self.port.set(port)),
+            WorkerEvent::Report(task, report) => (shared.report)(task, report),
+            WorkerEvent::Tapped(request_id, frames, dropped) => {
+                if let Some(tap) = shared.taps.lock().get(&request_id) {
                     tap.count_dropped(dropped);
                     tap.offer(&frames);
                 }
             }
-            News::Figures(all) => {
-                for (node, subtask, figures) in all {
-                    shared.metrics[node][subtask].mirror(figures);
+            WorkerEvent::Metrics(all) => {
+                for (node, subtask, metrics) in all {
+                    shared.metrics[node][subtask].mirror(metrics);
                 }
             }
-            News::Locate(origin, offset) => {
+            WorkerEvent::Locate(origin, offset) => {
                 let location = shared.origins.find(Position { origin, offset });
-                self.send(0, Order::Located(location), None);
+                self.send(0, WorkerCommand::Located(location), None);
             }
-            News::Broken(why) => shared.lose(why),
+            WorkerEvent::Broken(why) => shared.lose(why),
         }
     }
 }
 
 impl Worker {
     pub fn spawn(number: usize, command: Command, shared: Arc<Shared>) -> io::Result<Self> {
-        let ((socket, theirs), (orders, queued)) = (UnixStream::pair()?, mpsc::channel());
+        let ((socket, theirs), (commands, queued)) = (UnixStream::pair()?, mpsc::channel());
         let (writing, mut reading) = (socket.try_clone()?, BufReader::new(socket.try_clone()?));
-        let write = move || queued.iter().try_for_each(|order| messages::write(&writing, &order));
+        let write =
+            move || queued.iter().try_for_each(|command| messages::write(&writing, &command));
         thread::Builder::new().name(format!("tell {number}")).spawn(write)?;
 
-        let line =
-            Line { orders, waiting: Mutex::new(Some(HashMap::new())), port: OnceLock::new() };
-        let (line, (started, start)) = (Arc::new(line), mpsc::channel());
-        let own = line.clone();
+        let connection = Connection {
+            commands,
+            waiting: Mutex::new(Some(HashMap::new())),
+            port: OnceLock::new(),
+        };
+        let (connection, (started, start)) = (Arc::new(connection), mpsc::channel());
+        let own = connection.clone();
         // This thread starts the process too, since Linux ends that when the thread ends.
         let keep = move || {
             let mut child = match start_process(command, theirs) {
@@ -91,29 +94,29 @@ impl Worker {
                 Err(error) => return drop(started.send(Err(error))),
             };
             let _ = started.send(Ok(child.id()));
-            while let Ok(news) = messages::read(&mut reading) {
-                own.hear(news, &shared);
+            while let Ok(event) = messages::read(&mut reading) {
+                own.handle(event, &shared);
             }
             // If it has ended by itself, this leaves its status as it is.
             let _ = child.kill();
             let how = child.wait().map_or_else(|error| error.to_string(), |end| end.to_string());
             shared.lose(format!("worker {number} (pid {}) died with {how}", child.id()));
-            *lock(&own.waiting) = None;
+            *own.waiting.lock() = None;
         };
-        let keeper = thread::Builder::new().name(format!("worker {number}")).spawn(keep)?;
+        let reader = thread::Builder::new().name(format!("worker {number}")).spawn(keep)?;
         let pid = start.recv().map_err(io::Error::other)??;
-        Ok(Worker { pid, line, socket, keeper: Mutex::new(Some(keeper)) })
+        Ok(Worker { pid, connection, socket, reader: Mutex::new(Some(reader)) })
     }
 
     /// Begins to end the process.
-    pub fn hang_up(&self) {
+    pub fn disconnect(&self) {
         // It fails only if the worker has gone already.
         let _ = self.socket.shutdown(Shutdown::Both);
     }
 
     /// Waits until the process is gone, and all that it said has been passed on.
     pub fn join(&self) {
-        let _ = lock(&self.keeper).take().map(JoinHandle::join);
+        let _ = self.reader.lock().take().map(JoinHandle::join);
     }
 }
 

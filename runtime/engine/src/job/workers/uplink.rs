@@ -1,16 +1,16 @@
-//! A worker's way to its parent. One thread writes, so the news arrives in the order that it was said.
+//! A worker's way to its parent. One thread writes, so events arrive in the order that they were sent.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use wasmill_abi::attr::Position;
 
-use super::crew::lock;
-use super::messages::{self, News};
+use super::messages::{self, WorkerEvent};
 use crate::fault::{Location, Place};
 use crate::metrics::NodeMetrics;
 use crate::task::{Report, Tap};
@@ -20,8 +20,8 @@ const TAP_PAUSE: Duration = Duration::from_millis(10);
 /// The most that is taken from a tap at once. It is more than a tap holds.
 const TAP_BYTES: usize = 2 << 20;
 
-pub enum Up {
-    News(News),
+pub enum UplinkMessage {
+    WorkerEvent(WorkerEvent),
     /// These are the metrics of one node of one of the worker's tasks.
     Watch {
         task: usize,
@@ -29,13 +29,13 @@ pub enum Up {
         subtask: usize,
         metrics: Arc<NodeMetrics>,
     },
-    Survey(u64),
+    CollectMetrics(u64),
     Tap(u64, Tap),
     Untap(u64),
 }
 
 #[derive(Clone)]
-pub struct Uplink(Sender<Up>);
+pub struct Uplink(Sender<UplinkMessage>);
 
 struct Writer {
     socket: UnixStream,
@@ -54,52 +54,54 @@ impl Uplink {
     }
 
     /// It fails only once the parent has gone, and then the process is ending.
-    pub fn send(&self, up: Up) {
+    pub fn send(&self, up: UplinkMessage) {
         let _ = self.0.send(up);
     }
 
-    pub fn say(&self, news: News) {
-        self.send(Up::News(news));
+    pub fn emit(&self, event: WorkerEvent) {
+        self.send(UplinkMessage::WorkerEvent(event));
     }
 }
 
 impl Writer {
-    fn run(mut self, queued: &Receiver<Up>) -> io::Result<()> {
+    fn run(mut self, queued: &Receiver<UplinkMessage>) -> io::Result<()> {
         loop {
             let pause = if self.taps.is_empty() { Duration::MAX } else { TAP_PAUSE };
             let up = queued.recv_timeout(pause);
             // First, so that the parent has a task's last records before it hears of its end.
             self.empty_taps()?;
             match up {
-                Ok(Up::News(news)) => {
-                    if let News::Report(task, Report::Finished | Report::Exited(_)) = news {
-                        self.send_figures(|of| of == task)?;
+                Ok(UplinkMessage::WorkerEvent(event)) => {
+                    if let WorkerEvent::Report(task, Report::Finished | Report::Exited(_)) = event {
+                        self.send_metrics(|of| of == task)?;
                     }
-                    messages::write(&self.socket, &news)?;
+                    messages::write(&self.socket, &event)?;
                 }
-                Ok(Up::Watch { task, node, subtask, metrics }) => {
+                Ok(UplinkMessage::Watch { task, node, subtask, metrics }) => {
                     self.watched.push(([task, node, subtask], metrics));
                 }
-                Ok(Up::Survey(ticket)) => {
-                    self.send_figures(|_| true)?;
-                    messages::write(&self.socket, &News::Done(ticket, Ok(())))?;
+                Ok(UplinkMessage::CollectMetrics(request_id)) => {
+                    self.send_metrics(|_| true)?;
+                    messages::write(&self.socket, &WorkerEvent::Done(request_id, Ok(())))?;
                 }
-                Ok(Up::Tap(ticket, tap)) => drop(self.taps.insert(ticket, (tap, 0))),
-                Ok(Up::Untap(ticket)) => drop(self.taps.remove(&ticket)),
+                Ok(UplinkMessage::Tap(request_id, tap)) => {
+                    drop(self.taps.insert(request_id, (tap, 0)))
+                }
+                Ok(UplinkMessage::Untap(request_id)) => drop(self.taps.remove(&request_id)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
     }
 
-    fn send_figures(&self, wanted: impl Fn(usize) -> bool) -> io::Result<()> {
+    fn send_metrics(&self, wanted: impl Fn(usize) -> bool) -> io::Result<()> {
         let watched = self.watched.iter().filter(|([task, ..], _)| wanted(*task));
-        let figures = watched.map(|([_, node, subtask], of)| (*node, *subtask, of.figures()));
-        messages::write(&self.socket, &News::Figures(figures.collect()))
+        let metrics = watched.map(|([_, node, subtask], of)| (*node, *subtask, of.snapshot()));
+        messages::write(&self.socket, &WorkerEvent::Metrics(metrics.collect()))
     }
 
     fn empty_taps(&mut self) -> io::Result<()> {
-        for (ticket, (tap, told)) in &mut self.taps {
+        for (request_id, (tap, told)) in &mut self.taps {
             let mut frames = Vec::new();
             while frames.len() < TAP_BYTES
                 && let Some(batch) = tap.next(Duration::ZERO).filter(|batch| !batch.is_empty())
@@ -109,7 +111,10 @@ impl Writer {
             let dropped = tap.dropped() - *told;
             *told += dropped;
             if dropped > 0 || !frames.is_empty() {
-                messages::write(&self.socket, &News::Tapped(*ticket, frames.into(), dropped))?;
+                messages::write(
+                    &self.socket,
+                    &WorkerEvent::Tapped(*request_id, frames.into(), dropped),
+                )?;
             }
         }
         Ok(())
@@ -134,7 +139,7 @@ impl Locator {
 
     pub fn shared(self) -> impl Fn(Position) -> Option<Location> + Send + Sync {
         let locator = Mutex::new(self);
-        move |position| lock(&locator).find(position)
+        move |position| locator.lock().find(position)
     }
 
     fn find(&mut self, Position { origin, offset }: Position) -> Option<Location> {
@@ -146,7 +151,7 @@ impl Locator {
                 let line = line.wrapping_add(offset.wrapping_sub(*near));
                 return Some(Location::Line(Place { source: source.clone(), line }));
             }
-            _ => self.uplink.say(News::Locate(origin, offset)),
+            _ => self.uplink.emit(WorkerEvent::Locate(origin, offset)),
         }
         let location = self.answers.recv().ok()??;
         self.last.insert(origin, (offset, Instant::now(), location.clone()));

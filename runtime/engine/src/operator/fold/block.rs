@@ -12,7 +12,7 @@ use crate::element::is_data;
 use crate::state::{Buckets, Digest, HashedKey, Seeds};
 use crate::time::MAX_TIME;
 
-const MOST: usize = 128;
+const MAX_RECORDS: usize = 128;
 
 /// A record of a block.
 #[derive(Clone, Copy, Default)]
@@ -63,13 +63,13 @@ enum Pick {
 }
 
 pub struct Block {
-    entries: Box<[Entry; MOST]>,
+    entries: Box<[Entry; MAX_RECORDS]>,
     len: usize,
 }
 
 impl Default for Block {
     fn default() -> Self {
-        Block { entries: Box::new([Entry::default(); MOST]), len: 0 }
+        Block { entries: Box::new([Entry::default(); MAX_RECORDS]), len: 0 }
     }
 }
 
@@ -119,7 +119,7 @@ impl Block {
         buckets: Buckets<'_>,
         mut pick: impl FnMut(Frame<'_>) -> Pick,
     ) -> usize {
-        let (seeds, most) = (Seeds::get(), most.min(MOST));
+        let (seeds, most) = (Seeds::get(), most.min(MAX_RECORDS));
         let (mut rest, mut len) = (&input[at..], 0);
         while len < most
             && let Some(frame) = Frame::parse(rest)

@@ -1,30 +1,33 @@
 //! Keyed `reduce` and `aggregate`, rolling or in windows.
 //!
 //! The operator cuts its input into segments in which no window fires. It plans a segment without
-//! changing any state, folds it in one call, and only then commits. [`Cells`] decide which
-//! accumulators a record goes into, and a [`Folder`] does the arithmetic.
+//! changing any state, folds it in one call, and only then commits. A [`WindowState`] decides
+//! which accumulators a record goes into, and an [`Aggregator`] does the arithmetic.
 
+mod aggregator;
 mod aligned;
 mod block;
 mod builtin;
 mod combine;
-mod folder;
+mod fast_path;
+mod fired;
+mod pieces;
 mod rolling;
 mod segment;
 mod session;
-mod stretch;
 
 use std::ops::Range;
 
+pub use aggregator::Aggregator;
+use aggregator::Finisher;
 pub use aligned::AlignedWindows;
 use block::{Block, Bounds, Lookahead};
-pub use builtin::BuiltinFold;
+pub use builtin::{BuiltinFold, OperandReader, Style, result_of};
 pub use combine::{Combiner, Partial};
-pub use folder::Folder;
+use fast_path::FastPath;
 pub use rolling::Rolling;
 use segment::Segment;
 pub use session::SessionWindows;
-use stretch::Stretch;
 use wasmill_abi::attr::Window;
 use wasmill_abi::{Clock, Frame, Parts, Tag};
 use wasmill_sandbox::Function;
@@ -61,7 +64,7 @@ pub struct Arrival<'a> {
 pub enum Placement {
     /// It is in one run or more.
     Taken,
-    /// No window takes it.
+    /// No window takes it, or one of its own has fired where that fails the job.
     Missed,
     /// It depends on how the segment turns out, so it starts the next one.
     Later,
@@ -69,7 +72,7 @@ pub enum Placement {
 
 /// A segment in the making.
 #[derive(Default)]
-pub struct Plan {
+pub struct BatchPlan {
     runs: Runs,
     /// The items after which the accumulator is emitted, in order.
     emits: Vec<u32>,
@@ -78,9 +81,11 @@ pub struct Plan {
     /// Frames that are not in the input. They count as if they followed it.
     extra: Vec<u8>,
     input_len: usize,
+    /// Whether it is one record in so many windows that its runs have an empty key in place of its own.
+    omits_keys: bool,
 }
 
-impl Plan {
+impl BatchPlan {
     #[inline]
     fn emit_after_last_item(&mut self) {
         self.emits.push(self.runs.items.len() as u32 - 1);
@@ -108,8 +113,8 @@ impl Cell {
 }
 
 /// The accumulators of an operator, and the rule that puts records into them.
-pub trait Cells: Send {
-    /// Whether [`Cells::emit`] gives the record with the accumulator as its value, and no attributes.
+pub trait WindowState: Send {
+    /// Whether [`WindowState::emit`] gives the record with the accumulator as its value, and no attributes.
     const REPLACES_VALUES: bool = false;
 
     /// Whether the plan for the other records still holds when one of them fails.
@@ -121,18 +126,25 @@ pub trait Cells: Send {
     /// The likely id of a key that is about to be placed. It starts loading that cell.
     fn guess(&self, hash: u32) -> u32;
 
-    /// The stretch that a record at `time` begins, if it begins one.
-    fn stretch(&mut self, _time: i64, _watermark: i64) -> Option<Stretch<'_>> {
+    /// The fast path that a record at `time` begins, if it begins one.
+    fn fast_path(&mut self, _time: i64, _watermark: i64) -> Option<FastPath<'_>> {
         None
     }
 
     /// Starts loading the cell of a run that is about to be committed.
     fn warm_owner(&self, _owner: u64) {}
 
-    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement;
+    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut BatchPlan) -> Placement;
 
     /// Emits `acc`, which `record` has just brought the run of `owner` to.
-    fn emit(&mut self, owner: u64, record: Frame<'_>, acc: &[u8], cx: &mut Context);
+    fn emit(
+        &mut self,
+        owner: u64,
+        record: Frame<'_>,
+        acc: &[u8],
+        finisher: Finisher,
+        cx: &mut Context,
+    );
 
     /// Ends the run of `owner`, which added `records`. Without `acc` it had no effect.
     fn commit(&mut self, owner: u64, records: u32, acc: Option<&[u8]>);
@@ -141,11 +153,14 @@ pub trait Cells: Send {
     fn next_due(&self) -> Option<i64>;
 
     /// Works on what is due first, or at the end of input on anything. It may stop when `cx` is full.
-    fn fire(&mut self, cx: &mut Context);
+    fn fire(&mut self, finisher: Finisher, cx: &mut Context);
 
     fn save(&self, snapshot: &mut KeyedSnapshot);
 
     fn restore(&mut self, entry: Frame<'_>) -> Option<()>;
+
+    /// Whatever was due up to `watermark` fired before the restore.
+    fn restore_watermark(&mut self, _watermark: i64) {}
 
     fn len(&self) -> usize;
 }
@@ -169,6 +184,8 @@ pub struct Timing {
     /// `None` where records need no time.
     pub clock: Option<Clock>,
     pub lateness: i64,
+    /// Whether a late record fails the job.
+    pub fails_late: bool,
     /// Whether a step downstream waits for this one's processing-time watermarks.
     pub heartbeat: bool,
 }
@@ -176,29 +193,34 @@ pub struct Timing {
 /// A record that is in no run.
 enum Aside {
     Late,
+    /// Late where that fails the job, by so many milliseconds.
+    FatallyLate(i64),
     Faulty(&'static str),
 }
 
 pub struct KeyedFold<C> {
     cells: C,
-    folder: Folder,
+    aggregator: Aggregator,
     timing: Timing,
     /// In processing time, the millisecond before now.
     watermark: i64,
-    plan: Plan,
+    /// The latest time for which a window has fired. The end of input takes it past the watermark.
+    fired_until: i64,
+    plan: BatchPlan,
     asides: Vec<(usize, Aside)>,
     block: Block,
     ahead: Lookahead,
 }
 
-impl<C: Cells> KeyedFold<C> {
-    pub fn new(cells: C, folder: Folder, timing: Timing) -> Self {
+impl<C: WindowState> KeyedFold<C> {
+    pub fn new(cells: C, aggregator: Aggregator, timing: Timing) -> Self {
         KeyedFold {
             cells,
-            folder,
+            aggregator,
             timing,
             watermark: i64::MIN,
-            plan: Plan::default(),
+            fired_until: i64::MIN,
+            plan: BatchPlan::default(),
             asides: Vec::new(),
             block: Block::default(),
             ahead: Lookahead::default(),
@@ -217,7 +239,8 @@ impl<C: Cells> KeyedFold<C> {
             // Downstream sees time pass each window in turn, however far the watermark jumped. So
             // what it sees does not depend on which watermarks were skipped on the way here.
             cx.watermark(due - 1);
-            self.cells.fire(cx);
+            self.fired_until = self.fired_until.max(due);
+            self.cells.fire(self.aggregator.finisher(), cx);
         }
         Flow::Done
     }
@@ -236,12 +259,12 @@ impl<C: Cells> KeyedFold<C> {
     /// Plans the next segment. Returns its length, and the watermark that it leaves.
     #[inline(never)]
     fn plan(&mut self, input: &[u8]) -> (usize, i64) {
-        let (budget, by_clock) = (self.folder.budget(), self.follows_the_clock());
+        let (budget, by_clock) = (self.aggregator.budget(), self.follows_the_clock());
         let KeyedFold { cells, plan, asides, timing, block, ahead, .. } = self;
         plan.runs.clear();
         plan.emits.clear();
         plan.extra.clear();
-        (plan.scan, plan.input_len) = (false, input.len());
+        (plan.scan, plan.omits_keys, plan.input_len) = (false, false, input.len());
         asides.clear();
         cells.begin();
 
@@ -260,10 +283,10 @@ impl<C: Cells> KeyedFold<C> {
                         }
                     };
                     if let (Some(_), Some(time)) = (record.key(), time)
-                        && let Some(mut stretch) = cells.stretch(time, watermark)
+                        && let Some(mut fast_path) = cells.fast_path(time, watermark)
                     {
-                        stretch.bounds.times.take_if(|_| timing.clock != Some(Clock::Event));
-                        let (end, passed) = stretch.place(input, len, budget, block, plan);
+                        fast_path.bounds.times.take_if(|_| timing.clock != Some(Clock::Event));
+                        let (end, passed) = fast_path.place(input, len, budget, block, plan);
                         len = end;
                         watermark = if by_clock { watermark } else { watermark.max(passed) };
                         ahead.reset();
@@ -285,6 +308,11 @@ impl<C: Cells> KeyedFold<C> {
                             Placement::Taken => plan.runs.records += 1,
                             Placement::Later => break,
                             Placement::Missed if time + timing.lateness > watermark => {}
+                            Placement::Missed if timing.fails_late => {
+                                asides.push((len, Aside::FatallyLate(watermark + 1 - time)));
+                                // No record after it may have an effect.
+                                return (at.end, watermark);
+                            }
                             Placement::Missed => asides.push((len, Aside::Late)),
                         }
                     } else {
@@ -310,7 +338,7 @@ impl<C: Cells> KeyedFold<C> {
     }
 }
 
-impl<C: Cells> Operator for KeyedFold<C> {
+impl<C: WindowState> Operator for KeyedFold<C> {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
         if self.catch_up(cx) == Flow::Paused {
             return Ok(0);
@@ -327,16 +355,23 @@ impl<C: Cells> Operator for KeyedFold<C> {
         }
 
         let (len, watermark) = self.plan(input);
-        let KeyedFold { cells, folder, plan, asides, .. } = self;
-        let function = folder.function().map(|function| function.opened().clone());
-        let folded = folder.fold(plan, input, cells.outlasts_faults(), cx.step())?;
+        let KeyedFold { cells, aggregator, plan, asides, .. } = self;
+        let function = aggregator.function().map(|function| function.opened().clone());
+        let finisher = aggregator.finisher();
+        let folded = aggregator.fold(plan, input, cells.outlasts_faults(), cx.step())?;
         let Some(folded) = folded else {
             plan.runs.runs.iter().for_each(|run| cells.commit(run.owner, 0, None));
             return Ok(0);
         };
         if !(plan.emits.is_empty() && asides.is_empty() && folded.errors.is_empty()) {
-            let segment =
-                Segment { frames: &input[..len], plan, asides, folded: &folded, function };
+            let segment = Segment {
+                frames: &input[..len],
+                plan,
+                asides,
+                folded: &folded,
+                finisher,
+                function,
+            };
             segment.emit(cells, !by_clock, cx)?;
         }
         for (index, run) in plan.runs.runs.iter().enumerate() {
@@ -359,7 +394,7 @@ impl<C: Cells> Operator for KeyedFold<C> {
                 self.fire_until(i64::MAX, cx)
             }
             (Flow::Done, Signal::End) => {
-                self.cells.fire(cx);
+                self.cells.fire(self.aggregator.finisher(), cx);
                 if cx.is_full() { Flow::Paused } else { Flow::Done }
             }
             (flow, _) => flow,
@@ -380,13 +415,15 @@ impl<C: Cells> Operator for KeyedFold<C> {
     }
 
     fn function(&mut self) -> Option<&mut Function> {
-        self.folder.function()
+        self.aggregator.function()
     }
 }
 
-impl<C: Cells> Keyed for KeyedFold<C> {
+impl<C: WindowState> Keyed for KeyedFold<C> {
     fn snapshot(&self) -> KeyedSnapshot {
-        let mut snapshot = KeyedSnapshot::new(self.watermark);
+        // One branch of a job may end before the rest, and get more input after a resume.
+        let closed = if self.follows_the_clock() { i64::MIN } else { self.fired_until };
+        let mut snapshot = KeyedSnapshot::new(self.watermark.max(closed));
         self.cells.save(&mut snapshot);
         snapshot
     }
@@ -394,7 +431,10 @@ impl<C: Cells> Keyed for KeyedFold<C> {
     fn restore(&mut self, entry: Frame<'_>) -> Option<()> {
         match entry.tag() {
             // The largest, so that no window that had fired in some key group opens again.
-            Tag::WATERMARK => self.watermark = self.watermark.max(entry.time()?),
+            Tag::WATERMARK => {
+                self.watermark = self.watermark.max(entry.time()?);
+                self.cells.restore_watermark(self.watermark);
+            }
             Tag::STATE => self.cells.restore(entry)?,
             _ => return None,
         }

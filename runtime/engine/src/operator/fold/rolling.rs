@@ -2,7 +2,9 @@
 
 use wasmill_abi::{Frame, Parts, Tag, attr};
 
-use super::{Arrival, Bounds, Cell, Cells, Context, Placement, Plan, Stretch};
+use super::{
+    Arrival, BatchPlan, Bounds, Cell, Context, FastPath, Finisher, Placement, WindowState,
+};
 use crate::state::{Blob, COUNT_ATTR, KeyTable, KeyedSnapshot};
 
 pub struct Rolling {
@@ -21,7 +23,7 @@ impl Rolling {
     }
 }
 
-impl Cells for Rolling {
+impl WindowState for Rolling {
     const REPLACES_VALUES: bool = true;
 
     #[inline(always)]
@@ -39,14 +41,14 @@ impl Cells for Rolling {
     }
 
     #[inline(always)]
-    fn stretch(&mut self, _: i64, _: i64) -> Option<Stretch<'_>> {
+    fn fast_path(&mut self, _: i64, _: i64) -> Option<FastPath<'_>> {
         let (cells, bounds) = (&mut self.cells, Bounds { times: None, until: i64::MAX });
-        self.count.is_none().then_some(Stretch { cells, owner: 0, bounds, emits: true })
+        self.count.is_none().then_some(FastPath { cells, owner: 0, bounds, emits: true })
     }
 
     /// Only count windows come here.
     #[inline(always)]
-    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
+    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut BatchPlan) -> Placement {
         let id = self.cells.intern(arrival.key);
         let ((key, cell), size) = (self.cells.slot_mut(id), self.count.unwrap_or(1));
         self.latest = self.latest.max(arrival.timestamp);
@@ -63,8 +65,16 @@ impl Cells for Rolling {
     }
 
     #[inline(always)]
-    fn emit(&mut self, _: u64, record: Frame<'_>, acc: &[u8], cx: &mut Context) {
-        Parts { key: record.key(), time: record.time(), ..Parts::record(acc) }.write(cx.main());
+    fn emit(
+        &mut self,
+        _: u64,
+        record: Frame<'_>,
+        acc: &[u8],
+        finisher: Finisher,
+        cx: &mut Context,
+    ) {
+        let result = Parts { key: record.key(), time: record.time(), ..Parts::record(acc) };
+        finisher.emit(result, cx);
     }
 
     #[inline(always)]
@@ -83,7 +93,7 @@ impl Cells for Rolling {
         None
     }
 
-    fn fire(&mut self, cx: &mut Context) {
+    fn fire(&mut self, finisher: Finisher, cx: &mut Context) {
         if self.count.is_some() && self.leftovers.is_empty() {
             let ids = 0..self.cells.slots().len() as u32;
             self.leftovers.extend(ids.filter(|id| self.cells[*id].acc.is_some()));
@@ -95,12 +105,14 @@ impl Cells for Rolling {
         {
             let acc = self.cells[id].acc.as_deref().unwrap_or_default();
             let time = self.latest.max(cx.after_watermark());
-            Parts { time, ..Parts::record(acc).with_key(self.cells.key(id)) }.write(cx.main());
+            let result = Parts { time, ..Parts::record(acc).with_key(self.cells.key(id)) };
+            finisher.emit(result, cx);
             self.cells.remove(id);
         }
     }
 
     fn save(&self, snapshot: &mut KeyedSnapshot) {
+        snapshot.latest = self.latest;
         let mut attrs = Vec::new();
         for (key, cell) in self.cells.slots() {
             let Some(acc) = &cell.acc else { continue };
@@ -108,16 +120,21 @@ impl Cells for Rolling {
             if self.count.is_some() {
                 attr::write(&mut attrs, COUNT_ATTR, &cell.count.to_le_bytes());
             }
-            snapshot.add(Parts { attrs: &attrs, ..Parts::new(Tag::STATE, acc).with_key(key) });
+            let entry = Parts::new(Tag::STATE, acc).with_key(key);
+            snapshot.add(Parts { attrs: &attrs, ..entry });
         }
     }
 
     fn restore(&mut self, entry: Frame<'_>) -> Option<()> {
+        let Some(key) = entry.key() else {
+            self.latest = self.latest.max(Some(entry.time()?));
+            return Some(());
+        };
         let count = match self.count {
             Some(_) => u32::from_le_bytes(*entry.attrs().get(COUNT_ATTR)?.first_chunk()?),
             None => 0,
         };
-        let id = self.cells.intern(entry.key()?);
+        let id = self.cells.intern(key);
         self.cells[id] = Cell { acc: Some(Blob::new(entry.value()?)), run: 0, count };
         Some(())
     }

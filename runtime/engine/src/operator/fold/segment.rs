@@ -6,8 +6,8 @@ use std::sync::Arc;
 use wasmill_abi::{Frame, Frames, Op, flag};
 use wasmill_sandbox::{Fault, Opened};
 
-use super::folder::{Folded, RecordError};
-use super::{Aside, Cells, Context, Plan, Runs};
+use super::aggregator::{Finisher, Folded, RecordError, max_call};
+use super::{Aside, BatchPlan, Context, Runs, WindowState};
 use crate::Result;
 use crate::element::is_data;
 use crate::graph::Output;
@@ -15,16 +15,22 @@ use crate::graph::Output;
 /// A folded segment that has something to emit.
 pub(super) struct Segment<'a> {
     pub frames: &'a [u8],
-    pub plan: &'a Plan,
+    pub plan: &'a BatchPlan,
     pub asides: &'a [(usize, Aside)],
     pub folded: &'a Folded<'a>,
+    pub finisher: Finisher,
     /// `None` for a built-in fold.
     pub function: Option<Arc<Opened>>,
 }
 
 impl Segment<'_> {
     /// Emits results, faults and late records in the order of the input.
-    pub fn emit<C: Cells>(&self, cells: &mut C, pass_watermarks: bool, cx: &mut Context) -> Result {
+    pub fn emit<C: WindowState>(
+        &self,
+        cells: &mut C,
+        pass_watermarks: bool,
+        cx: &mut Context,
+    ) -> Result {
         if C::REPLACES_VALUES && self.emit_numbers(cx) {
             return Ok(());
         }
@@ -46,13 +52,14 @@ impl Segment<'_> {
             while let Some(item) = emits.next_if(|item| items[*item].start as usize == start) {
                 let run = items[item].run as usize;
                 if let (None, Some(acc)) = (error, self.folded.after(item, run)) {
-                    cells.emit(runs[run].owner, frame, acc, cx);
+                    cells.emit(runs[run].owner, frame, acc, self.finisher, cx);
                 }
             }
             match (error, asides.next_if(|aside| aside.0 == start)) {
                 (Some(error), _) => self.fail(frame, error, cx)?,
                 (_, Some((_, Aside::Faulty(why)))) => cx.fail(frame.into(), Fault::new(*why))?,
                 (_, Some((_, Aside::Late))) => cx.late(frame),
+                (_, Some((_, Aside::FatallyLate(by)))) => return Err(cx.fatally_late(frame, *by)),
                 (None, None) => {}
             }
         }
@@ -62,7 +69,7 @@ impl Segment<'_> {
     /// Where the segment is nothing but numbers that each give a number, the output is the input
     /// with other values: one copy, and a store for each. Returns whether that was so.
     fn emit_numbers(&self, cx: &mut Context) -> bool {
-        let Plan { runs, emits, .. } = self.plan;
+        let BatchPlan { runs, emits, .. } = self.plan;
         if emits.len() != runs.items.len() || !self.folded.errors.is_empty() {
             return false;
         }
@@ -88,16 +95,25 @@ impl Segment<'_> {
 
     #[cold]
     fn fail(&self, record: Frame<'_>, error: &RecordError, cx: &mut Context) -> Result {
-        let Some(function) = &self.function else {
+        let (BatchPlan { runs, extra, input_len, omits_keys, .. }, piece) =
+            (self.plan, &self.folded.results.failed_piece);
+        // A call that was too large to make is too large for a replay file.
+        let was_called = |function: &&Arc<Opened>| match omits_keys {
+            true => !piece.is_empty(),
+            false => runs.size() <= max_call(function),
+        };
+        let Some(function) = self.function.as_ref().filter(was_called) else {
             return cx.fail(record.into(), error.fault.clone());
         };
-        let Plan { runs, extra, input_len, .. } = self.plan;
         let is_its_run = |run| runs.items[error.items.clone()].iter().any(|item| item.run == run);
         let frame = |at: Range<usize>| match at.start.checked_sub(*input_len) {
             Some(start) => extra[start..][..at.len()].to_vec(),
             None => self.frames[at].to_vec(),
         };
-        let call = || runs.excerpt(error.items.end - 1, is_its_run, frame);
+        let call = || match omits_keys {
+            true => piece.clone(),
+            false => runs.excerpt(error.items.end - 1, is_its_run, frame),
+        };
         cx.fail_in(function, Op::Apply, call, record.into(), error.fault.clone())
     }
 }

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use wasmill_abi::attr::Window;
 use wasmill_abi::{Frame, Parts, Tag};
 
-use super::{Arrival, Cells, Context, Placement, Plan, in_window};
+use super::fired::FiredSessions;
+use super::{Arrival, BatchPlan, Context, Finisher, Placement, Timing, WindowState, in_window};
 use crate::state::{Blob, KeyTable, KeyedSnapshot};
 
 #[derive(Default)]
@@ -53,12 +54,15 @@ pub struct SessionWindows {
     /// No draft is due before this.
     drafts_due: Option<i64>,
     serial: u64,
+    /// Where a late record fails the job, so does one that would split a session in two.
+    fired: Option<FiredSessions>,
     attrs: Vec<u8>,
 }
 
 impl SessionWindows {
-    pub fn new(gap: i64, lateness: i64) -> Self {
-        SessionWindows { gap, lateness, ..Self::default() }
+    pub fn new(gap: i64, timing: Timing) -> Self {
+        let fired = timing.fails_late.then(|| FiredSessions::new(gap));
+        SessionWindows { gap, lateness: timing.lateness, fired, ..Self::default() }
     }
 
     fn due(&self, draft: &Draft) -> i64 {
@@ -116,7 +120,7 @@ impl SessionWindows {
     }
 }
 
-impl Cells for SessionWindows {
+impl WindowState for SessionWindows {
     #[inline(always)]
     fn guess(&self, hash: u32) -> u32 {
         self.keys.guess(hash)
@@ -130,7 +134,11 @@ impl Cells for SessionWindows {
         self.drafts.clear();
     }
 
-    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Placement {
+    fn place(&mut self, arrival: &Arrival<'_>, plan: &mut BatchPlan) -> Placement {
+        if self.fired.as_ref().is_some_and(|fired| fired.may_have_missed(arrival.key, arrival.time))
+        {
+            return Placement::Missed;
+        }
         let key = self.keys.intern(arrival.key);
         let own = arrival.time..arrival.time + self.gap;
         let run = self.keys[key].run;
@@ -169,12 +177,20 @@ impl Cells for SessionWindows {
         Placement::Taken
     }
 
-    fn emit(&mut self, owner: u64, record: Frame<'_>, acc: &[u8], cx: &mut Context) {
+    fn emit(
+        &mut self,
+        owner: u64,
+        record: Frame<'_>,
+        acc: &[u8],
+        finisher: Finisher,
+        cx: &mut Context,
+    ) {
         let draft = &mut self.drafts[owner as usize];
         let window =
             Window { start: draft.bounds.start, end: draft.bounds.end, firing: draft.firings };
         draft.firings = draft.firings.saturating_add(1);
-        in_window(record.key().unwrap_or_default(), acc, window, &mut self.attrs).write(cx.main());
+        let result = in_window(record.key().unwrap_or_default(), acc, window, &mut self.attrs);
+        finisher.emit(result, cx);
     }
 
     fn commit(&mut self, owner: u64, _: u32, acc: Option<&[u8]>) {
@@ -194,13 +210,17 @@ impl Cells for SessionWindows {
         self.timers.first().map(|timer| timer.0).into_iter().chain(self.drafts_due).min()
     }
 
-    fn fire(&mut self, cx: &mut Context) {
+    fn fire(&mut self, finisher: Finisher, cx: &mut Context) {
         let Some(&(due, _, key, end)) = self.timers.first() else { return };
         let Some(mut session) = self.remove(key, end) else { return };
         if due == end - 1 {
             let window = Window { start: session.start, end, firing: session.firings };
-            in_window(self.keys.key(key), &session.acc, window, &mut self.attrs).write(cx.main());
+            let result = in_window(self.keys.key(key), &session.acc, window, &mut self.attrs);
+            finisher.emit(result, cx);
             session.firings = session.firings.saturating_add(1);
+            if let Some(fired) = &mut self.fired {
+                fired.add(self.keys.key(key), end);
+            }
         }
         session.due = end - 1 + self.lateness;
         if due < session.due { self.insert(key, end, session) } else { self.forget_if_empty(key) }
@@ -224,6 +244,12 @@ impl Cells for SessionWindows {
         self.insert(key, end, Session { start, due, serial: self.serial, firings, acc });
         self.serial += 1;
         Some(())
+    }
+
+    fn restore_watermark(&mut self, watermark: i64) {
+        if let Some(fired) = &mut self.fired {
+            fired.forget_until(watermark);
+        }
     }
 
     /// A key with no session counts too, so that a leak of keys would show.

@@ -1,16 +1,16 @@
 //! A keyed `process` function, with its state and timers.
 //!
 //! The operator takes one event at a time, in the order that the semantics prescribe: every timer
-//! that is due, then the next record. For speed it has the guest run a [`Forecast`] of the coming
-//! events in one call. An event that was not forecast, such as a timer that was set and came due
+//! that is due, then the next record. For speed it has the guest run a [`SpeculativeBatch`] of the coming
+//! events in one call. An event that it did not predict, such as a timer that was set and came due
 //! within the batch, is run in a call of its own, and so are that key's later ones.
 
-mod forecast;
+mod speculation;
 mod store;
 
 use std::collections::HashMap;
 
-use forecast::Forecast;
+use speculation::SpeculativeBatch;
 use store::{KeyTimer, KeyedStore};
 use wasmill_abi::{Clock, Frame, Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function};
@@ -29,7 +29,7 @@ pub struct KeyedProcessOperator {
     /// The watermark that the function saw last. It passes through the time of each timer, so the
     /// function sees the same whichever watermarks were skipped on the way here.
     seen: i64,
-    /// Processing time, which stands still while a forecast lasts.
+    /// Processing time, which stands still while a speculative batch lasts.
     now: i64,
     /// Whether `now` has fired a timer, and so stands still for the rest of the batch too. Timers
     /// that come due faster than they run would otherwise keep every record out.
@@ -38,8 +38,8 @@ pub struct KeyedProcessOperator {
     draining: bool,
     /// How often, since the last record, each key's timers have set one that is no later.
     setbacks: HashMap<Vec<u8>, usize>,
-    forecast: Forecast,
-    single: Forecast,
+    speculation: SpeculativeBatch,
+    single: SpeculativeBatch,
 }
 
 impl KeyedProcessOperator {
@@ -54,8 +54,8 @@ impl KeyedProcessOperator {
             clock_held: false,
             draining: false,
             setbacks: HashMap::new(),
-            forecast: Forecast::default(),
-            single: Forecast::default(),
+            speculation: SpeculativeBatch::default(),
+            single: SpeculativeBatch::default(),
         }
     }
 
@@ -73,26 +73,26 @@ impl KeyedProcessOperator {
 
     /// Forecasts the events from here on, were the function to leave its timers alone.
     fn look_ahead(&mut self, input: &[u8], cx: &Context) -> Result {
-        let mut forecast = std::mem::take(&mut self.forecast);
-        forecast.clear();
+        let mut speculation = std::mem::take(&mut self.speculation);
+        speculation.clear();
         let budget = self.function.budget();
         let (mut watermark, mut seen) = (self.watermark, self.seen);
         let mut timers =
             [Clock::Event, Clock::Processing].map(|c| self.store.timers(c).iter().peekable());
         let mut frames = Frames::new(input);
-        while !forecast.is_full(budget) {
+        while !speculation.is_full(budget) {
             let due =
                 timers.iter_mut().find_map(|timers| timers.next_if(|t| self.is_due(t, watermark)));
             if let Some(timer) = due {
                 seen = watermark_at(Some(timer), seen, watermark);
-                forecast.add(&self.store, &timer.key, due, &[], seen);
+                speculation.add(&self.store, &timer.key, due, &[], seen);
                 continue;
             }
             match frames.next().map(StreamElement::decode) {
                 Some(StreamElement::Record(record)) => {
                     if let Some(key) = record.key() {
                         seen = watermark_at(None, seen, watermark);
-                        forecast.add(&self.store, key, None, record.bytes(), seen);
+                        speculation.add(&self.store, key, None, record.bytes(), seen);
                     }
                 }
                 Some(StreamElement::Watermark(next)) => watermark = watermark.max(next),
@@ -100,14 +100,14 @@ impl KeyedProcessOperator {
                 None => break,
             }
         }
-        self.forecast = forecast;
-        self.forecast.run(&mut self.function, self.now, cx.step())
+        self.speculation = speculation;
+        self.speculation.run(&mut self.function, self.now, cx.step())
     }
 
     /// Takes events until it has made a call or filled its output. Returns how much of `input` it
     /// took, and whether any event is left.
     fn advance(&mut self, input: &[u8], cx: &mut Context) -> Result<(usize, Flow)> {
-        if self.forecast.is_spent() && !self.clock_held {
+        if self.speculation.is_spent() && !self.clock_held {
             self.now = self.now.max(cx.time.now);
         }
         let (mut taken, mut called) = (0, false);
@@ -115,8 +115,9 @@ impl KeyedProcessOperator {
             let rest = &input[taken..];
             let timer = self.due_timer().cloned();
             let store = &self.store;
-            self.forecast.skip_timers(|forecast| {
-                Some(forecast) != timer.as_ref() && !store.timers(forecast.clock).contains(forecast)
+            self.speculation.skip_timers(|speculation| {
+                Some(speculation) != timer.as_ref()
+                    && !store.timers(speculation.clock).contains(speculation)
             });
             let mut frame = &[][..];
             let subject = match (&timer, Frame::parse(rest)) {
@@ -141,7 +142,7 @@ impl KeyedProcessOperator {
                     continue;
                 }
             };
-            if self.forecast.is_spent() {
+            if self.speculation.is_spent() {
                 if !std::mem::replace(&mut called, true) {
                     self.look_ahead(rest, cx)?;
                     continue;
@@ -172,7 +173,7 @@ impl KeyedProcessOperator {
             self.clock_held |= timer.clock == Clock::Processing;
             cx.watermark(subject.time.map_or(self.watermark, |time| time.saturating_sub(1)));
         }
-        let foreseen = self.forecast.take(key, timer, self.seen);
+        let foreseen = self.speculation.take(key, timer, self.seen);
         let alone = foreseen.is_none();
         let outcome = match foreseen {
             Some(outcome) => outcome,
@@ -200,11 +201,11 @@ impl KeyedProcessOperator {
                 }
                 // The guest went on from the state that it had given for this event.
                 if accepted_by_guest {
-                    self.forecast.void(key);
+                    self.speculation.void(key);
                     return cx.fail(subject, fault).map(|()| alone);
                 }
                 let call = || {
-                    let mut single = Forecast::default();
+                    let mut single = SpeculativeBatch::default();
                     single.add(&self.store, key, timer, frame, self.seen);
                     single.frames(self.now)
                 };
@@ -276,6 +277,8 @@ impl Operator for KeyedProcessOperator {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
         let taken = self.advance(input, cx)?.0;
         self.clock_held &= taken < input.len();
+        self.speculation.trim();
+        self.single.trim();
         Ok(taken)
     }
 

@@ -9,7 +9,7 @@ use jni::sys::{jboolean, jbyteArray, jint, jlong};
 use wasmill_abi::{Parts, ValueType};
 use wasmill_connectors::foreign::{RowReader, check_value};
 use wasmill_connectors::{Encoding, Format};
-use wasmill_engine::foreign::Clerk;
+use wasmill_engine::foreign::Extractor;
 
 use crate::{Result, guard, to_java};
 
@@ -19,7 +19,7 @@ const TYPES: [ValueType; 5] =
 
 /// What a handle points to.
 enum Host {
-    Clerk(Box<Clerk>),
+    Extractor(Box<Extractor>),
     Rows(Box<RowReader>),
 }
 
@@ -47,16 +47,16 @@ fn format(is_json: jboolean) -> Format {
     if is_json == 0 { Format::Text } else { Format::Jsonl }
 }
 
-/// Returns the handle of a clerk for a chore, which is JSON.
+/// Returns the handle of an extractor, whose spec is JSON.
 #[unsafe(no_mangle)]
-extern "system" fn Java_wasmill_flink_job_Host_openClerk<'a>(
+extern "system" fn Java_wasmill_flink_job_Host_openExtractor<'a>(
     mut env: JNIEnv<'a>,
     _: JClass<'a>,
-    chore: JByteArray<'a>,
+    spec: JByteArray<'a>,
 ) -> jlong {
     guard(&mut env, 0, |env| {
-        let clerk = Clerk::new(serde_json::from_slice(&env.convert_byte_array(&chore)?)?)?;
-        Ok(Host::Clerk(Box::new(clerk)).into_handle())
+        let extractor = Extractor::new(serde_json::from_slice(&env.convert_byte_array(&spec)?)?)?;
+        Ok(Host::Extractor(Box::new(extractor)).into_handle())
     })
 }
 
@@ -74,7 +74,7 @@ extern "system" fn Java_wasmill_flink_job_Host_openRows<'a>(
     })
 }
 
-/// What a clerk finds in a record. The exception says why the record fails.
+/// What an extractor finds in a record. The exception says why the record fails.
 ///
 /// # Safety
 /// `handle` is open, and no other thread uses it.
@@ -89,8 +89,10 @@ unsafe extern "system" fn Java_wasmill_flink_job_Host_find<'a>(
     // SAFETY: the caller's promise.
     let host = unsafe { &mut *(handle as *mut Host) };
     guard(&mut env, null_mut(), |env| {
-        let Host::Clerk(clerk) = host else { return Err("the handle is no clerk".into()) };
-        to_java(env, &clerk.find(nullable(env, &value)?.as_deref(), timestamp(time))?)
+        let Host::Extractor(extractor) = host else {
+            return Err("the handle is no extractor".into());
+        };
+        to_java(env, &extractor.find(nullable(env, &value)?.as_deref(), timestamp(time))?)
     })
 }
 

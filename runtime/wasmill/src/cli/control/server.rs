@@ -2,10 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use wasmill_engine::job::Tap;
 
 use super::registry::{Claim, Registry};
@@ -26,8 +27,8 @@ pub struct Server {
 struct Shared {
     name: String,
     job: JobControl,
-    /// Those who asked the job to stop, and wait for its end.
-    waiting: Mutex<Vec<UnixStream>>,
+    /// Those who asked the job to stop, and wait for its end, with whether they asked for a drain.
+    waiting: Mutex<Vec<(UnixStream, bool)>>,
     /// Each request holds a clone of this. It is taken away when the job has ended.
     answering: Mutex<Option<mpsc::Sender<()>>>,
 }
@@ -35,7 +36,7 @@ struct Shared {
 impl Server {
     /// Serves `job` under its name or, if a running job has that, under `NAME-2` and so on.
     pub fn start(job: JobControl) -> io::Result<Self> {
-        let (registry, own) = (Registry::open()?, job.engine.graphs().pipeline.name.clone());
+        let (registry, own) = (Registry::open()?, job.engine.graphs().plan.name.clone());
         let mut names = std::iter::once(own.clone()).chain((2..).map(|n| format!("{own}-{n}")));
         let (name, (claim, listener)) = loop {
             let name = names.next().unwrap_or_default();
@@ -65,11 +66,21 @@ impl Server {
     /// Frees the name, and tells those who wait how the job ended.
     pub fn finish(self, outcome: &Result<(), Error>) {
         drop(self.claim);
-        drop(self.shared.answering.lock().unwrap_or_else(PoisonError::into_inner).take());
+        drop(self.shared.answering.lock().take());
         // So that a tap gets its last records, and a swap its answer, before the process ends.
         let _ = self.answered.recv_timeout(Duration::from_millis(500));
-        for stream in self.shared.waiting.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
-            let _ = respond(&stream, &outcome.as_ref().map_or_else(failed, |()| Response::Done));
+        for (stream, drain) in self.shared.waiting.lock().drain(..) {
+            let response = match outcome {
+                Err(error) => failed(error),
+                Ok(()) if drain && !self.shared.job.engine.is_drained() => Response::Failed {
+                    message: "the job was stopping already, and has left its windows open\n\
+                              help: run it again, and then drain it"
+                        .into(),
+                    invalid: false,
+                },
+                Ok(()) => Response::Done,
+            };
+            let _ = respond(&stream, &response);
         }
     }
 }
@@ -99,7 +110,7 @@ fn serve(stream: UnixStream, shared: &Shared) -> io::Result<()> {
     let mut line = String::new();
     stream.set_read_timeout(Some(Duration::from_secs(10)))?;
     BufReader::new((&stream).take(MAX_REQUEST)).read_line(&mut line)?;
-    let _answering = shared.answering.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let _answering = shared.answering.lock().clone();
     let job = &shared.job;
     let outcome = match serde_json::from_str(&line) {
         Err(_) => Err(Error::invalid(
@@ -111,7 +122,7 @@ fn serve(stream: UnixStream, shared: &Shared) -> io::Result<()> {
             return respond(&stream, &Response::Status(Box::new(status)));
         }
         Ok(Request::Stop { drain }) => {
-            shared.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(stream);
+            shared.waiting.lock().push((stream, drain));
             job.engine.stop(drain);
             return Ok(());
         }

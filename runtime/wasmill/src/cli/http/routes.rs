@@ -1,13 +1,20 @@
 //! Which requests are answered, and with what.
 
-use std::borrow::Cow;
 use std::net::Ipv4Addr;
 
+use hyper::body::Incoming;
+use hyper::{HeaderMap, Method, Request, StatusCode, header};
+
+use super::access::{Access, hide_records};
 use super::{ipv6_in_brackets, metrics};
 use crate::JobControl;
 use crate::status::JobState;
 
-const OK: &str = "200 OK";
+type Response = hyper::Response<String>;
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// The page: each file's path, type and text.
@@ -23,58 +30,68 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/panels.js", SCRIPT, include_str!("page/panels.js")),
 ];
 
-pub struct Response {
-    pub status: &'static str,
-    pub content_type: &'static str,
-    pub body: Cow<'static, str>,
+fn respond(status: StatusCode, content_type: &str, body: String) -> Response {
+    let response = hyper::Response::builder()
+        .status(status)
+        .header(header::CONTENT_TYPE, content_type)
+        .header(header::ALLOW, "GET, HEAD")
+        .header(header::CACHE_CONTROL, "no-store")
+        .header(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY)
+        .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    response.body(body).expect("the headers are constants")
 }
 
-impl Response {
-    pub fn text(status: &'static str, line: &str) -> Self {
-        let body = format!("{line}\n").into();
-        Response { status, content_type: "text/plain; charset=utf-8", body }
-    }
-
-    fn ok(content_type: &'static str, body: impl Into<Cow<'static, str>>) -> Self {
-        Response { status: OK, content_type, body: body.into() }
-    }
+fn text(status: StatusCode, line: &str) -> Response {
+    respond(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
 
 pub struct Site {
     pub job: JobControl,
     /// Whether only this machine can connect.
     pub loopback: bool,
+    pub access: Access,
 }
 
 impl Site {
-    pub fn answer(&self, request: &httparse::Request<'_, '_>) -> Response {
-        let mut hosts = request.headers.iter().filter(|h| h.name.eq_ignore_ascii_case("host"));
-        if self.loopback && !hosts.all(|host| str::from_utf8(host.value).is_ok_and(needs_no_dns)) {
-            return Response::text("403 Forbidden", "ask for localhost or an IP address");
+    pub fn answer(&self, request: &Request<Incoming>) -> Response {
+        let mut hosts = request.headers().get_all(header::HOST).iter();
+        if self.loopback && !hosts.all(|host| host.to_str().is_ok_and(needs_no_dns)) {
+            return text(StatusCode::FORBIDDEN, "ask for localhost or an IP address");
         }
-        if !matches!(request.method, Some("GET" | "HEAD")) {
-            return Response::text("405 Method Not Allowed", "this server is read-only");
+        if ![Method::GET, Method::HEAD].contains(request.method()) {
+            return text(StatusCode::METHOD_NOT_ALLOWED, "this server is read-only");
         }
-        let target = request.path.unwrap_or_default();
-        match target.split_once('?').map_or(target, |(path, _query)| path) {
-            "/metrics" => Response::ok(metrics::CONTENT_TYPE, metrics::render(&self.job.status())),
+        match request.uri().path() {
+            "/metrics" => {
+                respond(StatusCode::OK, metrics::CONTENT_TYPE, metrics::render(&self.job.status()))
+            }
             "/health" | "/healthz" => health(self.job.status().state),
-            "/status" | "/status.json" => match serde_json::to_string(&self.job.status()) {
-                Ok(json) => Response::ok("application/json", json + "\n"),
-                Err(error) => Response::text("500 Internal Server Error", &error.to_string()),
-            },
+            "/status" | "/status.json" => self.status(request.headers()),
             path => match FILES.iter().find(|(name, ..)| *name == path) {
-                Some(&(_, content_type, text)) => Response::ok(content_type, text),
-                None => Response::text("404 Not Found", "try /, /status, /metrics or /health"),
+                Some(&(_, content_type, file)) => {
+                    respond(StatusCode::OK, content_type, file.into())
+                }
+                None => text(StatusCode::NOT_FOUND, "try /, /status, /metrics or /health"),
             },
+        }
+    }
+
+    fn status(&self, headers: &HeaderMap) -> Response {
+        let mut status = self.job.status();
+        if !self.access.admits(headers) {
+            hide_records(&mut status);
+        }
+        match serde_json::to_string(&status) {
+            Ok(json) => respond(StatusCode::OK, "application/json", json + "\n"),
+            Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }
     }
 }
 
 fn health(state: JobState) -> Response {
-    let alive = matches!(state, JobState::Running | JobState::Stopping);
-    let status = if alive { OK } else { "503 Service Unavailable" };
-    Response::text(status, &format!("{state:?}").to_lowercase())
+    let is_alive = matches!(state, JobState::Running | JobState::Stopping);
+    let status = if is_alive { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    text(status, &format!("{state:?}").to_lowercase())
 }
 
 /// Any web site can point its own name at 127.0.0.1, and so read records through a visitor's

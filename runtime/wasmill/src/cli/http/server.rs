@@ -1,33 +1,27 @@
-//! As much of HTTP/1.1 as reading takes: one request a connection, and no request bodies. All
-//! connections share one thread, so that clients can take one core from the job at most.
+//! Serves one request on each connection. All connections share one thread, so that clients can
+//! take one core from the job at most.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::routes::{Response, Site};
+use super::routes::Site;
 
 /// Further clients wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 64;
 /// Browsers send the cookies of every other program on localhost, so this is generous.
 const MAX_REQUEST: usize = 32 << 10;
-const MAX_HEADERS: usize = 100;
 /// For a whole connection, so that a client gains nothing by sending a byte at a time.
 const MAX_TIME: Duration = Duration::from_secs(5);
-
-const COMMON_HEADERS: &str = "\
-    Allow: GET, HEAD\r\n\
-    Cache-Control: no-store\r\n\
-    Connection: close\r\n\
-    Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; \
-        connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; \
-        frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\
-    X-Content-Type-Options: nosniff\r\n";
 
 pub fn start(listener: std::net::TcpListener, site: Site) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -51,47 +45,18 @@ async fn accept(listener: TcpListener, site: Arc<Site>) {
         let site = site.clone();
         tokio::spawn(async move {
             // A client that is slow or goes away concerns nobody else.
-            let _ = timeout(MAX_TIME, converse(stream, &site)).await;
+            let _ = timeout(MAX_TIME, serve(stream, &site)).await;
             drop(place);
         });
     }
 }
 
-async fn converse(mut stream: TcpStream, site: &Site) -> io::Result<()> {
-    let (mut received, mut len) = (vec![0; MAX_REQUEST], 0);
-    let reply = loop {
-        match stream.read(&mut received[len..]).await? {
-            0 => return Ok(()),
-            more => len += more,
-        }
-        if let Some(reply) = reply(&received[..len], site) {
-            break reply;
-        }
-    };
-    stream.write_all(reply.as_bytes()).await?;
-    stream.shutdown().await?;
+async fn serve(mut stream: TcpStream, site: &Site) -> io::Result<()> {
+    let answer = service_fn(|request| async move { Ok::<_, Infallible>(site.answer(&request)) });
+    let mut http = http1::Builder::new();
+    http.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST).title_case_headers(true);
+    // A request that is not HTTP has had its answer, and is no fault of the job's.
+    let _ = http.serve_connection(TokioIo::new(&mut stream), answer).await;
     // Closing with unread input resets the connection, and the client may lose the reply.
     tokio::io::copy(&mut stream.take(1 << 20), &mut tokio::io::sink()).await.map(drop)
-}
-
-/// The whole reply, or `None` if more of the request must come first.
-fn reply(received: &[u8], site: &Site) -> Option<String> {
-    use httparse::Status::{Complete, Partial};
-
-    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut request = httparse::Request::new(&mut headers);
-    let Response { status, content_type, body } = match request.parse(received) {
-        Ok(Complete(_)) => site.answer(&request),
-        Ok(Partial) if received.len() < MAX_REQUEST => return None,
-        Ok(Partial) | Err(httparse::Error::TooManyHeaders) => {
-            Response::text("431 Request Header Fields Too Large", "the request is too large")
-        }
-        Err(_) => Response::text("400 Bad Request", "this is not an HTTP/1 request"),
-    };
-    Some(format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
-         {COMMON_HEADERS}\r\n{}",
-        body.len(),
-        if request.method == Some("HEAD") { "" } else { &body },
-    ))
 }

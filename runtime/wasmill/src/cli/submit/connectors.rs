@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf, absolute};
 use serde_json::{Value as Json, json};
 use wasmill_connectors::foreign::format_of;
 use wasmill_connectors::{FileSource, Reading};
+use wasmill_engine::plan::Plan;
 
 use super::kafka::Client;
 use super::refusals::{NO_CSV, no_equal};
+use super::settings::{self, Settings};
 use crate::Format;
 use crate::jobfile::{FORMATS, Parsed, Table, Value, kafka};
 
@@ -32,7 +34,7 @@ fn name_of(format: Format) -> &'static str {
 }
 
 pub struct Connectors<'a> {
-    job: &'a str,
+    plan: &'a Plan,
     base: &'a Path,
     pub checkpoint_dir: Option<String>,
     /// The folders that the job writes, which no source reads.
@@ -45,7 +47,7 @@ pub struct Connectors<'a> {
 
 impl<'a> Connectors<'a> {
     pub fn new(
-        job: &'a str,
+        plan: &'a Plan,
         base: &'a Path,
         root: &Table<'_>,
         steps: &[Table<'_>],
@@ -62,15 +64,16 @@ impl<'a> Connectors<'a> {
         });
         let checkpoint_dir = dir.map(|dir| uri_at(base, dir)).transpose()?;
         let (outputs, secrets) = (outputs.collect(), Vec::new());
-        Ok(Connectors { job, base, checkpoint_dir, outputs, is_endless, restores, secrets })
+        Ok(Connectors { plan, base, checkpoint_dir, outputs, is_endless, restores, secrets })
     }
 
-    pub fn source(&mut self, step: &Table<'_>) -> Parsed<Json> {
+    /// Adds to `settings` what the source's positions refer to.
+    pub fn source(&mut self, step: &Table<'_>, settings: &mut Settings) -> Parsed<Json> {
         let kind = step.require("source", "")?.string()?;
         let mut json = json!({ "kind": kind, "rate": step.read("rate", Value::number)? });
         let format = match &*kind {
             "kafka" => {
-                json["topic"] = self.client().source(step)?;
+                json["topic"] = self.client().source(step, settings)?;
                 kafka::format(step)?
             }
             "socket" => {
@@ -78,7 +81,8 @@ impl<'a> Connectors<'a> {
                 format(step)?.unwrap_or_default()
             }
             _ => {
-                let (format, files) = self.files(step.require("path", "")?, format(step)?)?;
+                let (format, files) =
+                    self.files(step.require("path", "")?, format(step)?, settings)?;
                 json["files"] = files.into();
                 format
             }
@@ -87,9 +91,14 @@ impl<'a> Connectors<'a> {
         Ok(json)
     }
 
-    fn files(&self, path: Value<'_>, format: Option<Format>) -> Parsed<(Format, Vec<Json>)> {
+    fn files(
+        &self,
+        path: Value<'_>,
+        format: Option<Format>,
+        settings: &mut Settings,
+    ) -> Parsed<(Format, Vec<Json>)> {
         let source = FileSource::new(self.base, &path.string()?, format, Reading::default());
-        let (format, found) = source.files().map_err(|why| path.mistake(why))?;
+        let (format, found) = source.files().map_err(|why| path.error(why))?;
         let mut files = Vec::new();
         for (name, file) in found {
             if !file.is_file() {
@@ -97,11 +106,15 @@ impl<'a> Connectors<'a> {
             }
             let real = file.canonicalize().unwrap_or_default();
             if !self.outputs.iter().any(|output| real.starts_with(output)) {
-                let uri = local_uri(&file).map_err(|error| path.mistake(error.to_string()))?;
+                let uri = local_uri(&file).map_err(|error| path.error(error.to_string()))?;
                 let size = file.metadata().map_or(0, |file| file.len());
+                let fingerprint = settings::of_file(&file, size)
+                    .map_err(|error| path.error(format!("cannot read {name}: {error}")))?;
+                settings.insert(format!("file {name}"), fingerprint);
                 files.push(json!({ "name": name, "uri": uri, "size": size }));
             }
         }
+        settings.insert("number of files".into(), files.len().to_string());
         Ok((lines(format, path)?, files))
     }
 
@@ -111,9 +124,8 @@ impl<'a> Connectors<'a> {
         let mut json = json!({ "kind": kind, "envelope": envelope });
         let format = match &*kind {
             "kafka" => {
-                // Two sinks with one prefix would fence each other, and many jobs are named `job`.
                 let topic = step.require("topic", "")?.string()?;
-                let prefix = format!("wasmill-{}-{id}-{topic}", self.job);
+                let prefix = format!("wasmill-{}-{id}-{topic}", self.plan.name);
                 json["topic"] = self.client().sink(step, prefix)?;
                 kafka::format(step)?
             }
@@ -136,13 +148,18 @@ impl<'a> Connectors<'a> {
     }
 
     fn client(&mut self) -> Client<'_> {
-        let checkpoints = self.checkpoint_dir.is_some();
-        Client { base: self.base, checkpoints, restores: self.restores, secrets: &mut self.secrets }
+        let checkpoint_every = self.plan.checkpoints.as_ref().map(|it| it.every);
+        Client {
+            base: self.base,
+            checkpoint_every,
+            restores: self.restores,
+            secrets: &mut self.secrets,
+        }
     }
 }
 
 fn uri_at(base: &Path, path: Value<'_>) -> Parsed<String> {
-    uri(base, &path.string()?).map_err(|error| path.mistake(error.to_string()))
+    uri(base, &path.string()?).map_err(|error| path.error(error.to_string()))
 }
 
 fn format(step: &Table<'_>) -> Parsed<Option<Format>> {

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use super::plan::Plan;
+use super::plan::FlinkPlan;
 
 /// It is in the binding jar, in Flink's `lib/`.
 pub const MAIN_CLASS: &str = "wasmill.flink.job.Main";
 
-pub fn pack(plan: &Plan) -> anyhow::Result<Vec<u8>> {
+pub fn pack(plan: &FlinkPlan) -> anyhow::Result<Vec<u8>> {
     let manifest = format!("Manifest-Version: 1.0\r\nMain-Class: {MAIN_CLASS}\r\n\r\n");
     let json = plan.json.to_string();
     let own =

@@ -1,13 +1,15 @@
 //! Kafka steps in the plan, with librdkafka's properties turned into those of Java's client.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value as Json, json};
 use wasmill_connectors::kafka::is_secret;
 
 use super::refusals::no_equal;
+use super::settings::Settings;
 use crate::jobfile::kafka::{self, DELIVERIES, ENDS, Property, STARTS};
 use crate::jobfile::{Parsed, Table, Value};
 use crate::{Delivery, KafkaOffset};
@@ -29,7 +31,7 @@ const SAME: &[&str] = &[
     "request.timeout.ms",
     "retry.backoff.ms",
     "ssl.key.password",
-    "transaction.timeout.ms",
+    TRANSACTION_TIMEOUT,
 ];
 const RENAMED: &[(&str, &str)] = &[
     ("compression.codec", "compression.type"),
@@ -55,32 +57,47 @@ const PEMS: &[(&str, &str, &str)] = &[
     ("ssl.key", "ssl.keystore.type", "ssl.keystore.key"),
 ];
 
+const TRANSACTION_TIMEOUT: &str = "transaction.timeout.ms";
+/// The most that a broker allows by default. Flink would ask for an hour.
+const DEFAULT_TRANSACTION_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// What a transaction's timeout must leave for the checkpoint itself, unless `every` is shorter.
+const CHECKPOINT_ALLOWANCE: Duration = Duration::from_secs(60);
+
 type Properties = BTreeMap<&'static str, String>;
 
 pub struct Client<'a> {
     pub base: &'a Path,
-    pub checkpoints: bool,
+    /// `None` without checkpoints.
+    pub checkpoint_every: Option<Duration>,
     pub restores: bool,
     pub secrets: &'a mut Vec<String>,
 }
 
 impl Client<'_> {
-    pub fn source(&mut self, step: &Table<'_>) -> Parsed<Json> {
+    /// Adds to `settings` what the source's offsets refer to.
+    pub fn source(&mut self, step: &Table<'_>, settings: &mut Settings) -> Parsed<Json> {
+        let checkpoints = self.checkpoint_every.is_some();
         let mut properties = self.properties(step)?;
         let resets = properties.remove("auto.offset.reset").is_some_and(|to| to == "latest");
         let start = step.read("start", |start| kafka::offset(start, &STARTS))?;
         let start =
             start.unwrap_or(if resets { KafkaOffset::Latest } else { KafkaOffset::Earliest });
         let may_skip = matches!(start, KafkaOffset::Latest | KafkaOffset::Committed);
-        if let Some(delivery) = step.get("delivery").filter(|_| !self.checkpoints)
+        if let Some(delivery) = step.get("delivery").filter(|_| !checkpoints)
             && (may_skip || delivery.choice(&DELIVERIES)? == Delivery::ExactlyOnce)
         {
             return Err(delivery
-                .mistake("this `delivery` needs checkpoints")
+                .error("this `delivery` needs checkpoints")
                 .help("add `[checkpoint]`"));
         }
+        if start == KafkaOffset::Committed && !checkpoints {
+            let what = "a `start` from the group in a job with no checkpoints";
+            let help = "the group's offsets would be ahead of the output, and a crash would lose \
+                        records; add `[checkpoint]`";
+            return Err(no_equal(step.require("start", "")?, what, help));
+        }
         let group = step.read("group", Value::string)?;
-        properties.insert("enable.auto.commit", (group.is_some() && !self.checkpoints).to_string());
+        properties.insert("enable.auto.commit", (group.is_some() && !checkpoints).to_string());
         properties.insert("commit.offsets.on.checkpoint", group.is_some().to_string());
         properties.extend(group.map(|group| ("group.id", group)));
         // Flink gives each subtask's client an id of its own.
@@ -94,14 +111,17 @@ impl Client<'_> {
         for (key, place) in [("start", Some(start).filter(|_| !self.restores)), ("until", until)] {
             if place.is_some_and(is_in_the_future) {
                 let why = format!("`{key}` is in the future, and is looked up when the job starts");
-                return Err(step
-                    .require(key, "")?
-                    .mistake(why)
-                    .help("give a time that has passed"));
+                return Err(step.require(key, "")?.error(why).help("give a time that has passed"));
             }
         }
+        let topic = step.require("topic", "")?.string()?;
+        settings.insert("topic".into(), topic.clone());
+        // An endless read may be given a bound, but the partitions that reach one leave the state.
+        if let Some(until) = until {
+            settings.insert("until".into(), spell(until));
+        }
         Ok(json!({
-            "name": step.require("topic", "")?.string()?,
+            "name": topic,
             "properties": properties,
             "start": spell(start),
             "until": until.map(spell),
@@ -113,13 +133,20 @@ impl Client<'_> {
         let mut properties = self.properties(step)?;
         let prefix = properties.remove("transactional.id").unwrap_or(prefix);
         let delivery = step.read("delivery", |delivery| delivery.choice(&DELIVERIES))?;
-        let is_exact = self.checkpoints && delivery != Some(Delivery::AtLeastOnce);
-        // The most that a broker allows by default. Flink would ask for an hour.
-        properties.entry("transaction.timeout.ms").or_insert("900000".into());
+        let commit_every =
+            self.checkpoint_every.filter(|_| delivery != Some(Delivery::AtLeastOnce));
+        let timeout = (properties.entry(TRANSACTION_TIMEOUT))
+            .or_insert(DEFAULT_TRANSACTION_TIMEOUT.as_millis().to_string());
+        if let Some(every) = commit_every {
+            check_timeout(step, timeout, every)?;
+        }
+        // A sink aborts the transactions that share its prefix, so every submit has its own. A restore
+        // finds the earlier prefix, and the transactions to commit, in the savepoint.
+        let token = RandomState::new().hash_one(SystemTime::now());
         Ok(json!({
             "name": step.require("topic", "")?.string()?,
             "properties": properties,
-            "transaction_prefix": is_exact.then_some(prefix),
+            "transaction_prefix": commit_every.map(|_| format!("{prefix}-{token:016x}")),
         }))
     }
 
@@ -154,7 +181,7 @@ impl Client<'_> {
                 let text = match ending {
                     "pem" => value.clone(),
                     _ => std::fs::read_to_string(self.base.join(value))
-                        .map_err(|why| place.mistake(format!("cannot read a PEM file: {why}")))?,
+                        .map_err(|why| place.error(format!("cannot read a PEM file: {why}")))?,
                 };
                 self.secrets.extend((stem == "ssl.key").then(|| text.clone()));
                 java.insert(store, "PEM".into());
@@ -186,6 +213,23 @@ impl Client<'_> {
         java.insert(name, value);
         Ok(())
     }
+}
+
+/// A transaction stays open from one checkpoint to the end of the next, and must not time out.
+fn check_timeout(step: &Table<'_>, timeout: &str, every: Duration) -> Parsed {
+    let needed = (every + every.min(CHECKPOINT_ALLOWANCE)).as_millis();
+    if timeout.parse::<u128>().is_ok_and(|timeout| timeout >= needed) {
+        return Ok(());
+    }
+    let why = format!(
+        "the checkpoint's `every` is too long for a `{TRANSACTION_TIMEOUT}` of {timeout}, so the \
+         brokers would discard this sink's output"
+    );
+    let help = format!(
+        "shorten `every`, or set that property to {needed} or more, up to the brokers' \
+         `transaction.max.timeout.ms`"
+    );
+    Err(step.require("sink", "")?.error(why).help(help))
 }
 
 fn is_in_the_future(offset: KafkaOffset) -> bool {

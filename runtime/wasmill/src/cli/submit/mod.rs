@@ -1,5 +1,5 @@
 //! `wasmill submit`: makes a job file into a plan, and has a Flink cluster run that. The Java package
-//! `wasmill.flink.job` is the other half, and `docs/flink.md` describes both.
+//! `wasmill.flink.job` is the other half, and `docs/reference/flink.md` describes both.
 
 mod cluster;
 mod connectors;
@@ -7,22 +7,20 @@ mod jar;
 mod kafka;
 mod plan;
 mod refusals;
+mod settings;
 mod trouble;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use cluster::Cluster;
-use plan::Plan;
-use wasmill_connectors::foreign::IntoFolder;
-use wasmill_engine::graph::Operation;
+use plan::FlinkPlan;
 
 use super::args::JobArgs;
-use crate::jobfile::{self, Document};
+use crate::jobfile::{self, Document, Purpose};
 
 /// How long the JobManager may be away while a job is waited for, as when another takes over.
-const MOST_AWAY: Duration = Duration::from_secs(60);
+const MAX_AWAY: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -44,17 +42,21 @@ pub fn submit(args: SubmitArgs) -> anyhow::Result<()> {
     let mut cluster = Cluster::at(&args.flink)?;
     let path = &args.job.file;
     let plan = Document::read(path)?.parse(|root| {
-        let (mut pipeline, steps) = jobfile::outline(&root, path, false)?;
+        let (mut pipeline, steps) = jobfile::outline(&root, path, Purpose::Flink)?;
         refusals::check_keys(&root, &steps)?;
-        pipeline.parallelism = args.job.parallelism.map_or(pipeline.parallelism, usize::from);
-        for step in &mut pipeline.transformations {
+        let plan = &mut pipeline.plan;
+        plan.parallelism = args.job.parallelism.map_or(plan.parallelism, usize::from);
+        for step in &mut plan.steps {
             step.combine = Some(false);
-            if let Operation::Sink(sink) = &mut step.operation {
-                *sink = Arc::new(IntoFolder(sink.clone()));
-            }
         }
         let job = jobfile::complete(pipeline, path, &root, &steps, &super::loader(false))?;
-        Plan::new(&job.graphs, jobfile::base(path), &root, &steps, args.restore.is_some())
+        FlinkPlan::new(
+            &job.checked.graphs,
+            jobfile::base(path),
+            &root,
+            &steps,
+            args.restore.is_some(),
+        )
     })?;
     let savepoint = args.restore.map(|path| connectors::uri("".as_ref(), &path)).transpose();
     let savepoint = savepoint.context("cannot find the savepoint")?;
@@ -88,7 +90,7 @@ fn wait(cluster: &Cluster, job: &str) -> anyhow::Result<()> {
                     _ => {}
                 }
             }
-            Err(error) if heard.elapsed() > MOST_AWAY => {
+            Err(error) if heard.elapsed() > MAX_AWAY => {
                 return Err(error.context("lost sight of the job, which may still be running"));
             }
             Err(_) => {}

@@ -1,25 +1,26 @@
 //! The job's stream graph as JSON, in the form that the Java class `Plan` reads.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value as Json, json};
 use wasmill_abi::Kind;
-use wasmill_engine::foreign::{Chore, WatermarkTerms, WindowTerms, keeps_positions};
-use wasmill_engine::graph::{Graphs, NodeKind, Output, Partitioner, StreamEdge};
+use wasmill_engine::foreign::{ExtractorSpec, WatermarkTerms, WindowTerms, keeps_positions};
+use wasmill_engine::graph::{Graphs, NodeKind, Output, StreamEdge};
+use wasmill_engine::plan::Partitioner;
 use wasmill_sandbox::Module;
 
 use super::connectors::Connectors;
-use super::refusals;
+use super::{refusals, settings};
 use crate::jobfile::{Parsed, Table};
 
 /// The jar on the cluster refuses any other, so raise it with every change to the form.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Default)]
-pub struct Plan {
+pub struct FlinkPlan {
     pub json: Json,
     /// The modules and their files, by their names in the jar.
     pub shipped: Vec<(String, Arc<[u8]>)>,
@@ -33,7 +34,7 @@ fn millis(duration: Duration) -> u64 {
     duration.as_millis() as u64
 }
 
-impl Plan {
+impl FlinkPlan {
     /// `steps` are the tables of the job file, which is in the folder `base`.
     pub fn new(
         graphs: &Graphs,
@@ -42,47 +43,52 @@ impl Plan {
         steps: &[Table<'_>],
         restores: bool,
     ) -> Parsed<Self> {
-        let Graphs { pipeline, stream, .. } = graphs;
+        let Graphs { plan: job, stream, .. } = graphs;
         refusals::check_time(stream, steps)?;
+        refusals::check_zones(stream, steps)?;
         let ends = refusals::bounded(stream, steps);
         refusals::check_idleness(stream, steps, &ends)?;
-        let mut connectors = Connectors::new(&pipeline.name, base, root, steps, restores)?;
-        let (mut nodes, mut names) = (Map::new(), HashMap::new());
+        let mut connectors = Connectors::new(job, base, root, steps, restores)?;
+        let mut nodes = Map::new();
         for (index, node) in stream.nodes.iter().enumerate() {
             let Some(mut json) = node_of(graphs, index) else { continue };
-            // A step has a key selector for each of its inputs.
-            let uses: &mut u32 = names.entry(&node.name).or_default();
-            *uses += 1;
-            let suffix = if *uses == 1 { String::new() } else { format!(":{uses}") };
-            json["uid"] = format!("{}{suffix}", node.name).into();
+            json["uid"] = node.id.clone().into();
             // Or a subtask that has ended would make the records of a slow one late.
             if let Some(idle) = json.pointer_mut("/watermarks/idle").filter(|_| ends[index]) {
                 idle.take();
             }
+            let mut settings = settings::Settings::new();
             match node.kind {
-                NodeKind::Source(_) => json["source"] = connectors.source(&steps[node.step])?,
+                NodeKind::Source(_) => {
+                    json["source"] = connectors.source(&steps[node.step], &mut settings)?
+                }
+                NodeKind::Builtin(..) | NodeKind::Fold(_) | NodeKind::Process(_) => {
+                    let operation = &job.steps[node.step].operation;
+                    settings = settings::of_keyed(operation, node.window.as_ref());
+                }
                 NodeKind::Sink(_) => {
                     json["sink"] = connectors.sink(&steps[node.step], &node.name)?
                 }
                 _ => {}
             }
+            json["settings"] = json!(settings);
             nodes.insert(index.to_string(), json);
         }
 
         let slots = stream.nodes.iter().map(|node| node.parallelism).max().unwrap_or_default();
-        let mut plan = Plan { slots, secrets: connectors.secrets, ..Plan::default() };
+        let mut plan = FlinkPlan { slots, secrets: connectors.secrets, ..FlinkPlan::default() };
         let functions = stream.nodes.iter().filter_map(|node| node.kind.function());
         let modules: Map<_, _> = (functions.map(|it| &it.module).collect::<BTreeSet<_>>().iter())
-            .map(|name| ((*name).clone(), plan.module(&pipeline.modules[*name])))
+            .map(|name| ((*name).clone(), plan.module(&graphs.modules[*name])))
             .collect();
-        let checkpoints = pipeline.checkpoints.as_ref();
+        let checkpoints = job.checkpoints.as_ref();
         plan.json = json!({
             "version": VERSION,
-            "name": pipeline.name,
+            "name": job.name,
             "restores": restores,
-            "buffer_timeout": millis(pipeline.buffer_timeout),
-            "max_record": pipeline.max_record,
-            "latency_markers": pipeline.latency_markers.map(millis),
+            "buffer_timeout": millis(job.buffer_timeout),
+            "max_record": job.max_record,
+            "latency_markers": job.latency_markers.map(millis),
             "checkpoint_dir": connectors.checkpoint_dir,
             "checkpoint_every": checkpoints.map(|checkpoints| millis(checkpoints.every)),
             "modules": modules,
@@ -120,7 +126,7 @@ impl Plan {
 /// `None` for the second half of an aggregate, since one operator does both there.
 fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
     let node = &graphs.stream.nodes[index];
-    let step = &graphs.pipeline.transformations[node.step];
+    let step = &graphs.plan.steps[node.step];
     let kind = match &node.kind {
         NodeKind::Source(_) => "source",
         NodeKind::FlatMap(_) => "flat_map",
@@ -133,10 +139,6 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         NodeKind::EventTime { .. } => "event_time",
         NodeKind::Sink(_) => "sink",
         NodeKind::Result(_) | NodeKind::Combine(..) => return None,
-    };
-    let watermarks = match &node.kind {
-        NodeKind::EventTime { settings, hold } => Some(WatermarkTerms::new(settings, *hold)),
-        _ => None,
     };
     let config = Json::from(step.config.clone()).to_string();
     let call = (node.kind.function())
@@ -152,9 +154,9 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         "error_input": step.error_input,
         "positions": keeps_positions(&graphs.stream, index),
         "call": call,
-        "chore": Chore::of(&node.kind, node.input_type).map(|chore| json!(chore).to_string()),
+        "extractor": ExtractorSpec::of(&node.kind, node.input_type).map(|extractor| json!(extractor).to_string()),
         "window": node.window.as_ref().map(WindowTerms::from),
-        "watermarks": watermarks,
+        "watermarks": WatermarkTerms::of(&graphs.stream, index),
     }))
 }
 

@@ -1,12 +1,13 @@
 //! What a job file may say for Flink. Keys are admitted by name, so a new one is refused until it
 //! has an equal there.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use wasmill_engine::foreign::{WatermarkTerms, WindowTerms};
+use wasmill_engine::foreign::{WatermarkTerms, WindowTerms, zone_that_matters};
 use wasmill_engine::graph::{NodeKind, StreamGraph};
 
-use crate::jobfile::{KINDS, Mistake, Parsed, Table, Value};
+use crate::jobfile::{Diagnostic, KINDS, Parsed, Table, Value};
 
 const JOB: &[&str] = &[
     "version",
@@ -47,14 +48,14 @@ const STEP: &[&str] = &[
     "properties",
 ];
 const WINDOW: &[&str] =
-    &["tumbling", "sliding", "session", "count", "every", "offset", "lateness", "time"];
+    &["tumbling", "sliding", "session", "count", "every", "offset", "lateness", "time", "zone"];
 const SHORTEST_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(10);
 
 pub const NO_CSV: &str = "Flink jobs read and write `text` and `jsonl`";
 
 /// The mistake of asking for `what`, which is at `place`.
-pub fn no_equal(place: Value<'_>, what: &str, help: &str) -> Mistake {
-    place.mistake(format!("{what} has no equal on Flink")).help(help)
+pub fn no_equal(place: Value<'_>, what: &str, help: &str) -> Diagnostic {
+    place.error(format!("{what} has no equal on Flink")).help(help)
 }
 
 fn advice(key: &str) -> &'static str {
@@ -128,6 +129,18 @@ pub fn check_time(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
     Ok(())
 }
 
+/// Refuses windows that start by the clock of a zone, since Flink's start by that of UTC.
+pub fn check_zones(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
+    for node in &graph.nodes {
+        if let Some(zone) = node.window.as_ref().and_then(zone_that_matters) {
+            let what = format!("a window in the `zone` {zone}");
+            let help = "windows there are in UTC; to accept that, give the window `zone = \"UTC\"`";
+            return Err(no_equal(steps[node.step].require("window", "{}")?, &what, help));
+        }
+    }
+    Ok(())
+}
+
 /// For each node, whether all its input comes to an end: from files, or from Kafka with `until`.
 pub fn bounded(graph: &StreamGraph, steps: &[Table<'_>]) -> Vec<bool> {
     let mut ends = Vec::new();
@@ -145,20 +158,33 @@ pub fn bounded(graph: &StreamGraph, steps: &[Table<'_>]) -> Vec<bool> {
 /// When one input has ended and the rest are idle, Flink sends the watermark to the end of time, and
 /// all later records are late. `ends` is from [`bounded`].
 pub fn check_idleness(graph: &StreamGraph, steps: &[Table<'_>], ends: &[bool]) -> Parsed {
-    // For each node, a step whose `idle` its output is subject to.
+    // For each node, a step whose `idle` its output is subject to, and the sources behind it.
     let mut idles: Vec<Option<usize>> = Vec::new();
+    let mut sources: Vec<BTreeSet<usize>> = Vec::new();
+    // A socket ends when its peer closes it.
+    let may_end =
+        |source: &usize| ends[*source] || steps[graph.nodes[*source].step].get("address").is_some();
     for (index, node) in graph.nodes.iter().enumerate() {
-        let inherited = graph.inputs(index).find_map(|(_, edge)| idles[edge.from]);
-        if let Some(step) = inherited
-            && !matches!(node.kind, NodeKind::Sink(_))
-            && graph.inputs(index).any(|(_, edge)| ends[edge.from])
-        {
-            let what = "`idle` in a union with an input that ends";
-            let help = "after a quiet spell all records would be late there; leave `idle` out";
-            return Err(no_equal(steps[step].require("event_time", "{}")?, what, help));
+        let inputs: Vec<_> = graph.inputs(index).map(|(_, edge)| edge.from).collect();
+        for &quiet in &inputs {
+            let ends_first = |other: &usize| {
+                sources[*other].iter().all(may_end) && !sources[quiet].is_subset(&sources[*other])
+            };
+            if let Some(step) = idles[quiet]
+                && !matches!(node.kind, NodeKind::Sink(_))
+                && inputs.iter().any(ends_first)
+            {
+                let what = "`idle` in a union with an input that can end";
+                let help = "after a quiet spell all records would be late there; leave `idle` out";
+                return Err(no_equal(steps[step].require("event_time", "{}")?, what, help));
+            }
         }
-        let sets = matches!(&node.kind, NodeKind::EventTime { settings, hold }
-            if WatermarkTerms::new(settings, *hold).idle.is_some());
+        sources.push(match node.kind {
+            NodeKind::Source(_) => BTreeSet::from([index]),
+            _ => inputs.iter().flat_map(|input| sources[*input].clone()).collect(),
+        });
+        let inherited = inputs.iter().find_map(|input| idles[*input]);
+        let sets = WatermarkTerms::of(graph, index).is_some_and(|terms| terms.idle.is_some());
         idles.push(inherited.or((sets && !ends[index]).then_some(node.step)));
     }
     Ok(())

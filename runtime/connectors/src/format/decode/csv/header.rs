@@ -1,19 +1,20 @@
 //! Works out a file's delimiter and header from its first rows. What it cannot tell, it refuses.
 
-use super::super::rows::misencoded;
+use super::super::rows::{Window, misencoded};
 use super::super::{BYTE_ORDER_MARK, Sample};
-use super::sample::{self, ROWS, Row, Start, is_figure, width};
-use super::title::is_under_title;
-use crate::format::settings::{Reading, can_delimit};
+use super::preamble::Preamble;
+use super::sample::{self, DELIMITERS, ROWS, Row, Start, width};
+use super::scan::Dialect;
+use super::suspect::Totals;
+use super::title;
+use crate::format::settings::Reading;
 
-/// Of several that do equally well for one column, the first is taken.
-const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A stream that has sent this many rows is not waited for, even if none fits its header.
-const PATIENCE: usize = 4;
+const ROWS_AWAITED: usize = 4;
 
 /// How a file is laid out.
 pub struct Layout {
-    pub delimiter: u8,
+    pub dialect: Dialect,
     /// The header's cells, and its line, which is 0 if there is none.
     pub names: Vec<String>,
     pub header_line: u64,
@@ -21,12 +22,11 @@ pub struct Layout {
     pub body: Start,
     /// How many cells most rows have, if the ones beyond the header's are empty.
     pub padded: Option<usize>,
-    /// Whether lines end in CR or CRLF.
-    pub has_cr: bool,
-    /// Whether rows above the header are left out on a guess.
+    /// Whether the first record has a number or a date, so that a row of names alone is none.
+    pub has_figures: bool,
+    /// Whether rows above the header, other than comments, are left out on a guess.
     pub skips_title: bool,
-    /// The number of a column that has a cell and no name, under a header that is a guess.
-    pub nameless: Option<usize>,
+    pub totals: Totals,
 }
 
 /// The sample by one delimiter.
@@ -45,8 +45,8 @@ impl<'a> Table<'a> {
             (None, Some(names)) => {
                 rows.iter().position(|row| names.iter().all(|name| row.has(name)))?
             }
-            (None, None) => (1..rows.len()).find(|at| is_under_title(rows, *at)).unwrap_or(0),
-            (Some(_), _) => 0,
+            (None, None) => title::find_header(rows),
+            (Some(line), _) => rows.iter().position(|row| row.start.line >= line)?,
         };
         Some(Table { delimiter, rows, header: Some(header), names: &rows.get(header)?.cells })
     }
@@ -55,8 +55,8 @@ impl<'a> Table<'a> {
         &self.rows[self.header.map_or(0, |at| at + 1)..]
     }
 
-    fn fitting(&self) -> usize {
-        self.body().iter().filter(|row| row.fits(self.names)).count()
+    fn fit(&self) -> usize {
+        self.body().iter().map(|row| row.fit(self.names)).sum()
     }
 
     /// What settles a draw: a tab, which is in no name or number; then a delimiter that is not
@@ -75,37 +75,22 @@ impl<'a> Table<'a> {
     fn score(&self) -> (bool, isize) {
         let is_parted =
             self.names.len() > 1 && self.header.is_none_or(|at| !self.rows[at].misquoted);
-        let (fitting, all) = (self.fitting() as isize, self.body().len() as isize);
-        // A delimiter in every row but the first is no chance. The rows will fail, and say why.
-        (is_parted, if is_parted { 2 * fitting - all } else { isize::from(fitting == 0) })
+        let margin = self.fit() as isize - self.body().len() as isize;
+        // A delimiter in most rows but not the first is no chance. The rows will fail, and say why.
+        (is_parted, if is_parted { margin } else { isize::from(margin < 0) })
     }
-}
-
-/// The delimiter in a first line like `sep=;`, and where the next line starts.
-pub fn declared_delimiter(text: &[u8]) -> Option<(u8, Start)> {
-    let end = memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len());
-    let line = text[..end].strip_prefix(b"\"").unwrap_or(&text[..end]);
-    let (word, [delimiter, rest @ ..]) = line.split_at_checked(4)? else { return None };
-    let is_padding = |byte: &u8| byte == delimiter || b"\" ".contains(byte);
-    let offset = text.len().min(end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 });
-    (word.eq_ignore_ascii_case(b"sep=")
-        && can_delimit(char::from(*delimiter))
-        && rest.iter().all(is_padding))
-    .then_some((*delimiter, Start { line: 2, offset }))
 }
 
 /// The layout of input that begins with `sample`, or `None` if it has no row, or too few so far.
 pub fn layout(
     sample: Sample<'_>,
+    preamble: &Preamble,
     settings: &Reading,
     encoding: &str,
 ) -> Result<Option<Layout>, String> {
-    let declared = declared_delimiter(sample.text);
-    let top = declared.map_or(Start { line: 1, offset: 0 }, |(_, start)| start);
-    let known = settings.delimiter.map(|c| c as u8).or(declared.map(|(delimiter, _)| delimiter));
-    let cut = |delimiter: &u8| {
-        (*delimiter, sample::rows(sample, top, settings.header.unwrap_or(0), *delimiter))
-    };
+    let known = settings.delimiter.map(|c| c as u8).or(preamble.delimiter);
+    let cut =
+        |delimiter: &u8| (*delimiter, sample::rows(sample, Dialect::new(*delimiter, settings)));
     let cuts: Vec<_> =
         known.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref).iter().map(cut).collect();
     let seen = cuts.iter().map(|(_, rows)| rows.len()).min().unwrap_or(0);
@@ -115,9 +100,13 @@ pub fn layout(
         .collect();
     tables.sort_by_key(|table| std::cmp::Reverse(table.score()));
 
+    if sample.is_all && preamble.has_comments && cuts[0].1.iter().all(|row| row.is_comment) {
+        return Err("it has only comments; if one is the header, set `header` to its line".into());
+    }
     let Some(best) = tables.first() else {
-        let is_blank = sample.text[top.offset..].trim_ascii().is_empty()
-            || seen == 0 && settings.header.is_none();
+        let is_blank = sample.line <= 1 + u64::from(preamble.delimiter.is_some())
+            && sample.text.trim_ascii().is_empty()
+            || seen == 0 && settings.header <= Some(1);
         return match settings.header {
             _ if sample.is_all && is_blank || !sample.is_whole && seen < ROWS => Ok(None),
             Some(line) => Err(format!("it has no header on line {line}; check `header`")),
@@ -125,7 +114,10 @@ pub fn layout(
             None => Err("none of its first rows has all the names in `columns`; if it has no header, set `header = 0`".into()),
         };
     };
-    if !sample.is_whole && seen < PATIENCE && best.fitting() == 0 {
+    let is_comment = best.header.is_some_and(|at| best.rows[at].is_comment);
+    // What follows a comment tells whether it is the header.
+    let is_early = best.fit() == 0 || is_comment && !best.body()[0].has_figure();
+    if !sample.is_whole && seen < ROWS_AWAITED && is_early {
         return Ok(None);
     }
     let mut rivals: Vec<_> =
@@ -134,7 +126,7 @@ pub fn layout(
     let best = match rivals[..] {
         [a, b, ..]
             if a.merit(sample.text) == b.merit(sample.text)
-                && a.fitting() > 0
+                && a.fit() > 0
                 && width(a.names) > 1 =>
         {
             let [a, b] = [a, b].map(|table| char::from(table.delimiter));
@@ -147,26 +139,25 @@ pub fn layout(
     if let Some(header) = header {
         check(header, best.body(), sample, settings, encoding)?;
     }
-    let usual = best.body().iter().filter(|row| row.fits(best.names)).map(|row| row.cells.len());
+    let usual =
+        best.body().iter().filter(|row| row.fit(best.names) == 2).map(|row| row.cells.len());
     let is_usual =
         |len: &usize| 2 * usual.clone().filter(|other| other == len).count() > best.body().len();
-    let first =
-        best.body().first().filter(|_| settings.header.is_none() && settings.columns.is_none());
-    let mut columns = best.names.iter().zip(first.iter().flat_map(|row| &row.cells)).skip(1);
+    let above = &best.rows[..best.header.unwrap_or(0)];
     Ok(Some(Layout {
-        nameless: columns
-            .position(|(name, cell)| name.is_empty() && !cell.is_empty())
-            .map(|at| at + 2),
-        delimiter: best.delimiter,
+        dialect: Dialect::new(best.delimiter, settings),
         names: best.names.to_vec(),
         header_line: header.map_or(0, |header| header.start.line),
-        body: header.map_or(top, |header| header.next),
+        body: header.map_or(Start { line: sample.line, offset: 0 }, |header| header.next),
         padded: usual.clone().find(is_usual),
-        has_cr: header
-            .or(best.rows.first())
-            .is_some_and(|row| sample.text.get(row.end) == Some(&b'\r')),
-        skips_title: best.header > Some(0) && settings.columns.is_none(),
+        has_figures: best.body().first().is_some_and(Row::has_figure),
+        skips_title: is_guessed(settings) && above.iter().any(|row| !row.is_comment),
+        totals: Totals::new(best.body()),
     }))
+}
+
+fn is_guessed(settings: &Reading) -> bool {
+    settings.header.is_none() && settings.columns.is_none()
 }
 
 /// Refuses a header that may be none, since its row would be lost and every name wrong.
@@ -179,21 +170,21 @@ fn check(
 ) -> Result<(), String> {
     let line = header.start.line;
     let missing = settings.columns.iter().flatten().find(|name| !header.has(name));
-    let is_guess = settings.header.is_none() && settings.columns.is_none();
     let why = if str::from_utf8(&sample.text[header.start.offset..header.end]).is_err() {
         misencoded(encoding)
     } else if header.misquoted {
-        "has a misplaced quote; if it is not the header, set `header` to the header's line".into()
+        "has a misplaced quote; check `quote` and `escape`, or set `header` to the header's line"
+            .into()
     } else if let Some(name) = missing {
         format!("lacks `{name}` of `columns`; check `header` and `delimiter`")
-    } else if is_guess && header.cells.iter().any(|cell| is_figure(cell)) {
+    } else if is_guessed(settings) && header.has_figure() {
         format!(
             "has a number or a date for a column's name; set `header = {line}` if it is the header, or else `header = 0` and `columns`"
         )
-    } else if is_guess
-        && body.first().is_some_and(|row| row.fits(&header.cells) && header.is_sparse_beside(row))
-    {
-        "names few of the columns; set `header` to the header's line".into()
+    } else if is_guessed(settings) && title::is_in_doubt(header, body) {
+        format!(
+            "may be the header or a title; set `header` to the header's line, as in `header = {line}`"
+        )
     } else {
         return Ok(());
     };
@@ -207,9 +198,14 @@ pub fn first_row(
     is_all: bool,
     delimiter: Option<char>,
 ) -> Result<Option<(u8, Vec<String>)>, String> {
-    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
-    let sample = Sample { text, is_whole: true, is_all, is_paused: false, is_followed: false };
+    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).to_vec();
+    let mut window = Window { text, at: 0, dropped: 0, line: 1, ended: is_all };
     let settings = Reading { delimiter, header: Some(1), ..Reading::default() };
-    let layout = layout(sample, &settings, "UTF-8")?;
-    Ok(layout.map(|layout| (layout.delimiter, layout.names)))
+    let mut preamble = Preamble::default();
+    preamble.skip(&mut window, &settings);
+    let (text, line) = (window.rest(), window.line);
+    let sample =
+        Sample { text, line, is_whole: true, is_all, is_paused: false, is_followed: false };
+    let layout = layout(sample, &preamble, &settings, "UTF-8")?;
+    Ok(layout.map(|layout| (layout.dialect.delimiter, layout.names)))
 }

@@ -1,12 +1,16 @@
 //! The first rows of a file, as one delimiter would cut them.
 
-use wasmill_engine::value::is_same_name;
+use wasmill_engine::value::{is_same_name, plain_number};
 
 use super::super::Sample;
-use super::scan::{Quoting, Scanner};
+use super::preamble::is_comment;
+use super::scan::{Dialect, Quoting, Scanner};
 
-/// How many rows that are not blank are looked at.
+/// Of several that do equally well for one column, the first is taken.
+pub const DELIMITERS: [u8; 4] = *b",;\t|";
+/// How many rows with several cells are looked at, and how many rows in all.
 pub const ROWS: usize = 40;
+const MAX_ROWS: usize = 1000;
 
 /// A line, and the offset of its start.
 #[derive(Clone, Copy)]
@@ -24,22 +28,28 @@ pub struct Row {
     pub cells: Vec<String>,
     pub misquoted: bool,
     pub follows_blank: bool,
+    pub is_comment: bool,
+    /// Whether a space follows one of its delimiters.
+    pub is_spaced: bool,
 }
 
-/// The rows from `start` on that are not blank, and begin on `first_line` or later.
-pub fn rows(sample: Sample<'_>, mut start: Start, first_line: u64, delimiter: u8) -> Vec<Row> {
-    let (mut rows, mut scanner, mut follows_blank) = (Vec::new(), Scanner::new(delimiter), false);
-    while rows.len() < ROWS && start.offset < sample.text.len() {
+/// The first rows that are not blank.
+pub fn rows(sample: Sample<'_>, dialect: Dialect) -> Vec<Row> {
+    let (mut rows, mut scanner) = (Vec::new(), Scanner::new(dialect));
+    let mut start = Start { line: sample.line, offset: 0 };
+    let (mut follows_blank, mut counted) = (false, 0);
+    while counted < ROWS && rows.len() < MAX_ROWS && start.offset < sample.text.len() {
         let text = &sample.text[start.offset..];
         let mut scan = |quoting| {
             scanner.start_row(quoting);
             scanner.scan(text, sample.is_all).map(|len| (len, scanner.misquoted))
         };
-        let scanned =
-            match scan(if start.line < first_line { Quoting::Nothing } else { Quoting::Lines }) {
-                Some((_, true)) => scan(Quoting::OneLine),
-                scanned => scanned,
-            };
+        let Some((first_len, _)) = scan(Quoting::Nothing) else { break };
+        let is_comment = is_comment(&text[..first_len]);
+        let scanned = match scan(if is_comment { Quoting::OneLine } else { Quoting::Lines }) {
+            Some((_, true)) => scan(Quoting::OneLine),
+            scanned => scanned,
+        };
         let Some((len, misquoted)) = scanned else { break };
         let line_end = if text[len..].starts_with(b"\r\n") { 2 } else { 1 };
         let end = start.offset + len;
@@ -48,14 +58,30 @@ pub fn rows(sample: Sample<'_>, mut start: Start, first_line: u64, delimiter: u8
             offset: sample.text.len().min(end + line_end),
         };
         let is_blank = !misquoted && scanner.cells.iter().all(|cell| cell.of(text).is_empty());
-        if !is_blank && start.line >= first_line {
+        if !is_blank {
             let cells =
-                scanner.cells.iter().map(|cell| cell.text(text).trim().to_owned()).collect();
-            rows.push(Row { start, end, next, cells, misquoted, follows_blank });
+                scanner.cells.iter().map(|cell| dialect.text(*cell, text).trim().to_owned());
+            let (cells, mut later) = (cells.collect(), scanner.cells.iter().skip(1));
+            let is_spaced = later.any(|cell| text[..cell.start].ends_with(b" "));
+            rows.push(Row {
+                start,
+                end,
+                next,
+                cells,
+                misquoted,
+                follows_blank,
+                is_comment,
+                is_spaced,
+            });
+            counted += usize::from(rows.last().is_some_and(|row| row.filled() > 1));
         }
         (start, follows_blank) = (next, is_blank);
     }
     rows
+}
+
+pub fn has_delimiter(text: &[u8]) -> bool {
+    text.iter().any(|byte| DELIMITERS.contains(byte))
 }
 
 /// How many of `cells` are left without the empty ones at the end.
@@ -63,11 +89,17 @@ pub fn width(cells: &[String]) -> usize {
     cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
 
+pub fn is_number(cell: &str) -> bool {
+    ['.', ','].iter().any(|mark| plain_number(cell.trim_end_matches(['%', ' ']), *mark).is_some())
+}
+
 /// Whether `cell` is a number, a date or a time.
 pub fn is_figure(cell: &str) -> bool {
-    cell.contains(|c: char| c.is_ascii_digit())
-        && cell.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit() || c == '.')
-        && cell.chars().all(|c| c.is_ascii_digit() || "+-.,:/ TZ".contains(c))
+    let is_date =
+        cell.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit())
+            && cell.chars().all(|c| c.is_ascii_digit() || "+-.,:/ TZ".contains(c));
+    // `R2` is an amount of rand, and more often a name.
+    is_date || !cell.contains(|c: char| c.is_alphabetic() || c == '%') && is_number(cell)
 }
 
 impl Row {
@@ -79,15 +111,18 @@ impl Row {
         self.cells.iter().any(|cell| is_same_name(cell.as_bytes(), name.as_bytes()))
     }
 
-    /// Whether it has a cell for each of `names`, and no more but empty ones.
-    pub fn fits(&self, names: &[String]) -> bool {
-        !self.misquoted && self.cells.len() >= width(names) && width(&self.cells) <= names.len()
+    pub fn has_figure(&self) -> bool {
+        self.cells.iter().any(|cell| is_figure(cell))
     }
 
-    /// Whether it is too sparse to name the columns of `other`. A first column of row labels often
-    /// has no name.
-    pub fn is_sparse_beside(&self, other: &Row) -> bool {
-        let lacks_only_first = self.cells[0].is_empty() && self.filled() + 1 == self.cells.len();
-        2 * self.filled() <= other.filled() && !lacks_only_first
+    /// 2 if it has a cell for each of `names`, 1 if it has fewer but several, and else 0.
+    pub fn fit(&self, names: &[String]) -> usize {
+        if self.misquoted || width(&self.cells) > names.len() {
+            0
+        } else if self.cells.len() >= width(names) {
+            2
+        } else {
+            usize::from(self.cells.len() > 1)
+        }
     }
 }

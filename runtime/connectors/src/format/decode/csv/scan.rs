@@ -5,12 +5,23 @@
 
 use wasmill_engine::value::words::{marks, word_at};
 
+use crate::format::settings::Reading;
+
 /// No row has more cells than this. Further ones are only counted.
 pub const MAX_CELLS: usize = 1 << 16;
 const NOWHERE: usize = usize::MAX;
 
-/// Where a cell's text is in its row: inside any quotes, and else without the spaces around it.
+/// How cells are parted and enclosed.
 #[derive(Clone, Copy)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub quote: Option<u8>,
+    /// Whether a backslash escapes the byte after it.
+    pub has_escapes: bool,
+}
+
+/// Where a cell's text is in its row: inside any quotes, and else without the spaces around it.
+#[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub start: usize,
     pub end: usize,
@@ -36,7 +47,7 @@ enum State {
 }
 
 pub struct Scanner {
-    pub delimiter: u8,
+    pub dialect: Dialect,
     quoting: Quoting,
     /// How much of the row has been seen.
     at: usize,
@@ -47,6 +58,8 @@ pub struct Scanner {
     /// Where a quote would double the last one, and where an LF would be part of a CRLF.
     after_quote: usize,
     after_cr: usize,
+    /// Where a byte would be escaped.
+    escaped: usize,
     pub cells: Vec<Cell>,
     pub count: usize,
     /// How many lines end inside quotes.
@@ -62,9 +75,9 @@ fn is_space(byte: &u8) -> bool {
 }
 
 impl Scanner {
-    pub fn new(delimiter: u8) -> Self {
+    pub fn new(dialect: Dialect) -> Self {
         Scanner {
-            delimiter,
+            dialect,
             quoting: Quoting::Lines,
             at: 0,
             state: State::Fresh,
@@ -72,6 +85,7 @@ impl Scanner {
             opened: 0,
             after_quote: NOWHERE,
             after_cr: NOWHERE,
+            escaped: NOWHERE,
             cells: Vec::new(),
             count: 0,
             breaks: 0,
@@ -90,6 +104,7 @@ impl Scanner {
         (self.quoting, self.state, self.after_cr) = (quoting, State::Fresh, NOWHERE);
         (self.at, self.from, self.count, self.breaks) = (0, 0, 0, 0);
         (self.needs_escapes, self.misquoted) = (false, false);
+        self.escaped = NOWHERE;
         self.cells.clear();
     }
 
@@ -99,7 +114,9 @@ impl Scanner {
     pub fn scan(&mut self, text: &[u8], ended: bool) -> Option<usize> {
         let mut at = self.at;
         while at < text.len() {
-            let mut marks = marks(word_at(text, at), self.delimiter);
+            let word = word_at(text, at);
+            let mut marks = marks(word, self.dialect.delimiter)
+                | marks(word, self.dialect.quote.unwrap_or(b'"'));
             while marks != 0 {
                 let mark = at + marks.trailing_zeros() as usize / 8;
                 if self.ends_row(text, mark) {
@@ -124,7 +141,7 @@ impl Scanner {
             State::Closed => self.misquoted |= !rest.iter().all(is_space),
             _ => {}
         }
-        for place in [&mut self.after_quote, &mut self.after_cr] {
+        for place in [&mut self.after_quote, &mut self.after_cr, &mut self.escaped] {
             *place = if *place == text.len() { 0 } else { NOWHERE };
         }
         (self.at, self.from) = (0, 0);
@@ -134,20 +151,32 @@ impl Scanner {
     fn ends_row(&mut self, text: &[u8], at: usize) -> bool {
         let byte = text[at];
         let is_break = matches!(byte, b'\n' | b'\r');
-        if self.state != State::Quoted && (is_break || byte == self.delimiter) {
+        // Outside quotes, only an escaped CR gets into a cell, and its LF goes with it.
+        if at == self.escaped || byte == b'\n' && at == self.after_cr {
+            self.keep(byte, at);
+        } else if self.state != State::Quoted && (is_break || byte == self.dialect.delimiter) {
             self.end_cell(text, at);
             return is_break;
-        } else if byte == b'"' {
+        } else if Some(byte) == self.dialect.quote {
             self.quote(text, at);
         } else if is_break && (self.quoting != Quoting::Lines || self.misquoted) {
             self.end_cell(text, at);
             return true;
-        } else if byte < b' ' || byte == b'\\' {
-            self.needs_escapes = true;
-            self.breaks += u64::from(byte == b'\r' || byte == b'\n' && at != self.after_cr);
-            self.after_cr = if byte == b'\r' { at + 1 } else { NOWHERE };
+        } else if byte < b' ' || byte == b'\\' || byte == b'"' {
+            self.keep(byte, at);
+            if byte == b'\\' && self.dialect.has_escapes {
+                self.escaped = at + 1;
+            }
         }
         false
+    }
+
+    /// Notes a byte that is part of a cell, and may need an escape in JSON.
+    #[inline(always)]
+    fn keep(&mut self, byte: u8, at: usize) {
+        self.needs_escapes = true;
+        self.breaks += u64::from(byte == b'\r' || byte == b'\n' && at != self.after_cr);
+        self.after_cr = if byte == b'\r' { at + 1 } else { NOWHERE };
     }
 
     #[inline]
@@ -198,9 +227,43 @@ impl Cell {
     pub fn of(self, row: &[u8]) -> &[u8] {
         &row[self.start..self.end]
     }
+}
 
-    pub fn text(self, row: &[u8]) -> String {
-        let text = String::from_utf8_lossy(self.of(row));
-        if self.quoted { text.replace("\"\"", "\"") } else { text.into_owned() }
+impl Dialect {
+    pub fn new(delimiter: u8, settings: &Reading) -> Self {
+        let quote = settings.quote.unwrap_or(Some('"')).map(|quote| quote as u8);
+        Dialect { delimiter, quote, has_escapes: settings.escape.is_some() }
+    }
+
+    /// Gives `put` each byte of a cell's text, without the doubling of quotes and the escapes.
+    #[inline]
+    pub fn unescape(self, cell: Cell, row: &[u8], mut put: impl FnMut(u8)) {
+        let mut rest = cell.of(row);
+        // Databases write it for NULL.
+        if self.has_escapes && rest == b"\\N" {
+            return;
+        }
+        while let [first, after @ ..] = rest {
+            let pair = match (*first, after.first().copied()) {
+                (b'\\', Some(next)) if self.has_escapes => match next {
+                    b'n' => Some(b'\n'),
+                    b'r' => Some(b'\r'),
+                    b't' => Some(b'\t'),
+                    _ => (next.is_ascii() && !next.is_ascii_alphanumeric()).then_some(next),
+                },
+                (quote, next) if cell.quoted && Some(quote) == self.quote => {
+                    next.filter(|next| *next == quote)
+                }
+                _ => None,
+            };
+            put(pair.unwrap_or(*first));
+            rest = &after[usize::from(pair.is_some())..];
+        }
+    }
+
+    pub fn text(self, cell: Cell, row: &[u8]) -> String {
+        let mut text = Vec::new();
+        self.unescape(cell, row, |byte| text.push(byte));
+        String::from_utf8_lossy(&text).into_owned()
     }
 }

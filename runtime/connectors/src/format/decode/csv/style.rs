@@ -1,10 +1,15 @@
 //! Tells a column's decimal mark from its cells, and with it what `1.234` and `1,234` mean there.
 
-use wasmill_engine::value::{decimal_mark, is_ambiguous, plain_number};
+use wasmill_engine::value::{decimal_mark, is_ambiguous};
 
 use super::super::Sample;
 use super::header::Layout;
 use super::scan::{Quoting, Scanner};
+
+/// In place of a decimal mark, says that it is in doubt.
+const DOUBT: u8 = b'?';
+/// A longer cell is no number.
+const LONGEST_NUMBER: usize = 64;
 
 /// What a column has shown so far.
 #[derive(Clone, Copy, Default)]
@@ -12,50 +17,59 @@ pub struct Style {
     /// Whether it has had a number that only a decimal point explains, and one that only a comma does.
     has_point: bool,
     has_comma: bool,
-    /// Whether a `1.234` has been passed on with nothing to go by.
-    has_guessed: bool,
-    /// Whether a warning has told of a respelling, and of a number against `decimal`.
-    has_warned: bool,
-    has_objected: bool,
-}
-
-/// What becomes of a cell.
-pub enum Verdict {
-    AsWritten,
-    /// It is like `1.234`, and may mean either.
-    Doubtful,
-    Respelled(String),
+    /// The decimal mark that a cell like `1.234` has been passed on with.
+    assumed: Option<u8>,
 }
 
 /// The style of each column in `sample`.
-pub fn survey(sample: Sample<'_>, layout: &Layout) -> Vec<Style> {
-    // With each, by how many its cells of words outnumber the others.
-    let mut columns = vec![(Style::default(), 0_isize); layout.names.len()];
-    let (mut scanner, mut text) =
-        (Scanner::new(layout.delimiter), &sample.text[layout.body.offset..]);
+///
+/// A followed file may have been shorter when an earlier run read it. So its rows up to the line
+/// `replayed` are judged without those after them, and what they then assumed is not forgotten.
+pub fn scan(sample: Sample<'_>, layout: &Layout, replayed: u64) -> Vec<Style> {
+    let mut styles = vec![Style::default(); layout.names.len()];
+    let mut scanner = Scanner::new(layout.dialect);
+    let (mut text, mut line) = (&sample.text[layout.body.offset..], layout.body.line);
     while let Some(len) = scanner.scan(text, sample.is_all).filter(|_| !text.is_empty()) {
         let fits = !scanner.misquoted
-            && scanner.cells.iter().skip(columns.len()).all(|cell| cell.start == cell.end);
-        for ((style, words), cell) in columns.iter_mut().zip(&scanner.cells).filter(|_| fits) {
+            && scanner.cells.iter().skip(styles.len()).all(|cell| cell.start == cell.end);
+        for (style, cell) in styles.iter_mut().zip(&scanner.cells) {
             let cell = cell.of(text);
-            style.learn(cell);
-            *words += cell.last().map_or(0, |last| if last.is_ascii_digit() { -1 } else { 1 });
+            if fits && style.minds(cell) {
+                if line <= replayed {
+                    style.judge(cell, layout.dialect.delimiter);
+                }
+                style.learn(cell);
+            }
         }
-        text = text.get(len + 1..).unwrap_or_default();
+        let line_end = if text[len..].starts_with(b"\r\n") { 2 } else { 1 };
+        text = text.get(len + line_end..).unwrap_or_default();
+        line += scanner.breaks + 1;
         scanner.start_row(Quoting::Lines);
     }
-    // One number among remarks says nothing of the next.
-    let settled =
-        |(style, words): (Style, isize)| match words > 0 && (style.has_point || style.has_comma) {
-            true => Style { has_point: true, has_comma: true, ..style },
-            false => style,
-        };
-    columns.into_iter().map(settled).collect()
+    styles
+}
+
+fn other(mark: u8) -> u8 {
+    if mark == b'.' { b',' } else { b'.' }
+}
+
+fn is_bare(cell: &[u8]) -> bool {
+    matches!(cell, [b'0'..=b'9' | b'-', b'0'..=b'9' | b'.', .., b'0'..=b'9'])
 }
 
 impl Style {
-    fn has(self, mark: u8) -> bool {
+    pub fn has(self, mark: u8) -> bool {
         if mark == b'.' { self.has_point } else { self.has_comma }
+    }
+
+    /// Whether a job's `decimal` can hold here. If the column has only proved the other mark, its
+    /// `1.234` is in doubt from now on.
+    pub fn admits(&mut self, decimal: u8) -> bool {
+        let admits = self.has(decimal) || !self.has(other(decimal));
+        if !admits {
+            *self = Style { has_point: true, has_comma: true, assumed: None };
+        }
+        admits
     }
 
     fn learn(&mut self, cell: &[u8]) {
@@ -64,84 +78,53 @@ impl Style {
         self.has_comma |= mark == Some(b',');
     }
 
-    /// Whether `cell` may be read in two ways, or tells something new. For speed, only marks among
-    /// its last four bytes are noticed.
-    #[inline(always)]
+    /// Whether a cell has been passed on with one mark, and a later one has proved the other.
+    fn is_contradicted(self) -> bool {
+        self.assumed.is_some_and(|mark| self.has(other(mark)))
+    }
+
+    /// Whether `cell` has to be [judged](Self::judge). It is quick to say no.
+    #[inline]
     pub fn minds(self, cell: &[u8]) -> bool {
-        match *cell {
-            [.., mark @ (b'.' | b','), b'0'..=b'9']
-            | [.., mark @ (b'.' | b','), _, b'0'..=b'9'] => {
-                !self.has(mark) && decimal_mark(cell).is_some()
-            }
-            [.., mark @ (b'.' | b','), _, _, b'0'..=b'9'] if is_ambiguous(cell, mark) => {
-                mark == b',' || self.has_comma || !self.has_point
-            }
-            [ref whole @ .., mark @ (b'.' | b','), _, _, b'0'..=b'9'] => {
-                (!self.has(mark) || whole.contains(&mark))
-                    && decimal_mark(cell).is_some_and(|mark| !self.has(mark))
-            }
-            _ => false,
+        if cell.len() > LONGEST_NUMBER {
+            return false;
         }
+        let is_mark = |pair: &[u8]| matches!(pair, [b'.' | b',', b'0'..=b'9']);
+        let Some(at) = cell.windows(2).rposition(is_mark) else { return false };
+        let places = cell[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let mark = cell[at];
+        if places == 3 && is_ambiguous(cell, mark) {
+            return mark == b',' || self.assumed != Some(b'.') || self.has_comma || !is_bare(cell);
+        }
+        let is_news = |proof| !self.has(proof) || self.is_contradicted();
+        // A mark that comes twice is a thousands mark, or part of a date or an address.
+        let may_be_news = if cell[..at].contains(&mark) {
+            places == 3 && is_news(other(mark))
+        } else {
+            is_news(mark)
+        };
+        may_be_news && decimal_mark(cell).is_some()
     }
 
-    /// Judges a cell that it [minds](Self::minds), where the job sets no `decimal`.
-    pub fn judge(&mut self, cell: &[u8], delimiter: u8, warn: impl FnOnce(String)) -> Verdict {
-        let text = String::from_utf8_lossy(cell);
-        let Some(mark) = [b'.', b','].into_iter().find(|mark| is_ambiguous(cell, *mark)) else {
-            self.learn(cell);
-            if self.has_guessed && self.has_comma {
-                (self.has_point, self.has_guessed) = (true, false);
-                warn(format!(
-                    "has {text:.60}, but the point in its earlier numbers like 1.234 was taken for a decimal mark; set `decimal`"
-                ));
-            }
-            return Verdict::AsWritten;
-        };
-        let (respelled, style) = match (self.has_point, self.has_comma, mark) {
-            (false, true, b'.') => (text.replace('.', ""), "commas"),
-            (false, true, _) => (format!("{text}0"), "commas"),
-            (true, false, b',') => (text.replace(',', ""), "points"),
-            // Between commas a point is taken for the decimal mark, until the column belies that.
-            (false, false, b'.') if delimiter == b',' => {
-                self.has_guessed = true;
-                return Verdict::AsWritten;
-            }
-            (_, _, b'.') => return Verdict::Doubtful,
-            _ => return Verdict::AsWritten,
-        };
-        self.warn_once(warn, || {
-            format!("has decimal {style}, so {text} is read as {respelled}; `decimal` confirms or overrules that")
-        });
-        Verdict::Respelled(respelled)
-    }
-
-    /// Judges any cell by the job's `decimal`.
-    pub fn obey(&mut self, cell: &[u8], decimal: char, warn: impl FnOnce(String)) -> Verdict {
-        let may_be = cell.last().is_some_and(u8::is_ascii_digit)
-            && cell.iter().any(|byte| matches!(byte, b'.' | b','));
-        let text = may_be.then(|| str::from_utf8(cell).ok()).flatten();
-        let Some(text) = text.filter(|text| text.parse::<std::net::Ipv4Addr>().is_err()) else {
-            return Verdict::AsWritten;
-        };
-        let Some(plain) = plain_number(text, decimal) else {
-            if decimal_mark(cell).is_some() && !std::mem::replace(&mut self.has_objected, true) {
-                warn(format!(
-                    "has {text:.60}, which is no number with `decimal = \"{decimal}\"`; check `decimal`"
-                ));
-            }
-            return Verdict::AsWritten;
-        };
-        if !plain.contains('.') && !self.has(decimal as u8) {
-            self.warn_once(warn, || {
-                format!("has {text:.60}, which `decimal` makes {plain:.60}; if it holds ids, two may become one")
-            });
+    /// The cell's entry in `DECIMAL_MARKS`, if it needs one.
+    pub fn judge(&mut self, cell: &[u8], delimiter: u8) -> Option<u8> {
+        self.learn(cell);
+        // The earlier cell cannot be taken back, so a step that computes with the column must fail.
+        if self.is_contradicted() {
+            return Some(DOUBT);
         }
-        Verdict::Respelled(plain)
-    }
-
-    fn warn_once(&mut self, warn: impl FnOnce(String), what: impl FnOnce() -> String) {
-        if !std::mem::replace(&mut self.has_warned, true) {
-            warn(what());
-        }
+        let found = [b'.', b','].into_iter().find(|mark| is_ambiguous(cell, *mark))?;
+        let mark = match (self.has_point, self.has_comma) {
+            (true, false) => b'.',
+            (false, true) => b',',
+            // It fails a built-in function, unless its currency tells.
+            (false, false) if found == b',' => return None,
+            // Where commas part the cells, a point is the usual decimal mark.
+            (false, false) if delimiter == b',' => b'.',
+            _ => return Some(DOUBT),
+        };
+        self.assumed = Some(mark);
+        // With no entry, `1.234` is a fraction, but `$1.234` fails.
+        (found != b'.' || mark != b'.' || self.has_point && !is_bare(cell)).then_some(mark)
     }
 }

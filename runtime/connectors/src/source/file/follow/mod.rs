@@ -1,28 +1,40 @@
-//! The file source that does not end. One subtask reads all files, the oldest first, so that a
-//! rotated file comes before its successor and no finished file holds a watermark back.
+//! The file source that does not end. One subtask reads all files, each as a partition.
+//!
+//! A [`Watcher`] on a thread of its own scans the files, follows each one's content through
+//! rotations, and reads it. The task's [`FollowReader`] decodes what it is sent, and checkpoints.
 
+mod archive;
+mod content;
 mod copies;
+mod fingerprint;
+mod folder;
+mod followed;
+mod generations;
 mod names;
-mod print;
+mod padding;
+mod quiet;
 mod reader;
+mod scan;
+mod schedule;
 mod search;
-mod survey;
-mod trail;
+mod state;
+mod tailed;
 mod watcher;
+mod writers;
 
 use std::path::{Path, PathBuf};
 
-use reader::{FollowReader, Saved};
+use reader::FollowReader;
+use state::{Position, Saved};
+use tailed::TailedFile;
 use tokio::sync::mpsc;
-use trail::Trail;
-use wasmill_abi::ValueType;
-use wasmill_engine::connector::{OpenContext, Source, SourceReader, Traits};
+use wasmill_engine::connector::{Check, OpenContext, Source, SourceReader, SourceSpec};
 use wasmill_engine::{Error, Result};
 use watcher::Watcher;
 
 use super::{by_endings, is_pipe, listing};
 use crate::source::feed::{QUEUED_CHUNKS, spawn_async};
-use crate::source::roster::Roster;
+use crate::source::origins::OriginRegistry;
 use crate::{Format, Reading};
 
 /// Records from files as they grow, appear and are rotated.
@@ -34,34 +46,46 @@ pub struct FollowSource {
     format: Result<Format, String>,
     is_format_set: bool,
     settings: Reading,
+    allows_loss: bool,
 }
 
 impl FollowSource {
     /// Follows `path`, which is relative to `base`. Without a `format`, the files' endings decide.
     pub fn new(base: &Path, path: &str, format: Option<Format>, settings: Reading) -> Self {
-        let guess =
-            || by_endings(path, &listing::list_for_now(base, path)?.files, names::format_of);
+        let guess = || {
+            let mut files = listing::list_for_now(base, path)?.files;
+            files.retain(|file| !names::is_temporary(&file.name, path));
+            by_endings(path, &files, names::format_of)
+        };
         FollowSource {
             base: base.to_owned(),
             path: path.to_owned(),
             format: format.map_or_else(guess, Ok),
             is_format_set: format.is_some(),
             settings,
+            allows_loss: false,
         }
+    }
+
+    /// Says whether it warns and goes on, and does not fail, when unread lines are gone.
+    pub fn allow_loss(self, allows_loss: bool) -> Self {
+        FollowSource { allows_loss, ..self }
     }
 }
 
 impl Source for FollowSource {
-    fn traits(&self) -> Traits {
-        let target = self.path.clone();
-        Traits { kind: "file", target, single: true, exactly_once: true, ..Traits::default() }
+    fn spec(&self) -> SourceSpec {
+        let value_type = self.format.clone().unwrap_or_default().value_type();
+        SourceSpec {
+            single: true,
+            replayable: true,
+            partitioned: true,
+            csv: self.format == Ok(Format::Csv),
+            ..SourceSpec::new("file", &self.path, value_type)
+        }
     }
 
-    fn value_type(&self) -> ValueType {
-        self.format.clone().unwrap_or_default().value_type()
-    }
-
-    fn check(&self, outputs: &[PathBuf]) -> Result<(), (&'static str, String)> {
+    fn check(&self, outputs: &[PathBuf]) -> Check {
         let (path, literal) = (&self.path, self.base.join(&self.path));
         let listing = listing::list_for_now(&self.base, path).map_err(|why| ("path", why))?;
         let is_written = |own| listing::identities(outputs).any(|output| output == own);
@@ -86,22 +110,34 @@ impl Source for FollowSource {
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
         let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
         let format = self.format.clone().map_err(refuse)?;
-        let roster = Roster::new(&self.path, format, &self.settings, cx);
+        let registry = OriginRegistry::new(&self.path, format, &self.settings, cx);
         if cx.ended {
-            return Ok(vec![Box::new(FollowReader::new(roster, Vec::new(), None))]);
+            return Ok(vec![Box::new(FollowReader::new(registry, Vec::new(), None))]);
         }
         let saved = cx.restored.first().map(|bytes| serde_json::from_slice::<Saved>(bytes));
-        let saved = saved.transpose().map_err(|_| {
-            refuse("the checkpoint read it without `follow`; start anew with `--fresh`".into())
-        })?;
+        let saved = saved
+            .transpose()
+            .map_err(|_| cx.cannot_resume("the checkpoint read it without `follow`", None))?;
         let assumed = (!self.is_format_set).then_some(format);
-        let mut watcher = Watcher::new(self.base.clone(), self.path.clone(), assumed, cx);
-        let restored = saved.unwrap_or_default().followed.into_iter().map(|from| {
-            let path = self.base.join(&from.file.name);
-            (watcher.add(Trail::restored(from.file.clone(), path, from.bookmark())), from)
-        });
-        let (restored, (sender, news)) = (restored.collect(), mpsc::channel(QUEUED_CHUNKS));
+        let mut watcher = Watcher::new(self, assumed, cx);
+        let known = match saved {
+            Some(Saved { followed }) => {
+                let restore = |from| (watcher.add(TailedFile::restored(&self.base, &from)), from);
+                followed.into_iter().map(restore).collect()
+            }
+            // So that the job's first checkpoint knows the files, if they are rotated after a crash.
+            None if cx.checkpointing => {
+                watcher.scan()?;
+                let unread = |file: &TailedFile| Position {
+                    file: file.state.clone(),
+                    ..Position::default()
+                };
+                watcher.files.iter().map(|(id, file)| (*id, unread(file))).collect()
+            }
+            None => Vec::new(),
+        };
+        let (sender, updates) = mpsc::channel(QUEUED_CHUNKS);
         spawn_async(cx.step, watcher.run(sender))?;
-        Ok(vec![Box::new(FollowReader::new(roster, restored, Some(news)))])
+        Ok(vec![Box::new(FollowReader::new(registry, known, Some(updates)))])
     }
 }

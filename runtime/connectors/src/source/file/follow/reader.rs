@@ -3,150 +3,140 @@
 use std::collections::BTreeMap;
 use std::task::{Context, Poll, Waker};
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::Receiver;
-use wasmill_engine::Result;
-use wasmill_engine::connector::{InputStatus, SourceOutput, SourceReader};
+use wasmill_engine::connector::{InputStatus, ReaderStatus, SourceOutput, SourceReader};
+use wasmill_engine::element::PartitionStatus;
+use wasmill_engine::{Error, Result};
 
-use super::trail::Known;
-use super::watcher::News;
-use crate::format::{Bookmark, Input, Progress};
-use crate::source::feed::Intake;
-use crate::source::roster::Roster;
-
-/// What a checkpoint holds.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Saved {
-    pub followed: Vec<Position>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Position {
-    pub file: Known,
-    start: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    done: Option<(u64, u64)>,
-    /// How many lines end before the byte that reading goes on with.
-    lines: u64,
-}
-
-impl Position {
-    pub fn bookmark(&self) -> Bookmark {
-        Bookmark { start: self.start, done: self.done }
-    }
-}
-
-struct Followed {
-    known: Known,
-    intake: Intake,
-    /// The lines before the decoder's first.
-    lines: u64,
-    /// Whether the decoder has had all that the file was seen to have.
-    is_caught_up: bool,
-}
-
-impl Followed {
-    fn new(from: Position, roster: &Roster) -> Self {
-        let mut intake = roster.enter(&from.file.name, from.bookmark(), from.lines);
-        intake.decoder.is_followed = true;
-        Followed { known: from.file, intake, lines: from.lines, is_caught_up: false }
-    }
-
-    fn position(&self) -> Position {
-        let Bookmark { start, done } = self.intake.decoder.bookmark();
-        let lines = self.lines + self.intake.decoder.lines_before_bookmark();
-        Position { file: self.known.clone(), start, done, lines }
-    }
-}
+use super::followed::Followed;
+use super::state::{Position, Saved};
+use super::watcher::{Event, Update};
+use crate::source::origins::OriginRegistry;
 
 pub struct FollowReader {
-    roster: Roster,
+    registry: OriginRegistry,
     files: BTreeMap<u64, Followed>,
     /// The file whose decoder has work to do.
     busy: Option<u64>,
+    /// The files whose last lines a drain has yet to give.
+    closed: Vec<u64>,
+    is_draining: bool,
     /// `None` once it is stopped.
-    news: Option<Receiver<Result<News>>>,
+    updates: Option<Receiver<Result<Update>>>,
 }
 
 impl FollowReader {
     pub fn new(
-        roster: Roster,
+        registry: OriginRegistry,
         restored: Vec<(u64, Position)>,
-        news: Option<Receiver<Result<News>>>,
+        updates: Option<Receiver<Result<Update>>>,
     ) -> Self {
-        let files = restored.into_iter().map(|(id, from)| (id, Followed::new(from, &roster)));
-        FollowReader { files: files.collect(), roster, busy: None, news }
-    }
-
-    fn take(&mut self, News { id, known, bytes, then }: News) {
-        let file = self.files.entry(id).or_insert_with(|| {
-            Followed::new(Position { file: known.clone(), ..Position::default() }, &self.roster)
-        });
-        self.roster.rename(&mut file.intake, &known.name);
-        file.known = known;
-        if !bytes.is_empty() || then != Input::Open {
-            file.is_caught_up = then == Input::Paused;
-            file.intake.decoder.push(bytes, then);
-            self.busy = Some(id);
+        let files = restored.into_iter().map(|(id, from)| (id, Followed::new(from)));
+        let files = files.collect();
+        FollowReader {
+            files,
+            registry,
+            busy: None,
+            closed: Vec::new(),
+            is_draining: false,
+            updates,
         }
     }
 
-    fn decode(&mut self, id: u64, out: &mut SourceOutput<'_>) -> Result {
-        let Some(Followed { intake, .. }) = self.files.get_mut(&id) else { return Ok(()) };
-        match intake.run(out).map_err(|error| self.roster.blame(intake, error))? {
-            Progress::Busy => self.busy = Some(id),
-            Progress::Hungry => intake.decoder.trim(),
-            Progress::Done => {
-                self.roster.leave(intake);
+    fn take(&mut self, Update { id, state, event }: Update, out: &mut SourceOutput<'_>) -> Result {
+        let file = self.files.entry(id).or_insert_with(|| Followed::new(Position::default()));
+        file.update(state, &self.registry);
+        match event {
+            Event::Changed => {}
+            Event::Holds => file.hold(&self.registry, out),
+            Event::CaughtUp(time) => file.tell(PartitionStatus::CaughtUp(time), out),
+            Event::Released => file.tell(PartitionStatus::Ended, out),
+            Event::Read { offset, bytes, has_more } => {
+                file.push(offset, bytes, has_more, &self.registry, out)?;
+                self.busy = Some(id);
+            }
+            Event::Closed => file.is_closed = true,
+            Event::Abandoned => {
+                file.end_line();
+                self.busy = Some(id);
+            }
+            Event::Ended => {
+                file.end();
+                self.busy = Some(id);
+            }
+            Event::Forgotten => {
+                file.close(&self.registry, out);
                 self.files.remove(&id);
             }
         }
         Ok(())
     }
 
-    /// The reader cannot tell a stop that is resumed from a drain, so the words suit both.
-    fn warn_of_unfinished_lines(&self) {
-        let waiting = self.files.iter().filter(|(id, f)| f.is_caught_up && self.busy != Some(**id));
-        let mut unfinished = waiting.map(|(_, f)| &f.intake).filter(|i| i.decoder.is_inside_row());
-        let Some(Intake { name, .. }) = unfinished.next() else { return };
+    /// Gives the next of the last lines that a drain takes as whole. Returns whether there was one.
+    fn end_closed_line(&mut self, out: &mut SourceOutput<'_>) -> bool {
+        self.busy = self.closed.pop();
+        if let Some(file) = self.busy.and_then(|id| self.files.get_mut(&id)) {
+            file.hold(&self.registry, out);
+            file.end_line();
+        }
+        self.busy.is_some()
+    }
+
+    fn warn_of_unfinished_lines(&self, fate: &str) {
+        let waiting = self.files.iter().filter(|(id, _)| self.busy != Some(**id));
+        let mut unfinished = waiting.filter_map(|(_, file)| file.unfinished());
+        let Some(name) = unfinished.next() else { return };
         let others = match unfinished.count() {
             0 => String::new(),
             more => format!(" (and {more} more)"),
         };
-        tracing::warn!(
-            "step `{}`: {name}{others} ends in an unfinished line, which is left out; \
-             only a resume from a checkpoint reads it, once it has its line end",
-            self.roster.step
-        );
+        let step = &self.registry.step;
+        tracing::warn!("step `{step}`: {name}{others} ends in an unfinished line, which {fate}");
     }
 }
 
 impl SourceReader for FollowReader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        let Some(news) = &mut self.news else { return Ok(InputStatus::EndOfInput) };
-        if let Some(id) = self.busy.take() {
-            self.decode(id, out)?;
+        if self.updates.is_none() && !self.is_draining {
+            return Ok(InputStatus::EndOfInput);
+        }
+        if let Some(file) = self.busy.and_then(|id| self.files.get_mut(&id)) {
+            if !file.decode(&self.registry, out)? {
+                self.busy = None;
+            }
             return Ok(InputStatus::MoreAvailable);
         }
-        match news.poll_recv(&mut Context::from_waker(waker)) {
-            Poll::Pending => return Ok(InputStatus::NothingAvailable),
-            Poll::Ready(Some(news)) => self.take(news?),
-            // To end the input here would fire every window, as if all were well.
-            Poll::Ready(None) => {
-                return Err(wasmill_engine::Error::Refused("a file watcher has died".into()));
+        let Some(updates) = &mut self.updates else {
+            if !self.end_closed_line(out) {
+                self.is_draining = false;
+                self.warn_of_unfinished_lines("is still being written, and is left out");
             }
+            return Ok(InputStatus::MoreAvailable);
+        };
+        match updates.poll_recv(&mut Context::from_waker(waker)) {
+            Poll::Pending => return Ok(InputStatus::NothingAvailable),
+            Poll::Ready(Some(update)) => self.take(update?, out)?,
+            // To end the input here would fire every window, as if all were well.
+            Poll::Ready(None) => return Err(Error::Refused("a file watcher has died".into())),
         }
         Ok(InputStatus::MoreAvailable)
     }
 
-    fn stop(&mut self) {
-        if self.news.take().is_some() {
-            self.warn_of_unfinished_lines();
+    fn stop(&mut self, drain: bool) {
+        if self.updates.take().is_none() {
+            return;
+        }
+        if drain {
+            let closed = self.files.iter().rev().filter(|(_, file)| file.is_closed);
+            self.closed = closed.map(|(id, _)| *id).collect();
+            self.is_draining = true;
+        } else {
+            self.warn_of_unfinished_lines("a resume reads once it is whole");
         }
     }
 
-    fn is_empty(&self) -> bool {
-        self.news.is_none()
+    fn status(&self) -> ReaderStatus {
+        ReaderStatus { is_empty: self.updates.is_none(), ..ReaderStatus::default() }
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

@@ -5,7 +5,7 @@ use wasmill_abi::{Frame, Op, Parts, append};
 use super::Slice;
 use crate::Result;
 use crate::operator::Context;
-use crate::operator::fold::{Folder, Plan};
+use crate::operator::fold::{Aggregator, BatchPlan};
 use crate::state::Blob;
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Backlog {
     /// For each frame: its slice, its cell, and where it ends.
     entries: Vec<(u32, u32, usize)>,
     done: usize,
-    plan: Plan,
+    plan: BatchPlan,
     /// About how many bytes the keys and accumulators have grown by.
     pub growth: usize,
 }
@@ -39,12 +39,12 @@ impl Backlog {
     /// Makes one call. A record that fails ends the job, since no step reads the errors.
     pub(super) fn fold(
         &mut self,
-        folder: &mut Folder,
+        aggregator: &mut Aggregator,
         slices: &mut [Slice],
         cx: &mut Context,
     ) -> Result {
         let Backlog { frames, entries, done, plan, growth } = self;
-        let (runs, budget) = (&mut plan.runs, folder.budget());
+        let (runs, budget) = (&mut plan.runs, aggregator.budget());
         runs.clear();
         let mut start = done.checked_sub(1).map_or(0, |last| entries[last].2);
         for &(slice, id, end) in &entries[*done..] {
@@ -60,8 +60,8 @@ impl Backlog {
             runs.push(cell.run, start..end);
             (runs.records, start) = (runs.records + 1, end);
         }
-        let function = folder.function().map(|function| function.opened().clone());
-        let Some(folded) = folder.fold(plan, frames, true, cx.step())? else { return Ok(()) };
+        let function = aggregator.function().map(|function| function.opened().clone());
+        let Some(folded) = aggregator.fold(plan, frames, true, cx.step())? else { return Ok(()) };
         for error in folded.errors {
             let Some(record) = Frame::parse(&frames[error.start..]) else { continue };
             let (last, fault) = (error.items.end - 1, error.fault.clone());

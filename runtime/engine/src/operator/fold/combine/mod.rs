@@ -14,7 +14,7 @@ use flush::Flush;
 use wasmill_abi::{Frame, Frames, Kind, Parts, Tag, append};
 use wasmill_sandbox::Function;
 
-use super::{Block, Bounds, Folder};
+use super::{Aggregator, Block, Bounds};
 use crate::Result;
 use crate::element::{StreamElement, StreamStatus};
 use crate::operator::{Context, Flow, Operator, Signal};
@@ -26,15 +26,15 @@ use crate::time::assigner::Assigner;
 const WARM_UP: usize = 10_000;
 /// How many records it takes to judge whether combining pays.
 const SAMPLE: usize = 10_000;
-/// After it has not paid, it rests for this many times as many records as that took.
-const REST: usize = 30;
+/// After it has not paid, it is off for this many times as many records as that took.
+const BACKOFF_FACTOR: usize = 30;
 /// It gives up what it holds after this many milliseconds without input. In processing time it does
 /// so this often anyway, since a stalled sender would carry it all into a later window.
-const PATIENCE: i64 = 500;
+const MAX_HOLD_MILLIS: i64 = 500;
 /// A little under a power of two, since one more block would double a table.
-const MOST_CELLS: usize = 127 << 10;
-const MOST_BYTES: usize = 8 << 20;
-const MOST_SLICES: usize = 256;
+const MAX_CELLS: usize = 127 << 10;
+const MAX_BYTES: usize = 8 << 20;
+const MAX_SLICES: usize = 256;
 
 /// What a partial result is, and so how equal records can be counted in place of folded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +56,7 @@ struct Cell {
     unit: [u8; 8],
 }
 
-/// A stretch of time whose records all have the same windows.
+/// A span of time whose records all have the same windows.
 struct Slice {
     times: Range<i64>,
     /// The watermark at which the first of those windows fires.
@@ -67,7 +67,7 @@ struct Slice {
 }
 
 pub struct Combiner {
-    folder: Folder,
+    aggregator: Aggregator,
     partial: Partial,
     assigner: Assigner,
     /// In processing time: how long before a window's end its partial results must leave.
@@ -92,9 +92,14 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    pub fn new(folder: Folder, partial: Partial, assigner: Assigner, lead: Option<i64>) -> Self {
+    pub fn new(
+        aggregator: Aggregator,
+        partial: Partial,
+        assigner: Assigner,
+        lead: Option<i64>,
+    ) -> Self {
         Combiner {
-            folder,
+            aggregator,
             partial,
             assigner,
             lead,
@@ -118,8 +123,8 @@ impl Combiner {
             self.watermark = self.watermark.max(cx.time.now + lead);
         }
         if !self.backlog.is_empty() {
-            self.backlog.fold(&mut self.folder, &mut self.slices, cx)?;
-            self.emptying |= self.backlog.growth > MOST_BYTES;
+            self.backlog.fold(&mut self.aggregator, &mut self.slices, cx)?;
+            self.emptying |= self.backlog.growth > MAX_BYTES;
         } else if let Some(flush) = &mut self.flush {
             let (slice, timed) = (&mut self.slices[flush.slice], self.lead.is_none());
             if flush.advance(slice, self.partial, timed, &mut self.backlog, cx) == Flow::Done {
@@ -147,7 +152,7 @@ impl Combiner {
         if taken >= SAMPLE && (self.slices.is_empty() || !self.emptying) {
             self.tally = (0, 0);
             if sent * 2 > taken {
-                (self.resting, self.emptying) = (self.resting.max(taken * REST), true);
+                (self.resting, self.emptying) = (self.resting.max(taken * BACKOFF_FACTOR), true);
             }
         }
     }
@@ -171,12 +176,12 @@ impl Combiner {
         waits
     }
 
-    /// Passes records on as they are, up to the next frame that is none.
-    fn pass(&mut self, input: &[u8], cx: &mut Context) -> usize {
-        let records = Frames::new(input).take_while(Frame::is_record).take(self.resting);
+    /// Passes up to `most` records on as they are, until a frame that is none.
+    fn pass(&mut self, input: &[u8], most: usize, cx: &mut Context) -> usize {
+        let records = Frames::new(input).take_while(Frame::is_record).take(most);
         let (count, len) =
             records.fold((0, 0), |(n, len), record| (n + 1, len + record.bytes().len()));
-        self.resting -= count;
+        self.resting = self.resting.saturating_sub(count);
         append(cx.records(crate::graph::Output::Main, count), &input[..len]);
         len
     }
@@ -244,9 +249,9 @@ impl Combiner {
         self.cells += new.len();
         accs.resize(cells.len(), None);
         self.tally.0 += entries.len();
-        self.emptying = self.cells >= MOST_CELLS
-            || self.slices.len() >= MOST_SLICES
-            || self.backlog.growth > MOST_BYTES;
+        self.emptying = self.cells >= MAX_CELLS
+            || self.slices.len() >= MAX_SLICES
+            || self.backlog.growth > MAX_BYTES;
         if self.lead.is_none() {
             self.watermark = self.watermark.max(watermark);
         }
@@ -283,16 +288,16 @@ impl Operator for Combiner {
             let info = function.info();
             info.associative && (info.merge || info.kind == Kind::Reduce)
         };
-        if !self.folder.function().is_none_or(combines) {
-            self.resting = usize::MAX;
-        }
-        if self.resting == 0 {
+        let may_combine = self.aggregator.function().is_none_or(combines);
+        if may_combine && self.resting == 0 {
             return Ok(self.take(input, cx));
         }
         let mut len = 0;
-        while let Some(frame) = Frame::parse(&input[len..]).filter(|_| self.resting > 0) {
+        while let Some(frame) = Frame::parse(&input[len..]) {
+            let most = if may_combine { self.resting } else { usize::MAX };
             len += match frame.is_record() {
-                true => self.pass(&input[len..], cx),
+                _ if most == 0 => break,
+                true => self.pass(&input[len..], most, cx),
                 false if self.control(frame, cx) => break,
                 false => frame.bytes().len(),
             };
@@ -301,18 +306,18 @@ impl Operator for Combiner {
     }
 
     fn signal(&mut self, signal: Signal, cx: &mut Context) -> Result<Flow> {
-        self.emptying |= signal != Signal::Clock || cx.time.now >= self.since + PATIENCE;
+        self.emptying |= signal != Signal::Clock || cx.time.now >= self.since + MAX_HOLD_MILLIS;
         Ok(if self.work(cx)? { Flow::Paused } else { Flow::Done })
     }
 
     fn wakeup(&self) -> Option<i64> {
         let closes = self.lead.map_or(i64::MAX, |lead| self.due - lead);
-        let held = (!self.slices.is_empty()).then(|| closes.min(self.since + PATIENCE));
+        let held = (!self.slices.is_empty()).then(|| closes.min(self.since + MAX_HOLD_MILLIS));
         (!self.backlog.is_empty() || self.emptying).then_some(i64::MIN).or(held)
     }
 
     fn function(&mut self) -> Option<&mut Function> {
-        self.folder.function()
+        self.aggregator.function()
     }
 
     fn assume_watermark(&mut self, watermark: i64) {

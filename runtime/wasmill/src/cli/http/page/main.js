@@ -11,10 +11,20 @@ const PATIENCE_MS = 10_000;
 /** @type {number | null} */
 let lastAnswer = null;
 
+/**
+ * The token comes as `#token=TOKEN`, a part of the address that a browser sends to no server.
+ * @returns {Record<string, string>}
+ */
+function authorization() {
+  const [, token] = /^#token=(.+)$/.exec(location.hash) ?? [];
+  return token ? { Authorization: `Bearer ${token}` } : {};
+}
+
 /** @returns {Promise<Status | null>} */
 async function fetchStatus() {
   try {
-    const response = await fetch("status.json", { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const response = await fetch("status.json", { headers: authorization(), signal });
     return response.ok ? await response.json() : null;
   } catch {
     return null;

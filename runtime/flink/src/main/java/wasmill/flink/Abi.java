@@ -4,7 +4,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
 
-/** The numbers of docs/abi.md, and its byte order. */
+/** The numbers of docs/internals/abi.md, and its byte order. */
 final class Abi {
   // Operations.
   static final int APPLY = 1;

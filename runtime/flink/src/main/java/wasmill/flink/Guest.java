@@ -29,6 +29,8 @@ final class Guest implements AutoCloseable {
   private final String subtask;
   private long handle;
   private int budget = 1;
+  // Once the function has opened, any line of its log may show a record.
+  private boolean hidesLog;
 
   /** Log lines go under the name {@code subtask}. */
   Guest(WasmFunction function, String subtask) {
@@ -46,6 +48,7 @@ final class Guest implements AutoCloseable {
       throw new WasmException("`" + function + "` cannot open: " + e.getMessage());
     }
     log(Native.logs(handle));
+    hidesLog = !function.errorInput;
   }
 
   /** The most records that the next call may have. */
@@ -76,6 +79,9 @@ final class Guest implements AutoCloseable {
   }
 
   private void log(byte[] lines) {
+    if (hidesLog) {
+      return;
+    }
     for (JsonNode line : Json.parse(lines)) {
       String text = line.get(1).asText();
       switch (line.get(0).asInt()) {

@@ -11,7 +11,7 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.Arra
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
 /**
- * Describes a step's failed records, in the JSON of docs/sandbox.md.
+ * Describes a step's failed records, in the JSON of docs/reference/sandbox.md.
  *
  * @param function the step's function, or null
  */

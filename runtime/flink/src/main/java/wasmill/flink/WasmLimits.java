@@ -9,8 +9,8 @@ import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
 /**
- * What a module's functions may use, as docs/sandbox.md describes it. It is immutable. A value out
- * of range is an {@link IllegalArgumentException}.
+ * What a module's functions may use, as docs/reference/sandbox.md describes it. It is immutable. A
+ * value out of range is an {@link IllegalArgumentException}.
  */
 public final class WasmLimits implements Serializable {
   private static final long serialVersionUID = 1L;

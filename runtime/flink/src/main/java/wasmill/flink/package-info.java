@@ -1,5 +1,5 @@
 /**
  * DataStream operators that run WebAssembly functions in Wasmill's sandbox. Start at {@link
- * wasmill.flink.Wasm}; docs/flink-java.md is the manual.
+ * wasmill.flink.Wasm}; docs/reference/flink-java.md is the manual.
  */
 package wasmill.flink;

@@ -12,7 +12,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 class ManualTest {
   private static String block(String language) throws Exception {
-    String page = Files.readString(Rig.REPO.resolve("docs/flink-java.md"));
+    String page = Files.readString(Rig.REPO.resolve("docs/reference/flink-java.md"));
     return page.split("```" + language + "\n")[1].split("```")[0];
   }
 

@@ -33,7 +33,7 @@ class ProcessTest {
     }
   }
 
-  /** One key of {@code script}, an event at a time by the rules of docs/time.md. */
+  /** One key of {@code script}, an event at a time by the rules of docs/reference/time.md. */
   private static final class Model {
     final TreeSet<Order> timers =
         new TreeSet<>(Comparator.comparingLong(Order::time).thenComparing(Order::tag));

@@ -27,9 +27,8 @@ final class Builder {
   private final Plan plan;
   private final Map<String, WasmModule> modules;
   private final Map<Integer, SingleOutputStreamOperator<WasmRecord>> operators = new HashMap<>();
-
-  /** How many each Kafka source's topic has. */
-  private final Map<Integer, Integer> partitions = new HashMap<>();
+  private final Map<Integer, KafkaTopicSource> topics = new HashMap<>();
+  private final Settings settings = new Settings();
 
   Builder(StreamExecutionEnvironment env, Plan plan, Map<String, WasmModule> modules) {
     this.env = env;
@@ -40,9 +39,10 @@ final class Builder {
   void build() throws IOException {
     for (var entry : plan.nodes().entrySet()) {
       Node node = entry.getValue();
+      node.settings().forEach((name, value) -> settings.put(node.step(), name, value));
       SingleOutputStreamOperator<?> head;
       if (node.kind() == Plan.Kind.SINK) {
-        head = Sinks.add(input(node), node, plan.restores());
+        head = Sinks.add(input(node), node, plan.restores(), settings);
       } else {
         // An operator's name is the step in its errors.
         var operator = operator(entry.getKey(), node).name(node.step());
@@ -84,8 +84,10 @@ final class Builder {
   }
 
   private SingleOutputStreamOperator<WasmRecord> source(int number, Node node) {
-    Plan.Topic topic = node.source().topic();
-    partitions.put(number, topic == null ? 0 : KafkaRows.partitions(node.step(), topic));
+    if (node.source().topic() != null) {
+      topics.put(number, KafkaTopicSource.lookUp(node, plan.maxRecord()));
+      settings.put(node.step(), "topic id", topics.get(number).topicId());
+    }
     Node time = null;
     boolean deals = false;
     for (Node other : plan.nodes().values()) {
@@ -96,7 +98,7 @@ final class Builder {
         deals |= !readsSource(other);
       }
     }
-    return Sources.add(env, node, plan.maxRecord(), partitions.get(number), time, deals);
+    return Sources.add(env, node, plan.maxRecord(), topics.get(number), time, deals);
   }
 
   /** For a node that has one input, as all before it have. */
@@ -159,7 +161,8 @@ final class Builder {
     return operator
         .assignTimestampsAndWatermarks(
             terms.byPartition()
-                ? PartitionWatermarks.of(terms, partitions.get(sourceOf(node)), node.parallelism())
+                ? PartitionWatermarks.of(
+                    terms, topics.get(sourceOf(node)).partitions(), node.parallelism())
                 : Watermarks.ofTimestamps(terms))
         .name(node.step() + ": watermarks");
   }

@@ -19,13 +19,13 @@ final class Builtin implements Internals.Fold {
 
   private final Kind kind;
   private final ValueType type;
-  private final String chore;
-  private transient Host clerk;
+  private final String spec;
+  private transient Host extractor;
 
   Builtin(Plan.Node node) {
     kind = node.kind();
     type = node.type();
-    chore = node.chore();
+    spec = node.extractor();
   }
 
   @Override
@@ -43,11 +43,11 @@ final class Builtin implements Internals.Fold {
     if (kind != Kind.COUNT && type == ValueType.I64 && !record.isNull()) {
       return Internals.value(record);
     }
-    if (clerk == null) {
-      clerk = Host.clerk(chore);
+    if (extractor == null) {
+      extractor = Host.extractor(spec);
     }
     try {
-      return clerk.find(record, Host.NO_TIME);
+      return extractor.find(record, Host.NO_TIME);
     } catch (WasmException e) {
       throw new IllegalArgumentException(e.getMessage());
     }

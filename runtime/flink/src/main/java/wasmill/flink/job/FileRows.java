@@ -39,8 +39,15 @@ final class FileRows implements BulkFormat<Row, FileSourceSplit> {
     Path path = split.path();
     long done = split.getReaderPosition().map(it -> it.getRecordsAfterOffset()).orElse(0L);
     try {
-      InputStream file = path.getFileSystem().open(path);
       String name = names.getOrDefault(path, path.toString());
+      long size = path.getFileSystem().getFileStatus(path).getLen();
+      // A file may grow before it is read, but a restart counts on the rows that it had.
+      if (size < split.length()) {
+        throw new JobException.Permanent(
+            lines.cannotRead(name)
+                + ": it has shrunk from %d to %d bytes".formatted(split.length(), size));
+      }
+      InputStream file = path.getFileSystem().open(path);
       return new Batches(file, lines.new Reader(file, name, false), done);
     } catch (IOException e) {
       throw new JobException(lines.cannotRead(path.getPath() + " on a TaskManager"), e);

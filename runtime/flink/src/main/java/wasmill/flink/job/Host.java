@@ -28,10 +28,10 @@ final class Host {
     CLEANER.register(this, () -> free(handle));
   }
 
-  /** One that can {@link #find} what a node's chore names. */
-  static Host clerk(String chore) {
+  /** One that can {@link #find} what a node's `extractor` describes. */
+  static Host extractor(String spec) {
     Internals.load();
-    return new Host(openClerk(chore.getBytes(UTF_8)));
+    return new Host(openExtractor(spec.getBytes(UTF_8)));
   }
 
   /** One that cuts what it is {@link #push pushed} into {@link #rows}. */
@@ -85,7 +85,7 @@ final class Host {
         time);
   }
 
-  private static native long openClerk(byte[] chore);
+  private static native long openExtractor(byte[] spec);
 
   private static native long openRows(boolean isJson, int maxRecord);
 

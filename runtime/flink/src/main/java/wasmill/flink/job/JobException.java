@@ -20,6 +20,10 @@ class JobException extends RuntimeException {
   static final class Permanent extends JobException {
     private static final long serialVersionUID = 1L;
 
+    Permanent(String message) {
+      super(message);
+    }
+
     Permanent(String doing, Throwable cause) {
       super(doing, cause);
     }

@@ -1,36 +1,24 @@
 package wasmill.flink.job;
 
-import java.time.Duration;
 import java.util.Arrays;
 import org.apache.flink.api.common.serialization.SerializationSchema;
-import org.apache.flink.api.connector.sink2.Sink;
-import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
-import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import wasmill.flink.Internals;
 import wasmill.flink.ValueType;
 import wasmill.flink.WasmRecord;
 import wasmill.flink.job.Plan.Format;
 
-/** Flink's Kafka sink. Only a job that has one needs the connector, so no other class names it. */
-record KafkaRecords(String topic, Format format)
+/** Makes the records that a {@link KafkaTopicSink} writes. */
+record KafkaRecords(String step, String topic, Format format, KafkaLimits limits)
     implements KafkaRecordSerializationSchema<WasmRecord> {
-  /** A broker refuses a timestamp that is an hour ahead of its clock. */
-  private static final long MOST_AHEAD = Duration.ofMinutes(50).toMillis();
-
-  static Sink<WasmRecord> sink(Plan.Sink terms) {
-    Plan.Topic topic = terms.topic();
-    var builder =
-        KafkaSink.<WasmRecord>builder()
-            .setKafkaProducerConfig(KafkaRows.properties(topic))
-            .setRecordSerializer(new KafkaRecords(topic.name(), terms.format()))
-            .setDeliveryGuarantee(DeliveryGuarantee.AT_LEAST_ONCE);
-    if (topic.transactionPrefix() != null) {
-      builder.setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE);
-      builder.setTransactionalIdPrefix(topic.transactionPrefix());
+  static KafkaRecords lookUp(Plan.Node node) {
+    Plan.Sink sink = node.sink();
+    try (var admin = new KafkaAdmin(node.step(), sink.topic())) {
+      admin.awaitWritable();
+      var limits = KafkaLimits.of(admin.config());
+      return new KafkaRecords(node.step(), sink.topic().name(), sink.format(), limits);
     }
-    return builder.build();
   }
 
   @Override
@@ -41,11 +29,19 @@ record KafkaRecords(String topic, Format format)
   @Override
   public ProducerRecord<byte[], byte[]> serialize(
       WasmRecord record, KafkaSinkContext context, Long time) {
-    boolean isSound = time != null && time >= 0 && time < System.currentTimeMillis() + MOST_AHEAD;
-    var written =
-        new ProducerRecord<>(
-            topic, null, isSound ? time : null, Internals.key(record), value(record));
+    byte[] key = Internals.key(record);
+    if (key == null && limits.isCompacted()) {
+      throw new JobException.Permanent(
+          ("step `%s`: a record is without a key, and the `cleanup.policy` of topic %s is"
+                  + " `compact`; give every record a key")
+              .formatted(step, topic));
+    }
+    boolean isAllowed = time == null || limits.allows(time);
+    var written = new ProducerRecord<>(topic, null, isAllowed ? time : null, key, value(record));
     record.headers().forEach(header -> written.headers().add(header.name(), header.value()));
+    if (!isAllowed) {
+      KafkaTimeHeader.add(written.headers(), time);
+    }
     return written;
   }
 

@@ -18,7 +18,7 @@ final class KeyOperator extends StepOperator<WasmRecord> {
     WasmRecord record = element.getValue();
     byte[] key;
     try {
-      key = clerk.find(record, Host.NO_TIME);
+      key = extractor.find(record, Host.NO_TIME);
     } catch (WasmException e) {
       fail(element, record, e.getMessage());
       return;

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.SortedMap;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.MapperFeature;
@@ -28,7 +29,7 @@ record Plan(
     Long checkpointEvery,
     Map<String, Module> modules,
     SortedMap<Integer, Node> nodes) {
-  static final int VERSION = 1;
+  static final int VERSION = 2;
 
   /** The module and its files are named by their places in the job's jar. */
   record Module(
@@ -66,7 +67,8 @@ record Plan(
    *
    * @param type that of its main output
    * @param positions whether a function's outputs keep the positions of its inputs
-   * @param chore what it has the {@link Host} find in each record
+   * @param extractor what it has the {@link Host} find in each record
+   * @param settings what its state means, for {@link Settings}
    */
   record Node(
       Kind kind,
@@ -79,7 +81,8 @@ record Plan(
       boolean errorInput,
       boolean positions,
       Call call,
-      String chore,
+      String extractor,
+      Map<String, String> settings,
       Window window,
       Watermarks watermarks,
       Source source,
@@ -116,7 +119,14 @@ record Plan(
       Map<String, String> properties,
       String start,
       String until,
-      String transactionPrefix) {}
+      String transactionPrefix)
+      implements Serializable {
+    Properties clientProperties() {
+      var all = new Properties();
+      all.putAll(properties);
+      return all;
+    }
+  }
 
   /** A member that this jar does not know is an error, so no setting is passed over. */
   static Plan parse(byte[] json) throws IOException {

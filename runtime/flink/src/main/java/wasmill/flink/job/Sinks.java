@@ -1,6 +1,7 @@
 package wasmill.flink.job;
 
 import java.io.IOException;
+import java.util.Map;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.connector.sink2.Sink;
@@ -9,6 +10,7 @@ import org.apache.flink.api.connector.sink2.WriterInitContext;
 import org.apache.flink.connector.file.sink.FileSink;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
+import org.apache.flink.streaming.api.checkpoint.WithMasterCheckpointHook;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.functions.ProcessFunction;
@@ -26,14 +28,15 @@ final class Sinks {
 
   /** Returns the operator that takes the records in, and that the sink itself is chained to. */
   static SingleOutputStreamOperator<?> add(
-      DataStream<WasmRecord> input, Plan.Node node, boolean restores) throws IOException {
+      DataStream<WasmRecord> input, Plan.Node node, boolean restores, Settings settings)
+      throws IOException {
     Plan.Sink terms = node.sink();
     if (terms.topic() != null || terms.kind().equals("discard")) {
       Sink<WasmRecord> sink =
-          terms.topic() == null ? new DiscardingSink<>() : KafkaRecords.sink(terms);
-      return end(input.map(record -> record, WasmRecord.TYPE), sink, node);
+          terms.topic() == null ? new DiscardingSink<>() : KafkaTopicSink.of(node);
+      return end(input.process(new PassOn(settings), WasmRecord.TYPE), sink, node);
     }
-    var lines = new ToLine(terms.format(), terms.envelope());
+    var lines = new ToLine(settings, terms.format(), terms.envelope());
     return end(
         input.process(lines, PrimitiveArrayTypeInfo.BYTE_PRIMITIVE_ARRAY_TYPE_INFO),
         terms.folder() == null ? new Stdout() : files(node, restores),
@@ -67,13 +70,44 @@ final class Sinks {
         .build();
   }
 
-  private static final class ToLine extends ProcessFunction<WasmRecord, byte[]> {
+  /** Flink takes a job's checkpoint hooks from its functions, and every job has one of these. */
+  private abstract static class Head<T> extends ProcessFunction<WasmRecord, T>
+      implements WithMasterCheckpointHook<Map<String, Map<String, String>>> {
+    private static final long serialVersionUID = 1L;
+
+    private final Settings settings;
+
+    Head(Settings settings) {
+      this.settings = settings;
+    }
+
+    @Override
+    public Settings createMasterTriggerRestoreHook() {
+      return settings;
+    }
+  }
+
+  private static final class PassOn extends Head<WasmRecord> {
+    private static final long serialVersionUID = 1L;
+
+    PassOn(Settings settings) {
+      super(settings);
+    }
+
+    @Override
+    public void processElement(WasmRecord record, Context context, Collector<WasmRecord> out) {
+      out.collect(record);
+    }
+  }
+
+  private static final class ToLine extends Head<byte[]> {
     private static final long serialVersionUID = 1L;
 
     private final Plan.Format format;
     private final boolean envelope;
 
-    ToLine(Plan.Format format, boolean envelope) {
+    ToLine(Settings settings, Plan.Format format, boolean envelope) {
+      super(settings);
       this.format = format;
       this.envelope = envelope;
     }

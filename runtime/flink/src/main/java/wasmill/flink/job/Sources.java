@@ -13,7 +13,7 @@ final class Sources {
   private Sources() {}
 
   /**
-   * @param partitions how many its Kafka topic has
+   * @param topic null unless it reads Kafka
    * @param time the step's own node that gives each partition its watermark, or null
    * @param deals whether a later step does, and so needs to know which subtask has which partition
    */
@@ -21,13 +21,14 @@ final class Sources {
       StreamExecutionEnvironment env,
       Plan.Node node,
       int maxRecord,
-      int partitions,
+      KafkaTopicSource topic,
       Plan.Node time,
       boolean deals) {
     Plan.Source source = node.source();
     var lines = new Lines(node.step(), source.format(), node.type(), maxRecord);
     WatermarkStrategy<Row> watermarks =
         time == null ? WatermarkStrategy.noWatermarks() : Watermarks.ofPartitions(time);
+    int partitions = topic == null ? 0 : topic.partitions();
     int splits = source.files() == null ? partitions : source.files().size();
     int busy = Math.max(1, Math.min(node.parallelism(), splits));
     // A reader with no partition would hold the watermark back for good.
@@ -38,7 +39,7 @@ final class Sources {
     } else if (source.files() != null) {
       read = env.fromSource(new Files(source.files(), lines), watermarks, "", Row.TYPE);
     } else {
-      read = env.fromSource(KafkaRows.source(node, maxRecord), watermarks, "", Row.TYPE);
+      read = env.fromSource(topic, watermarks, "", Row.TYPE);
     }
     DataStream<Row> rows = read.name(node.step()).uid(node.uid()).setParallelism(readers);
     if (deals || readers < node.parallelism()) {

@@ -15,17 +15,17 @@ abstract class StepOperator<I> extends AbstractStreamOperator<WasmRecord>
 
   private final String step;
   private final boolean showsInput;
-  private final String chore;
+  private final String spec;
   private transient boolean errorsAreRead;
   private transient Counter failed;
 
-  /** Null if the node has no chore. */
-  transient Host clerk;
+  /** Null if the node has none. */
+  transient Host extractor;
 
   StepOperator(Plan.Node node) {
     step = node.step();
     showsInput = node.errorInput();
-    chore = node.chore();
+    spec = node.extractor();
   }
 
   @Override
@@ -33,7 +33,7 @@ abstract class StepOperator<I> extends AbstractStreamOperator<WasmRecord>
     super.open();
     errorsAreRead = Internals.errorsAreRead(this);
     failed = getMetricGroup().counter("numRecordsFailed");
-    clerk = chore == null ? null : Host.clerk(chore);
+    extractor = spec == null ? null : Host.extractor(spec);
   }
 
   /** Sends a record to the step's errors. If nothing reads those, the job fails. */

@@ -17,7 +17,7 @@ final class TimeOperator extends StepOperator<WasmRecord> {
     WasmRecord record = element.getValue();
     long time;
     try {
-      time = Host.littleEndian(clerk.find(record, element.getTimestamp())).getLong();
+      time = Host.littleEndian(extractor.find(record, element.getTimestamp())).getLong();
     } catch (WasmException e) {
       fail(element, record, e.getMessage());
       return;

@@ -32,8 +32,8 @@ class Watermarks<T> implements WatermarkGenerator<T> {
   /** For each partition of a source. It reads the times that {@code node} will give the rows. */
   static WatermarkStrategy<Row> ofPartitions(Plan.Node node) {
     long outOfOrder = node.watermarks().outOfOrder();
-    String chore = node.chore();
-    return withIdleness(context -> new OfRows(outOfOrder, chore), node.watermarks());
+    String spec = node.extractor();
+    return withIdleness(context -> new OfRows(outOfOrder, spec), node.watermarks());
   }
 
   private static <T> WatermarkStrategy<T> withIdleness(
@@ -55,11 +55,11 @@ class Watermarks<T> implements WatermarkGenerator<T> {
   public void onPeriodicEmit(WatermarkOutput output) {}
 
   private static final class OfRows extends Watermarks<Row> {
-    private final Host clerk;
+    private final Host extractor;
 
-    OfRows(long outOfOrder, String chore) {
+    OfRows(long outOfOrder, String spec) {
       super(outOfOrder);
-      clerk = Host.clerk(chore);
+      extractor = Host.extractor(spec);
     }
 
     @Override
@@ -67,7 +67,7 @@ class Watermarks<T> implements WatermarkGenerator<T> {
       long time = Host.NO_TIME;
       try {
         if (row.fault() == null) {
-          time = Host.littleEndian(clerk.find(row.record(), stamp)).getLong();
+          time = Host.littleEndian(extractor.find(row.record(), stamp)).getLong();
         }
       } catch (WasmException e) {
         // The TimeOperator fails the record, and it moves no watermark.

@@ -1,0 +1,124 @@
+//! The disk, behind an interface so that a simulation can fill it and cut its power.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+/// The file source knows a checkpoint folder by this name, and does not read it.
+const LOCK: &str = "wasmill.lock";
+
+/// Folders of files. A power cut may undo whatever has not been synced: the content of a file, and
+/// any name that was added to a folder or taken out of it.
+///
+/// ```
+/// use std::io::Write;
+/// use wasmill_engine::checkpoint::{FileSystem, Storage};
+///
+/// # fn main() -> std::io::Result<()> {
+/// # let dir = std::env::temp_dir().join(format!("wasmill-storage-{}", std::process::id()));
+/// let _lock = FileSystem.lock(&dir)?;
+/// let mut file = FileSystem.create(&dir.join("draft"))?;
+/// file.write_all(b"state")?;
+/// file.sync()?;
+/// FileSystem.rename(&dir.join("draft"), &dir.join("final"))?;
+/// FileSystem.sync_folder(&dir)?;
+/// assert_eq!(FileSystem.read(&dir.join("final"))?, b"state");
+/// # std::fs::remove_dir_all(dir) }
+/// ```
+pub trait Storage: Send + Sync {
+    /// Makes a folder, syncs it and the way to it, and holds it until the result is dropped. It
+    /// fails with [`io::ErrorKind::WouldBlock`] if another job holds it.
+    fn lock(&self, dir: &Path) -> io::Result<Box<dyn Send>>;
+
+    /// The names in a folder. It fails with [`io::ErrorKind::NotADirectory`] for a file.
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
+
+    /// A file's content.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    /// An empty file, in place of any that has this name.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>>;
+
+    /// Renames a file within its folder, at one stroke.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Removes a file.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// Makes a folder's names durable.
+    fn sync_folder(&self, dir: &Path) -> io::Result<()>;
+}
+
+/// A file of a [`Storage`] that is being written.
+pub trait StoredFile: Write {
+    /// Makes its content durable.
+    fn sync(&mut self) -> io::Result<()>;
+
+    /// Empties it.
+    fn truncate(&mut self) -> io::Result<()>;
+}
+
+/// The machine's own files.
+pub struct FileSystem;
+
+impl Storage for FileSystem {
+    fn lock(&self, dir: &Path) -> io::Result<Box<dyn Send>> {
+        fs::create_dir_all(dir)?;
+        let lock = File::create(dir.join(LOCK))?;
+        lock.try_lock()?;
+        sync_folders(dir)?;
+        Ok(Box::new(lock))
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(path)
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>> {
+        Ok(Box::new(File::create(path)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn sync_folder(&self, dir: &Path) -> io::Result<()> {
+        File::open(dir)?.sync_all()
+    }
+}
+
+impl StoredFile for File {
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_all()
+    }
+
+    fn truncate(&mut self) -> io::Result<()> {
+        self.set_len(0)
+    }
+}
+
+/// Syncs `dir`, and each folder above it on the same file system. Any of them may be new, if not
+/// from this run then from one that was killed before it could sync them.
+pub fn sync_folders(dir: &Path) -> io::Result<()> {
+    let dir = dir.canonicalize()?;
+    let device = dir.metadata()?.dev();
+    for folder in dir.ancestors() {
+        match File::open(folder) {
+            Ok(folder) if folder.metadata()?.dev() != device => break,
+            Ok(folder) => folder.sync_all()?,
+            // One that cannot be read was not made by a job.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

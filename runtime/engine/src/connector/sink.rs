@@ -1,0 +1,102 @@
+//! Sinks.
+
+use std::task::{Poll, Waker};
+
+use wasmill_abi::ValueType;
+
+use super::{Check, OpenContext, SinkSpec};
+use crate::Result;
+
+/// Where records go. It opens a [`SinkWriter`] for each subtask.
+pub trait Sink: Send + Sync {
+    /// What the plan says of it.
+    fn spec(&self) -> SinkSpec;
+
+    /// Finds mistakes in its settings.
+    fn check(&self) -> Check {
+        Ok(())
+    }
+
+    /// One writer for each subtask. It checks its target, and changes nothing before
+    /// [`SinkWriter::start`], since another step may yet refuse to start.
+    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>>;
+}
+
+/// One subtask's share of a sink.
+///
+/// ```
+/// # use std::task::{Poll, Waker};
+/// # use wasmill_abi::{Frame, Frames, ValueType};
+/// # use wasmill_engine::{Result, connector::SinkWriter};
+/// /// Counts records, which never makes it wait.
+/// struct Counter(usize);
+///
+/// impl SinkWriter for Counter {
+///     fn poll_ready(&mut self, _: &Waker) -> Poll<Result> {
+///         Poll::Ready(Ok(()))
+///     }
+///
+///     fn write(&mut self, frames: &[u8], _: ValueType) -> Result {
+///         self.0 += Frames::new(frames).filter(Frame::is_record).count();
+///         Ok(())
+///     }
+///
+///     fn poll_flushed(&mut self, _: &Waker) -> Poll<Result> {
+///         Poll::Ready(Ok(()))
+///     }
+/// }
+/// ```
+pub trait SinkWriter: Send {
+    /// Prepares the target, and finishes what a restored checkpoint had staged.
+    fn start(&mut self) -> Result {
+        Ok(())
+    }
+
+    /// Whether it takes more records. It also reports a failure of earlier writes.
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<Result>;
+
+    /// Takes the records in `frames` and skips the other elements.
+    fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result;
+
+    /// Whether everything that is due at the target has reached it.
+    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result>;
+
+    /// Its input has ended. It fails if the output as a whole is wrong.
+    fn finish(&mut self) -> Result {
+        Ok(())
+    }
+
+    /// Its part in checkpoints, if it has one.
+    fn two_phase(&mut self) -> Option<&mut dyn TwoPhaseCommit> {
+        None
+    }
+}
+
+/// A writer that holds output back until a checkpoint has it, and so writes it exactly once.
+pub trait TwoPhaseCommit {
+    /// How many bytes it has staged since the last snapshot.
+    fn staged(&self) -> usize;
+
+    /// What a checkpoint must hold for it. It is asked when the writer is flushed.
+    fn snapshot(&mut self) -> Result<Vec<u8>>;
+
+    /// The last snapshot is durable: what it staged is now due.
+    fn commit(&mut self) -> Result;
+}
+
+/// The writer of a sink that [discards](SinkSpec::discards).
+pub struct Discard;
+
+impl SinkWriter for Discard {
+    fn poll_ready(&mut self, _: &Waker) -> Poll<Result> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn write(&mut self, _: &[u8], _: ValueType) -> Result {
+        Ok(())
+    }
+
+    fn poll_flushed(&mut self, _: &Waker) -> Poll<Result> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,68 @@
+//! What a window takes from the stream that it reads: its clock, its zone and its rule for late
+//! records.
+
+use wasmill_abi::Clock;
+
+use super::{StepTranslator, Times, Zone};
+use crate::graph::rules::{self, Checked};
+use crate::plan::{PlanError, Shape, Window};
+
+/// Every zone's clock is a multiple of this many milliseconds from UTC.
+const QUARTER_HOUR: i64 = 900_000;
+
+impl StepTranslator<'_> {
+    /// Fills in what `window` leaves out, and checks it.
+    pub(super) fn settle(&self, window: &Window, times: Times) -> Checked<Window> {
+        let clock = match (window.shape, window.clock) {
+            (Shape::Count(_), _) => None,
+            (_, Some(Clock::Event)) if !times.watermarks => {
+                let error = PlanError::new(
+                    "window",
+                    "it is in event time, and no step before it has `event_time`",
+                );
+                return Err(error.help("add `event_time = { field = \"ts\" }` to the source, or `event_time = {}` to a step whose function sets timestamps"));
+            }
+            (_, None) => Some(if times.event_time { Clock::Event } else { Clock::Processing }),
+            (_, clock) => clock,
+        };
+        let allows_late = window.allows_late || times.allows_late;
+        let mut window = Window { clock, allows_late, ..window.clone() };
+        rules::check_window(&window)?;
+        if window.zone.is_none() && clock == Some(Clock::Event) {
+            window.zone = self.default_zone(window.shape, times.zone)?;
+        }
+        Ok(window)
+    }
+
+    fn default_zone(&self, shape: Shape, zone: Zone) -> Checked<Option<String>> {
+        let zone_moves_bounds =
+            !matches!(shape, Shape::Session { .. }) && QUARTER_HOUR % shape.size_and_slide().1 != 0;
+        match zone {
+            Zone::Of(step) => Ok(Some(self.zone_of(step).to_owned())),
+            Zone::Mixed(one, other) if zone_moves_bounds => {
+                let [one, other] = [one, other].map(|step| self.zone_of(step));
+                let error = PlanError::new(
+                    "window",
+                    format!("its inputs' times are in {one} and in {other}"),
+                );
+                Err(error.help(format!("give the window a `zone`, such as \"{one}\" or \"UTC\"")))
+            }
+            Zone::Mixed(..) | Zone::None => Ok(None),
+        }
+    }
+
+    fn zone_of(&self, step: usize) -> &str {
+        let settings = self.plan.steps[step].event_time.as_ref();
+        settings.and_then(|settings| settings.zone.as_deref()).unwrap_or(Window::UTC)
+    }
+
+    /// The zone of the step's inputs together. One that has none leaves it to the others.
+    pub(super) fn input_zone(&self) -> Zone {
+        let join = |zone, other| match (zone, other) {
+            (Zone::Of(a), Zone::Of(b)) if self.zone_of(a) != self.zone_of(b) => Zone::Mixed(a, b),
+            (Zone::None, _) | (_, Zone::Mixed(..)) => other,
+            _ => zone,
+        };
+        self.inputs.iter().map(|input| input.times.zone).fold(Zone::None, join)
+    }
+}

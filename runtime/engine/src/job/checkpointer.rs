@@ -1,0 +1,65 @@
+//! Turns the coordinator's snapshots into checkpoints and savepoints.
+
+use std::path::PathBuf;
+
+use super::version::Version;
+use crate::checkpoint::store::{Store, WriteError};
+use crate::checkpoint::{Checkpoint, StepState, restore};
+use crate::coordinator::Snapshot;
+use crate::state::Chunk;
+use crate::status::CheckpointStatus;
+use crate::{Error, Result};
+
+/// Writes to a job's own checkpoint folder.
+pub struct CheckpointWriter {
+    pub store: Store,
+    /// Checkpoints before this id are of another run, and go once this run has one.
+    pub oldest: u64,
+    /// The file that a restart goes back to. Without one it begins anew.
+    pub last: Option<PathBuf>,
+}
+
+impl CheckpointWriter {
+    /// An error comes with the checkpoint's file, if that could not be taken back.
+    pub fn write(&mut self, checkpoint: &Checkpoint) -> Result<(), (Error, Option<PathBuf>)> {
+        let file = self.store.write(checkpoint).map_err(|WriteError { cause, remains }| {
+            (cannot_write(&format!("checkpoint {}", checkpoint.id), &self.store)(cause), remains)
+        })?;
+        self.last = Some(file);
+        self.store.prune(self.oldest);
+        Ok(())
+    }
+}
+
+pub fn write_savepoint(store: &Store, mut checkpoint: Checkpoint) -> Result {
+    checkpoint.id = store.next_id()?;
+    let written = store.write(&checkpoint);
+    written.map(drop).map_err(|error| cannot_write("the savepoint", store)(error.cause))
+}
+
+fn cannot_write(what: &str, store: &Store) -> impl FnOnce(std::io::Error) -> Error {
+    Error::io(format!("{what} failed: cannot write to {}", store.dir().display()))
+}
+
+/// The checkpoint of a job that runs as `version`.
+pub fn assemble(Snapshot { id, terminal, states }: Snapshot, version: &Version) -> Checkpoint {
+    let step = |(node, mut chunks): (usize, Vec<Chunk>)| {
+        chunks.sort_by_key(|chunk| chunk.part);
+        restore::describe(&version.graphs, node, chunks)
+    };
+    Checkpoint {
+        version: Checkpoint::VERSION,
+        id,
+        job: version.graphs.plan.name.clone(),
+        terminal,
+        steps: states.into_iter().map(step).collect(),
+        modules: version.swapped.clone(),
+    }
+}
+
+/// `time` is when it was written.
+pub fn status(checkpoint: &Checkpoint, time: i64) -> CheckpointStatus {
+    let size = |step: &StepState| step.chunks.iter().map(|chunk| chunk.bytes.len() as u64).sum();
+    let bytes = checkpoint.steps.iter().map(|step| (step.id.clone(), size(step))).collect();
+    CheckpointStatus { id: checkpoint.id, time, bytes }
+}

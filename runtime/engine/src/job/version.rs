@@ -1,0 +1,198 @@
+//! A job as it runs between two swaps, and how a swap or a rollback changes it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::{Map, Value};
+use wasmill_sandbox::Module;
+
+use crate::checkpoint::{SwappedModule, restore};
+use crate::graph::{Graphs, NodeKind};
+use crate::{Error, Result};
+
+/// How many swaps of a module can be rolled back.
+const UNDO_DEPTH: usize = 8;
+
+/// A module to swap in. It keeps the running one's limits, files and config, but for those given.
+#[derive(Clone)]
+pub struct Replacement {
+    /// The compiled code.
+    pub module: Module,
+    /// Named files.
+    pub files: BTreeMap<String, Bytes>,
+    /// Config keys, by step.
+    pub config: BTreeMap<String, Map<String, Value>>,
+    /// The hash of the file that the job names for the module, if that may have changed since the
+    /// job started.
+    pub named_hash: Option<String>,
+}
+
+/// The job as it runs between two swaps.
+#[derive(Clone)]
+pub struct Version {
+    pub graphs: Arc<Graphs>,
+    /// How it differs from the job as written. Checkpoints hold this.
+    pub swapped: Vec<SwappedModule>,
+    /// For each module, the versions from before its swaps, oldest first. They have no history.
+    history: BTreeMap<String, Vec<Version>>,
+}
+
+impl Version {
+    /// The job as it is written.
+    pub fn new(graphs: Graphs) -> Self {
+        Version { graphs: Arc::new(graphs), swapped: Vec::new(), history: BTreeMap::new() }
+    }
+
+    fn swapped(&self, name: &str) -> Option<&SwappedModule> {
+        self.swapped.iter().find(|swapped| swapped.name == name)
+    }
+
+    /// The indexes of the steps that call the module `name`.
+    fn steps_using(&self, name: &str) -> impl Iterator<Item = usize> {
+        let nodes = self.graphs.stream.nodes.iter();
+        nodes
+            .filter(move |node| node.kind.function().is_some_and(|f| f.module == name))
+            .map(|node| node.step)
+    }
+
+    /// This version with `module` in the place of `name`, and new configs by step index.
+    fn with(
+        &self,
+        name: &str,
+        module: Module,
+        configs: Vec<(usize, Map<String, Value>)>,
+        swapped: SwappedModule,
+    ) -> Result<Version, String> {
+        let mut plan = self.graphs.plan.clone();
+        let mut modules = self.graphs.modules.clone();
+        modules.insert(name.to_owned(), module);
+        // The running tasks have their combiners or not, whatever the new functions claim.
+        plan.steps.iter_mut().for_each(|step| step.combine = Some(false));
+        for node in self
+            .graphs
+            .stream
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.kind, NodeKind::Combine(..)))
+        {
+            plan.steps[node.step].combine = Some(true);
+        }
+        for (step, config) in configs {
+            plan.steps[step].config = config;
+        }
+        let graphs = Graphs::translate(plan, modules).map_err(|error| error.message)?;
+        let graphs = Arc::new(graphs.chained_like(&self.graphs));
+        let others = self.swapped.iter().filter(|other| other.name != name).cloned();
+        let swapped = others.chain([swapped]).collect();
+        Ok(Version { graphs, swapped, history: self.history.clone() })
+    }
+
+    pub fn module(&self, name: &str) -> Result<&Module> {
+        let modules = &self.graphs.modules;
+        let unknown = || Error::unknown("module", name, modules.keys().map(String::as_str));
+        modules.get(name).ok_or_else(unknown)
+    }
+
+    /// How the module `name` would differ from the job's own after `replacement`.
+    pub fn record(&self, name: &str, replacement: &Replacement) -> Result<SwappedModule> {
+        let Replacement { module, files, config, named_hash } = replacement;
+        let (current, steps) = (self.module(name)?, &self.graphs.plan.steps);
+        let users: Vec<_> = self.steps_using(name).map(|step| &*steps[step].id).collect();
+        if let Some(step) = config.keys().find(|step| !users.contains(&step.as_str())) {
+            let what = format!("step that uses `{name}` with the id");
+            return Err(Error::unknown(&what, step, users));
+        }
+        let mut swapped = self.swapped(name).cloned().unwrap_or_else(|| SwappedModule {
+            name: name.to_owned(),
+            named_hash: current.hash().to_owned(),
+            ..SwappedModule::default()
+        });
+        swapped.wasm = Bytes::from_owner(module.wasm().clone());
+        swapped.named_hash = named_hash.clone().unwrap_or(swapped.named_hash);
+        swapped.files.extend(files.clone());
+        for (step, keys) in config {
+            swapped.config.entry(step.clone()).or_default().extend(keys.clone());
+        }
+        Ok(swapped)
+    }
+
+    /// This version with the code `module`, and the files and config keys of `swapped`.
+    pub fn apply(&self, module: &Module, swapped: SwappedModule) -> Result<Version, String> {
+        let (plan, name) = (&self.graphs.plan, swapped.name.clone());
+        let mut module = self.graphs.modules[&name].with_code_of(module);
+        for (name, bytes) in &swapped.files {
+            module = module.with_file(name, &**bytes);
+        }
+        let configs = self.steps_using(&name).filter_map(|index| {
+            let step = &plan.steps[index];
+            Some((
+                index,
+                step.config
+                    .clone()
+                    .into_iter()
+                    .chain(swapped.config.get(&step.id)?.clone())
+                    .collect(),
+            ))
+        });
+        let mut next = self.with(&name, module, configs.collect(), swapped)?;
+        let earlier = next.history.entry(name).or_default();
+        earlier.drain(..earlier.len().saturating_sub(UNDO_DEPTH - 1));
+        earlier.push(Version { history: BTreeMap::new(), ..self.clone() });
+        Ok(next)
+    }
+
+    /// The version from before the last swap of the module `name` that is not yet undone.
+    pub fn before_swap(&self, name: &str) -> Result<&Version> {
+        let none =
+            || Error::Refused(format!("module `{name}` has no earlier version to go back to"));
+        self.history.get(name).and_then(|earlier| earlier.last()).ok_or_else(none)
+    }
+
+    /// This version with that swap undone. `named_hash` is as in a [`Replacement`].
+    pub fn roll_back(&self, name: &str, named_hash: Option<String>) -> Result<Version, String> {
+        let earlier = self.before_swap(name).map_err(|error| error.to_string())?;
+        let plan = &earlier.graphs.plan;
+        let module = &earlier.graphs.modules[name];
+        let config = |step: usize| (step, plan.steps[step].config.clone());
+        // Its bytes are kept even if it is the job's own, whose file may have been rebuilt since.
+        let swapped = SwappedModule {
+            name: name.to_owned(),
+            named_hash: named_hash.unwrap_or_else(|| {
+                self.swapped(name).map_or(module.hash(), |now| &now.named_hash).to_owned()
+            }),
+            wasm: Bytes::from_owner(module.wasm().clone()),
+            ..earlier.swapped(name).cloned().unwrap_or_default()
+        };
+        let configs = earlier.steps_using(name).map(config).collect();
+        let mut next = self.with(name, module.clone(), configs, swapped)?;
+        next.history.get_mut(name).and_then(Vec::pop);
+        Ok(next)
+    }
+
+    /// The running tasks are wired for the old functions' outputs, and hold their state.
+    pub fn check_fit(&self, next: &Version) -> Result<(), String> {
+        let (old, new) = (&*self.graphs, &*next.graphs);
+        for (index, (before, after)) in old.stream.nodes.iter().zip(&new.stream.nodes).enumerate() {
+            let Some((was, is)) = before.kind.function().zip(after.kind.function()) else {
+                continue;
+            };
+            let (step, was, is) = (&old.plan.steps[before.step].id, &was.info, &is.info);
+            let emits = !matches!(after.kind, NodeKind::KeyFunction(_));
+            if emits && was.output != is.output {
+                return Err(format!(
+                    "step `{step}` gives {}, and the new `{}` gives {}",
+                    was.output, is.name, is.output
+                ));
+            } else if emits && was.outputs != is.outputs {
+                return Err(format!(
+                    "step `{step}`: the new `{}` has other named outputs, which takes a restart",
+                    is.name
+                ));
+            } else if after.kind.is_keyed() {
+                restore::check_step(&restore::describe(old, index, Vec::new()), new, index)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! A job as plain data: its steps and its settings, as a job file or the builder gave them.
+//!
+//! A plan names modules and connectors but holds neither, so it can be copied and sent to a worker.
+//! Its serialized form holds what `config` has read from the environment, and must not be stored.
+
+mod connector;
+mod error;
+mod settings;
+mod step;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use connector::{SinkSpec, SourceSpec};
+pub use error::PlanError;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub(crate) use settings::Shape;
+pub use settings::{Builtin, EventTime, KeyBy, Partitioner, Window};
+pub use step::{Input, KeyedFunction, Operation, Transformation};
+use wasmill_sandbox::{Logger, Module, Secrets, Setup};
+
+/// The compiled modules of a job, by the names that its steps use.
+pub type Modules = BTreeMap<String, Module>;
+
+/// A job's steps and settings.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    /// The job's name.
+    pub name: String,
+    /// How many subtasks a step has, unless it says otherwise.
+    pub parallelism: usize,
+    /// The steps.
+    pub steps: Vec<Transformation>,
+    /// How long a part-filled buffer waits for more.
+    pub buffer_timeout: Duration,
+    /// The most bytes in a record's key and value.
+    pub max_record: usize,
+    /// How often sources send a latency marker.
+    pub latency_markers: Option<Duration>,
+    /// Where and how often to take checkpoints.
+    pub checkpoints: Option<Checkpoints>,
+    /// Where failed records leave their replay files.
+    pub replays: Option<Replays>,
+}
+
+impl Plan {
+    /// The most that `max_record` can be.
+    pub const LARGEST_RECORD: usize = 1 << 30;
+
+    /// A job with no steps and the default settings.
+    pub fn new(name: &str) -> Self {
+        Plan {
+            name: name.to_owned(),
+            parallelism: 1,
+            steps: Vec::new(),
+            buffer_timeout: Duration::from_millis(10),
+            max_record: 16 << 20,
+            latency_markers: None,
+            checkpoints: None,
+            replays: None,
+        }
+    }
+
+    /// What `step` opens its function with, both when it is checked and when it runs.
+    pub(crate) fn setup(&self, step: &Transformation, function: &str, logger: Logger) -> Setup {
+        Setup {
+            function: function.to_owned(),
+            config: serde_json::Value::from(step.config.clone()).to_string(),
+            max_record: self.max_record,
+            logger,
+            secrets: Secrets { records: !step.error_input, variables: step.variables.clone() },
+        }
+    }
+}
+
+/// Periodic checkpoints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoints {
+    /// The folder, which belongs to this job alone.
+    #[serde(serialize_with = "write_path", deserialize_with = "read_path")]
+    pub dir: PathBuf,
+    /// The pause between the end of one and the start of the next.
+    pub every: Duration,
+}
+
+/// Replay files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replays {
+    /// The folder.
+    #[serde(serialize_with = "write_path", deserialize_with = "read_path")]
+    pub dir: PathBuf,
+    /// How many files each step keeps there, and writes with one version of its module.
+    pub keep: usize,
+}
+
+/// Serde's own encoding of a path refuses one that is not UTF-8.
+fn write_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_os_str().serialize(serializer)
+}
+
+fn read_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    OsString::deserialize(deserializer).map(PathBuf::from)
+}

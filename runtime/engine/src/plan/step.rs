@@ -1,0 +1,142 @@
+//! One step of a plan.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use wasmill_sandbox::Variables;
+
+use super::{Builtin, EventTime, KeyBy, Partitioner, SinkSpec, SourceSpec, Window};
+
+/// One step.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Transformation {
+    /// Its name in inputs, metrics and checkpoints. The ids of its operators are made from it.
+    pub id: String,
+    /// What it does.
+    pub operation: Operation,
+    /// What it reads. Several make a union.
+    pub inputs: Vec<Input>,
+    /// How many subtasks it has.
+    pub parallelism: Option<usize>,
+    /// How its inputs are shared out.
+    pub partitioner: Option<Partitioner>,
+    /// Whether it may join the chain of its input.
+    pub chain: bool,
+    /// Whether it folds before the shuffle. By default, where that cannot change a result.
+    pub combine: Option<bool>,
+    /// How its main output gets timestamps and watermarks.
+    pub event_time: Option<EventTime>,
+    /// Whether its errors, its log and taps may show records and keys.
+    pub error_input: bool,
+    /// What its functions are opened with.
+    pub config: serde_json::Map<String, serde_json::Value>,
+    /// What `config` has read from the environment, which nothing may show or store.
+    pub variables: Variables,
+}
+
+impl Transformation {
+    /// A step with the default settings.
+    pub fn new(id: String, operation: Operation, inputs: Vec<Input>) -> Self {
+        Transformation {
+            id,
+            operation,
+            inputs,
+            parallelism: None,
+            partitioner: None,
+            chain: true,
+            combine: None,
+            event_time: None,
+            error_input: true,
+            config: serde_json::Map::new(),
+            variables: Variables::default(),
+        }
+    }
+}
+
+/// What a step does. Functions are named as `MODULE.FUNCTION`.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Operation {
+    /// Reads records from outside.
+    Source(SourceSpec),
+    /// Calls a function on each record.
+    FlatMap(String),
+    /// Works on each key's records.
+    Keyed {
+        /// Where the key is.
+        key_by: KeyBy,
+        /// Which records belong together.
+        window: Option<Window>,
+        /// What is done with them.
+        function: KeyedFunction,
+    },
+    /// Writes records out.
+    Sink(SinkSpec),
+}
+
+/// What a keyed step runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum KeyedFunction {
+    /// A built-in reduce, of the value or of one of its fields.
+    Builtin(Builtin, Option<String>),
+    /// A module's `reduce`.
+    Reduce(String),
+    /// A module's `aggregate`.
+    Aggregate(String),
+    /// A module's `process`.
+    Process(String),
+}
+
+impl Operation {
+    /// The job file's key for it.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Operation::Source(_) => "source",
+            Operation::FlatMap(_) => "flat_map",
+            Operation::Keyed { function: KeyedFunction::Aggregate(_), .. } => "aggregate",
+            Operation::Keyed { function: KeyedFunction::Process(_), .. } => "process",
+            Operation::Keyed { .. } => "reduce",
+            Operation::Sink(_) => "sink",
+        }
+    }
+
+    /// What follows that key.
+    pub fn name(&self) -> String {
+        use KeyedFunction::{Aggregate, Builtin, Process, Reduce};
+        match self {
+            Operation::Source(source) => source.kind.clone(),
+            Operation::Sink(sink) => sink.kind.clone(),
+            Operation::Keyed { function: Builtin(builtin, _), .. } => builtin.to_string(),
+            Operation::FlatMap(name)
+            | Operation::Keyed {
+                function: Reduce(name) | Aggregate(name) | Process(name), ..
+            } => name.clone(),
+        }
+    }
+
+    /// An id for a step that has none, unlike any that is `taken`.
+    pub fn default_id(&self, taken: impl Fn(&str) -> bool) -> String {
+        let name = self.name();
+        let base = match self {
+            Operation::Sink(_) if name == "file" => "file-sink",
+            _ => name.rsplit('.').next().unwrap_or_default(),
+        };
+        let numbered = (2..).map(|n| format!("{base}-{n}"));
+        std::iter::once(base.to_owned()).chain(numbered).find(|id| !taken(id)).unwrap_or_default()
+    }
+}
+
+/// One output of a step, as another reads it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// The step's id.
+    pub step: String,
+    /// `errors`, `late` or a named output. `None` for the main one.
+    pub output: Option<String>,
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.step)?;
+        self.output.iter().try_for_each(|output| write!(f, ".{output}"))
+    }
+}

@@ -1,0 +1,74 @@
+//! How many records go into the next call.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::time::Duration;
+
+/// A call should take about this long, so that mail is served promptly,
+const TARGET_TIME: Duration = Duration::from_millis(10);
+/// and reply with about this much, so that the reply stays in the cache.
+const TARGET_REPLY: usize = 48 << 10;
+const MAX_RECORDS: usize = 4096;
+
+/// Sizes batches by what the last ones cost, and closes in on the record that failed one.
+#[derive(Debug)]
+pub(crate) struct BatchSizer {
+    limit: usize,
+    /// Whether a test has set the limit.
+    fixed: bool,
+    /// The coming records among which one failed a call.
+    suspects: Option<Range<usize>>,
+    /// How many of the coming records go one to a call.
+    singly: usize,
+}
+
+impl BatchSizer {
+    pub fn new(fixed: Option<NonZeroUsize>) -> Self {
+        // Nothing is known of the function yet, and it may be slow.
+        let limit = fixed.map_or(1, |limit| limit.get().min(MAX_RECORDS));
+        BatchSizer { limit, fixed: fixed.is_some(), suspects: None, singly: 0 }
+    }
+
+    pub fn budget(&self) -> usize {
+        let limit = if self.singly > 0 { 1 } else { self.limit };
+        match &self.suspects {
+            None => limit,
+            Some(suspects) if suspects.start > 0 => suspects.start.min(limit),
+            Some(suspects) => (suspects.end / 2).clamp(1, limit),
+        }
+    }
+
+    /// Whether the next record is the only suspect, and must be tried in a fresh instance.
+    pub fn on_trial(&self) -> bool {
+        self.suspects == Some(0..1)
+    }
+
+    pub fn succeeded(&mut self, records: usize, took: Duration, reply_len: usize) {
+        self.passed(records);
+        if self.fixed {
+            return;
+        }
+        let scaled = |target: u64, used: u64| (records as u64 * target / used.max(1)) as usize;
+        let by_time = scaled(TARGET_TIME.as_nanos() as u64, took.as_nanos() as u64);
+        let by_size = scaled(TARGET_REPLY as u64, reply_len as u64);
+        self.limit = self.limit.max(records * 4).min(by_time).min(by_size).clamp(1, MAX_RECORDS);
+    }
+
+    pub fn passed(&mut self, records: usize) {
+        self.singly = self.singly.saturating_sub(records);
+        self.suspects = self.suspects.take().and_then(|Range { start, end }| {
+            (end > records).then(|| start.saturating_sub(records)..end - records)
+        });
+    }
+
+    /// A call of `records` failed, at the record `hint` if the guest is to be believed.
+    pub fn failed(&mut self, records: usize, hint: Option<usize>, out_of_time: bool) {
+        let hint = hint.filter(|hint| *hint < records);
+        self.suspects = Some(hint.map_or(0..records, |hint| hint..hint + 1));
+        // Halving would cost a deadline at every level.
+        if out_of_time && records > 1 {
+            self.suspects = hint.map(|hint| hint..hint + 1);
+            self.singly = hint.map_or(records, |hint| hint + 1);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The two ways into a guest: a core module's exports, and a component's WIT functions.
+
+mod component;
+mod core;
+mod wasi_p1;
+mod wasi_p2;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmill_abi::Op;
+use wasmtime::component::Component;
+use wasmtime::{Engine, GuestProfiler, InstancePre, Module, Result, Store};
+
+use crate::host::Host;
+use crate::runtime::Runtime;
+use crate::symbols::Symbols;
+use crate::{Limits, LoadError};
+
+pub(crate) fn is_component(wasm: &[u8]) -> bool {
+    wasmparser::Parser::is_component(wasm)
+}
+
+pub(crate) fn precompile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>> {
+    match is_component(wasm) {
+        true => engine.precompile_component(wasm),
+        false => engine.precompile_module(wasm),
+    }
+}
+
+/// Machine code.
+pub(crate) enum Compiled {
+    Core(Module),
+    Component(Component),
+}
+
+impl Compiled {
+    /// # Safety
+    ///
+    /// `code` must be what [`precompile`] made of `wasm`, unchanged.
+    pub unsafe fn deserialize(engine: &Engine, wasm: &[u8], code: &[u8]) -> Result<Self> {
+        // SAFETY: the caller vouches for `code`.
+        unsafe {
+            match is_component(wasm) {
+                true => Component::deserialize(engine, code).map(Compiled::Component),
+                false => Module::deserialize(engine, code).map(Compiled::Core),
+            }
+        }
+    }
+}
+
+/// A compiled module whose imports are resolved.
+pub(crate) struct Linked {
+    pub runtime: Arc<Runtime>,
+    pub symbols: Arc<Symbols>,
+    pre: Pre,
+}
+
+enum Pre {
+    Core(InstancePre<Host>),
+    Component(wasmtime::component::InstancePre<Host>),
+}
+
+impl Linked {
+    pub fn new(runtime: Arc<Runtime>, code: &Compiled, wasm: Vec<u8>) -> Result<Self, LoadError> {
+        let pre = match code {
+            Compiled::Core(module) => Pre::Core(core::link(module)?),
+            Compiled::Component(component) => Pre::Component(component::link(component)?),
+        };
+        Ok(Linked { runtime, pre, symbols: Symbols::new(wasm.into()) })
+    }
+
+    pub fn imports(&self) -> Vec<String> {
+        match &self.pre {
+            Pre::Core(pre) => {
+                let imports = pre.module().imports();
+                imports.map(|import| format!("{}.{}", import.module(), import.name())).collect()
+            }
+            Pre::Component(pre) => {
+                let world = pre.component().component_type();
+                world.imports(pre.engine()).map(|(name, _)| name.to_owned()).collect()
+            }
+        }
+    }
+
+    pub fn profiler(&self, name: &str, interval: Duration) -> Result<GuestProfiler> {
+        let engine = &self.runtime.engine;
+        match &self.pre {
+            Pre::Core(pre) => {
+                GuestProfiler::new(engine, name, interval, [(name.into(), pre.module().clone())])
+            }
+            Pre::Component(pre) => {
+                GuestProfiler::new_component(engine, name, interval, pre.component().clone(), [])
+            }
+        }
+    }
+
+    /// Instantiates and initializes.
+    pub fn enter(&self, store: &mut Store<Host>, limits: &Limits) -> Result<Binding> {
+        match &self.pre {
+            Pre::Core(pre) => core::Exports::new(pre, store).map(Binding::Core),
+            Pre::Component(pre) => {
+                component::Exports::new(pre, store, limits).map(Binding::Component)
+            }
+        }
+    }
+}
+
+/// An instance's exports. What [`Binding::manifest`] and [`Binding::call`] return is in [`Binding::reply`].
+pub(crate) enum Binding {
+    Core(core::Exports),
+    Component(component::Exports),
+}
+
+impl Binding {
+    pub fn manifest(&mut self, store: &mut Store<Host>) -> Result<()> {
+        match self {
+            Binding::Core(exports) => exports.manifest(store),
+            Binding::Component(exports) => exports.manifest(store),
+        }
+    }
+
+    pub fn call(
+        &mut self,
+        store: &mut Store<Host>,
+        function: u32,
+        op: Op,
+        input: &[u8],
+    ) -> Result<()> {
+        match self {
+            Binding::Core(exports) => exports.call(store, function, op, input),
+            Binding::Component(exports) => exports.call(store, function, op, input),
+        }
+    }
+
+    pub fn reply<'a>(&'a self, store: &'a Store<Host>) -> &'a [u8] {
+        match self {
+            Binding::Core(exports) => exports.reply(store),
+            Binding::Component(exports) => &exports.reply,
+        }
+    }
+
+    /// The input frame that the guest says it was at.
+    pub fn cursor(&self, store: &Store<Host>) -> Option<usize> {
+        match self {
+            Binding::Core(exports) => exports.cursor(store),
+            Binding::Component(_) => None,
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Plays the user and the machine: starts a job, disturbs it, and starts it again until it has ended.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use wasmill_engine::clock::Clock;
+use wasmill_engine::job::{
+    Change, Control, Environment, PendingRequest, PendingSwap, Replacement, Start, Supervisor,
+};
+use wasmill_engine::{Error, Result};
+
+use crate::account::Account;
+use crate::cluster::SimulatedCluster;
+use crate::disk::SimulatedStorage;
+use crate::faults::{Fault, Faults};
+use crate::job::{CHECKPOINTS, Job, MODULE, Outputs};
+use crate::world::World;
+
+const SAVEPOINTS: &str = "savepoints";
+/// A job that has not ended by then is stuck. All delays of a run together are shorter.
+const MAX_TIME: Duration = Duration::from_secs(1000);
+const MAX_STEPS: u64 = 2_000_000;
+
+/// One run of a job, over all its processes.
+struct Driver<'a> {
+    job: &'a Job,
+    world: Arc<World>,
+    faults: Faults,
+    steps: u64,
+    start: Start,
+    has_savepoint: bool,
+    /// The hashes of the modules that the job may have. It is one, unless a swap has had no answer.
+    possible_modules: BTreeSet<String>,
+}
+
+/// One start of the job.
+struct Process {
+    supervisor: Supervisor,
+    control: Control,
+    cluster: SimulatedCluster,
+    /// With the hash of the module before it, and the modules that were possible then.
+    swap: Option<(PendingSwap, String, BTreeSet<String>)>,
+    savepoint: Option<PendingRequest>,
+    is_stopping: bool,
+    /// What follows its death.
+    cause_of_death: Fault,
+}
+
+/// Runs a job to its end, and returns what a power cut then leaves of its output.
+pub fn run(
+    job: &Job,
+    faults: Faults,
+    rng: Rng,
+    is_verbose: bool,
+) -> Result<(Outputs, Account), String> {
+    let world = World::new(rng, is_verbose);
+    let mut driver = Driver {
+        job,
+        world: world.clone(),
+        faults,
+        steps: 0,
+        start: Start::Resume,
+        has_savepoint: false,
+        possible_modules: BTreeSet::from([job.modules.0[0].hash().to_owned()]),
+    };
+    loop {
+        let has_ended = driver.run_process();
+        world.end_process();
+        if has_ended? {
+            break;
+        }
+    }
+    world.cut_power();
+    let outputs = std::mem::take(&mut *world.outputs.lock());
+    let outputs: Outputs = outputs.into_iter().map(|(n, output)| (n, output.file.bytes)).collect();
+    let mut account = std::mem::take(&mut *world.account.lock());
+    account.count("steps", driver.steps);
+    for output in outputs.values() {
+        account
+            .count("lines of output", output.iter().filter(|byte| **byte == b'\n').count() as u64);
+        account.record(&output.len().to_le_bytes());
+    }
+    Ok((outputs, account))
+}
+
+fn module_hash(control: &Control) -> String {
+    control.graphs().modules[MODULE].hash().to_owned()
+}
+
+impl Driver<'_> {
+    /// Returns whether the job has ended for good.
+    fn run_process(&mut self) -> Result<bool, String> {
+        self.world.disk.lock().has_failed = false;
+        let mut process = match self.start_process() {
+            Ok(process) => process,
+            // A savepoint from the end of input is refused, and the job is resumed instead.
+            Err(Error::Finished(_)) => {
+                return Ok(matches!(std::mem::take(&mut self.start), Start::Resume));
+            }
+            // The engine cannot tell those from damaged ones, and asks for a fresh start.
+            Err(Error::CannotResume { .. })
+                if self.world.disk.lock().has_only_withdrawn(CHECKPOINTS) =>
+            {
+                self.world.note("fresh starts, as no checkpoint was ever whole");
+                self.start = Start::Fresh;
+                return Ok(false);
+            }
+            Err(error) => return self.excuse(error),
+        };
+        if matches!(self.start, Start::Fresh) {
+            self.start = Start::Resume;
+        }
+        let hash = module_hash(&process.control);
+        if self.is_restoring() {
+            // Until the job has a checkpoint of its own, it may be restored again.
+            self.possible_modules = BTreeSet::from([hash]);
+        } else if !self.possible_modules.contains(&hash) {
+            return Err("the job has resumed with another module than its last swap left".into());
+        }
+        let outcome = loop {
+            self.step(&mut process)?;
+            if self.world.is_dead() {
+                self.after_death(process.cause_of_death);
+                return Ok(false);
+            }
+            self.take_answers(&mut process)?;
+            if let Some(outcome) = process.supervisor.take_outcome() {
+                break outcome;
+            }
+        };
+        outcome.map_or_else(|error| self.excuse(error), |()| Ok(!process.is_stopping))
+    }
+
+    fn is_restoring(&self) -> bool {
+        matches!(self.start, Start::Restore(_))
+    }
+
+    fn start_process(&mut self) -> Result<Process> {
+        let (world, modules) = (&self.world, self.job.modules.clone());
+        let parallelism =
+            if self.faults.rescales { world.random(|rng| rng.usize(1..=3)) } else { 1 };
+        world.note(
+            ["starts with 1 subtask", "starts with 2 subtasks", "starts with 3 subtasks"]
+                [parallelism - 1],
+        );
+        let environment = Environment {
+            clock: world.clock.clone(),
+            storage: Arc::new(SimulatedStorage(world.clone())),
+            load_module: Arc::new(move |wasm, _| {
+                let found = modules.0.iter().find(|module| **module.wasm() == *wasm);
+                Ok(found.expect("a checkpoint has one of the two modules").clone())
+            }),
+        };
+        let job = self.job.build(world, parallelism, self.is_restoring());
+        let cluster = SimulatedCluster::new(world, self.faults.workers);
+        let supervisor =
+            Supervisor::start(job, &self.start, environment, Box::new(cluster.clone()))?;
+        Ok(Process {
+            control: supervisor.control().clone(),
+            supervisor,
+            cluster,
+            swap: None,
+            savepoint: None,
+            is_stopping: false,
+            cause_of_death: Fault::Kill,
+        })
+    }
+
+    /// Only the disk may fail a job, which is then started again.
+    fn excuse(&self, error: Error) -> Result<bool, String> {
+        if !self.world.disk.lock().has_failed
+            || matches!(error, Error::Internal(_) | Error::Record(_))
+        {
+            return Err(format!("the job failed: {error}"));
+        }
+        self.world.note("jobs failed by their disk");
+        Ok(false)
+    }
+
+    fn step(&mut self, process: &mut Process) -> Result<(), String> {
+        let world = self.world.clone();
+        self.steps += 1;
+        if self.steps > MAX_STEPS || world.clock.elapsed() > MAX_TIME {
+            return Err("the job is stuck".into());
+        }
+        let is_swapping = process.swap.is_some();
+        if let Some(fault) = world.random(|rng| self.faults.draw(rng, is_swapping))
+            && self.inject(fault, process)
+        {
+            self.faults.spend();
+        }
+        let supervisor = &mut process.supervisor;
+        if world.random(|rng| rng.u8(..3) == 0) {
+            supervisor.step(Duration::ZERO);
+        } else if !world.step() && !supervisor.step(Duration::ZERO) && !world.step() {
+            let next = world.deadline().into_iter().fold(supervisor.deadline(), Ord::min);
+            world.clock.advance(next.saturating_duration_since(world.clock.now()));
+        }
+        Ok(())
+    }
+
+    /// Returns whether the fault could strike now.
+    fn inject(&mut self, fault: Fault, process: &mut Process) -> bool {
+        let (world, can_restart) = (&self.world, self.job.takes_checkpoints());
+        let random = |below: u32| world.random(|rng| rng.u32(..below));
+        match fault {
+            Fault::Restore if !self.has_savepoint => return false,
+            Fault::Kill | Fault::PowerCut | Fault::Restore if can_restart => {
+                process.cause_of_death = fault;
+                if random(4) == 0 { world.kill() } else { world.kill_after(random(12)) }
+            }
+            Fault::Stop if can_restart => {
+                world.note("stops");
+                process.is_stopping = true;
+                process.control.stop(false);
+            }
+            Fault::WorkerDeath if can_restart => {
+                world.note("worker deaths");
+                process.cluster.kill_worker();
+                if self.faults.has_spare() && random(8) == 0 {
+                    self.faults.spend();
+                    process.cluster.fail_next_deployment();
+                }
+            }
+            Fault::FullDisk => {
+                world.note("full disks");
+                world.disk.lock().full_for = 1 + random(3);
+            }
+            Fault::DiskError => {
+                world.note("disk errors");
+                world.disk.lock().error_after = Some((random(12), 1 + random(4)));
+            }
+            Fault::Delay => {
+                world.note("delays");
+                // The longest outlasts a request's timeout.
+                let millis = if random(200) == 0 { 61_000 } else { 1 + random(30) };
+                world.delay(Duration::from_millis(millis.into()));
+            }
+            Fault::Swap | Fault::Rollback if process.swap.is_none() => {
+                return self.begin_swap(fault, process);
+            }
+            Fault::Savepoint if process.savepoint.is_none() && !self.is_restoring() => {
+                process.savepoint = process.control.savepoint(Path::new(SAVEPOINTS)).ok();
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn begin_swap(&mut self, fault: Fault, process: &mut Process) -> bool {
+        let before = module_hash(&process.control);
+        let other = self.job.modules.0.iter().find(|it| it.hash() != before).expect("two modules");
+        let change = match fault {
+            Fault::Rollback => Change::Rollback { named_hash: None },
+            _ => Change::Swap(Box::new(Replacement {
+                module: other.clone(),
+                files: Default::default(),
+                config: Default::default(),
+                named_hash: None,
+            })),
+        };
+        let Ok(swap) = process.control.begin_swap(MODULE, change) else { return false };
+        self.world.note(if fault == Fault::Swap {
+            "swaps asked for"
+        } else {
+            "rollbacks asked for"
+        });
+        process.swap = Some((swap, before, self.possible_modules.clone()));
+        self.possible_modules.insert(other.hash().to_owned());
+        true
+    }
+
+    fn take_answers(&mut self, process: &mut Process) -> Result<(), String> {
+        if let Some(outcome) = process.savepoint.as_ref().and_then(PendingRequest::poll) {
+            self.world.note(if outcome.is_ok() { "savepoints" } else { "savepoints refused" });
+            self.has_savepoint |= outcome.is_ok();
+            process.savepoint = None;
+        }
+        if let Some((swap, before, possible)) = &process.swap
+            && let Some(outcome) = swap.poll()
+        {
+            let now = module_hash(&process.control);
+            self.world.note(if outcome.is_ok() {
+                "swaps and rollbacks made"
+            } else {
+                "swaps and rollbacks refused"
+            });
+            match outcome {
+                Err(Error::SwapInDoubt(_)) => {}
+                Err(_) if now != *before => return Err("a refused swap has taken place".into()),
+                Err(_) => self.possible_modules.clone_from(possible),
+                Ok(()) => self.possible_modules = BTreeSet::from([now]),
+            }
+            process.swap = None;
+        }
+        if self.is_restoring() && process.control.status().checkpoint.is_some() {
+            self.start = Start::Resume;
+        }
+        Ok(())
+    }
+
+    fn after_death(&mut self, cause: Fault) {
+        self.world.end_process();
+        match cause {
+            Fault::PowerCut => {
+                self.world.note("power cuts");
+                self.world.cut_power();
+            }
+            Fault::Restore => {
+                self.world.note("restores of a savepoint");
+                self.start = Start::Restore(SAVEPOINTS.into());
+            }
+            _ => self.world.note("kills"),
+        }
+    }
+}

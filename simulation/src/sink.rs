@@ -1,0 +1,190 @@
+//! A sink with the file sink's protocol: lines are staged in a checkpoint with their offset, and are
+//! appended once that is durable.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use wasmill_abi::{Frame, Frames, ValueType};
+use wasmill_engine::connector::{OpenContext, Sink, SinkSpec, SinkWriter, TwoPhaseCommit};
+use wasmill_engine::{Error, Result};
+
+use crate::disk::File;
+use crate::world::{Actor, World};
+
+/// One sink's target.
+#[derive(Default)]
+pub struct Output {
+    pub file: File,
+    /// How many appends and syncs its writer has yet to do.
+    pub pending_writes: usize,
+    waker: Option<Waker>,
+}
+
+pub struct SimulatedSink {
+    pub world: Arc<World>,
+    pub output: usize,
+    /// Whether it cuts its file back to the restored checkpoint, as a user would for a savepoint.
+    pub rewinds: bool,
+}
+
+struct Writer {
+    world: Arc<World>,
+    output: usize,
+    is_staging: bool,
+    /// Where the staged bytes belong.
+    offset: usize,
+    staged: Vec<u8>,
+    /// How many of them the last snapshot holds.
+    in_snapshot: usize,
+    /// What the file lacks of the restored checkpoint.
+    missing: Vec<u8>,
+}
+
+impl Sink for SimulatedSink {
+    fn spec(&self) -> SinkSpec {
+        SinkSpec { single: true, exactly_once: true, ..SinkSpec::new("simulated", "") }
+    }
+
+    fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
+        let decode = |state: &&[u8]| postcard::from_bytes(state).expect("a sink's state");
+        let (offset, staged): (usize, Vec<u8>) =
+            cx.restored.first().map(decode).unwrap_or_default();
+        let mut outputs = self.world.outputs.lock();
+        let Output { file, pending_writes, .. } = outputs.entry(self.output).or_default();
+        // What a dead process had queued is gone.
+        *pending_writes = 0;
+        if self.rewinds && !self.world.is_dead() {
+            file.bytes.truncate(offset);
+            file.sync();
+        }
+        let Some(missing) = file.bytes.get(offset..).and_then(|there| staged.strip_prefix(there))
+        else {
+            return Err(Error::Internal(format!(
+                "`{}` has {} bytes, which do not fit the checkpoint's {offset} and {} staged",
+                cx.step,
+                file.bytes.len(),
+                staged.len()
+            )));
+        };
+        Ok(vec![Box::new(Writer {
+            world: self.world.clone(),
+            output: self.output,
+            is_staging: cx.checkpointing,
+            offset: offset + staged.len(),
+            staged: Vec::new(),
+            in_snapshot: 0,
+            missing: missing.to_vec(),
+        })])
+    }
+}
+
+impl Writer {
+    fn with_output<T>(&self, action: impl FnOnce(&mut Output) -> T) -> T {
+        action(self.world.outputs.lock().entry(self.output).or_default())
+    }
+
+    /// Has the writing thread change the file.
+    fn enqueue(&self, write: impl FnOnce(&mut File) + Send + 'static) {
+        self.with_output(|output| output.pending_writes += 1);
+        let (world, index) = (self.world.clone(), self.output);
+        self.world.enqueue(Actor::Writer(index), move || {
+            if world.survives_write() {
+                let mut outputs = world.outputs.lock();
+                let output = outputs.entry(index).or_default();
+                write(&mut output.file);
+                output.pending_writes -= 1;
+                output.waker.take().into_iter().for_each(Waker::wake);
+            }
+        });
+    }
+
+    /// In two pieces, so that a kill can leave half a line.
+    fn append(&self, mut bytes: Vec<u8>) {
+        let rest = bytes.split_off(self.world.random(|rng| rng.usize(..=bytes.len())));
+        for piece in [bytes, rest].into_iter().filter(|piece| !piece.is_empty()) {
+            self.enqueue(move |file| file.bytes.extend(piece));
+        }
+        self.enqueue(File::sync);
+    }
+
+    fn release(&mut self, len: usize) {
+        if len > 0 {
+            let bytes = self.staged.drain(..len).collect();
+            self.offset += len;
+            self.append(bytes);
+        }
+    }
+
+    fn poll_below(&self, writes: usize, waker: &Waker) -> Poll<Result> {
+        self.with_output(|output| {
+            if output.pending_writes < writes {
+                return Poll::Ready(Ok(()));
+            }
+            output.waker = Some(waker.clone());
+            Poll::Pending
+        })
+    }
+}
+
+impl SinkWriter for Writer {
+    fn start(&mut self) -> Result {
+        let missing = std::mem::take(&mut self.missing);
+        self.append(missing);
+        Ok(())
+    }
+
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
+        self.poll_below(4, waker)
+    }
+
+    /// Each line is `key`, `value` and `timestamp`, with tabs between them.
+    fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
+        for record in Frames::new(frames).filter(Frame::is_record) {
+            let key = String::from_utf8_lossy(record.key().unwrap_or_default());
+            let value = match (value_type, record.value().unwrap_or_default()) {
+                (ValueType::I64, bytes) => {
+                    i64::from_le_bytes(bytes.try_into().expect("8 bytes")).to_string()
+                }
+                (_, text) => String::from_utf8_lossy(text).into_owned(),
+            };
+            writeln!(self.staged, "{key}\t{value}\t{:?}", record.time()).expect("room in memory");
+        }
+        if !self.is_staging {
+            self.release(self.staged.len());
+        }
+        Ok(())
+    }
+
+    fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
+        self.poll_below(1, waker)
+    }
+
+    fn two_phase(&mut self) -> Option<&mut dyn TwoPhaseCommit> {
+        Some(self)
+    }
+}
+
+impl TwoPhaseCommit for Writer {
+    fn staged(&self) -> usize {
+        self.staged.len() - self.in_snapshot
+    }
+
+    fn snapshot(&mut self) -> Result<Vec<u8>> {
+        self.in_snapshot = self.staged.len();
+        Ok(postcard::to_stdvec(&(self.offset, &self.staged)).expect("room in memory"))
+    }
+
+    fn commit(&mut self) -> Result {
+        let len = std::mem::take(&mut self.in_snapshot);
+        self.release(len);
+        Ok(())
+    }
+}
+
+/// As the file sink does, it waits for its writing thread.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.world.drain(Actor::Writer(self.output));
+    }
+}

@@ -1,0 +1,5 @@
+//! The manual says what the code does.
+
+mod commands;
+mod defaults;
+mod links;
