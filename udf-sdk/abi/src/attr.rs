@@ -12,6 +12,8 @@ pub const POSITION: u8 = 4;
 pub const PREVIOUS_KEY: u8 = 5;
 /// Which input of a union the record came by, as a u32.
 pub const UNION_INPUT: u8 = 6;
+/// In a migration, the name of the state that a value, an item or an entry belongs to.
+pub const STATE_NAME: u8 = 7;
 
 /// Appends one attribute to `out`.
 #[inline]

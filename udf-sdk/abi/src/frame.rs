@@ -20,7 +20,7 @@ impl Tag {
     pub const STATUS: Tag = Tag(65);
     /// A probe that a source sent at the frame's timestamp, in microseconds.
     pub const LATENCY: Tag = Tag(66);
-    /// Processing time is the frame's timestamp.
+    /// Processing time is the frame's timestamp. The value `1` allows [`Tag::UNSAVED`].
     pub const CLOCK: Tag = Tag(67);
     /// A key's state, null for none. In a call it starts a run.
     pub const STATE: Tag = Tag(80);
@@ -34,6 +34,8 @@ impl Tag {
     pub const ERROR: Tag = Tag(84);
     /// The guest left this input, and the rest of its run, for a later call.
     pub const DEFER: Tag = Tag(85);
+    /// The input has changed the state, which the guest gives with a later one of the run.
+    pub const UNSAVED: Tag = Tag(86);
     /// The step's config, as JSON.
     pub const CONFIG: Tag = Tag(96);
     /// A named file.

@@ -14,11 +14,12 @@ pub mod attr;
 mod frame;
 mod manifest;
 mod parts;
+pub mod state;
 mod timer;
 
 pub use append::append;
 pub use frame::{Frame, Frames, HEADER_LEN, Tag, flag};
-pub use manifest::{FunctionInfo, Kind, Manifest, NamedOutput, ValueType};
+pub use manifest::{FunctionInfo, Kind, Manifest, NamedOutput, NamedState, StateKind, ValueType};
 pub use parts::{Parts, header};
 pub use timer::{Clock, Timer};
 

@@ -30,6 +30,9 @@ pub struct FunctionInfo {
     /// The type of its state or accumulator. A reduce's is its output type.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<ValueType>,
+    /// Its named states. A request names one by its index here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub states: Vec<NamedState>,
     /// The version of the state that it writes.
     #[serde(default = "first_version")]
     pub state_version: u32,
@@ -58,6 +61,7 @@ impl FunctionInfo {
             output,
             outputs: Vec::new(),
             state: None,
+            states: Vec::new(),
             state_version: first_version(),
             migrates_from: Vec::new(),
             associative: false,
@@ -79,6 +83,47 @@ pub struct NamedOutput {
     /// The type of its values.
     #[serde(rename = "type")]
     pub value_type: ValueType,
+}
+
+/// A state that the host keeps for each key, and that a function reads and writes in parts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedState {
+    /// The name that it is stored under.
+    pub name: String,
+    /// What it holds.
+    pub kind: StateKind,
+    /// The type of a map's keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<ValueType>,
+    /// The type of its value, its items or its entries' values.
+    #[serde(rename = "type")]
+    pub value_type: ValueType,
+    /// Whether a migration rewrites those. Otherwise they are kept as they are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub migrates: bool,
+}
+
+/// What a named state holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StateKind {
+    /// One value.
+    Value,
+    /// Items in the order that they were appended.
+    List,
+    /// Entries in the order of their keys.
+    Map,
+}
+
+/// Shows its kind and types, as in `map of text to i64`.
+impl fmt::Display for NamedState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.kind, self.key) {
+            (StateKind::Map, Some(key)) => write!(f, "map of {key} to {}", self.value_type),
+            (StateKind::List, _) => write!(f, "list of {}", self.value_type),
+            _ => write!(f, "value of {}", self.value_type),
+        }
+    }
 }
 
 /// How a function is called.
