@@ -29,6 +29,7 @@
 //! | `&mut Collector<T>` | the main output; each further one is an output named as the parameter is |
 //! | `&Context` | the key, timestamp, window, headers and watermark |
 //! | `&mut State<T>`, `&mut Timers` | the key's state and timers, in a `process` function |
+//! | `&mut ValueState<T>`, `&mut ListState<T>`, `&mut MapState<K, V>` | a state named as the parameter is, in a `process` function or an aggregate |
 //! | any other `&T` | the step's `config` through serde, or what the `open` function returned |
 //!
 //! Any function may return a `Result`. An error fails that record and undoes what it did.
@@ -38,6 +39,7 @@ mod context;
 mod error;
 mod host;
 mod keyed;
+mod named;
 mod setup;
 mod value;
 
@@ -48,6 +50,7 @@ pub use collector::{Collector, Record};
 pub use context::Context;
 pub use error::{Error, Result};
 pub use keyed::{State, Timers};
+pub use named::{Entries, Items, ListState, MapKey, MapState, StateValue, ValueState};
 pub use setup::{Files, OldState};
 pub use value::{Emit, Input, Json, Output};
 pub use wasmill_abi::attr::{Header, Window};

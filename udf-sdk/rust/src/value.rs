@@ -26,7 +26,7 @@ impl<T> DerefMut for Json<T> {
 }
 
 /// A type that a function can take: `&str`, `String`, `i64`, `f64`, `&[u8]`, `Vec<u8>`,
-/// [`Json<T>`], or an `Option` of one of them to receive null values.
+/// [`Json<T>`], `bool` as JSON, or an `Option` of one of them to receive null values.
 #[diagnostic::on_unimplemented(note = "wrap a serde type as `Json<{Self}>`")]
 pub trait Input<'a>: Sized {
     #[doc(hidden)]
@@ -168,6 +168,22 @@ impl<T: Serialize> Output for Json<T> {
 
     fn encode(&self, scratch: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
         encode_json(&self.0, scratch, take);
+    }
+}
+
+impl Input<'_> for bool {
+    const TYPE: ValueType = ValueType::Json;
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        Json::decode(bytes).map(|Json(value)| value)
+    }
+}
+
+impl Output for bool {
+    const TYPE: ValueType = ValueType::Json;
+
+    fn encode(&self, _: &mut Vec<u8>, take: impl FnOnce(Option<&[u8]>)) {
+        take(Some(if *self { b"true" } else { b"false" }));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The functions that every SDK's conformance module has. `../../basics.test.toml` tests them.
 
 mod kinds;
+mod states;
 
 use serde::Deserialize;
 use wasmill_udf::{Collector, Context, Result, flat_map, info, map, reduce};

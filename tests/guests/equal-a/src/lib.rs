@@ -1,6 +1,7 @@
 //! The simulation swaps between this module and `equal-b`. Both give the same output from different
 //! state, so a state that is migrated twice, or not at all, changes a result.
 
+mod named;
 mod shared;
 
 use wasmill_udf::{Collector, Context, Json, OldState, Result, State, Timers, aggregate, process};
@@ -9,6 +10,9 @@ use shared::{Buckets, Event, emit_bucket};
 
 /// What the numbers in its state are multiplied by.
 const SCALE: i64 = 1;
+const OTHER_SCALE: i64 = 100;
+const VERSION: u32 = 1;
+const OTHER_VERSION: u32 = 2;
 
 #[process(on_timer = emit_bucket, migrates_from = [2], migrate = migrate_buckets)]
 fn buckets(

@@ -22,15 +22,20 @@ pub struct Buckets(pub BTreeMap<i64, i64>);
 
 impl Buckets {
     pub fn add(&mut self, event: &Event, context: &Context, timers: &mut Timers) -> Result {
-        let end = context.time().ok_or("it has no timestamp")? / 1000 * 1000 + 999;
-        *self.0.entry(end).or_default() += event.amount * SCALE;
-        timers.set(Clock::Event, end, "");
+        *self.0.entry(open_bucket(context, timers)?).or_default() += event.amount * SCALE;
         Ok(())
     }
 
     fn take(&mut self, end: i64) -> i64 {
         self.0.remove(&end).map_or(-1, |sum| sum / SCALE)
     }
+}
+
+/// Sets a timer for the last millisecond of the record's second, and returns that time.
+pub fn open_bucket(context: &Context, timers: &mut Timers) -> Result<i64> {
+    let end = context.time().ok_or("it has no timestamp")? / 1000 * 1000 + 999;
+    timers.set(Clock::Event, end, "");
+    Ok(end)
 }
 
 pub fn emit_bucket(

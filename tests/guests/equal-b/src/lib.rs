@@ -1,5 +1,7 @@
 //! The other version of `equal-a`. It keeps its sums in hundredths, and cannot migrate a few.
 
+#[path = "../../equal-a/src/named.rs"]
+mod named;
 #[path = "../../equal-a/src/shared.rs"]
 mod shared;
 
@@ -9,6 +11,9 @@ use shared::{Buckets, Event, emit_bucket};
 
 /// What the numbers in its state are multiplied by.
 const SCALE: i64 = 100;
+const OTHER_SCALE: i64 = 1;
+const VERSION: u32 = 2;
+const OTHER_VERSION: u32 = 1;
 
 #[process(on_timer = emit_bucket, state_version = 2, migrates_from = [1], migrate = migrate_buckets)]
 fn buckets(

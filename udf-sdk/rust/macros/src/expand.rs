@@ -6,6 +6,7 @@ use syn::{Error, ImplItem, ItemFn, ItemImpl, ReturnType, Signature};
 
 use crate::options::Options;
 use crate::params::{Params, elide, last_segment};
+use crate::states::States;
 
 /// How a stateless function gives its output.
 pub enum Shape {
@@ -26,6 +27,7 @@ struct Export<'a> {
     state: Option<TokenStream>,
     /// What wraps the value that `migrate` returns, to make it a state.
     wrap_state: TokenStream,
+    named_states: States<'a>,
     merge: bool,
     config: Option<&'a TokenStream>,
     /// Answers a call, given `__op`, `__input`, `__reply` and `__config`.
@@ -42,14 +44,39 @@ impl<'a> Export<'a> {
             outputs: &params.outputs,
             state: None,
             wrap_state: quote!(),
+            named_states: States(&params.named_states),
             merge: false,
             config: params.config.as_ref(),
             body: quote!(),
         }
     }
 
-    fn register(self, options: &Options) -> TokenStream {
-        let Export { kind, input, output, merge, wrap_state, mut body, .. } = self;
+    /// Code that answers a `MIGRATE` call and returns.
+    fn migration(&self, options: &Options) -> syn::Result<TokenStream> {
+        let (Some(state), Some(_)) = (&self.state, &options.migrates_from) else {
+            return Ok(quote!());
+        };
+        let wrap = &self.wrap_state;
+        let plain = match &options.migrate {
+            Some(hook) => quote!(__rt::replace_state::<#state>(__reply, #wrap(#hook(__old)?))),
+            None => quote!(__rt::keep_state::<#state>(__reply, __old)),
+        };
+        let named = self.named_states.migration_arms(&options.migrate_named)?;
+        Ok(quote! {
+            if __op == __rt::Op::Migrate {
+                return __rt::migrate(__input, __reply, |__name, __old, __reply| match __name {
+                    None => #plain,
+                    #named
+                    Some(_) => __rt::keep_state::<Vec<u8>>(__reply, __old),
+                });
+            }
+        })
+    }
+
+    fn register(self, options: &Options) -> syn::Result<TokenStream> {
+        let migration = self.migration(options)?;
+        let named_states = self.named_states.describe(&options.migrate_named);
+        let Export { kind, input, output, merge, body, .. } = self;
         let name = options.name.as_ref().map_or(self.name, syn::LitStr::value);
         let named = self.outputs.iter().skip(1).map(|(name, value)| {
             let value = output_type(value);
@@ -63,25 +90,14 @@ impl<'a> Export<'a> {
             (None, Some(config)) => quote!(__rt::config::<#config>(__input)?),
             (None, None) => quote!(()),
         };
-        if let (Some(migrate), Some(state)) = (&options.migrate, &self.state) {
-            body = quote! {
-                if __op == __rt::Op::Migrate {
-                    let __upgrade = |old: ::wasmill_udf::OldState<'_>| {
-                        let __new = #migrate(old)?;
-                        Ok(#wrap_state(__new))
-                    };
-                    return __rt::migrate::<#state>(__input, __reply, __upgrade);
-                }
-                #body
-            };
-        }
-        quote! {
+        Ok(quote! {
             const _: () = {
                 use ::wasmill_udf::{Input as __Input, rt as __rt};
                 fn __describe() -> __rt::FunctionInfo {
                     let input = <#input as __Input>::TYPE;
                     let mut info = __rt::FunctionInfo::new(#name, __rt::Kind::#kind, input, #output);
                     info.outputs = vec![#(#named),*];
+                    info.states = vec![#(#named_states),*];
                     info.associative = #associative;
                     info.merge = #merge;
                     #(info.state = Some(#state);)*
@@ -91,7 +107,7 @@ impl<'a> Export<'a> {
                 }
                 fn __open(__input: &[u8]) -> ::wasmill_udf::Result<__rt::Handler> {
                     let __config = #config;
-                    Ok(Box::new(move |__op, __input, __reply| { #body }))
+                    Ok(Box::new(move |__op, __input, __reply| { #migration #body }))
                 }
                 extern "C" fn __register() {
                     __rt::register(&__rt::Export { describe: __describe, open: __open });
@@ -100,7 +116,7 @@ impl<'a> Export<'a> {
                 #[cfg_attr(target_family = "wasm", unsafe(link_section = ".init_array"))]
                 static __CONSTRUCTOR: extern "C" fn() = __register;
             };
-        }
+        })
     }
 }
 
@@ -122,7 +138,7 @@ pub fn flat_map(shape: Shape, options: &Options, function: &ItemFn) -> syn::Resu
     let params = Params::read(&function.sig, 1)?;
     let params = match shape {
         Shape::Collect => params.stateless(&function.sig)?,
-        Shape::Map | Shape::Filter => params.silent(&function.sig)?,
+        Shape::Map | Shape::Filter => params.silent(&function.sig)?.stateless(&function.sig)?,
     };
     let (input, args) = (&params.values[0], &params.args);
     let value = quote!(__Input::read(__frame.value())?);
@@ -148,12 +164,12 @@ pub fn flat_map(shape: Shape, options: &Options, function: &ItemFn) -> syn::Resu
     };
     let body = quote!(__rt::each_record(__input, __reply, |__frame, __context, __reply| { #each }));
     let export = Export::new(ident.to_string(), quote!(FlatMap), &params, output);
-    Ok(Export { body, ..export }.register(options))
+    Export { body, ..export }.register(options)
 }
 
 pub fn reduce(options: &Options, function: &ItemFn) -> syn::Result<TokenStream> {
     let ident = &function.sig.ident;
-    let params = Params::read(&function.sig, 2)?.silent(&function.sig)?;
+    let params = Params::read(&function.sig, 2)?.silent(&function.sig)?.stateless(&function.sig)?;
     let (value, args) = (&params.values[0], &params.args);
     let body = quote! {
         __rt::fold::<#value>(__op, __input, __reply, |__acc, __frame, __context| {
@@ -169,7 +185,7 @@ pub fn reduce(options: &Options, function: &ItemFn) -> syn::Result<TokenStream> 
         })
     };
     let export = Export::new(ident.to_string(), quote!(Reduce), &params, output_type(value));
-    Ok(Export { body, state: Some(value.clone()), ..export }.register(options))
+    Export { body, state: Some(value.clone()), ..export }.register(options)
 }
 
 pub fn aggregate(options: &Options, block: &ItemImpl) -> syn::Result<TokenStream> {
@@ -185,14 +201,22 @@ pub fn aggregate(options: &Options, block: &ItemImpl) -> syn::Result<TokenStream
     };
     let (add, result) = (need("add")?, need("result")?);
     let add_params = Params::read(add, 1)?.silent(add)?;
-    let result_params = Params::read(result, 0)?.stateless(result)?;
+    let result_params = Params::read(result, 0)?.without_plain_state(result)?;
     let merge_params = find("merge").map(|f| Params::read(f, 1)?.silent(f)).transpose()?;
+
+    let states = States(&add_params.named_states);
+    let (bind_add, bind_result) =
+        (states.bind()?, states.bind_result(&result_params.named_states)?);
+    let bind_merge =
+        merge_params.as_ref().map(|it| states.bind_merge(&it.named_states)).transpose()?;
+    let fold = if add_params.named_states.is_empty() { quote!(fold) } else { quote!(fold_once) };
 
     let state = quote!(::wasmill_udf::Json<#acc>);
     let merge = merge_params.iter().map(|Params { args, .. }| {
         quote! {
             if __frame.tag() == __rt::Tag::MERGE {
                 let __other: #state = __Input::read(__frame.value()).map_err(__rt::Fold::Unread)?;
+                #bind_merge
                 let __merged = <#acc>::merge(__acc.get_or_insert_default(), __other.0, #(#args),*);
                 return __rt::Returned::<()>::into_result(__merged).map_err(__rt::Fold::Failed);
             }
@@ -204,11 +228,15 @@ pub fn aggregate(options: &Options, block: &ItemImpl) -> syn::Result<TokenStream
     let result_call = call(&quote!(<#acc>::result), finished, &result_params);
     let body = quote! {
         if __op == __rt::Op::Result {
-            return __rt::each_record(__input, __reply, |__frame, __context, __reply| #result_call);
+            return __rt::each_record(__input, __reply, |__frame, __context, __reply| {
+                #bind_result
+                #result_call
+            });
         }
-        __rt::fold::<#state>(__op, __input, __reply, |__acc, __frame, __context| {
+        __rt::#fold::<#state>(__op, __input, __reply, |__acc, __frame, __context| {
             #(#merge)*
             let __next = __Input::read(__frame.value()).map_err(__rt::Fold::Unread)?;
+            #bind_add
             let __added = <#acc>::add(__acc.get_or_insert_default(), __next, #(#add_args),*);
             __rt::Returned::<()>::into_result(__added).map_err(__rt::Fold::Failed)
         })
@@ -224,7 +252,7 @@ pub fn aggregate(options: &Options, block: &ItemImpl) -> syn::Result<TokenStream
         body,
         ..Export::new(snake_case(&last_segment(acc).0), quote!(Aggregate), &add_params, output)
     };
-    Ok(export.register(options))
+    export.register(options)
 }
 
 pub fn process(options: &Options, function: &ItemFn) -> syn::Result<TokenStream> {
@@ -239,8 +267,10 @@ pub fn process(options: &Options, function: &ItemFn) -> syn::Result<TokenStream>
         None => quote!(Ok(())),
     };
     let state = params.state.clone().unwrap_or_else(|| quote!(Vec<u8>));
+    let bind = States(&params.named_states).bind()?;
     let body = quote! {
         __rt::process::<#state>(__input, __reply, |__event, __context, __state, __timers, __reply| {
+            #bind
             match __event {
                 __rt::Event::Record(__value) => #on_record,
                 __rt::Event::Timer(__timer) => #on_timer,
@@ -249,7 +279,7 @@ pub fn process(options: &Options, function: &ItemFn) -> syn::Result<TokenStream>
     };
     let output = output_type(&params.main_output(&function.sig)?);
     let export = Export::new(ident.to_string(), quote!(Process), &params, output);
-    Ok(Export { body, state: Some(state), ..export }.register(options))
+    Export { body, state: Some(state), ..export }.register(options)
 }
 
 fn snake_case(name: &str) -> String {

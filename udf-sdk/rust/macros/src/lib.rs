@@ -3,6 +3,7 @@
 mod expand;
 mod options;
 mod params;
+mod states;
 
 use proc_macro::TokenStream;
 use syn::parse::Parse;
@@ -56,7 +57,8 @@ pub fn key(args: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Options beside `flat_map`'s: `associative`, if neither grouping nor order changes the result;
 /// `state_version = 2`; and `migrate = f` with `migrates_from = [1]`, where
-/// `fn f(old: OldState) -> Result<T>` rewrites a state of one of those versions.
+/// `fn f(old: OldState) -> Result<T>` rewrites a state of one of those versions. With
+/// no `migrate`, such a state is kept as it is.
 #[proc_macro_attribute]
 pub fn reduce(args: TokenStream, item: TokenStream) -> TokenStream {
     let allowed = ["name", "open", "associative", "state_version", "migrate", "migrates_from"];
@@ -67,7 +69,11 @@ pub fn reduce(args: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The block has `fn add(&mut self, value)`, `fn result(self, &mut Collector<T>)` and, for session
 /// windows, `fn merge(&mut self, other: Self)`. The function's name is the type's in snake case.
-/// Options as for `reduce`.
+///
+/// `add` may take named states, as a `process` function does. `result` takes them by `&`. `merge`
+/// takes its own by `&mut`, and those of the other accumulator by `&` as `other_NAME`.
+///
+/// Options as for `reduce`, and `migrate(NAME = f)` as for `process`.
 #[proc_macro_attribute]
 pub fn aggregate(args: TokenStream, item: TokenStream) -> TokenStream {
     let allowed = ["name", "open", "associative", "state_version", "migrate", "migrates_from"];
@@ -75,9 +81,11 @@ pub fn aggregate(args: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Exports `fn(value, &mut State<S>, &mut Timers, &mut Collector<T>)`, which runs for each record
-/// of a keyed stream.
+/// of a keyed stream. Each `ValueState`, `ListState` or `MapState` that it takes is a further state,
+/// with the parameter's name.
 ///
 /// `on_timer = f` names a function with the same parameters, but a `Timer` in place of the value.
+/// `migrate(NAME = f)` rewrites each value, item or entry's value of a named state.
 /// Other options as for `reduce`, less `associative`.
 #[proc_macro_attribute]
 pub fn process(args: TokenStream, item: TokenStream) -> TokenStream {

@@ -2,7 +2,8 @@
 
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
-use syn::{ExprArray, LitInt, LitStr, Path};
+use syn::token::Paren;
+use syn::{Expr, ExprArray, Ident, LitStr, Path};
 
 #[derive(Default)]
 pub struct Options {
@@ -10,8 +11,10 @@ pub struct Options {
     pub open: Option<Path>,
     pub on_timer: Option<Path>,
     pub migrate: Option<Path>,
+    /// The hook of each named state that has one.
+    pub migrate_named: Vec<(Ident, Path)>,
     pub migrates_from: Option<ExprArray>,
-    pub state_version: Option<LitInt>,
+    pub state_version: Option<Expr>,
     pub associative: bool,
 }
 
@@ -23,6 +26,11 @@ impl Options {
                 Some("name") => options.name = Some(meta.value()?.parse()?),
                 Some("open") => options.open = Some(meta.value()?.parse()?),
                 Some("on_timer") => options.on_timer = Some(meta.value()?.parse()?),
+                Some("migrate") if meta.input.peek(Paren) => meta.parse_nested_meta(|hook| {
+                    let state = hook.path.require_ident()?.clone();
+                    options.migrate_named.push((state, hook.value()?.parse()?));
+                    Ok(())
+                })?,
                 Some("migrate") => options.migrate = Some(meta.value()?.parse()?),
                 Some("migrates_from") => options.migrates_from = Some(meta.value()?.parse()?),
                 Some("state_version") => options.state_version = Some(meta.value()?.parse()?),
@@ -32,8 +40,9 @@ impl Options {
             Ok(())
         });
         parser.parse2(args.clone())?;
-        if options.migrate.is_some() != options.migrates_from.is_some() {
-            let text = "`migrate = f` and `migrates_from = [versions]` go together";
+        let has_hook = options.migrate.is_some() || !options.migrate_named.is_empty();
+        if has_hook && options.migrates_from.is_none() {
+            let text = "`migrate` needs `migrates_from = [versions]`";
             return Err(syn::Error::new_spanned(args, text));
         }
         Ok(options)

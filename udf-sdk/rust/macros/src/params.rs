@@ -2,7 +2,10 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericArgument, Pat, PathArguments, Signature, Type};
+
+use crate::states::{self, StateParam, manifest_name};
 
 /// A signature, sorted by what each parameter is for. Types have their lifetimes elided.
 #[derive(Default)]
@@ -12,6 +15,7 @@ pub struct Params {
     /// The name and value type of each collector. The first is the main output.
     pub outputs: Vec<(String, TokenStream)>,
     pub state: Option<TokenStream>,
+    pub named_states: Vec<StateParam>,
     pub timers: bool,
     pub config: Option<TokenStream>,
     /// What to pass for each parameter after the values.
@@ -30,7 +34,7 @@ impl Params {
             }
             let Type::Reference(reference) = &*param.ty else {
                 let text = "expected `&mut Collector<T>`, `&Context`, `&mut State<T>`, \
-                            `&mut Timers` or a reference to the config";
+                            a named state, `&mut Timers` or a reference to the config";
                 return Err(Error::new_spanned(&param.ty, text));
             };
             let (name, inner) = last_segment(&reference.elem);
@@ -39,6 +43,14 @@ impl Params {
                 ("State", Some(inner), true) => {
                     params.state = Some(inner);
                     quote!(__state)
+                }
+                ("ValueState" | "ListState" | "MapState", Some(_), is_mut) => {
+                    let name = param_name(&param.pat, "a named state")?;
+                    let (ty, position) = (elide(&reference.elem), params.named_states.len());
+                    let state = StateParam { name, ty, is_mut, span: param.pat.span() };
+                    params.named_states.push(state);
+                    let (borrow, variable) = (reference.mutability, states::variable(position));
+                    quote!(&#borrow #variable)
                 }
                 ("Timers", None, true) => {
                     params.timers = true;
@@ -64,10 +76,7 @@ impl Params {
     }
 
     fn add_output(&mut self, pattern: &Pat, value: TokenStream) -> syn::Result<TokenStream> {
-        let Pat::Ident(name) = pattern else {
-            return Err(Error::new_spanned(pattern, "a collector needs a name"));
-        };
-        self.outputs.push((name.ident.to_string().trim_start_matches('_').to_owned(), value));
+        self.outputs.push((param_name(pattern, "a collector")?, value));
         Ok(match self.outputs.len() {
             1 => quote!(__reply.main.typed()),
             _ => quote!(__named.next().unwrap().typed()),
@@ -75,11 +84,22 @@ impl Params {
     }
 
     /// Refuses what only a `process` function may take.
-    pub fn stateless(self, signature: &Signature) -> syn::Result<Self> {
+    pub fn without_plain_state(self, signature: &Signature) -> syn::Result<Self> {
         if self.state.is_some() || self.timers {
             return Err(Error::new_spanned(signature, "state and timers need `#[process]`"));
         }
         Ok(self)
+    }
+
+    /// Refuses named states too.
+    pub fn stateless(self, signature: &Signature) -> syn::Result<Self> {
+        if let Some(state) = self.named_states.first() {
+            return Err(Error::new(
+                state.span,
+                "a named state needs `#[process]` or `#[aggregate]`",
+            ));
+        }
+        self.without_plain_state(signature)
     }
 
     /// Refuses collectors, for a function that gives its result another way.
@@ -87,13 +107,20 @@ impl Params {
         if !self.outputs.is_empty() {
             return Err(Error::new_spanned(signature, "this function cannot take a `Collector`"));
         }
-        self.stateless(signature)
+        self.without_plain_state(signature)
     }
 
     /// The type of the main output.
     pub fn main_output(&self, signature: &Signature) -> syn::Result<TokenStream> {
         let missing = || Error::new_spanned(signature, "add a parameter `out: &mut Collector<T>`");
         self.outputs.first().map(|(_, value)| value.clone()).ok_or_else(missing)
+    }
+}
+
+fn param_name(pattern: &Pat, what: &str) -> syn::Result<String> {
+    match pattern {
+        Pat::Ident(name) => Ok(manifest_name(&name.ident)),
+        _ => Err(Error::new_spanned(pattern, format!("{what} needs a name"))),
     }
 }
 

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wasmill_abi::{Frames, Manifest, Op, Tag};
 
-use super::reply::CURSOR;
 use super::{EXPORTS, Export, Handler, Reply};
 use crate::{Input, host};
 
@@ -60,7 +59,7 @@ extern "C" fn wasmill_manifest() -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn wasmill_cursor() -> *const u32 {
-    CURSOR.as_ptr()
+    host::CURSOR.as_ptr()
 }
 
 #[unsafe(no_mangle)]

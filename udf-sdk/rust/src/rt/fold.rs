@@ -5,6 +5,8 @@ use wasmill_abi::{Frame, Frames, Op, Tag};
 use super::Reply;
 use crate::{Context, Error, Input, Output, Result};
 
+pub(super) const UNREADABLE: &str = "the key's state does not have the function's type";
+
 /// Why a step of a fold failed.
 pub enum Fold {
     /// The input could not be read, and the accumulator is as it was.
@@ -49,7 +51,7 @@ pub fn fold<'a, T>(
         let copy = acc.as_ref().and_then(T::cheap_copy);
         let stepped = match readable {
             true => step(&mut acc, frame, &Context::of(frame)),
-            false => Err(Fold::Unread("the key's state does not have the function's type".into())),
+            false => Err(Fold::Unread(UNREADABLE.into())),
         };
         let error = match stepped {
             Ok(()) if op == Op::Scan => {
@@ -84,7 +86,7 @@ pub fn fold<'a, T>(
 }
 
 #[inline(always)]
-fn is_step(frame: Frame<'_>) -> bool {
+pub(super) fn is_step(frame: Frame<'_>) -> bool {
     frame.is_record() || frame.tag() == Tag::MERGE
 }
 

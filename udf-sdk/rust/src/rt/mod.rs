@@ -3,15 +3,20 @@
 #[cfg(target_family = "wasm")]
 mod exports;
 mod fold;
+mod fold_once;
+mod migrate;
 mod process;
 mod reply;
 
 pub use fold::{Fold, fold};
+pub use fold_once::fold_once;
+pub use migrate::{keep_state, migrate, replace_state};
 pub use process::{Event, process};
-pub use reply::{Reply, each_record, migrate};
+pub use reply::{Reply, each_record};
 pub use wasmill_abi::{FunctionInfo, Kind, Level, NamedOutput, Op, Tag};
 
 pub use crate::host::log;
+pub use crate::named::{Named, StateId};
 
 use std::sync::{Mutex, PoisonError};
 
@@ -19,6 +24,9 @@ use serde::de::DeserializeOwned;
 use wasmill_abi::Frames;
 
 use crate::{Error, Files, Output, Result};
+
+/// From this many bytes on, encoding a state after every record costs more than a repeated call.
+const LARGE_STATE: usize = 256;
 
 /// An opened function: it takes a call's operation and input, and fills the reply.
 pub type Handler = Box<dyn FnMut(Op, &[u8], &mut Reply)>;

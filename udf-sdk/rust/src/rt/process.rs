@@ -1,8 +1,8 @@
 //! Runs of a `process` function.
 
-use wasmill_abi::{Clock, Frame, Frames, Parts, Tag, Timer};
+use wasmill_abi::{Clock, Frame, Frames, HEADER_LEN, Tag, Timer};
 
-use super::Reply;
+use super::{LARGE_STATE, Reply};
 use crate::{Context, Input, Output, Result, State, Timers};
 
 /// What a `process` function is called for.
@@ -43,6 +43,19 @@ impl TimerChanges {
             || due(Clock::Event, context.watermark)
             || due(Clock::Processing, context.now)
     }
+
+    /// Whether the run's next event in `rest` is a record that will not be deferred.
+    fn admit_next_record(&self, rest: Frames<'_>, mut context: Context<'_>) -> bool {
+        for frame in rest {
+            match frame.tag() {
+                Tag::RECORD => return !self.outdate(frame, &context),
+                Tag::WATERMARK => context.watermark = frame.time(),
+                Tag::STATE | Tag::TIMER | Tag::CLOCK => break,
+                _ => {}
+            }
+        }
+        false
+    }
 }
 
 /// Runs `body` on every record and timer of `input`.
@@ -57,16 +70,21 @@ pub fn process<'a, T>(
     let (mut key, mut watermark, mut now) = (None, None, None);
     let mut timers = Timers::default();
     let mut changes = TimerChanges::NONE;
-    let mut deferred = false;
+    let (mut may_leave_unsaved, mut skips_run) = (false, false);
     // The state is read when it is first needed, and again after an error has spoiled it.
     let mut state: Option<State<T>> = None;
     let (mut given, mut replied): (Option<&[u8]>, Option<usize>) = (None, None);
+    // The length of the state's last encoding, and whether the last answer was `UNSAVED`.
+    let (mut encoded_len, mut is_unsaved) = (0, false);
 
-    for (index, frame) in Frames::new(input).enumerate() {
+    let mut frames = Frames::new(input);
+    for index in 0.. {
+        let Some(frame) = frames.next() else { break };
         let event = match frame.tag() {
             Tag::STATE => {
                 (key, given, replied, state) = (frame.key(), frame.value(), None, None);
-                (changes, deferred) = (TimerChanges::NONE, false);
+                (changes, skips_run) = (TimerChanges::NONE, false);
+                (encoded_len, is_unsaved) = (given.map_or(0, <[u8]>::len), false);
                 None
             }
             Tag::WATERMARK => {
@@ -74,19 +92,20 @@ pub fn process<'a, T>(
                 None
             }
             Tag::CLOCK => {
-                now = frame.time();
+                (now, may_leave_unsaved) = (frame.time(), frame.value() == Some(&[1]));
                 None
             }
             Tag::RECORD => Some(Event::Record(frame.value())),
             Tag::TIMER => Timer::parse(frame).map(Event::Timer),
             _ => None,
         };
-        let Some(event) = event.filter(|_| !deferred) else { continue };
+        let Some(event) = event.filter(|_| !skips_run) else { continue };
         let mut context = Context::of(frame);
         (context.key, context.watermark, context.now) = (key, watermark, now);
         if changes.outdate(frame, &context) {
-            Parts::new(Tag::DEFER, &[]).answering(index as u16).write(&mut reply.main.frames);
-            deferred = true;
+            reply.begin(index);
+            reply.mark(Tag::DEFER);
+            skips_run = true;
             continue;
         }
         timers.input = index as u16;
@@ -100,16 +119,27 @@ pub fn process<'a, T>(
                 }
             };
             body(event, &context, state, &mut timers, reply)?;
-            if std::mem::take(&mut state.changed) {
-                replied = Some(reply.state(state.get()));
-            }
             changes.note(&timers.frames);
+            if std::mem::take(&mut state.changed) || is_unsaved {
+                is_unsaved = encoded_len >= LARGE_STATE
+                    && may_leave_unsaved
+                    && frame.is_record()
+                    && changes.admit_next_record(frames.clone(), context);
+                if is_unsaved {
+                    reply.mark(Tag::UNSAVED);
+                } else {
+                    let start = reply.state(state.get());
+                    encoded_len = reply.main.frames.len() - start - HEADER_LEN;
+                    replied = Some(start);
+                }
+            }
             wasmill_abi::append(&mut reply.main.frames, &timers.frames);
             Ok(())
         });
         timers.frames.clear();
         if !succeeded {
-            state = None;
+            // An unsaved state is lost, so the host runs the rest again.
+            (state, skips_run) = (None, is_unsaved);
         }
     }
 }

@@ -1,14 +1,10 @@
 //! A call's reply, and the calls that take one input at a time.
 
-use std::sync::atomic::AtomicU32;
-
 use wasmill_abi::{Frame, Frames, Parts, Tag};
 
 use crate::collector::Port;
-use crate::{Context, Error, Input, OldState, Output, Result};
-
-/// The index of the input frame in hand. After a trap it spares the host a search.
-pub static CURSOR: AtomicU32 = AtomicU32::new(0);
+use crate::host::CURSOR;
+use crate::{Context, Error, Output, Result};
 
 /// The reply in the making. Named outputs join the main one's frames when their input succeeds.
 pub struct Reply {
@@ -61,6 +57,11 @@ impl Reply {
         frame.answering(self.main.input).write(&mut self.main.frames);
     }
 
+    /// Answers the input in hand with a frame that has only a tag.
+    pub(super) fn mark(&mut self, tag: Tag) {
+        Parts::new(tag, &[]).answering(self.main.input).write(&mut self.main.frames);
+    }
+
     /// Gives `value` as the state after the input in hand. Returns where its frame starts.
     #[inline(always)]
     pub(super) fn state<T: Output>(&mut self, value: Option<&T>) -> usize {
@@ -90,27 +91,6 @@ pub fn each_record<'a>(
     for (index, frame) in Frames::new(input).enumerate() {
         if frame.is_record() {
             reply.attempt(index, |reply| body(frame, &Context::of(frame), reply));
-        }
-    }
-}
-
-/// Runs `upgrade` on every state of `input`.
-pub fn migrate<T: Output>(
-    input: &[u8],
-    reply: &mut Reply,
-    upgrade: impl Fn(OldState<'_>) -> Result<T>,
-) {
-    let mut version = 0;
-    for (index, frame) in Frames::new(input).enumerate() {
-        match frame.tag() {
-            Tag::STATE_VERSION => version = i64::read(frame.value()).unwrap_or(0) as u32,
-            Tag::STATE => {
-                reply.attempt(index, |reply| {
-                    reply.state(Some(&upgrade(OldState { version, value: frame.value() })?));
-                    Ok(())
-                });
-            }
-            _ => {}
         }
     }
 }
