@@ -3,8 +3,10 @@
 /** @import { Files, OldState } from "../types/index.js" */
 /** @import { Instance } from "./run/instance.js" */
 /** @import { Codec } from "./values/codec.js" */
-import { NOT_ASYNC, mismatch, refuseUnknown } from "./errors.js";
+import { checkHook, checkMigrations, checkVersion } from "./checks.js";
+import { checkStates } from "./states/declaration.js";
 import { codecOf, isType } from "./values/codec.js";
+import { bytes } from "./values/scalars.js";
 import { defineObject } from "./values/shapes.js";
 
 /**
@@ -14,50 +16,13 @@ import { defineObject } from "./values/shapes.js";
  * @property {unknown} [output]
  * @property {Record<string, unknown>} [outputs]
  * @property {unknown} [state]
+ * @property {Record<string, unknown>} [states]
  * @property {boolean} [associative]
  * @property {number} [stateVersion]
  * @property {Record<number, (old: OldState) => unknown>} [migrate]
  * @property {unknown} [config]
  * @property {(config: never, files: Files) => unknown} [open]
  */
-
-/** @typedef {(...args: unknown[]) => unknown} Hook */
-
-/** @type {(hook: unknown, what: string) => Hook} */
-export function checkHook(hook, what) {
-  if (typeof hook !== "function") throw mismatch(`a function as ${what}`, hook);
-  const kind = Object.prototype.toString.call(hook);
-  if (kind.includes("Async")) throw new TypeError(`${what} cannot be async: ${NOT_ASYNC}`);
-  if (kind.includes("Generator")) {
-    throw new TypeError(`${what} cannot be a generator: give each value to \`out.emit\` instead`);
-  }
-  return /** @type {Hook} */ (hook);
-}
-
-/** @type {(hooks: unknown, required: string[], optional: string[]) => Record<string, Hook>} */
-export function checkHooks(hooks, required, optional) {
-  if (typeof hooks !== "object" || hooks === null) {
-    throw mismatch(`an object with ${required.join(", ")} as the second argument`, hooks);
-  }
-  refuseUnknown("hook", hooks, [...required, ...optional]);
-  const given = /** @type {Record<string, unknown>} */ (hooks);
-  const names = [...required, ...optional.filter((name) => given[name] !== undefined)];
-  return Object.fromEntries(names.map((name) => [name, checkHook(given[name], `\`${name}\``)]));
-}
-
-/** @type {(options: unknown, known: string[]) => void} */
-export function checkOptions(options, known) {
-  if (typeof options !== "object" || options === null) {
-    throw mismatch("an object of options as the first argument", options);
-  }
-  refuseUnknown("option", options, [...known, "config", "open"]);
-}
-
-/** @type {(version: unknown) => number} */
-function checkVersion(version) {
-  if (typeof version === "number" && version >>> 0 === version) return version;
-  throw mismatch("a whole number as a state's version", version);
-}
 
 export class Definition {
   /**
@@ -67,7 +32,7 @@ export class Definition {
    * @param {boolean} [merge]
    */
   constructor(kind, options, run, merge = false) {
-    const { config, open, outputs = {}, migrate = {} } = options;
+    const { config, open, outputs = {}, states = {} } = options;
     this.kind = kind;
     this.run = run;
     this.merge = merge;
@@ -77,21 +42,24 @@ export class Definition {
       name,
       codec: codecOf(type, `the output \`${name}\``),
     }));
-    // A `flat_map` has no state. Giving it a type all the same spares the rest a case.
-    this.state = kind === "flat_map" ? this.output : codecOf(options.state, "`state`");
-    if (kind !== "flat_map" && this.state.nullable) {
+    this.states = checkStates(states);
+    const onlyNamed = kind === "process" && options.state === undefined && this.states.size > 0;
+    this.hasState = kind !== "flat_map" && !onlyNamed;
+    // The manifest needs a type even where there is no plain state, and any value fits `bytes`.
+    this.state = codecOf(this.hasState ? options.state : bytes, "`state`");
+    if (this.state.nullable) {
       throw new TypeError(
         "a state or accumulator cannot be `nullable`: null means that there is none",
       );
     }
     this.associative = Boolean(options.associative);
     this.stateVersion = checkVersion(options.stateVersion ?? 1);
-    this.migrations = new Map(
-      Object.entries(migrate).map(([version, hook]) => [
-        checkVersion(Number(version)),
-        checkHook(hook, `\`migrate[${version}]\``),
-      ]),
-    );
+    this.migrations = checkMigrations(options.migrate);
+    if (!this.hasState && this.migrations.size > 0) {
+      throw new TypeError("`migrate` is for `state`: a named state takes its own `migrate`");
+    }
+    const named = [...this.states.values()].flatMap(({ migrations }) => [...migrations.keys()]);
+    this.migratesFrom = [...new Set([...this.migrations.keys(), ...named])];
     /** @type {Codec | undefined} */
     this.config = config === undefined || isType(config) ? config : defineObject(config, true);
     this.open = open === undefined ? undefined : checkHook(open, "`open`");
@@ -101,8 +69,9 @@ export class Definition {
   describe(name) {
     const keyed = {
       state: this.state.valueType,
+      states: [...this.states].map(([name, state]) => state.describe(name)),
       state_version: this.stateVersion,
-      migrates_from: [...this.migrations.keys()],
+      migrates_from: this.migratesFrom,
       associative: this.associative,
       merge: this.merge,
     };

@@ -1,7 +1,11 @@
 // What the component's world and QuickJS provide, beyond TypeScript's own declarations.
 
-declare module "wasmill:udf/host@1.0.0" {
-  const host: { log(level: number, message: string): void; fail(reason: string): never };
+declare module "wasmill:udf/host@1.1.0" {
+  const host: {
+    log(level: number, message: string): void;
+    fail(reason: string): never;
+    state(request: Uint8Array): Uint8Array;
+  };
   export default host;
 }
 

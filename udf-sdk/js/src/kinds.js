@@ -1,9 +1,11 @@
 // The kinds of function: what each accepts, and how it is run.
 
 /** @import * as Api from "../types/index.js" */
-/** @import { Hook, Options } from "./definition.js" */
+/** @import { Hook } from "./checks.js" */
+/** @import { Options } from "./definition.js" */
 /** @import { Instance } from "./run/instance.js" */
-import { Definition, checkHook, checkHooks, checkOptions } from "./definition.js";
+import { checkHook, checkHooks, checkOptions } from "./checks.js";
+import { Definition } from "./definition.js";
 import { refuseResult } from "./errors.js";
 import { foldNumbers } from "./run/fold-numbers.js";
 import { fold } from "./run/fold.js";
@@ -113,12 +115,13 @@ export const reduce = (options, body) => {
 
 /** @type {typeof Api.aggregate} */
 export const aggregate = (options, hooks) => {
-  checkOptions(options, [...PORTS, "state", "associative", ...VERSIONS]);
+  checkOptions(options, [...PORTS, "state", "states", "associative", ...VERSIONS]);
   const { create, add, merge, result } = checkHooks(hooks, ["create", "add", "result"], ["merge"]);
   /** @type {Definition["run"]} */
   const run = (instance, op) => {
     const { frames, context } = instance;
-    const { input, state } = instance.definition;
+    const { input, state, states } = instance.definition;
+    Object.assign(context, { states: instance.states, otherStates: instance.otherStates });
     if (op === RESULT) return eachRecord(instance, state, result);
     const { check } = state;
     fold(
@@ -128,9 +131,10 @@ export const aggregate = (options, hooks) => {
         check(add(held === undefined ? check(create(context)) : held, input.read(frames), context)),
       (held) => {
         if (!merge) throw new TypeError("the aggregate has no `merge`");
-        return held === undefined
-          ? state.read(frames)
-          : check(merge(held, state.read(frames), context));
+        // Only `merge` can bring over the other accumulator's named states.
+        if (held === undefined && states.size === 0) return state.read(frames);
+        const own = held === undefined ? check(create(context)) : held;
+        return check(merge(own, state.read(frames), context));
       },
     );
   };
@@ -139,7 +143,7 @@ export const aggregate = (options, hooks) => {
 
 /** @type {typeof Api.process} */
 export const process = (options, hooks) => {
-  checkOptions(options, [...PORTS, "state", ...VERSIONS]);
+  checkOptions(options, [...PORTS, "state", "states", ...VERSIONS]);
   const { onRecord, onTimer } = checkHooks(hooks, ["onRecord"], ["onTimer"]);
   return define("process", options, (instance) => runProcess(instance, onRecord, onTimer));
 };

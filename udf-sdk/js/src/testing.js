@@ -7,15 +7,18 @@ import "./testing/node.js";
 import { Definition } from "./definition.js";
 import { mismatch } from "./errors.js";
 import { Instance } from "./run/instance.js";
+import { openStates } from "./states/handles.js";
+import { MemoryStates } from "./testing/memory-states.js";
 import { encodeInput, readEmitted, writeEvent } from "./testing/records.js";
 import { codecOf } from "./values/codec.js";
 import { stringifyJson } from "./values/json.js";
 import * as abi from "./wire/abi.js";
-import { encodeUtf8 } from "./wire/binary.js";
+import { encodeUtf8, fromBytes } from "./wire/binary.js";
 import { END, Frames } from "./wire/frames.js";
 import { encodeI64 } from "./wire/numbers.js";
-import { encodeName, encodeTimer, readTimer } from "./wire/parts.js";
+import { encodeAttribute, encodeName, encodeTimer, readTimer } from "./wire/parts.js";
 import { Reply } from "./wire/reply.js";
+import { MERGED } from "./wire/requests.js";
 
 /** A job's default `max_output`. */
 const REPLY_LIMIT = 64 * 2 ** 20;
@@ -23,6 +26,10 @@ const REPLY_LIMIT = 64 * 2 ** 20;
 class Harness {
   /** @type {Map<string, Binary | null>} */
   #states = new Map();
+  /** @type {Map<string, MemoryStates>} */
+  #namedStates = new Map();
+  /** @type {MemoryStates[]} Those of the call in hand: its key's, and the other accumulator's. */
+  #inUse = [];
   /** @type {Map<string, Timer[]>} */
   #timers = new Map();
   /** @type {unknown[]} */
@@ -39,6 +46,11 @@ class Harness {
     this.#instance = new Instance(definition, {
       fail(reason) {
         throw new RangeError(reason);
+      },
+      state: (request) => {
+        const [code, state] = request;
+        const owner = this.#inUse[state < MERGED ? 0 : 1];
+        return owner.send(code, state % MERGED, fromBytes(request.subarray(4)));
       },
       trace: (thrown) => {
         this.#failures.push(thrown);
@@ -72,7 +84,7 @@ class Harness {
     );
   }
 
-  /** @type {(other: unknown, circumstances?: Api.Circumstances) => void} */
+  /** @type {(other: unknown, circumstances?: Api.MergeCircumstances) => void} */
   merge(other, circumstances = {}) {
     this.#require("merge", "reduce", "aggregate");
     this.#apply(abi.MERGE, this.#definition.state.encode(other), circumstances);
@@ -85,24 +97,39 @@ class Harness {
     const state = this.#states.get(key) ?? null;
     if (state === null) throw new Error(`the key ${JSON.stringify(key)} has no accumulator yet`);
     return this.#absorb(
-      this.#call(abi.RESULT, (call) => writeEvent(call, abi.RECORD, state, circumstances)),
+      this.#callWithStates(abi.RESULT, circumstances, (call) =>
+        writeEvent(call, abi.RECORD, state, circumstances),
+      ),
       key,
     );
   }
 
-  /** @type {(version: number, type: unknown, old: unknown) => unknown} */
-  migrate(version, type, old) {
+  /** @type {(version: number, type: unknown, old: unknown, name?: string) => unknown} */
+  migrate(version, type, old, name) {
+    const attributes = name === undefined ? "" : encodeAttribute(abi.STATE_NAME, encodeUtf8(name));
     const answers = this.#call(abi.MIGRATE, (call) => {
       call.short(abi.STATE_VERSION, 0, "", encodeI64(version));
-      call.short(abi.STATE, 0, "", codecOf(type, "the old state's type").encode(old));
+      call.frame(
+        abi.STATE,
+        0,
+        "",
+        "",
+        codecOf(type, "the old state's type").encode(old),
+        attributes,
+      );
     });
     answers.next();
-    return this.#definition.state.read(answers);
+    const named = name === undefined ? undefined : this.#definition.states.get(name);
+    return (named?.codec ?? this.#definition.state).read(answers);
   }
 
   state(key = "") {
     const state = this.#states.get(key) ?? null;
     return state === null ? null : this.#definition.state.decode(state);
+  }
+
+  states(key = "") {
+    return openStates(this.#definition.states, this.#statesOf(key).send);
   }
 
   timers(key = "") {
@@ -125,10 +152,26 @@ class Harness {
     return new Frames(answers);
   }
 
+  /** @param {string} key */
+  #statesOf(key) {
+    const states = this.#namedStates.get(key) ?? new MemoryStates(this.#definition.states);
+    this.#namedStates.set(key, states);
+    return states;
+  }
+
+  /** @type {(op: number, circumstances: Api.MergeCircumstances, write: (call: Reply) => void) => Frames} */
+  #callWithStates(op, { key = "", otherKey }, write) {
+    const own = this.#statesOf(key);
+    const other =
+      otherKey === undefined ? new MemoryStates(this.#definition.states) : this.#statesOf(otherKey);
+    this.#inUse = [own, other];
+    return own.atomically(() => this.#call(op, write));
+  }
+
   /** @type {(tag: number, value: Binary | null, circumstances: Api.Circumstances, due?: Timer) => Api.Emitted<unknown>[]} */
   #apply(tag, value, circumstances, due) {
     const { key = "", watermark = -Infinity, processingTime = 0 } = circumstances;
-    const answers = this.#call(abi.APPLY, (call) => {
+    const answers = this.#callWithStates(abi.APPLY, circumstances, (call) => {
       if (this.#definition.kind !== "flat_map") {
         writeEvent(call, abi.CLOCK, "", { time: processingTime });
         writeEvent(call, abi.STATE, this.#states.get(key) ?? null, { key });

@@ -1,6 +1,24 @@
 // Checked by tsc and never run: the types that are inferred, and the mistakes that are caught.
 
-import { array, bool, flatMap, i64, map, object, optional, process, reduce, text } from "wasmill";
+import {
+  aggregate,
+  array,
+  bool,
+  f64,
+  flatMap,
+  i64,
+  listState,
+  map,
+  mapState,
+  object,
+  optional,
+  process,
+  reduce,
+  text,
+  valueState,
+} from "wasmill";
+import type { Harness } from "wasmill/testing";
+import type { ProcessContext, Udf } from "wasmill";
 import { harness } from "wasmill/testing";
 
 const order = object({ id: i64, tags: array(text), note: optional(text) });
@@ -45,3 +63,66 @@ process(
     onRecord: (_value, out, { state }) => out.emit(state.value),
   },
 );
+
+const states = {
+  last: valueState(order),
+  times: listState(i64, { migrate: { 1: (old) => old.read(f64) } }),
+  notes: mapState(i64, text),
+};
+
+const track = process(
+  { input: order, output: text, states },
+  {
+    onRecord(value, _out, { state, states: { last, times, notes } }) {
+      last.get() satisfies { id: bigint } | undefined;
+      last.set({ id: 1, tags: [] });
+      times.push(1, value.id);
+      [...times, ...times.slice(-2)] satisfies bigint[];
+      new Map(notes.set(1, "a").entries(0)) satisfies Map<bigint, string>;
+      // @ts-expect-error the key may be missing
+      notes.get(1) satisfies string;
+      // @ts-expect-error the keys are integers
+      notes.has("1");
+      // @ts-expect-error the items are integers
+      times.push("1");
+      // @ts-expect-error a list is read with `at`
+      times[0] satisfies bigint;
+      // @ts-expect-error it has no plain state
+      state.value = 1;
+    },
+    // @ts-expect-error there is no such state
+    onTimer: (_timer, _out, { states }) => states.other.clear(),
+  },
+);
+harness(track).states("a").notes.get(1) satisfies string | undefined;
+harness(track).migrate(1, f64, 2, "times").toString(2) satisfies string;
+harness(track).migrate(1, text, "", "notes").toUpperCase() satisfies string;
+harness(track).migrate(1, order, { id: 1, tags: [] }, "last").id satisfies bigint;
+
+aggregate(
+  { input: text, output: i64, state: i64, states: { seen: mapState(text, bool) } },
+  {
+    create: () => 0n,
+    add: (count, value, { states }) => count + BigInt(states.seen.set(value, true).size),
+    merge(count, _other, { states, otherStates }) {
+      for (const [key, value] of otherStates.seen) states.seen.set(key, value);
+      // @ts-expect-error the other accumulator can only be read
+      otherStates.seen.clear();
+      return count;
+    },
+    // @ts-expect-error `result` can only read
+    result: (_count, _out, { states }) => void states.seen.delete("a"),
+  },
+);
+
+// @ts-expect-error a key cannot be a float
+mapState(f64, text);
+// @ts-expect-error the migration gives another type
+listState(i64, { migrate: { 1: (old) => old.read(text) } });
+
+// An annotation may leave out the named states.
+const annotated: Udf<string, string, bigint> = process(
+  { input: text, output: text, state: i64, states },
+  { onRecord: (_value, _out, { state }: ProcessContext<bigint>) => void (state.value = 1n) },
+);
+harness(annotated) satisfies Harness<string, string, bigint>;

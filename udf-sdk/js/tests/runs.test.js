@@ -2,11 +2,21 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { aggregate, array, f64, flatMap, i64, process, reduce, text } from "../src/index.js";
+import {
+  aggregate,
+  array,
+  f64,
+  flatMap,
+  i64,
+  listState,
+  process,
+  reduce,
+  text,
+} from "../src/index.js";
 import * as abi from "../src/wire/abi.js";
 import { encodeTime } from "../src/wire/numbers.js";
 import { encodeTimer } from "../src/wire/parts.js";
-import { call, dice } from "./support.js";
+import { call, counted, dice } from "./support.js";
 
 function refuseNegative(total, value) {
   if (value < 0) throw new Error("negative");
@@ -101,6 +111,50 @@ test("an accumulator that cannot be written fails the record that made it so", (
   assert.deepEqual(answers.slice(-2), [
     [2, abi.ERROR, "RangeError: item 1: 9223372036854775808 does not fit in an i64"],
     [3, abi.STATE, "[0,0]"],
+  ]);
+});
+
+test("an aggregate decodes and encodes its accumulator once for a run", () => {
+  const [state, counts] = counted(array(i64));
+  const gather = aggregate(
+    { input: i64, output: i64, state },
+    { create: () => [], add: (values, value) => [...values, value], result() {} },
+  );
+  const answers = call(gather, abi.APPLY, (input) => {
+    input.short(abi.STATE, abi.KEY, "key", "[0]");
+    for (const value of [1, 2, 3]) input.short(abi.RECORD, 0, "", i64.encode(value));
+  });
+  assert.deepEqual([answers, counts], [[[3, abi.STATE, "[0,1,2,3]"]], { decoded: 1, encoded: 1 }]);
+});
+
+test("an aggregate with named states runs each input once, also around a failure", () => {
+  const gather = aggregate(
+    { input: i64, output: i64, state: array(i64), states: { all: listState(i64) } },
+    {
+      create: () => [],
+      add(values, value, { states }) {
+        values.push(value);
+        refuseNegative(values, value);
+        states.all.push(value);
+        return values;
+      },
+      result() {},
+    },
+  );
+  const inputs = [];
+  const write = (input) => {
+    input.short(abi.STATE, abi.KEY, "key", null);
+    for (const value of [1, 2, -1, 3]) input.short(abi.RECORD, 0, "", i64.encode(value));
+  };
+  const answers = call(gather, abi.APPLY, write, (request) => {
+    inputs.push(request[2]);
+    return new Uint8Array();
+  });
+  assert.deepEqual(inputs, [1, 2, 4]);
+  assert.deepEqual(answers, [
+    [2, abi.STATE, "[1,2]"],
+    [3, abi.ERROR, "Error: negative"],
+    [4, abi.STATE, "[1,2,3]"],
   ]);
 });
 

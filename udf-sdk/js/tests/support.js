@@ -3,6 +3,7 @@
 import "../src/testing/node.js";
 import { seededRandom } from "../src/guest/random.js";
 import { Instance } from "../src/run/instance.js";
+import { defineType } from "../src/values/codec.js";
 import { OPEN } from "../src/wire/abi.js";
 import { END, Frames } from "../src/wire/frames.js";
 import { Reply } from "../src/wire/reply.js";
@@ -13,6 +14,18 @@ export function dice(seed) {
   return (below) => Math.floor(random() * below);
 }
 
+/** The same type, and how often it has been decoded and encoded. */
+export function counted(type) {
+  const counts = { decoded: 0, encoded: 0 };
+  const { read: _read, ...parts } = type;
+  const counting = defineType({
+    ...parts,
+    decode: (binary) => (counts.decoded++, type.decode(binary)),
+    encode: (value) => (counts.encoded++, type.encode(value)),
+  });
+  return [counting, counts];
+}
+
 export const host = {
   trace: () => "",
   fail(reason) {
@@ -20,9 +33,12 @@ export const host = {
   },
 };
 
-/** Makes one call of an opened `udf`, and returns its answers as `[input, tag, value]`. */
-export function call(udf, op, write) {
-  const instance = new Instance(udf, host);
+/**
+ * Makes one call of an opened `udf`, and returns its answers as `[input, tag, value]`. `state`
+ * answers its requests on named states.
+ */
+export function call(udf, op, write, state) {
+  const instance = new Instance(udf, { ...host, state });
   instance.call(OPEN, new Uint8Array());
   const input = new Reply(host);
   write(input);

@@ -1,3 +1,4 @@
+import type { ReadonlyStates, States } from "./states.js";
 import type { Given, Type } from "./values.js";
 
 /** A record's header. Names may repeat. */
@@ -72,11 +73,37 @@ export interface Timers {
   cancel(clock: Clock, time: number | bigint, tag?: string): void;
 }
 
-export interface ProcessContext<T, Config = unknown, Named = unknown> extends Context<
+/** The context of an aggregate's `create` and `add`. */
+export interface AggregateContext<Config = unknown, Declared = unknown> extends Context<Config> {
+  /** The named states of the current key and window. */
+  readonly states: States<Declared>;
+}
+
+export interface MergeContext<Config = unknown, Declared = unknown> extends AggregateContext<
   Config,
-  Named
+  Declared
 > {
+  /** Those of the other accumulator. What `merge` does not copy from them is lost. */
+  readonly otherStates: ReadonlyStates<Declared>;
+}
+
+export interface ResultContext<
+  Config = unknown,
+  Named = unknown,
+  Declared = unknown,
+> extends Context<Config, Named> {
+  readonly states: ReadonlyStates<Declared>;
+}
+
+export interface ProcessContext<
+  T,
+  Config = unknown,
+  Named = unknown,
+  Declared = unknown,
+> extends Context<Config, Named> {
   readonly state: State<T>;
+  /** The named states of the current key. */
+  readonly states: States<Declared>;
   readonly timers: Timers;
   /** How far event time has come: `-Infinity` at first, and `Infinity` at the end of input. */
   readonly watermark: number;

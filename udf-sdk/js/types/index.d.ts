@@ -1,23 +1,41 @@
 import type {
+  AggregateContext,
   Collector,
   Context,
   Files,
+  MergeContext,
   OldState,
   Outputs,
   ProcessContext,
+  ResultContext,
   Timer,
 } from "./context.js";
+import type { NamedStates } from "./states.js";
 import type { Fields, Given, Infer, Type } from "./values.js";
 
 export type * from "./context.js";
+export type {
+  ListState,
+  MapState,
+  NamedState,
+  NamedStates,
+  ReadonlyListState,
+  ReadonlyMapState,
+  ReadonlyStates,
+  ReadonlyValueState,
+  StateOptions,
+  States,
+  ValueState,
+} from "./states.js";
+export { listState, mapState, valueState } from "./states.js";
 export type { Fields, Given, Infer, Optional, Type } from "./values.js";
 export { array, bool, bytes, f64, i64, json, nullable, object, optional, text } from "./values.js";
 
 declare const signature: unique symbol;
 
 /** A function for a job. Export it from the entry file; the export's name is its name. */
-export interface Udf<Input = unknown, Output = unknown, State = never> {
-  readonly [signature]: { input: Input; output: Output; state: State };
+export interface Udf<Input = unknown, Output = unknown, State = never, Declared = unknown> {
+  readonly [signature]: { input: Input; output: Output; state: State; states: Declared };
 }
 
 /** Unlike a plain `void`, this does not accept a promise or an array. */
@@ -45,6 +63,11 @@ interface Ports<I, O, N> {
   output: O;
   /** Named outputs, which are in `context.outputs`. */
   outputs?: N;
+}
+
+interface Keyed<D> {
+  /** Named values, lists and maps, which are in `context.states`. */
+  states?: D;
 }
 
 interface Folding<S> extends Versions<S> {
@@ -96,37 +119,43 @@ export function aggregate<
   N extends Outputs = Empty,
   C extends Config = Empty,
   X = Infer<C>,
+  D extends NamedStates = Empty,
 >(
-  options: Ports<I, O, N> & { state: S } & Folding<S> & Setup<C, X>,
+  options: Ports<I, O, N> & { state: S } & Keyed<D> & Folding<S> & Setup<C, X>,
   hooks: {
-    create(context: Context<X>): Infer<S>;
-    add(accumulator: Infer<S>, value: Infer<I>, context: Context<X>): Infer<S>;
+    create(context: AggregateContext<X, D>): Infer<S>;
+    add(accumulator: Infer<S>, value: Infer<I>, context: AggregateContext<X, D>): Infer<S>;
     /** Session windows need it. With `associative`, tumbling windows use it to shuffle less. */
-    merge?(accumulator: Infer<S>, other: Infer<S>, context: Context<X>): Infer<S>;
-    result(accumulator: Infer<S>, out: Collector<Given<O>>, context: Context<X, N>): Nothing;
+    merge?(accumulator: Infer<S>, other: Infer<S>, context: MergeContext<X, D>): Infer<S>;
+    result(
+      accumulator: Infer<S>,
+      out: Collector<Given<O>>,
+      context: ResultContext<X, N, D>,
+    ): Nothing;
   },
-): Udf<Given<I>, Infer<O>, Infer<S>>;
+): Udf<Given<I>, Infer<O>, Infer<S>, D>;
 
-/** Handles records with a state and timers for each key. */
+/** Handles records with states and timers for each key. It needs `state`, `states` or both. */
 export function process<
   I extends Type,
   O extends Type,
-  S extends Type,
+  S extends Type = never,
   N extends Outputs = Empty,
   C extends Config = Empty,
   X = Infer<C>,
+  D extends NamedStates = Empty,
 >(
-  options: Ports<I, O, N> & { state: S } & Versions<S> & Setup<C, X>,
+  options: Ports<I, O, N> & { state?: S } & Keyed<D> & Versions<S> & Setup<C, X>,
   hooks: {
     onRecord(
       value: Infer<I>,
       out: Collector<Given<O>>,
-      context: ProcessContext<Infer<S>, X, N>,
+      context: ProcessContext<Infer<S>, X, N, D>,
     ): Nothing;
     onTimer?(
       timer: Timer,
       out: Collector<Given<O>>,
-      context: ProcessContext<Infer<S>, X, N>,
+      context: ProcessContext<Infer<S>, X, N, D>,
     ): Nothing;
   },
-): Udf<Given<I>, Infer<O>, Infer<S>>;
+): Udf<Given<I>, Infer<O>, Infer<S>, D>;

@@ -3,6 +3,7 @@
 import { bytes, f64, flatMap, i64, map, object, optional, reduce, text } from "wasmill";
 
 export * from "./kinds.js";
+export * from "./states.js";
 
 export const echo_text = map({ input: text, output: text }, (value) => value);
 export const echo_i64 = map({ input: i64, output: i64 }, (value) => value);

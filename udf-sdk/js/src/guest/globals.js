@@ -2,7 +2,7 @@
 // from a snapshot of the memory, and only then can the host be called.
 
 import random from "wasi:random/random@0.2.0";
-import host from "wasmill:udf/host@1.0.0";
+import host from "wasmill:udf/host@1.1.0";
 import { makeConsole } from "./console.js";
 import { TextDecoder, TextEncoder, bytesOf } from "./encoding.js";
 import { seededRandom } from "./random.js";

@@ -1,7 +1,7 @@
 // The component's two exports.
 
 /** @import { Origins } from "./trace.js" */
-import host from "wasmill:udf/host@1.0.0";
+import host from "wasmill:udf/host@1.1.0";
 import { Definition } from "../definition.js";
 import { Instance } from "../run/instance.js";
 import { OPEN } from "../wire/abi.js";
@@ -35,7 +35,11 @@ export function serve(exported, origins) {
     call(index, op, frames) {
       if (op === OPEN) {
         start();
-        instance = new Instance(functions[index].definition, { fail: host.fail, trace });
+        instance = new Instance(functions[index].definition, {
+          fail: host.fail,
+          state: host.state,
+          trace,
+        });
       }
       return instance.call(op, frames);
     },

@@ -1,7 +1,7 @@
 // A `reduce` of i64 or f64, such as a sum. Its steps are so short that the general fold would take
 // most of the time. This one reads frames in place, and writes its answers straight to bytes.
 
-/** @import { Hook } from "../definition.js" */
+/** @import { Hook } from "../checks.js" */
 /** @import { Instance } from "./instance.js" */
 import { ATTRS, HEAD_SIZE, MERGE, NULL, RECORD, STATE, TIME } from "../wire/abi.js";
 

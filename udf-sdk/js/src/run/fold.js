@@ -16,13 +16,15 @@ import { END } from "../wire/frames.js";
 export function fold(instance, scan, add, merge) {
   const { frames, reply } = instance;
   const { read, encode } = instance.definition.state;
+  // A step that has written to a named state must not run again.
+  const mayRepeat = instance.definition.states.size === 0;
   let tag = frames.next();
   while (tag !== STATE && tag !== END) tag = frames.next();
 
   while (frames.tag === STATE) {
     const { at, index } = frames;
     frames.runAt = at;
-    if (!scan) {
+    if (!scan && mayRepeat) {
       // A failed step may have changed the accumulator. Rather than copy that before every step,
       // fold the run as if none fails, and start it again if one does.
       try {

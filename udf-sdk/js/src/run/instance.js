@@ -1,23 +1,17 @@
 /** @import { Files } from "../../types/index.js" */
 /** @import { Definition } from "../definition.js" */
+/** @import { Send } from "../states/client.js" */
 /** @import { Host } from "../wire/reply.js" */
 import { mismatch, within } from "../errors.js";
-import { codecOf } from "../values/codec.js";
-import {
-  CONFIG,
-  FILE,
-  MIGRATE,
-  OPEN,
-  RECORD,
-  REPLY_LIMIT,
-  STATE,
-  STATE_VERSION,
-} from "../wire/abi.js";
+import { openStates } from "../states/handles.js";
+import { CONFIG, FILE, MERGE, MIGRATE, OPEN, RECORD, REPLY_LIMIT, RESULT } from "../wire/abi.js";
 import { decodeLossy, decodeUtf8, fromBytes } from "../wire/binary.js";
 import { END, Frames } from "../wire/frames.js";
 import { Reply } from "../wire/reply.js";
+import { MERGED, WRITES, encodeRequest } from "../wire/requests.js";
 import { collector } from "./collector.js";
 import { Context } from "./context.js";
+import { migrate } from "./migrate.js";
 
 /** @type {(contents: Map<string, Uint8Array>) => Files} */
 function filesOf(contents) {
@@ -47,6 +41,7 @@ export class Instance {
   /** The call in hand. */
   frames = new Frames(new Uint8Array());
   context = new Context(this.frames, undefined, {});
+  #op = OPEN;
 
   /**
    * @param {Definition} definition
@@ -62,6 +57,10 @@ export class Instance {
         collector(this.reply, index + 1, codec),
       ]),
     );
+    this.states = openStates(definition.states, this.#send.bind(this));
+    this.otherStates = openStates(definition.states, (code, state, body) =>
+      this.#send(code, state + MERGED, body),
+    );
   }
 
   /**
@@ -69,10 +68,11 @@ export class Instance {
    * @param {Uint8Array} input
    */
   call(op, input) {
+    this.#op = op;
     this.frames = new Frames(input);
     this.context = new Context(this.frames, this.config, this.outputs);
     if (op === OPEN) this.#open();
-    else if (op === MIGRATE) this.#migrate();
+    else if (op === MIGRATE) migrate(this);
     else this.definition.run(this, op);
     // Let go of the batch before the reply is copied.
     this.frames.binary = undefined;
@@ -86,7 +86,7 @@ export class Instance {
     while (frames.next() !== END) {
       if (frames.tag === CONFIG) table = fromBytes(frames.valueBytes());
       if (frames.tag === FILE) files.set(decodeLossy(frames.key() ?? ""), frames.valueBytes());
-      if (frames.tag === REPLY_LIMIT) reply.limit = this.#number();
+      if (frames.tag === REPLY_LIMIT) reply.limit = frames.number();
     }
     try {
       const config = this.#readConfig(table);
@@ -106,27 +106,18 @@ export class Instance {
     }
   }
 
-  #migrate() {
-    const { frames, reply, definition } = this;
-    const old = {
-      read: (/** @type {unknown} */ type) => codecOf(type, "the old state's").read(frames),
-    };
-    let version = 0;
-    while (frames.next() !== END) {
-      if (frames.tag === STATE_VERSION) version = this.#number();
-      if (frames.tag !== STATE) continue;
-      reply.begin(frames.index);
-      try {
-        const upgrade = definition.migrations.get(version);
-        if (!upgrade) throw new Error(`\`migrate\` has no entry for state version ${version}`);
-        reply.short(STATE, 0, "", definition.state.encode(upgrade(old)));
-      } catch (error) {
-        reply.error(error);
-      }
+  /**
+   * Makes a request on behalf of the frame in hand.
+   * @type {Send}
+   */
+  #send(code, state, body) {
+    const { frames } = this;
+    if (state >= MERGED && frames.tag !== MERGE)
+      throw new TypeError("only `merge` has `otherStates`");
+    if ((state >= MERGED || this.#op === RESULT) && WRITES.includes(code)) {
+      const place = state >= MERGED ? "`otherStates`" : "the states in `result`";
+      throw new TypeError(`${place} can only be read`);
     }
-  }
-
-  #number() {
-    return Number(this.frames.view.getBigInt64(this.frames.valueAt, true));
+    return this.reply.host.state(encodeRequest(code, state, frames.index, body));
   }
 }

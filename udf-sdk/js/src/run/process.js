@@ -1,52 +1,20 @@
 // Runs of a `process` function.
 
 /** @import { Clock, Timers } from "../../types/index.js" */
-/** @import { Hook } from "../definition.js" */
-/** @import { Codec } from "../values/codec.js" */
-/** @import { Binary } from "../wire/binary.js" */
-/** @import { Reply } from "../wire/reply.js" */
+/** @import { Hook } from "../checks.js" */
 /** @import { Instance } from "./instance.js" */
 import { refuseResult } from "../errors.js";
 import { CANCEL, CLOCK, DEFER, RECORD, STATE, TIMER, WATERMARK } from "../wire/abi.js";
-import { END } from "../wire/frames.js";
+import { END, Frames } from "../wire/frames.js";
 import { encodeTime, roundedTime } from "../wire/numbers.js";
 import { encodeTimer, readTimer } from "../wire/parts.js";
+import { StateCell } from "./state-cell.js";
 
-/**
- * A key's state. Each event reads it afresh from its encoding, so a failed one leaves no trace, and
- * a function sees the same value wherever a batch ends.
- */
-class StateCell {
-  /** @type {Binary | null} */
-  saved = null;
-  /** @type {unknown} The value of the event in hand, or `undefined` until that touches it. */
-  held = undefined;
+/** Stands in for `context.state` in a function that has only named states. */
+const NO_STATE = Object.defineProperty({}, "value", { get: refuseState, set: refuseState });
 
-  /** @param {Codec} codec */
-  constructor(codec) {
-    this.codec = codec;
-  }
-
-  /** What the function sees of it. */
-  handle() {
-    return Object.defineProperty({}, "value", {
-      get: () => {
-        if (this.held === undefined)
-          this.held = this.saved === null ? null : this.codec.decode(this.saved);
-        return this.held;
-      },
-      set: (value) => {
-        this.held = value === null || value === undefined ? null : this.codec.check(value);
-      },
-    });
-  }
-
-  /** @param {Reply} reply */
-  commit(reply) {
-    if (this.held === undefined) return;
-    const encoded = this.held === null ? null : this.codec.encode(this.held);
-    if (encoded !== this.saved) reply.short(STATE, 0, "", (this.saved = encoded));
-  }
+function refuseState() {
+  throw new TypeError("the function has no `state` among its options");
 }
 
 /**
@@ -59,10 +27,13 @@ class StateCell {
 /** @type {(instance: Instance, onRecord: Hook, onTimer: Hook | undefined) => void} */
 export function runProcess(instance, onRecord, onTimer) {
   const { frames, reply, out, definition } = instance;
-  const state = new StateCell(definition.state);
+  const state = new StateCell(definition.state, reply, mayLeaveUnsaved);
+  const ahead = new Frames(frames.bytes);
   /** @type {Changes} */
   let changes = {};
-  let deferred = false;
+  let allowsUnsaved = false;
+  /** Whether the host will run the rest of this run in a later call. */
+  let skipping = false;
 
   /** @type {(action: number, clock: Clock, time: unknown, tag: string) => void} */
   const write = (action, clock, time, tag) => {
@@ -82,45 +53,67 @@ export function runProcess(instance, onRecord, onTimer) {
     },
   };
   const context = Object.assign(instance.context, {
-    state: state.handle(),
+    state: definition.hasState ? state.handle() : NO_STATE,
+    states: instance.states,
     timers,
     watermark: -Infinity,
     processingTime: 0,
   });
 
-  /** Whether the frame in hand may no longer be the key's next event. */
-  const outdated = () =>
-    (changes.cancelled && frames.tag === TIMER) ||
-    (changes.event !== undefined && changes.event <= context.watermark) ||
+  /**
+   * Whether an event with this tag and watermark may no longer be the key's next one.
+   * @type {(tag: number, watermark: number) => boolean}
+   */
+  const outdated = (tag, watermark) =>
+    (changes.cancelled && tag === TIMER) ||
+    (changes.event !== undefined && changes.event <= watermark) ||
     (changes.processing !== undefined && changes.processing <= context.processingTime);
+
+  /**
+   * A record may leave its state to the run's next event, if that is a record that will be run.
+   * @returns {boolean}
+   */
+  function mayLeaveUnsaved() {
+    if (!allowsUnsaved || frames.tag !== RECORD) return false;
+    let { watermark } = context;
+    ahead.end = frames.end;
+    for (let tag; (tag = ahead.next()) !== END && tag !== STATE && tag !== TIMER;) {
+      if (tag === RECORD) return !outdated(tag, watermark);
+      if (tag === WATERMARK) watermark = roundedTime(ahead.time() ?? 0n);
+    }
+    return false;
+  }
 
   for (let tag; (tag = frames.next()) !== END;) {
     if (tag === STATE) {
       frames.runAt = frames.at;
-      state.saved = frames.value();
+      state.reset(frames.value());
       changes = {};
-      deferred = false;
+      skipping = false;
     } else if (tag === WATERMARK) {
       context.watermark = roundedTime(frames.time() ?? 0n);
     } else if (tag === CLOCK) {
       context.processingTime = roundedTime(frames.time() ?? 0n);
-    } else if ((tag === RECORD || tag === TIMER) && !deferred) {
+      allowsUnsaved = frames.value() === "\x01";
+    } else if ((tag === RECORD || tag === TIMER) && !skipping) {
       reply.begin(frames.index);
-      if (outdated()) {
+      if (outdated(tag, context.watermark)) {
         reply.short(DEFER, 0, "", "");
-        deferred = true;
+        skipping = true;
         continue;
       }
-      state.held = undefined;
       try {
         const returned =
           tag === RECORD
             ? onRecord(definition.input.read(frames), out, context)
             : onTimer?.(readTimer(frames), out, context);
         if (returned !== undefined) refuseResult(returned);
-        state.commit(reply);
+        state.commit(frames.endsRun());
       } catch (error) {
         reply.error(error);
+        // Nothing has the state as it was before this event, so the host goes back to a saved one.
+        skipping = state.unsaved.length > 0;
+        state.reset(state.saved);
       }
     }
   }

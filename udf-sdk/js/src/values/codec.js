@@ -12,6 +12,8 @@ import { mismatch } from "../errors.js";
  * @property {(binary: Binary) => unknown} decode
  * @property {(value: unknown) => Binary | null} encode
  * @property {(value: unknown) => unknown} check A quick check of an accumulator between two steps.
+ * @property {(value: unknown) => unknown} copy Gives what `fromJson` would after `toJson`, without the
+ *   text. It may also throw for a value that fits, if only the text can tell what becomes of it.
  * @property {(parsed: unknown, marked: boolean) => unknown} fromJson See `parseJson` for `marked`.
  * @property {(value: unknown) => string} toJson
  */

@@ -76,3 +76,29 @@ export function stringifyJson(value) {
   if (text === undefined) throw mismatch("a value that JSON can hold", value);
   return text;
 }
+
+/** Ends the copy of a cycle, which would overflow the stack. */
+const MAX_COPY_DEPTH = 32;
+
+/**
+ * Copies a value that its JSON gives back unchanged, and throws for any other.
+ * @type {(value: unknown, depth: number) => unknown}
+ */
+export function copyJson(value, depth) {
+  if (typeof value === "number") {
+    if (Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value + 0;
+  } else if (typeof value === "string" || typeof value === "boolean" || value === null) {
+    return value;
+  } else if (typeof value === "bigint") {
+    return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  } else if (typeof value === "object" && depth < MAX_COPY_DEPTH) {
+    if (Array.isArray(value)) return Array.from(value, (item) => copyJson(item, depth + 1));
+    if (Object.getPrototypeOf(value) === Object.prototype) {
+      /** @type {Record<string, unknown>} */
+      const copy = { ...value };
+      for (const name of Object.keys(copy)) copy[name] = copyJson(copy[name], depth + 1);
+      return copy;
+    }
+  }
+  throw mismatch("plain JSON", value);
+}

@@ -50,6 +50,7 @@ export const text = defineType({
   decode: decodeUtf8,
   encode: (value) => encodeUtf8(checkText(value)),
   check: checkText,
+  copy: checkText,
   fromJson: (parsed) => checkText(parsed instanceof WholeFloat ? parsed.value : parsed),
   toJson: (value) => JSON.stringify(checkText(value)),
 });
@@ -66,6 +67,7 @@ export const i64 = defineType({
   decode: (binary) => viewOf(binary).getBigInt64(0, true),
   encode: encodeI64,
   check: checkI64,
+  copy: checkI64,
   fromJson(parsed) {
     if (parsed instanceof WholeFloat)
       throw new TypeError(`expected an integer, got ${parsed.source}`);
@@ -84,6 +86,8 @@ export const f64 = defineType({
   decode: (binary) => viewOf(binary).getFloat64(0, true),
   encode: (value) => encodeF64(checkF64(value)),
   check: checkF64,
+  // JSON is written without the sign of -0.
+  copy: (value) => checkFinite(value) + 0,
   fromJson(parsed) {
     if (parsed instanceof WholeFloat) return parsed.value;
     return checkFinite(typeof parsed === "bigint" ? Number(parsed) : parsed);
@@ -101,6 +105,7 @@ export const bytes = defineType({
   decode: toBytes,
   encode: (value) => fromBytes(checkBytes(value)),
   check: checkBytes,
+  copy: (value) => new Uint8Array(checkBytes(value)),
   fromJson: notJson,
   toJson: notJson,
 });
@@ -113,6 +118,7 @@ export const nullable = (type) => {
     nullable: true,
     read: (frames) => (frames.flags & NULL ? null : inner.read(frames)),
     encode: (value) => (value === null ? null : inner.encode(value)),
+    copy: (value) => (value === null ? null : inner.copy(value)),
     fromJson: (parsed, marked) => (parsed === null ? null : inner.fromJson(parsed, marked)),
     toJson: (value) => (value === null ? "null" : inner.toJson(value)),
   });

@@ -5,10 +5,10 @@
 import { mismatch, refuseUnknown, within } from "../errors.js";
 import { decodeUtf8, encodeUtf8 } from "../wire/binary.js";
 import { codecOf, defineType } from "./codec.js";
-import { WholeFloat, parseJson, stringifyJson, unmark } from "./json.js";
+import { WholeFloat, copyJson, parseJson, stringifyJson, unmark } from "./json.js";
 
-/** @type {(parts: Pick<Codec, "integers" | "fromJson" | "toJson">) => never} */
-function defineJson({ integers = false, fromJson, toJson }) {
+/** @type {(parts: Pick<Codec, "integers" | "copy" | "fromJson" | "toJson">) => never} */
+function defineJson({ integers = false, copy, fromJson, toJson }) {
   return defineType({
     valueType: "json",
     integers,
@@ -18,6 +18,7 @@ function defineJson({ integers = false, fromJson, toJson }) {
       if (value === undefined || value instanceof Promise) throw mismatch("the accumulator", value);
       return value;
     },
+    copy,
     fromJson,
     toJson,
   });
@@ -33,6 +34,7 @@ function memberOf(type, what) {
 
 /** @type {typeof Api.json} */
 export const json = defineJson({
+  copy: (value) => copyJson(value, 0),
   fromJson: (parsed, marked) => (marked ? unmark(parsed) : parsed),
   toJson: stringifyJson,
 });
@@ -45,6 +47,7 @@ function checkBool(value) {
 
 /** @type {typeof Api.bool} */
 export const bool = defineJson({
+  copy: checkBool,
   fromJson: checkBool,
   toJson: (value) => String(checkBool(value)),
 });
@@ -64,9 +67,13 @@ function eachItem(items, convert) {
 
 /** @type {typeof Api.array} */
 export const array = (type) => {
-  const { integers, fromJson, toJson } = memberOf(type, "an array's item");
+  const { integers, copy, fromJson, toJson } = memberOf(type, "an array's item");
   return defineJson({
     integers,
+    copy(items) {
+      if (!Array.isArray(items)) throw mismatch("an array", items);
+      return Array.from(items, copy);
+    },
     fromJson: (parsed, marked) => eachItem(parsed, (item) => fromJson(item, marked)),
     toJson: (value) => `[${eachItem(value, toJson).join(",")}]`,
   });
@@ -123,6 +130,24 @@ export function defineObject(declared, closed) {
 
   return defineJson({
     integers: fields.some(({ codec }) => codec.integers),
+    copy(value) {
+      const source = checkObject(value);
+      /** @type {Record<string, unknown>} */
+      const result = {};
+      let given = 0;
+      for (let index = 0; index < fields.length; index++) {
+        const { name, codec, fallback } = fields[index];
+        if (source[name] === undefined && fallback) {
+          result[name] = fallback();
+          continue;
+        }
+        const member = codec.copy(source[name]);
+        result[name] = member === null && !codec.nullable && fallback ? fallback() : member;
+        given++;
+      }
+      if (Object.keys(source).length !== given) refuseUnknown("field", source, names);
+      return result;
+    },
     fromJson(parsed, marked) {
       const source = checkObject(parsed);
       if (closed) refuseUnknown("field", source, names);

@@ -16,6 +16,7 @@ export const TIMER = 82;
 export const CANCEL = 83;
 export const ERROR = 84;
 export const DEFER = 85;
+export const UNSAVED = 86;
 export const CONFIG = 96;
 export const FILE = 97;
 export const REPLY_LIMIT = 98;
@@ -33,6 +34,7 @@ export const HEADER = 2;
 export const NULL_HEADER = 3;
 export const PREVIOUS_KEY = 5;
 export const UNION_INPUT = 6;
+export const STATE_NAME = 7;
 
 export const HEAD_SIZE = 12;
 export const MAX_TIMER_TAG = 256;

@@ -1,5 +1,5 @@
 /** @import { Binary } from "./binary.js" */
-import { ATTRS, HEAD_SIZE, KEY, NULL, TIME } from "./abi.js";
+import { ATTRS, HEAD_SIZE, KEY, NULL, STATE, TIME } from "./abi.js";
 import { fromBytes } from "./binary.js";
 
 /** The tag of no frame, past the last one. */
@@ -53,6 +53,11 @@ export class Frames {
     return this;
   }
 
+  /** Whether the run ends with the frame in hand. */
+  endsRun() {
+    return this.end >= this.size || this.bytes[this.end] === STATE;
+  }
+
   /**
    * @param {number} from
    * @param {number} to
@@ -79,6 +84,11 @@ export class Frames {
 
   valueBytes() {
     return this.bytes.slice(this.valueAt, this.valueEnd);
+  }
+
+  /** The value, for a frame whose value is an `i64`. */
+  number() {
+    return Number(this.view.getBigInt64(this.valueAt, true));
   }
 
   time() {

@@ -14,6 +14,7 @@ const ERROR_LENGTH = 8192;
  * What the SDK needs from its surroundings: the real host, or a unit test.
  * @typedef {object} Host
  * @property {(reason: string) => never} fail Voids the call.
+ * @property {(request: Uint8Array) => Uint8Array} state Answers a request on a named state.
  * @property {(thrown: unknown) => string} trace Hears of a failure, and gives its traceback.
  */
 
@@ -118,6 +119,22 @@ export class Reply {
   append(frames) {
     this.pieces.push(fromBytes(frames));
     if ((this.size += frames.length) > this.limit) this.overflow();
+  }
+
+  /**
+   * Takes back the empty frames at these places in `pieces`, and puts one where the first was.
+   * @param {number[]} places
+   * @param {number} input
+   * @param {number} tag
+   * @param {Binary} value
+   */
+  replace(places, input, tag, value) {
+    for (const place of places) this.pieces[place] = "";
+    const head =
+      fromCharCode(tag, 0, input & 255, input >> 8) + encodeU32(0) + encodeU32(value.length);
+    this.pieces[places[0]] = head + value;
+    this.size += value.length - HEAD_SIZE * (places.length - 1);
+    if (this.size > this.limit) this.overflow();
   }
 
   /**
