@@ -84,7 +84,7 @@ extern "C" fn wasmill_call(function: usize, op: u32, len: usize) -> u64 {
             (Some(op), Some(handler)) => handler(op, input, reply),
             _ => host::fail("the host asked for an operation that this module does not have"),
         }
-        span(&reply.main.frames)
+        span(reply.frames())
     })
 }
 

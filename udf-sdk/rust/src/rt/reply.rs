@@ -21,6 +21,11 @@ impl Reply {
         Reply { main: Port::new(Tag::RECORD), named }
     }
 
+    /// The frames so far.
+    pub fn frames(&self) -> &[u8] {
+        &self.main.frames
+    }
+
     /// Turns to input frame `index`.
     #[inline(always)]
     pub(super) fn begin(&mut self, index: usize) {

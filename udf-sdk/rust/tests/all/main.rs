@@ -1,0 +1,6 @@
+//! The SDK without Wasm: the states of a unit test, and the replies that its runtime makes.
+
+mod calls;
+mod fold;
+mod named;
+mod process;
