@@ -11,6 +11,6 @@
 // type travels as JSON, through encoding/json. A pointer to any of these is nil for a null value.
 //
 // An error or a panic fails one record, and takes back its output, state and timers. The host may
-// replace the instance between any two records, so what must last belongs in an accumulator or a
-// [State].
+// replace the instance between any two records, so what must last belongs in an accumulator, a
+// [State] or a [NamedState].
 package wasmill

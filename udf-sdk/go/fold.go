@@ -36,10 +36,16 @@ func Aggregate[A, In, Out any](
 	merge := hook[func(*A, A) error](f, "Merge", f.merge)
 	ctx, values := new(Context), codec.For[In]()
 	run := &fold[A]{states: withState[A](f)}
+	hasNamedStates := len(f.States) > 0
+	if hasNamedStates {
+		run.copier = codec.CopierFor[A]()
+		run.savesEach = run.copier == nil
+	}
 	run.step = func(in *abi.Reader) error {
 		if in.Tag == abi.Merge {
 			other, err := run.states.Decode(in.Value())
-			if err != nil || !run.started {
+			// Only merge can bring the other's named states along.
+			if err != nil || !run.started && !hasNamedStates {
 				run.acc = other
 				return err
 			}
@@ -67,6 +73,11 @@ type fold[A any] struct {
 	states *codec.Codec[A]
 	// step adds the current frame to acc. If it fails, acc may hold anything.
 	step func(in *abi.Reader) error
+	// With named states no input may run twice, so undo cannot replay. It goes back to a copy from
+	// before the step or, if there is no copier for an A, to a state that is saved after each one.
+	copier    *codec.Copier[A]
+	backup    A
+	savesEach bool
 
 	acc     A
 	started bool
@@ -81,7 +92,7 @@ type fold[A any] struct {
 
 func (f *fold[A]) handle(op abi.Op, in *abi.Reader) {
 	f.unsent = -1
-	guest.Resume(func() error { return f.advance(in, op == abi.Scan) }, func(err error) {
+	guest.Resume(func() error { return f.advance(in, op == abi.Scan || f.savesEach) }, func(err error) {
 		f.undo(*in)
 		// Writing the state down means that no record is replayed more than once.
 		f.send()
@@ -99,6 +110,9 @@ func (f *fold[A]) advance(in *abi.Reader, scan bool) error {
 			guest.Begin(in.Index)
 			if f.unreadable != nil {
 				return f.unreadable
+			}
+			if f.copier != nil {
+				f.backUp()
 			}
 			if err := f.step(in); err != nil {
 				return err
@@ -133,15 +147,27 @@ func (f *fold[A]) send() {
 	guest.Begin(f.unsent)
 	saved, err := putState(f.states, &f.acc)
 	if err != nil {
-		// Any record since the last state may be to blame. After a trap the host finds out which.
-		guest.Fail(fmt.Sprint("the accumulator cannot be stored: ", err))
+		failToStore(err)
 	}
 	f.saved, f.unsent = saved, -1
 }
 
-// undo takes back a failed step by adding the earlier records again, which spares every record a
-// copy of the accumulator.
+func (f *fold[A]) backUp() {
+	if err := guest.Protect(func() error { f.copier.Overwrite(&f.backup, &f.acc); return nil }); err != nil {
+		failToStore(err)
+	}
+}
+
+// failToStore traps, since any record since the last state may be to blame. The host finds out which.
+func failToStore(err error) { guest.Fail(fmt.Sprint("the accumulator cannot be stored: ", err)) }
+
+// undo takes back a failed step. Without a backup it adds the earlier records again, which spares
+// every record a copy of the accumulator.
 func (f *fold[A]) undo(in abi.Reader) {
+	if f.copier != nil {
+		f.copier.Copy(&f.acc, &f.backup)
+		return
+	}
 	f.load()
 	err := guest.Protect(func() error {
 		for in.Seek(f.since); in.Index < f.unsent && in.Next(); {

@@ -8,6 +8,7 @@ import (
 	"wasmill/internal/abi"
 	"wasmill/internal/codec"
 	"wasmill/internal/guest"
+	"wasmill/internal/store"
 )
 
 type handler = func(op abi.Op, in *abi.Reader)
@@ -21,21 +22,29 @@ type function struct {
 	connect []func()
 	// An Option cannot name the function's types, so these are checked by hook.
 	merge, onTimer any
-	migrations     []any
+	migrations     []migration
 
-	migrate func(in *abi.Reader)
+	// What declares each named state, once all migrations are known.
+	declare []func()
+	clients []*store.Client
+	// By the state's name, which is empty for the plain state.
+	migrators map[string]migrator
 }
 
 func describe[In, Out any](name, kind string, options []Option) *function {
-	f := &function{}
+	f := &function{migrators: map[string]migrator{}}
 	f.Name, f.Kind, f.Input, f.Output = name, kind, codec.For[In]().Type, codec.For[Out]().Type
 	for _, option := range options {
 		option.apply(f)
+	}
+	for _, declare := range f.declare {
+		declare()
 	}
 	return f
 }
 
 func (f *function) register(handle handler) {
+	f.checkMigrations()
 	f.Open = f.start
 	f.Handle = func(op abi.Op, in *abi.Reader) {
 		if op == abi.Migrate {
@@ -58,7 +67,7 @@ func (f *function) start(config []byte, files map[string][]byte) error {
 			return err
 		}
 	}
-	// Functions may share a collector, so it gets its tag only from the one that runs.
+	// Functions may share a collector or a named state, so it gets its number only from the one that runs.
 	for _, connect := range f.connect {
 		connect()
 	}
@@ -84,36 +93,23 @@ func hook[F any](f *function, option string, given any) F {
 	return typed
 }
 
-// withState gives f a state of type S, and returns its codec.
+// storable returns the codec of a state's values, or refuses a type that would not come back whole.
+func storable[T any](f *function) *codec.Codec[T] {
+	values := new(codec.For[T]())
+	if values.Nullable {
+		f.refuse("a state cannot be null, so it cannot be a %s", reflect.TypeFor[T]())
+	}
+	if values.Hidden != "" {
+		f.refuse("JSON would drop %s from the state; export that field, or tag it `json:\"-\"`", values.Hidden)
+	}
+	return values
+}
+
+// withState gives f a plain state of type S, and returns its codec.
 func withState[S any](f *function) *codec.Codec[S] {
-	states := new(codec.For[S]())
-	if states.Nullable {
-		f.refuse("a state cannot be null, so it cannot be a %s", reflect.TypeFor[S]())
-	}
-	if states.Hidden != "" {
-		f.refuse("JSON would drop %s from the state; export that field, or tag it `json:\"-\"`", states.Hidden)
-	}
-	converters := map[int64]func([]byte) (S, error){}
-	for i, migration := range f.migrations {
-		convert, fits := migration.(func([]byte) (S, error))
-		if !fits {
-			f.refuse("Migrate from version %d must return a %s", f.MigratesFrom[i], reflect.TypeFor[S]())
-		}
-		converters[int64(f.MigratesFrom[i])] = convert
-	}
+	states := storable[S](f)
 	f.State = states.Type
-	f.migrate = func(in *abi.Reader) {
-		for in.Next() && in.Tag != abi.StateVersion {
-		}
-		convert := converters[in.Number()]
-		guest.Each(in, abi.State, func() error {
-			state, err := convert(in.Value())
-			if err == nil {
-				_, err = putState(states, &state)
-			}
-			return err
-		})
-	}
+	addMigrator(f, "", states)
 	return states
 }
 

@@ -37,6 +37,14 @@ func Output[T any](name string, out *Collector[T]) Option {
 	}}
 }
 
+// Named gives the function a [ValueState], [ListState] or [MapState], which is stored under this name.
+func Named(name string, state NamedState) Option {
+	return Option{func(f *function) {
+		f.suits("Named", "aggregate", "process")
+		f.declare = append(f.declare, func() { state.declare(f, name) })
+	}}
+}
+
 // Associative says that neither the grouping nor the order of records changes a fold's result.
 func Associative() Option {
 	return Option{func(f *function) {
@@ -46,7 +54,8 @@ func Associative() Option {
 }
 
 // Merge lets an aggregate add one accumulator to another, which session windows need. With
-// Associative, tumbling windows use it to shuffle less.
+// Associative, tumbling windows use it to shuffle less. It must itself copy what it wants to keep of
+// the other's named states, which their method Merged gives.
 func Merge[A any](merge func(acc *A, other A) error) Option {
 	return Option{func(f *function) {
 		f.suits("Merge", "aggregate")
@@ -62,8 +71,8 @@ func OnTimer[S, Out any](onTimer func(ctx *Context, timer Timer, state *State[S]
 	}}
 }
 
-// StateVersion numbers the function's state or accumulator, which is otherwise version 1. Raise it
-// when the type changes.
+// StateVersion numbers the function's states or accumulator, which are otherwise version 1. Raise it
+// when a type changes.
 func StateVersion(version uint32) Option {
 	return Option{func(f *function) {
 		f.suits("StateVersion", "reduce", "aggregate", "process")
@@ -71,19 +80,24 @@ func StateVersion(version uint32) Option {
 	}}
 }
 
-// Migrate converts the states that another version wrote. Give it once for each such version.
+// Migrate converts the plain states or accumulators that another version wrote. Give it once for
+// each such version.
 func Migrate[Old, New any](from uint32, convert func(old Old) (New, error)) Option {
 	return Option{func(f *function) {
 		f.suits("Migrate", "reduce", "aggregate", "process")
-		f.MigratesFrom = append(f.MigratesFrom, from)
-		olds := codec.For[Old]()
-		f.migrations = append(f.migrations, func(data []byte) (state New, err error) {
-			old, err := olds.Decode(data)
-			if err != nil {
-				return state, err
-			}
-			return convert(old)
-		})
+		addMigration(f, "", from, convert)
+	}}
+}
+
+// MigrateNamed converts each value, item or entry's value that another version wrote to a named
+// state. States with no migration from that version, the plain one too, are kept as they are.
+func MigrateNamed[Old, New any](name string, from uint32, convert func(old Old) (New, error)) Option {
+	return Option{func(f *function) {
+		f.suits("MigrateNamed", "aggregate", "process")
+		if name == "" {
+			f.refuse("MigrateNamed needs the name of a state")
+		}
+		addMigration(f, name, from, convert)
 	}}
 }
 

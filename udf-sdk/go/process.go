@@ -21,12 +21,12 @@ func Process[In, S, Out any](
 		onRecord: onRecord,
 		onTimer:  hook[func(*Context, Timer, *State[S], *Collector[Out]) error](f, "OnTimer", f.onTimer),
 		values:   codec.For[In](),
-		states:   withState[S](f),
+		cache:    newStateCache(withState[S](f)),
 		out:      new(Collector[Out]).connect(abi.Record),
 	}
 	f.register(func(_ abi.Op, in *abi.Reader) {
-		p.watermark = math.MinInt64
-		guest.Resume(func() error { return p.advance(in) }, guest.Refuse)
+		p.watermark, p.allowsUnsaved = math.MinInt64, false
+		guest.Resume(func() error { return p.advance(in) }, p.fail)
 	})
 }
 
@@ -35,17 +35,17 @@ type process[In, S, Out any] struct {
 	onRecord func(*Context, In, *State[S], *Collector[Out]) error
 	onTimer  func(*Context, Timer, *State[S], *Collector[Out]) error
 	values   codec.Codec[In]
-	states   *codec.Codec[S]
 	out      *Collector[Out]
 
 	ctx            Context
 	key            string
 	watermark, now int64
-	// The key's state as it is written down, and whether state is known to equal it.
-	saved  []byte
-	loaded bool
-	state  State[S]
-	doubts doubts
+	allowsUnsaved  bool
+	cache          *stateCache[S]
+	state          State[S]
+	doubts         doubts
+	// Whether the host will discard the answers to the rest of the run.
+	skipsRun bool
 }
 
 // doubts is what a run has done to its timers, which the host could not know when it made the call.
@@ -54,7 +54,6 @@ type doubts struct {
 	set       [2]bool
 	earliest  [2]int64
 	cancelled bool
-	deferred  bool
 }
 
 func (d *doubts) note(change timerChange) {
@@ -67,25 +66,30 @@ func (d *doubts) note(change timerChange) {
 
 func (d *doubts) due(clock Clock, now int64) bool { return d.set[clock] && d.earliest[clock] <= now }
 
+// defers reports whether the host may have been wrong to send this event next.
+func (d *doubts) defers(event abi.Tag, watermark, now int64) bool {
+	return d.cancelled && event == abi.Timer || d.due(EventTime, watermark) || d.due(ProcessingTime, now)
+}
+
 // advance answers events until the end of the call, or until one fails.
 func (p *process[In, S, Out]) advance(in *abi.Reader) error {
 	for in.Next() {
 		switch in.Tag {
 		case abi.State:
-			p.key, p.saved, p.loaded, p.doubts = codec.KeepText(in.Key()), in.Value(), false, doubts{}
+			p.key, p.doubts, p.skipsRun = codec.KeepText(in.Key()), doubts{}, false
+			p.cache.reset(in.Value())
 		case abi.Watermark:
 			p.watermark = in.Time()
 		case abi.Clock:
-			p.now = in.Time()
+			p.now, p.allowsUnsaved = in.Time(), string(in.Value()) == "\x01"
 		case abi.Record, abi.Timer:
-			d := &p.doubts
-			if d.deferred {
+			if p.skipsRun {
 				continue
 			}
 			guest.Begin(in.Index)
-			if d.cancelled && in.Tag == abi.Timer || d.due(EventTime, p.watermark) || d.due(ProcessingTime, p.now) {
+			if p.doubts.defers(in.Tag, p.watermark, p.now) {
 				guest.Reply.Put(abi.Defer, 0, 0, "", "", "")
-				d.deferred = true
+				p.skipsRun = true
 			} else if err := p.answer(in); err != nil {
 				return err
 			}
@@ -95,47 +99,57 @@ func (p *process[In, S, Out]) advance(in *abi.Reader) error {
 }
 
 func (p *process[In, S, Out]) answer(in *abi.Reader) error {
-	if err := p.load(); err != nil {
+	state := &p.state
+	if err := p.cache.begin(state, in); err != nil {
 		return err
 	}
-	p.loaded = false
 	if err := p.call(in); err != nil {
 		return err
 	}
 	if err := guest.Rejected(); err != nil {
 		return err
 	}
-	for _, change := range p.state.timers {
+	for _, change := range state.timers {
 		if err := p.putTimer(change); err != nil {
 			return err
 		}
 	}
-	if p.state.changed && p.state.present {
-		saved, err := putState(p.states, &p.state.value)
-		if err != nil {
-			return err
-		}
-		p.saved = saved
-	} else if p.state.changed {
-		guest.Reply.Put(abi.State, abi.Null, 0, "", "", "")
-		p.saved = nil
+	switch {
+	case !state.changed:
+		// An UNSAVED or a STATE for this event would count as a write, and prolong the ttl.
+		return p.cache.flush()
+	case p.allowsUnsaved && state.present && p.cache.canPostpone() && in.Tag == abi.Record && p.recordFollows(*in):
+		p.cache.postpone(state)
+		return nil
+	default:
+		return p.cache.save(state)
 	}
-	// Otherwise a change in place, with no Set, would last until the end of the batch.
-	p.loaded = !p.states.Aliased
-	return nil
 }
 
-func (p *process[In, S, Out]) load() (err error) {
-	state := &p.state
-	if !p.loaded {
-		state.Clear()
-		if p.saved != nil {
-			state.value, err = readState(p.states, p.saved)
-			state.present = true
+// recordFollows reports whether the run's next event is a record that will not be deferred.
+func (p *process[In, S, Out]) recordFollows(in abi.Reader) bool {
+	watermark, found := nextEvent(&in, p.watermark)
+	return found && in.Tag == abi.Record && !p.doubts.defers(in.Tag, watermark, p.now)
+}
+
+// nextEvent moves to the run's next event, if it has one, and returns the watermark there.
+func nextEvent(in *abi.Reader, watermark int64) (int64, bool) {
+	for in.Next() && in.Tag != abi.State {
+		switch in.Tag {
+		case abi.Watermark:
+			watermark = in.Time()
+		case abi.Record, abi.Timer:
+			return watermark, true
 		}
 	}
-	state.changed, state.timers = false, state.timers[:0]
-	return err
+	return watermark, false
+}
+
+// fail gives the state as it was before the failed event, so that the host can keep the earlier answers.
+func (p *process[In, S, Out]) fail(err error) {
+	guest.Refuse(err)
+	// If it cannot be encoded, the host runs those events one to a call, which finds the one to blame.
+	p.skipsRun = p.cache.flush() != nil
 }
 
 func (p *process[In, S, Out]) call(in *abi.Reader) error {

@@ -14,18 +14,25 @@ type State[T any] struct {
 	present bool
 	changed bool
 	timers  []timerChange
+	// Where Get finds the value, until it has made its copy.
+	cache *stateCache[T]
 }
 
 // Get returns the value, and whether the key has one. A change to it lasts only if you call Set.
-func (s *State[T]) Get() (T, bool) { return s.value, s.present }
+func (s *State[T]) Get() (T, bool) {
+	if s.cache != nil {
+		s.cache.fetch(s)
+	}
+	return s.value, s.present
+}
 
 // Set replaces the value.
-func (s *State[T]) Set(value T) { s.value, s.present, s.changed = value, true, true }
+func (s *State[T]) Set(value T) { s.value, s.present, s.changed, s.cache = value, true, true, nil }
 
 // Clear removes the value. Timers stay.
 func (s *State[T]) Clear() {
 	var zero T
-	s.value, s.present, s.changed = zero, false, true
+	s.value, s.present, s.changed, s.cache = zero, false, true, nil
 }
 
 // SetTimer has the function's OnTimer called when the timer is due. Set twice, it fires once.

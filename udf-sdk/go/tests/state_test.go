@@ -174,6 +174,10 @@ func last[T any](_, next T) (T, error) { return next, nil }
 func TestMistakesStopTheModuleFromLoading(t *testing.T) {
 	type private struct{ sum int }
 	toText := wasmill.Migrate(1, func(n int) (string, error) { return strconv.Itoa(n), nil })
+	list := new(wasmill.ListState[int])
+	aggregateWith := func(options ...wasmill.Option) func(string) {
+		return func(name string) { wasmill.Aggregate(name, gather, length, options...) }
+	}
 	for reason, register := range map[string]func(string){
 		"would drop tests.private.sum": func(name string) { wasmill.Reduce(name, last[[]private]) },
 		"cannot be a *int":             func(name string) { wasmill.Reduce(name, last[*int]) },
@@ -182,6 +186,14 @@ func TestMistakesStopTheModuleFromLoading(t *testing.T) {
 		"Merge needs a func(*[]int64": func(name string) {
 			wasmill.Aggregate(name, gather, length, wasmill.Merge(func(*int, int) error { return nil }))
 		},
+		"a reduce takes no Named":              func(name string) { wasmill.Reduce(name, last[int], wasmill.Named("a", list)) },
+		"two states are named `a`":             aggregateWith(wasmill.Named("a", list), wasmill.Named("a", new(wasmill.ValueState[int]))),
+		"`b` already has another name":         aggregateWith(wasmill.Named("a", list), wasmill.Named("b", list)),
+		"cannot be a *string":                  aggregateWith(wasmill.Named("a", new(wasmill.ListState[*string]))),
+		"would drop tests.private":             aggregateWith(wasmill.Named("a", new(wasmill.MapState[int, private]))),
+		"`a` from version 1 must return a int": aggregateWith(wasmill.MigrateNamed("a", 1, quote), wasmill.Named("a", list)),
+		"`b` from version 1 has no such state": aggregateWith(wasmill.MigrateNamed("b", 1, quote), wasmill.Named("a", list)),
+		"needs the name of a state":            aggregateWith(wasmill.MigrateNamed("", 1, quote)),
 		"two functions are named": func(name string) {
 			wasmill.Reduce(name, last[int])
 			wasmill.Reduce(name, last[int])

@@ -30,6 +30,7 @@ const (
 	Cancel       Tag = 83
 	Error        Tag = 84
 	Defer        Tag = 85
+	Unsaved      Tag = 86
 	Config       Tag = 96
 	File         Tag = 97
 	ReplyLimit   Tag = 98
@@ -56,6 +57,7 @@ const (
 	AttrNullHeader  = 3
 	AttrPreviousKey = 5
 	AttrUnionInput  = 6
+	AttrStateName   = 7
 )
 
 // MaxTimerTag is the most bytes in a timer's tag.

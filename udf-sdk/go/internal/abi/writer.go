@@ -65,6 +65,14 @@ func (w *Writer) PutNumber(tag Tag, flags Flags, key string, bits uint64) {
 	}
 }
 
+// Append writes frames that are already encoded.
+func (w *Writer) Append(frames []byte) {
+	if w.Len+len(frames) > len(w.data) {
+		w.grow(len(frames))
+	}
+	w.Len += copy(w.data[w.Len:], frames)
+}
+
 func (w *Writer) putHeader(header *[headerSize]byte, tag Tag, flags Flags, key, value int) {
 	binary.LittleEndian.PutUint32(header[0:], uint32(tag)|uint32(flags)<<8|w.Input<<16)
 	binary.LittleEndian.PutUint64(header[4:], uint64(key)|uint64(value)<<32)

@@ -1,9 +1,11 @@
 package codec
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"strings"
 )
 
 // Shape is what matters of a type's structure.
@@ -18,13 +20,7 @@ type Shape struct {
 }
 
 func shapeOf(t reflect.Type) Shape {
-	var shape Shape
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Interface, reflect.Map, reflect.Slice:
-		shape.takesNull = true
-	default:
-		shape.takesNull = implements[json.Unmarshaler](t)
-	}
+	shape := Shape{takesNull: isNilable(t) || implements[json.Unmarshaler](t)}
 	shape.visit(t, map[reflect.Type]bool{})
 	return shape
 }
@@ -58,6 +54,44 @@ func (s *Shape) visit(t reflect.Type, seen map[reflect.Type]bool) {
 			}
 		}
 	}
+}
+
+func isNilable(t reflect.Type) bool {
+	kind := t.Kind()
+	return kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Map || kind == reflect.Slice
+}
+
+// isScalar reports whether t is a boolean, a real number or a string.
+func isScalar(t reflect.Type) bool {
+	return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Float64 || t.Kind() == reflect.String
+}
+
+func hasOwnEncoding(t reflect.Type) bool {
+	return implements[json.Marshaler](t) || implements[json.Unmarshaler](t) ||
+		implements[encoding.TextMarshaler](t) || implements[encoding.TextUnmarshaler](t)
+}
+
+// hasPlainFields reports whether JSON keeps every field of a struct that is not tagged "-". It drops
+// some that are embedded, private, or share a name.
+func hasPlainFields(t reflect.Type, names map[string]bool) bool {
+	for field := range t.Fields() {
+		tag := field.Tag.Get("json")
+		name, _, _ := strings.Cut(tag, ",")
+		switch {
+		case tag == "-":
+		case field.Anonymous && name == "":
+			if field.Type.Kind() != reflect.Struct || !hasPlainFields(field.Type, names) {
+				return false
+			}
+		default:
+			name = cmp.Or(name, field.Name)
+			if !field.IsExported() || names[name] {
+				return false
+			}
+			names[name] = true
+		}
+	}
+	return true
 }
 
 func implements[I any](t reflect.Type) bool {

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"log/slog"
+	"slices"
 	"unsafe"
 
 	"wasmill/internal/abi"
@@ -19,6 +20,20 @@ func hostLog(level int32, text string)
 
 //go:wasmimport wasmill fail
 func hostFail(reason string)
+
+//go:wasmimport wasmill state
+//go:noescape
+func hostState(request *byte, size uint32, out *byte, room uint32) uint32
+
+// AskState carries out a request on a named state. The answer uses buffer's memory if it fits.
+func AskState(request, buffer []byte) []byte {
+	size := hostState(unsafe.SliceData(request), uint32(len(request)), unsafe.SliceData(buffer), uint32(cap(buffer)))
+	if int(size) > cap(buffer) {
+		buffer = slices.Grow(buffer[:0], int(size))
+		hostState(unsafe.SliceData(request), 0, unsafe.SliceData(buffer), size)
+	}
+	return buffer[:size]
+}
 
 // Fail ends the call as a trap does.
 func Fail(reason string) { hostFail(reason) }

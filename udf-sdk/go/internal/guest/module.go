@@ -20,6 +20,7 @@ type Function struct {
 	Output       string   `json:"output"`
 	Outputs      []Output `json:"outputs,omitempty"`
 	State        string   `json:"state,omitempty"`
+	States       []State  `json:"states,omitempty"`
 	StateVersion *uint32  `json:"state_version,omitempty"`
 	MigratesFrom []uint32 `json:"migrates_from,omitempty"`
 	Associative  bool     `json:"associative,omitempty"`
@@ -33,6 +34,15 @@ type Function struct {
 type Output struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+}
+
+// State is a named state.
+type State struct {
+	Name     string `json:"name"`
+	Kind     string `json:"kind"`
+	Key      string `json:"key,omitempty"`
+	Type     string `json:"type"`
+	Migrates bool   `json:"migrates,omitempty"`
 }
 
 var functions = []*Function{}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,6 +25,17 @@ var (
 // Begin turns to the input frame with this index.
 func Begin(index int) {
 	Reply.Input, start = uint32(index), Reply.Len
+}
+
+// Amend replaces the frames from offset on, up to the answers to the input in hand, with those that
+// write gives for an earlier input.
+func Amend(offset, input int, write func()) {
+	current, answers := int(Reply.Input), bytes.Clone(Reply.Bytes()[start:])
+	Reply.Len = offset
+	Begin(input)
+	write()
+	Begin(current)
+	Reply.Append(answers)
 }
 
 // Reject fails the input in hand once its function returns, for callers that cannot return an error.
