@@ -21,6 +21,18 @@ WitWorld = start(project="/1")
 FENCE = "\n--- wasmill ---\n"
 COMPONENTIZE = "import componentize_py; componentize_py.script()"
 
+# componentize-py 0.25 copies each `list<u8>` that leaves the guest, and never frees the copy. The
+# canonical ABI passes a list as it does a pair of an address and a length. So the guest is built
+# to give such pairs, and the component is then told that they are lists.
+SPANS = {
+    "request: list<u8>": "request: tuple<u32, u32>",
+    "frames: list<u8>) -> list<u8>": "frames: list<u8>) -> tuple<u32, u32>",
+}
+# In the binary format of components.
+PREAMBLE_SIZE = 8
+TYPE_SECTION = 7
+PAIR_OF_U32, LIST_OF_U8 = b"\x6f\x02\x79\x79", b"\x70\x7d"
+
 
 class BuildError(Exception):
     """What to tell the user."""
@@ -74,6 +86,45 @@ def explain(output: str, native: dict[str, str]) -> str:
     return f"{report}\nhelp: list dependencies in requirements.txt; they must be pure Python"
 
 
+def wit_with_spans() -> str:
+    wit = (SDK / "wasmill.wit").read_text()
+    for as_list, as_span in SPANS.items():
+        wit = wit.replace(as_list, as_span)
+    return wit
+
+
+def spans_as_lists(component: bytes) -> bytes:
+    """The component that was built for `wit_with_spans`, with the types of wasmill.wit."""
+    parts, at, found = [component[:PREAMBLE_SIZE]], PREAMBLE_SIZE, 0
+    while at < len(component):
+        section = component[at]
+        size, start = read_leb128(component, at + 1)
+        at = start + size
+        body = component[start:at]
+        if section == TYPE_SECTION:
+            found += body.count(PAIR_OF_U32)
+            body = body.replace(PAIR_OF_U32, LIST_OF_U8)
+        parts += [bytes([section]), leb128(len(body)), body]
+    if found != len(SPANS):
+        raise BuildError("componentize-py wrote a component with other types than expected")
+    return b"".join(parts)
+
+
+def read_leb128(data: bytes, at: int) -> tuple[int, int]:
+    """The number at `at`, and where it ends."""
+    number = shift = 0
+    while data[at] & 0x80:
+        number |= (data[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+    return number | data[at] << shift, at + 1
+
+
+def leb128(number: int) -> bytes:
+    if number < 0x80:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + leb128(number >> 7)
+
+
 def build(project: Path, output: Path) -> None:
     if not (project / "functions.py").is_file():
         raise BuildError(f"{project} has no functions.py")
@@ -89,8 +140,9 @@ def build(project: Path, output: Path) -> None:
         skipped = shutil.ignore_patterns("__pycache__")
         shutil.copytree(SDK / "wasmill_udf", app / "wasmill_udf", ignore=skipped)
         (app / "wasmill_entry.py").write_text(ENTRY)
-        built = Path(scratch, "module.wasm")
-        world = ["-d", str(SDK / "wasmill.wit"), "-w", "functions"]
+        wit, built = Path(scratch, "wasmill.wit"), Path(scratch, "module.wasm")
+        wit.write_text(wit_with_spans())
+        world = ["-d", str(wit), "-w", "functions"]
         paths = ["-p", str(app), "-p", str(project), "-p", str(packages), "-o", str(built)]
         result = subprocess.run(
             [sys.executable, "-c", COMPONENTIZE, *world, "componentize", *paths, "wasmill_entry"],
@@ -105,7 +157,7 @@ def build(project: Path, output: Path) -> None:
             raise BuildError(explain(result.stderr, native))
         # In one step, as a job with `--watch` may be reading the file.
         partial = output.with_name(f".{output.name}.partial")
-        shutil.copyfile(built, partial)
+        partial.write_bytes(spans_as_lists(built.read_bytes()))
         partial.replace(output)
     for name in sorted(set(native.values())):
         print(f"warning: {name} is in the module without its native extension", file=sys.stderr)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import kinds  # noqa: F401 - importing it exports its functions
+import states  # noqa: F401
 import wasmill_udf as udf
 
 WORD = re.compile(r"[^ \t\n\f\r]+")

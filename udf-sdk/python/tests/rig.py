@@ -5,11 +5,12 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from host_states import HostStates
 from wasmill_udf._module import EXPORTS, Module
 
 APPLY, SCAN, RESULT, MIGRATE = 1, 2, 3, 4
 RECORD, WATERMARK, CLOCK = 0, 64, 67
-STATE, MERGE, TIMER, CANCEL, ERROR, DEFER = range(80, 86)
+STATE, MERGE, TIMER, CANCEL, ERROR, DEFER, UNSAVED = range(80, 87)
 
 
 class Frame(NamedTuple):
@@ -32,6 +33,12 @@ def i64(number: int) -> bytes:
 
 def attr(tag: int, body: bytes) -> bytes:
     return bytes([tag]) + len(body).to_bytes(4, "little") + body
+
+
+def run(key: bytes, state: bytes | None, *events: str | Frame) -> list[Frame]:
+    """A key's state and its events, of which a text is a record."""
+    frames = [Frame(RECORD, each.encode()) if isinstance(each, str) else each for each in events]
+    return [Frame(STATE, state, key), *frames]
 
 
 def encode(frames: Iterable[Frame]) -> bytes:
@@ -76,12 +83,20 @@ class Guest:
     ) -> None:
         self._module = module(target)
         self.manifest: dict[str, Any] = json.loads(self._module.manifest())["functions"][0]
+        self.states = HostStates(self.manifest.get("states", []))
+        self._module.connect(self.states.answer)
         table = json.dumps(config or {}).encode()
         named = [Frame(97, content, name.encode()) for name, content in files.items()]
         if refusal := self.call(Frame(96, table), Frame(98, i64(limit)), *named, op=0):
             raise RefusedError(reason(refusal))
 
     def call(self, *frames: Frame, op: int = APPLY) -> list[Frame]:
+        owners, key = [], b""
+        for frame in frames:
+            if frame.tag == STATE or op == RESULT:
+                key = frame.key or b""
+            owners.append((key, frame.key or b""))
+        self.states.begin(owners)
         return decode(self._module.call(0, op, encode(frames)))
 
     def send(self, *values: bytes | None) -> list[Frame]:

@@ -39,3 +39,21 @@ def test_native_code_is_left_out_and_named_if_the_import_fails(tmp_path: Path) -
 def test_a_folder_that_is_no_project_is_refused(tmp_path: Path) -> None:
     with pytest.raises(build.BuildError, match=r"has no functions\.py"):
         build.build(tmp_path, tmp_path / "module.wasm")
+
+
+def section(kind: int, body: bytes) -> bytes:
+    return bytes([kind]) + build.leb128(len(body)) + body
+
+
+def test_spans_become_lists_in_type_sections_alone() -> None:
+    assert build.wit_with_spans().count("tuple<u32, u32>") == len(build.SPANS)
+    assert build.leb128(300) == b"\xac\x02"
+
+    def component(type_: bytes) -> bytes:
+        # The first section's size takes one byte less once it has a list.
+        types = section(7, bytes(124) + type_) + section(7, type_)
+        return b"\0asm\x0d\0\1\0" + section(1, build.PAIR_OF_U32 * 9000) + types
+
+    assert build.spans_as_lists(component(build.PAIR_OF_U32)) == component(build.LIST_OF_U8)
+    with pytest.raises(build.BuildError, match="other types than expected"):
+        build.spans_as_lists(component(b""))

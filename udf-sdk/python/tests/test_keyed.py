@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pytest
+import rig
 import wasmill_udf as udf
 from rig import (
     APPLY,
@@ -165,9 +166,8 @@ def obey(order: str, timers: udf.Timers, state: udf.State[list[str]]) -> Iterato
 
 
 def obeyed(*events: str | Frame) -> list[Frame]:
-    frames = [Frame(RECORD, each.encode()) if isinstance(each, str) else each for each in events]
-    start = [Frame(CLOCK, time=7), Frame(STATE, b'["x"]', b"k"), Frame(WATERMARK, time=3)]
-    return Guest(obey).call(*start, *frames)
+    frames = rig.run(b"k", b'["x"]', Frame(WATERMARK, time=3), *events)
+    return Guest(obey).call(Frame(CLOCK, time=7), *frames)
 
 
 def test_a_state_is_written_when_it_changes_and_restored_after_a_failure() -> None:

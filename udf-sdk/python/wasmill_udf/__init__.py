@@ -13,6 +13,7 @@ hints give the types of its values, and say what each further parameter is.
 
 from ._decorators import aggregate, filter, flat_map, key, map, process, reduce
 from ._keyed import Clock, State, Timer, Timers
+from ._named import ListState, MapState, ValueState
 from ._records import Context, Files, Header, Record, Side, Window
 from ._values import Json
 
@@ -22,11 +23,14 @@ __all__ = [
     "Files",
     "Header",
     "Json",
+    "ListState",
+    "MapState",
     "Record",
     "Side",
     "State",
     "Timer",
     "Timers",
+    "ValueState",
     "Window",
     "aggregate",
     "filter",

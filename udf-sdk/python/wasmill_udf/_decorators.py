@@ -53,7 +53,7 @@ def _reduce_options(
     state_version: int = 1,
     migrate: Mapping[int, Call] | None = None,
 ) -> Options:
-    return Options(name, open, None, state_version, migrate, associative)
+    return Options(name, open, None, state_version, migrate, associative=associative)
 
 
 def _aggregate_options(
@@ -64,8 +64,9 @@ def _aggregate_options(
     associative: bool = False,
     state_version: int = 1,
     migrate: Mapping[int, Call] | None = None,
+    migrate_states: Mapping[int, Mapping[str, Call]] | None = None,
 ) -> Options:
-    return Options(name, open, outputs, state_version, migrate, associative)
+    return Options(name, open, outputs, state_version, migrate, migrate_states, associative)
 
 
 def _process_options(
@@ -76,8 +77,9 @@ def _process_options(
     outputs: Mapping[str, Any] | None = None,
     state_version: int = 1,
     migrate: Mapping[int, Call] | None = None,
+    migrate_states: Mapping[int, Mapping[str, Call]] | None = None,
 ) -> Options:
-    return Options(name, open, outputs, state_version, migrate, on_timer=on_timer)
+    return Options(name, open, outputs, state_version, migrate, migrate_states, on_timer=on_timer)
 
 
 flat_map = Decorator(FlatMap, _emitting_options)
@@ -99,4 +101,4 @@ aggregate = Decorator(Aggregate, _aggregate_options)
 """Exports a dataclass that is an accumulator, with `add`, `result` and perhaps `merge`."""
 
 process = Decorator(Process, _process_options)
-"""Exports a generator that has a `State` and `Timers` for each key."""
+"""Exports a generator that has a `State`, named states and `Timers` for each key."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from types import NoneType
 from typing import Any
 
+from ._accumulator import AccumulatorCodec, field_hints
 from ._failure import UnfitError
 from ._frames import MERGE, RECORD, RESULT, SCAN, STATE, Frame, describe, read, write
 from ._function import Options, Stateful
@@ -15,6 +16,7 @@ from ._numbers import NumberFold
 from ._outputs import Outputs, is_stream, yielded
 from ._records import Context
 from ._reply import Reply
+from ._shapes import MismatchError
 from ._stateless import each_record
 from ._values import NUMBERS, Codec
 
@@ -30,8 +32,9 @@ class Fold(Stateful):
         """The accumulator after a record or a merge."""
 
     def _fold(self, scan: bool, data: bytes, reply: Reply, at: int = 0, index: int = 0) -> None:
-        # Writing JSON after every record would cost its whole size each time.
-        hopeful = not scan and self._state.type == "json"
+        # Writing JSON after every record would cost its whole size each time. But a failure
+        # makes the run start again, and a write to a named state must not be repeated.
+        hopeful = not scan and self._state.type == "json" and not self._named
         for state, steps in _runs(read(data, at, index)):
             frame = self._all_at_once(data, state, steps) if hopeful and len(steps) > 1 else None
             if frame is None:
@@ -53,6 +56,7 @@ class Fold(Stateful):
     ) -> None:
         total, unsent = _EMPTY, None
         for step in steps:
+            self.channel.input = step[0]
             try:
                 if total is _EMPTY and state is not None:
                     total = self._state.decode(state)
@@ -118,19 +122,31 @@ class Aggregate(Fold):
     def __init__(self, cls: Any, options: Options) -> None:
         snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         super().__init__(snake_case, options)
-        self._new: Call = cls
         if not all(hasattr(cls, name) for name in ("__dataclass_fields__", "add", "result")):
             raise UnfitError("an aggregate is a dataclass with the methods `add` and `result`")
+        self._declare(field_hints(cls))
+        self._new: Call = cls
+        if self._named:
+            others = {
+                name: each.connect(self.channel, is_merged=True)
+                for name, each in self._declared.items()
+            }
+            own = AccumulatorCodec(cls, self._named)
+            self._new = own.new
+            self._other: Codec = AccumulatorCodec(cls, others)
+            self._keep(own)
+        else:
+            self._other = Codec(cls)
+            self._keep(self._other)
         try:
             self._new()
-        except TypeError as error:
+        except (TypeError, MismatchError) as error:
             raise UnfitError("each field of an aggregate needs a default") from error
         self._add = self._hook(cls.add, 2)
         if self._add.returns() is not NoneType:
             raise UnfitError("`add` changes the accumulator in place, and returns None")
         self._merge = self._hook(cls.merge, 2, ()) if hasattr(cls, "merge") else None
         self._result = self._hook(cls.result, 1)
-        self._keep(Codec(cls))
         self._input = Codec(self._add.value(1))
         self._wants_context = self._add.takes(Context)
         returns = self._result.returns()
@@ -143,9 +159,11 @@ class Aggregate(Fold):
         )
 
     def _apply(self, op: int, data: bytes, reply: Reply) -> None:
+        self.channel.is_read_only = op == RESULT
         if op == RESULT:
             context = self._context if self._result.takes(Context) else None
-            each_record(data, reply, self._state, context, self._calls[self._result], self._emit)
+            frames, result = self.channel.follow(read(data)), self._calls[self._result]
+            each_record(data, frames, reply, self._state, context, result, self._emit)
         else:
             self._fold(op == SCAN, data, reply)
 
@@ -155,5 +173,5 @@ class Aggregate(Fold):
         if tag == RECORD:
             self._calls[self._add](total, self._input.read(value))
         elif self._merge:
-            self._calls[self._merge](total, self._state.read(value))
+            self._calls[self._merge](total, self._other.read(value))
         return total

@@ -9,12 +9,12 @@ from ._records import Context, Header, Window
 OPEN, APPLY, SCAN, RESULT, MIGRATE = range(5)
 
 RECORD, WATERMARK, CLOCK = 0, 64, 67
-STATE, MERGE, TIMER, CANCEL, ERROR, DEFER = range(80, 86)
+STATE, MERGE, TIMER, CANCEL, ERROR, DEFER, UNSAVED = range(80, 87)
 CONFIG, FILE, REPLY_LIMIT, STATE_VERSION = range(96, 100)
 
 KEY, NULL, TIME, ATTRS, CLEAR_KEY, CLEAR_TIME = (1 << bit for bit in range(6))
 
-WINDOW, HEADER, NULL_HEADER, POSITION, PREVIOUS_KEY, UNION_INPUT = range(1, 7)
+WINDOW, HEADER, NULL_HEADER, POSITION, PREVIOUS_KEY, UNION_INPUT, STATE_NAME = range(1, 8)
 
 MAX_TIMER_TAG = 256
 
@@ -62,17 +62,22 @@ def details(data: bytes, at: int) -> tuple[bytes | None, int | None, bytes]:
     return key, time, attrs
 
 
+def attributes(attrs: bytes) -> Iterator[tuple[int, bytes]]:
+    """The tag and body of each attribute."""
+    at = 0
+    while at < len(attrs):
+        tag, size = _ATTR.unpack_from(attrs, at)
+        at += 5 + size
+        yield tag, attrs[at - size : at]
+
+
 def describe(context: Context, data: bytes, start: int) -> None:
     """Makes `context` that of the frame at `start`."""
     context.key_bytes, context.time, attrs = details(data, start)
     context.window = context.previous_key = None
     context.input_index = 0
     context.headers = headers = []
-    at = 0
-    while at < len(attrs):
-        tag, size = _ATTR.unpack_from(attrs, at)
-        at += 5 + size
-        body = attrs[at - size : at]
+    for tag, body in attributes(attrs) if attrs else ():
         if tag == WINDOW:
             context.window = Window(*_WINDOW.unpack(body))
         elif tag == HEADER:

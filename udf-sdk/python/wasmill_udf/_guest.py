@@ -30,6 +30,8 @@ _ENCODINGS = """
 """
 _LEVELS = (logging.INFO, logging.WARNING, logging.ERROR)
 _FENCE = "\n--- wasmill ---\n"
+# From the address of a bytes object to its content. Its basic size counts a final NUL.
+_BYTES_OFFSET = bytes.__basicsize__ - 1
 
 
 class _JobLog(logging.Handler):
@@ -42,6 +44,19 @@ class _JobLog(logging.Handler):
             text = self.format(record).encode(errors="backslashreplace").decode()
             for line in text.split("\n") if record.exc_info else [text]:
                 host.log(level, line)
+
+
+def _span(data: bytes) -> tuple[int, int]:
+    """The address and length by which the host reads `data`, which the caller must keep alive.
+
+    `build.py` says why the bytes are not passed as they are.
+    """
+    return id(data) + _BYTES_OFFSET, len(data)
+
+
+def _ask_state(request: bytes) -> bytes:
+    answer: bytes = host.state(_span(request))
+    return answer
 
 
 def _load(project: str) -> Module:
@@ -69,6 +84,7 @@ def start(project: str) -> type:
     log = _JobLog()
     logging.basicConfig(level=logging.DEBUG, format="%(message)s", handlers=[log])
     module = _load(project)
+    module.connect(_ask_state)
     for name in _LAZY.split() + [f"encodings.{name}" for name in _ENCODINGS.split()]:
         importlib.import_module(name)
     _keep_sources(project)
@@ -76,20 +92,26 @@ def start(project: str) -> type:
     gc.collect()
     gc.freeze()
 
+    # The host reads the reply after `call` has returned.
+    reply = b""
+
     class World:
         def manifest(self) -> str:
             return module.manifest()
 
-        def call(self, function: int, op: int, frames: bytes) -> bytes:
+        def call(self, function: int, op: int, frames: bytes) -> tuple[int, int]:
+            nonlocal reply
+            reply = b""
             if op == OPEN:
                 log.is_open = True
                 random.seed()
             try:
-                return module.call(function, op, frames)
+                reply = module.call(function, op, frames)
             except FloodError:
                 mebibytes, rest = divmod(module.limit, 1 << 20)
                 size = f"{module.limit} bytes" if rest else f"{mebibytes}MiB"
                 host.fail(f"the record's output passed the `max_output` limit of {size}")
                 raise
+            return _span(reply)
 
     return World

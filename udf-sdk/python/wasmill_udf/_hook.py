@@ -7,12 +7,13 @@ from typing import Any, get_origin
 
 from ._failure import UnfitError
 from ._keyed import State, Timer, Timers
+from ._named import KINDS
 from ._records import Context, Files
 from ._shapes import has_members, unalias
 
 Call = Callable[..., Any]
 
-_SPECIAL = (Context, Files, State, Timer, Timers)
+_SPECIAL = (Context, Files, State, Timer, Timers, *KINDS)
 
 
 class Hook:
@@ -32,8 +33,8 @@ class Hook:
         if len(self._names) < values:
             raise UnfitError(f"`{self.name}` needs at least {values} parameter(s)")
         self._values = values
-        self.extras = [self._hint(name) for name in self._names[values:]]
-        for hint in self.extras:
+        self.extras = {name: self._hint(name) for name in self._names[values:]}
+        for hint in self.extras.values():
             if kind(hint) is not None and kind(hint) not in offers:
                 raise UnfitError(f"`{self.name}` cannot take a {hint.__name__}")
 
@@ -46,11 +47,11 @@ class Hook:
         return self._hint("return")
 
     def takes(self, special: type) -> bool:
-        return any(kind(hint) is special for hint in self.extras)
+        return any(kind(hint) is special for hint in self.extras.values())
 
     def check_config(self) -> None:
         """Refuses a parameter that could never be given a config table."""
-        for name, hint in zip(self._names[self._values :], self.extras, strict=True):
+        for name, hint in self.extras.items():
             is_table = has_members(hint) or (get_origin(hint) or hint) in (dict, Mapping, Any)
             if kind(hint) is None and not is_table:
                 raise UnfitError(
@@ -58,9 +59,9 @@ class Hook:
                     "which must be a dataclass, a TypedDict or a dict"
                 )
 
-    def bind(self, supply: Callable[[Any], object]) -> Call:
-        """The callable with only its values left to give."""
-        call, extras = self._call, [supply(hint) for hint in self.extras]
+    def bind(self, supply: Callable[[str, Any], object]) -> Call:
+        """The callable with only its values left to give. `supply` takes a name and a hint."""
+        call, extras = self._call, [supply(*extra) for extra in self.extras.items()]
         if not extras:
             return call
         if self._values == len(extras) == 1:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ._frames import MAX_TIMER_TAG, pack_time
 
@@ -17,6 +17,23 @@ class State(Generic[T]):
     """
 
     value: T | None = None
+
+
+class WatchedState(State[Any]):
+    """The `State` that a job supplies. It notes what the function does with `value`."""
+
+    def __init__(self) -> None:
+        self.held: Any = None
+        self.is_read = self.is_assigned = False
+
+    @property
+    def value(self) -> Any:
+        self.is_read = True
+        return self.held
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self.held, self.is_assigned = value, True
 
 
 class Clock(Enum):

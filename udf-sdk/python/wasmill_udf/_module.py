@@ -10,6 +10,7 @@ from ._failure import UnfitError, reason
 from ._function import Function, Options
 from ._records import Files
 from ._reply import Reply
+from ._requests import Send
 
 
 class Export(NamedTuple):
@@ -38,6 +39,11 @@ class Module:
             raise UnfitError("functions.py has no function with a decorator of wasmill_udf")
         if repeated := [name for name in names if names.count(name) > 1]:
             raise UnfitError(f"two functions are called `{repeated[0]}`; give one a `name=`")
+
+    def connect(self, send: Send) -> None:
+        """Gives named states their way to the host, which does not exist during the build."""
+        for function in self._functions:
+            function.channel.send = send
 
     def manifest(self) -> str:
         return json.dumps({"abi": 1, "functions": [each.manifest for each in self._functions]})

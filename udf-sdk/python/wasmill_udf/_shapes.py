@@ -4,12 +4,13 @@ import dataclasses
 import json
 import typing
 from collections import Counter, abc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from ._failure import UnfitError
+from ._named import KINDS
 
 Shape = Callable[[Any], Any]
 """Makes a hint's value of parsed JSON, or raises `MismatchError`."""
@@ -24,6 +25,7 @@ _NAMES: dict[type, str] = {
     list: "an array",
     dict: "an object",
 }
+_SCALARS = (str, int, float, bool)
 _ARRAYS = {list: list, abc.Sequence: list, tuple: tuple, set: set, frozenset: frozenset}
 _OBJECTS = {dict: dict, abc.Mapping: dict, Counter: Counter}
 
@@ -85,26 +87,34 @@ class Shapes:
         if isinstance(hint, type) and issubclass(origin, Enum):
             return _one_of([(member.value, member) for member in origin])
         if has_members(hint):
-            return self._classes.get(hint) or self._class(hint)
+            return self._classes.get(hint) or self.of_class(hint, {})
         if origin is tuple and args and args[-1] is not ...:
             return _tuple([self.of(arg) for arg in args])
         if origin in _ARRAYS:
-            return _array(_ARRAYS[origin], self.of(args[0] if args else Any))
+            item = args[0] if args else Any
+            return _array(_ARRAYS[origin], self.of(item), _unchanged(item))
         if origin in _OBJECTS:
             key, item = (*args, int)[:2] if args else (str, Any)
-            return _object(_OBJECTS[origin], _key(key), self.of(item))
+            return _object(_OBJECTS[origin], _key(key), self.of(item), _unchanged(item))
         if hint is float:
             return lambda value: float(value) if type(value) is int else _expect(float, value)
         if hint in _NAMES:
             return lambda value: value if type(value) is hint else _expect(hint, value)
+        if origin in KINDS:
+            raise UnfitError(
+                f"a {origin.__name__} must itself be a parameter of a process function "
+                "or a field of an aggregate"
+            )
         raise UnfitError(f"{hint} has no JSON form; use a dataclass, a TypedDict or plain values")
 
-    def _class(self, cls: Any) -> Shape:
+    def of_class(self, cls: Any, supplied: Mapping[str, object]) -> Shape:
+        """The shape of a class with members. Those that are `supplied` are not in the JSON."""
         members: dict[str, Shape] = {}
         hints = typing.get_type_hints(cls, include_extras=True)
         is_dict = not dataclasses.is_dataclass(cls)
         fields = () if is_dict else dataclasses.fields(cls)
         needed = _required_keys(cls, hints) if is_dict else _required_fields(cls)
+        needed = [name for name in needed if name not in supplied]
         later = [field.name for field in fields if not field.init]
         strict = self._strict
 
@@ -116,7 +126,7 @@ class Shapes:
             for name in needed:
                 if name not in value:
                     raise MismatchError(f"missing key `{name}`")
-            given = dict(value) if is_dict else {}
+            given = {**value} if is_dict else {**supplied}
             for name, member in members.items():
                 if name in value:
                     given[name] = _within(name, member, value[name])
@@ -133,7 +143,8 @@ class Shapes:
         # Known before its members are, since they may refer to the class itself.
         self._classes[cls] = shape
         for name in hints if is_dict else [field.name for field in fields]:
-            members[name] = self.of(hints[name])
+            if name not in supplied:
+                members[name] = self.of(hints[name])
         return shape
 
 
@@ -207,16 +218,29 @@ def _tuple(shapes: list[Shape]) -> Shape:
     return shape
 
 
-def _array(make: Any, shape: Shape) -> Shape:
-    return lambda value: make(
-        [_within(at, shape, item) for at, item in enumerate(_expect(list, value))]
-    )
+def _unchanged(hint: Any) -> frozenset[type]:
+    """The types that the hint's shape passes as they are, so that many can be checked in C."""
+    hint = unalias(hint)
+    return frozenset(_NAMES if hint is Any else [hint] if hint in _SCALARS else [])
 
 
-def _object(make: Any, key: Shape, shape: Shape) -> Shape:
-    return lambda value: make(
-        {key(name): _within(name, shape, item) for name, item in _expect(dict, value).items()}
-    )
+def _array(make: Any, item_shape: Shape, unchanged: frozenset[type]) -> Shape:
+    def shape(value: Any) -> Any:
+        if unchanged.issuperset(map(type, _expect(list, value))):
+            return make(value)
+        return make([_within(at, item_shape, item) for at, item in enumerate(value)])
+
+    return shape
+
+
+def _object(make: Any, key: Shape, item_shape: Shape, unchanged: frozenset[type]) -> Shape:
+    def shape(value: Any) -> Any:
+        _expect(dict, value)
+        if key is str and unchanged.issuperset(map(type, value.values())):
+            return make(value)
+        return make({key(name): _within(name, item_shape, item) for name, item in value.items()})
+
+    return shape
 
 
 def _key(hint: Any) -> Shape:

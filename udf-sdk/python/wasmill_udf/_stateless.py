@@ -1,10 +1,10 @@
 """Functions that take one record at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._failure import UnfitError
-from ._frames import RECORD, describe, read
+from ._frames import RECORD, Frame, describe, read
 from ._function import Function, Options
 from ._hook import Call
 from ._outputs import Outputs, is_stream, yielded
@@ -15,6 +15,7 @@ from ._values import Codec
 
 def each_record(
     data: bytes,
+    frames: Iterable[Frame],
     reply: Reply,
     codec: Codec,
     context: Context | None,
@@ -23,7 +24,7 @@ def each_record(
 ) -> None:
     """Emits what `call` makes of each record. With no `emit`, it says which records to keep."""
     parts, decode = reply.parts, codec.decode
-    for index, tag, value, start, end in read(data):
+    for index, tag, value, start, end in frames:
         if tag != RECORD:
             continue
         mark = len(parts)
@@ -52,7 +53,8 @@ class Filter(Function):
         self.manifest.update(kind="flat_map", input=self._input.type, output=self._input.type)
 
     def run(self, op: int, data: bytes, reply: Reply) -> None:
-        each_record(data, reply, self._input, self._wanted, self._calls[self._main], self._emit)
+        call = self._calls[self._main]
+        each_record(data, read(data), reply, self._input, self._wanted, call, self._emit)
 
 
 class FlatMap(Filter):

@@ -55,6 +55,10 @@ class Codec:
         except UnfitError as error:
             raise UnfitError(f"the new state: {error}") from None
 
+    def settle_migrated(self, value: Any) -> bytes | None:
+        """The bytes of a state that a migration has made."""
+        return self.settle(value)[0]
+
     def _pair(self) -> tuple[Callable[[bytes], Any], Callable[[Any], bytes]]:
         if self.type == "text":
             return _read_text, _write_text
@@ -62,7 +66,7 @@ class Codec:
             return bytes, _write_bytes
         if self.type == "json":
             shape = Shapes().of(self.hint)
-            return lambda data: shape(_read_json(data)), _write_json
+            return lambda data: shape(read_json(data)), write_json
         return _number(self.type)
 
 
@@ -136,7 +140,7 @@ _print = json.JSONEncoder(
 ).encode
 
 
-def _read_json(data: bytes) -> Any:
+def read_json(data: bytes) -> Any:
     text = _read_text(data)
     try:
         return _parse(text)
@@ -144,7 +148,7 @@ def _read_json(data: bytes) -> Any:
         raise UnfitError(f"the value is not JSON: {error}") from None
 
 
-def _write_json(value: Any) -> bytes:
+def write_json(value: Any) -> bytes:
     try:
         return _print(value).encode()
     except (TypeError, ValueError) as error:
