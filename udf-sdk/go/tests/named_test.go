@@ -1,3 +1,5 @@
+//go:build !wasip1
+
 package tests
 
 import (
@@ -7,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -197,8 +198,6 @@ func TestMergeReadsTheOthersStatesEvenIntoANewAccumulator(t *testing.T) {
 	expect(t, f.call(abi.Apply, noState, frame{Tag: abi.Merge, Value: "[7]"}), []frame{{Tag: abi.State, Input: 1, Value: "[7]"}})
 	expect(t, *requests, []string{"\x06\x80\x01\x00" + number(0) + "\x10\x00\x00\x00"})
 }
-
-func quote(old string) (string, error) { return strconv.Quote(old), nil }
 
 func TestOnlyStatesWithAHookAreConverted(t *testing.T) {
 	f := open(t, func(name string) {

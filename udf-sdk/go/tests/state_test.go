@@ -171,6 +171,8 @@ func TestAStateListsItsTimersForUnitTests(t *testing.T) {
 
 func last[T any](_, next T) (T, error) { return next, nil }
 
+func quote(old string) (string, error) { return strconv.Quote(old), nil }
+
 func TestMistakesStopTheModuleFromLoading(t *testing.T) {
 	type private struct{ sum int }
 	toText := wasmill.Migrate(1, func(n int) (string, error) { return strconv.Itoa(n), nil })
