@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use wasmill_engine::checkpoint::{Storage, StoredFile};
+use wasmill_engine::storage::{Storage, StoredFile, is_shared_file};
 
 use crate::world::World;
 
@@ -17,11 +17,14 @@ pub struct File {
     synced: Vec<u8>,
     /// Whether the engine has emptied it, to take a checkpoint back.
     is_withdrawn: bool,
+    has_lost_writes: bool,
 }
 
 impl File {
     pub fn sync(&mut self) {
-        self.synced.clone_from(&self.bytes);
+        if !self.has_lost_writes {
+            self.synced.clone_from(&self.bytes);
+        }
     }
 
     /// An append may be kept in part. Any other change is kept or lost whole.
@@ -31,6 +34,7 @@ impl File {
         } else if rng.bool() {
             self.bytes.clone_from(&self.synced);
         }
+        self.has_lost_writes = false;
         self.sync();
     }
 }
@@ -71,9 +75,11 @@ impl Disk {
         self.files.iter_mut().for_each(|file| file.cut_power(rng));
     }
 
-    /// Whether every file in `dir` is a checkpoint that the engine took back and could not remove.
+    /// Whether every checkpoint in `dir` is one that the engine took back and could not remove.
     pub fn has_only_withdrawn(&self, dir: &str) -> bool {
-        let mut files = self.names.iter().filter(|(path, _)| path.starts_with(dir)).peekable();
+        let is_checkpoint =
+            |path: &Path| path.starts_with(dir) && !is_shared_file(&path.to_string_lossy());
+        let mut files = self.names.iter().filter(|(path, _)| is_checkpoint(path)).peekable();
         files.peek().is_some() && files.all(|(_, file)| self.files[*file].is_withdrawn)
     }
 
@@ -97,7 +103,13 @@ impl Disk {
         Err(error)
     }
 
-    fn fail_if_due(&mut self) -> io::Result<()> {
+    pub fn take_space(&mut self) -> io::Result<()> {
+        let Some(left) = self.full_for.checked_sub(1) else { return Ok(()) };
+        self.full_for = left;
+        self.fail(ErrorKind::StorageFull.into())
+    }
+
+    pub fn fail_if_due(&mut self) -> io::Result<()> {
         match &mut self.error_after {
             None | Some((_, 0)) => return Ok(()),
             Some((0, errors)) => *errors -= 1,
@@ -143,9 +155,15 @@ impl Storage for SimulatedStorage {
         Ok(names.map(|name| name.display().to_string()).collect())
     }
 
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+    fn size(&self, path: &Path) -> io::Result<u64> {
         let disk = self.0.disk.lock();
-        Ok(disk.files[disk.find(path)?].bytes.clone())
+        Ok(disk.files[disk.find(path)?].bytes.len() as u64)
+    }
+
+    fn read(&self, path: &Path, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let (disk, start) = (self.0.disk.lock(), offset as usize);
+        let bytes = disk.files[disk.find(path)?].bytes.get(start..start + len);
+        bytes.map(Vec::from).ok_or(ErrorKind::UnexpectedEof.into())
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>> {
@@ -172,6 +190,16 @@ impl Storage for SimulatedStorage {
         self.operate(|disk| disk.find(path).map(|_| disk.change(vec![(path.to_owned(), None)])))
     }
 
+    /// As on Linux, a sync that fails may drop what was written, and the next one succeed.
+    fn sync_file(&self, path: &Path) -> io::Result<()> {
+        let synced = self.operate(|disk| disk.find(path).map(|file| disk.files[file].sync()));
+        let mut disk = self.0.disk.lock();
+        if let (Err(_), Ok(file), false) = (&synced, disk.find(path), self.0.is_dead()) {
+            disk.files[file].has_lost_writes = true;
+        }
+        synced
+    }
+
     fn sync_folder(&self, dir: &Path) -> io::Result<()> {
         self.operate(|disk| {
             disk.sync_folder(dir);
@@ -185,10 +213,7 @@ impl Write for OpenFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let len = bytes.len().min(self.0.0.random(|rng| rng.usize(1..=4 * bytes.len().max(1))));
         self.0.operate(|disk| {
-            if disk.full_for > 0 {
-                disk.full_for -= 1;
-                disk.fail(ErrorKind::StorageFull.into())?;
-            }
+            disk.take_space()?;
             disk.files[self.1].bytes.extend_from_slice(&bytes[..len]);
             Ok(len)
         })

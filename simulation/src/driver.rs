@@ -17,6 +17,7 @@ use crate::cluster::SimulatedCluster;
 use crate::disk::SimulatedStorage;
 use crate::faults::{Fault, Faults};
 use crate::job::{CHECKPOINTS, Job, MODULE, Outputs};
+use crate::resources::SimulatedResources;
 use crate::world::World;
 
 const SAVEPOINTS: &str = "savepoints";
@@ -114,7 +115,7 @@ impl Driver<'_> {
             self.start = Start::Resume;
         }
         let hash = module_hash(&process.control);
-        if self.is_restoring() {
+        if self.is_restoring() || !self.job.takes_checkpoints() {
             // Until the job has a checkpoint of its own, it may be restored again.
             self.possible_modules = BTreeSet::from([hash]);
         } else if !self.possible_modules.contains(&hash) {
@@ -146,15 +147,24 @@ impl Driver<'_> {
             ["starts with 1 subtask", "starts with 2 subtasks", "starts with 3 subtasks"]
                 [parallelism - 1],
         );
+        // From a few bytes, at which every batch spills, to more than any job here needs.
+        let memory =
+            if self.faults.rescales { world.random(|rng| 1 << rng.u32(8..22)) } else { 1 << 30 };
         let environment = Environment {
             clock: world.clock.clone(),
             storage: Arc::new(SimulatedStorage(world.clone())),
+            resources: Arc::new(SimulatedResources::new(world)),
             load_module: Arc::new(move |wasm, _| {
                 let found = modules.0.iter().find(|module| **module.wasm() == *wasm);
                 Ok(found.expect("a checkpoint has one of the two modules").clone())
             }),
         };
-        let job = self.job.build(world, parallelism, self.is_restoring());
+        let job = self.job.build(
+            world,
+            parallelism,
+            memory,
+            self.is_restoring() || !self.job.takes_checkpoints(),
+        );
         let cluster = SimulatedCluster::new(world, self.faults.workers);
         let supervisor =
             Supervisor::start(job, &self.start, environment, Box::new(cluster.clone()))?;

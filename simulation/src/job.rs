@@ -160,17 +160,25 @@ impl Job {
         };
         let count = KeyedFunction::Builtin(Builtin::Count, None);
         let of_amounts = |builtin| KeyedFunction::Builtin(builtin, Some("amount".into()));
-        let sum = if rng.bool() {
-            of_amounts(Builtin::Sum)
-        } else {
-            KeyedFunction::Aggregate(guest("total"))
+        let sum = match rng.u8(..3) {
+            0 => of_amounts(Builtin::Sum),
+            1 => KeyedFunction::Aggregate(guest("total")),
+            _ => KeyedFunction::Aggregate(guest("tally")),
         };
+        // What expires depends on the order of a key's records, which only one partition fixes.
+        let is_ordered =
+            matches!(&self.sources[..], [only] if only.len() == 1) && events[0].step == "source-0";
+        let (expires, mut ttl) = (is_ordered && rng.bool(), None);
         let fold = match rng.u8(..4) {
             0 => count.clone(),
             1 => of_amounts(Builtin::Max),
             _ => sum.clone(),
         };
         let (window, function, invariant) = match rng.u8(..9) {
+            _ if expires => {
+                ttl = Some(Duration::from_millis(rng.u64(1..3000)));
+                (None, fold, Invariant::Values)
+            }
             0 => (None, count, Invariant::Values),
             1 => (Some(Window::count(rng.u32(1..6))), count, Invariant::Values),
             2 => (Some(Window::count(rng.u32(1..6))), sum, Invariant::Totals),
@@ -189,11 +197,16 @@ impl Job {
                 fold,
                 Invariant::Lines,
             ),
-            _ => (None, KeyedFunction::Process(guest("buckets")), Invariant::Lines),
+            7 => (None, KeyedFunction::Process(guest("buckets")), Invariant::Lines),
+            _ => {
+                ttl = rng.bool().then_some(Duration::from_secs(3600));
+                (None, KeyedFunction::Process(guest("ledger")), Invariant::Lines)
+            }
         };
         let gives_integers = !matches!(function, KeyedFunction::Builtin(_, Some(_)));
         let step = self.add_step(Operation::Keyed { key_by, window, function }, events);
         step.parallelism = (rng.u8(..8) == 0).then(|| rng.usize(1..=3));
+        step.ttl = ttl;
         let mut results = main_output(&step.id);
 
         if matches!(invariant, Invariant::Lines) && gives_integers && rng.bool() {
@@ -212,9 +225,16 @@ impl Job {
     }
 
     /// With `rewinds`, the sinks cut their files back to what the job restores.
-    pub fn build(&self, world: &Arc<World>, parallelism: usize, rewinds: bool) -> CheckedJob {
+    pub fn build(
+        &self,
+        world: &Arc<World>,
+        parallelism: usize,
+        memory: usize,
+        rewinds: bool,
+    ) -> CheckedJob {
         let (mut plan, mut connectors) =
             (Plan { parallelism, ..self.plan.clone() }, Connectors::new());
+        plan.state.memory = Some(memory);
         for (n, partitions) in self.sources.iter().enumerate() {
             let source = SimulatedSource {
                 world: world.clone(),
@@ -284,11 +304,12 @@ impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let records: usize = self.sources.iter().flat_map(|it| it.iter()).map(Vec::len).sum();
         write!(f, "{records} records, {:?}", self.plan.checkpoints)?;
-        for Transformation { id, operation, inputs, .. } in &self.plan.steps {
+        for Transformation { id, operation, inputs, ttl, .. } in &self.plan.steps {
             write!(f, "\n{id}: {} of {}", operation.name(), inputs[0])?;
             if let Operation::Keyed { window: Some(window), .. } = operation {
                 write!(f, ", {window}")?;
             }
+            ttl.iter().try_for_each(|ttl| write!(f, ", ttl {ttl:?}"))?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod disk;
 mod driver;
 mod faults;
 mod job;
+mod resources;
 mod sink;
 mod source;
 mod world;

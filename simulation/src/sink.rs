@@ -6,7 +6,10 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use wasmill_abi::{Frame, Frames, ValueType};
-use wasmill_engine::connector::{OpenContext, Sink, SinkSpec, SinkWriter, TwoPhaseCommit};
+use wasmill_engine::connector::{
+    OpenContext, Sink, SinkSnapshot, SinkSpec, SinkWriter, TwoPhaseCommit,
+};
+use wasmill_engine::storage::{Handle, SharedFiles, Storage};
 use wasmill_engine::{Error, Result};
 
 use crate::disk::File;
@@ -31,12 +34,14 @@ pub struct SimulatedSink {
 struct Writer {
     world: Arc<World>,
     output: usize,
-    is_staging: bool,
+    storage: Arc<dyn Storage>,
+    /// `None` without checkpoints.
+    files: Option<SharedFiles>,
     /// Where the staged bytes belong.
     offset: usize,
+    /// The bytes since the last snapshot, and those before it.
     staged: Vec<u8>,
-    /// How many of them the last snapshot holds.
-    in_snapshot: usize,
+    in_snapshot: Vec<Handle>,
     /// What the file lacks of the restored checkpoint.
     missing: Vec<u8>,
 }
@@ -48,8 +53,8 @@ impl Sink for SimulatedSink {
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let decode = |state: &&[u8]| postcard::from_bytes(state).expect("a sink's state");
-        let (offset, staged): (usize, Vec<u8>) =
-            cx.restored.first().map(decode).unwrap_or_default();
+        let offset: usize = cx.restored.first().map(decode).unwrap_or_default();
+        let staged = load(cx.restored_output.first().copied().unwrap_or_default(), cx.storage);
         let mut outputs = self.world.outputs.lock();
         let Output { file, pending_writes, .. } = outputs.entry(self.output).or_default();
         // What a dead process had queued is gone.
@@ -70,13 +75,18 @@ impl Sink for SimulatedSink {
         Ok(vec![Box::new(Writer {
             world: self.world.clone(),
             output: self.output,
-            is_staging: cx.checkpointing,
+            storage: cx.storage.clone(),
+            files: cx.files.cloned(),
             offset: offset + staged.len(),
             staged: Vec::new(),
-            in_snapshot: 0,
+            in_snapshot: Vec::new(),
             missing: missing.to_vec(),
         })])
     }
+}
+
+fn load(handles: &[Handle], storage: &Arc<dyn Storage>) -> Vec<u8> {
+    handles.iter().flat_map(|it| it.load(storage).expect("staged output is kept")).collect()
 }
 
 impl Writer {
@@ -108,10 +118,9 @@ impl Writer {
         self.enqueue(File::sync);
     }
 
-    fn release(&mut self, len: usize) {
-        if len > 0 {
-            let bytes = self.staged.drain(..len).collect();
-            self.offset += len;
+    fn release(&mut self, bytes: Vec<u8>) {
+        if !bytes.is_empty() {
+            self.offset += bytes.len();
             self.append(bytes);
         }
     }
@@ -150,8 +159,9 @@ impl SinkWriter for Writer {
             };
             writeln!(self.staged, "{key}\t{value}\t{:?}", record.time()).expect("room in memory");
         }
-        if !self.is_staging {
-            self.release(self.staged.len());
+        if self.files.is_none() {
+            let bytes = std::mem::take(&mut self.staged);
+            self.release(bytes);
         }
         Ok(())
     }
@@ -166,18 +176,20 @@ impl SinkWriter for Writer {
 }
 
 impl TwoPhaseCommit for Writer {
-    fn staged(&self) -> usize {
-        self.staged.len() - self.in_snapshot
-    }
-
-    fn snapshot(&mut self) -> Result<Vec<u8>> {
-        self.in_snapshot = self.staged.len();
-        Ok(postcard::to_stdvec(&(self.offset, &self.staged)).expect("room in memory"))
+    fn snapshot(&mut self) -> Result<SinkSnapshot> {
+        if let Some(files) = &self.files {
+            let mut writer = files.writer(100);
+            let written =
+                writer.write_all(&std::mem::take(&mut self.staged)).and_then(|()| writer.finish());
+            self.in_snapshot.push(written.map_err(Error::io("cannot stage output"))?);
+        }
+        let state = postcard::to_stdvec(&self.offset).expect("room in memory");
+        Ok(SinkSnapshot { state, output: self.in_snapshot.clone() })
     }
 
     fn commit(&mut self) -> Result {
-        let len = std::mem::take(&mut self.in_snapshot);
-        self.release(len);
+        let bytes = load(&std::mem::take(&mut self.in_snapshot), &self.storage);
+        self.release(bytes);
         Ok(())
     }
 }

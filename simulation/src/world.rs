@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -25,6 +26,8 @@ pub enum Actor {
     FromWorker(usize),
     /// What writes the output with this index.
     Writer(usize),
+    /// What writes the changelog of the store with this number.
+    Changelog(usize),
     /// What wakes the sources when they have more to read.
     Input,
 }
@@ -49,6 +52,8 @@ pub struct World {
     writes_left: Mutex<Option<u32>>,
     scheduler: Mutex<Scheduler>,
     rng: Mutex<Rng>,
+    /// Whether an actor is running, and not the supervisor.
+    is_in_actor: AtomicBool,
     is_verbose: bool,
 }
 
@@ -62,6 +67,7 @@ impl World {
             writes_left: Mutex::default(),
             scheduler: Mutex::default(),
             rng: Mutex::new(rng),
+            is_in_actor: AtomicBool::new(false),
             is_verbose,
         })
     }
@@ -138,7 +144,14 @@ impl World {
 
     /// Has an actor do all that it has to, now.
     pub fn drain(&self, actor: Actor) {
-        self.remove(actor).into_iter().for_each(|action| action());
+        self.as_actor(|| self.remove(actor).into_iter().for_each(|action| action()));
+    }
+
+    fn as_actor<T>(&self, work: impl FnOnce() -> T) -> T {
+        let was_in_actor = self.is_in_actor.swap(true, Relaxed);
+        let outcome = work();
+        self.is_in_actor.store(was_in_actor, Relaxed);
+        outcome
     }
 
     /// Holds one actor up.
@@ -153,6 +166,10 @@ impl World {
 
     /// Lets one actor take a step. Returns whether any could.
     pub fn step(&self) -> bool {
+        self.as_actor(|| self.run_one())
+    }
+
+    fn run_one(&self) -> bool {
         let (mut guard, now) = (self.scheduler.lock(), self.clock.now());
         let Scheduler { tasks, queues, delayed_until } = &mut *guard;
         delayed_until.retain(|_, until| *until > now);
@@ -183,6 +200,9 @@ impl World {
 
     /// Lets the other threads run while the supervisor's waits for the disk.
     pub fn run_meanwhile(&self) {
+        if self.is_in_actor.load(Relaxed) {
+            return;
+        }
         let steps = self.random(|rng| if rng.u8(..8) == 0 { rng.u32(..16) } else { 0 });
         for _ in 0..steps {
             self.step();

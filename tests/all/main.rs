@@ -12,6 +12,7 @@ mod manual;
 mod page;
 mod project;
 mod sandbox;
+mod state;
 mod testing;
 mod time;
 mod workers;

@@ -67,7 +67,7 @@ impl Side for Sandbox {
                 }
                 let (frames, records) = (&rest[..len], slots.len());
                 let request =
-                    Request { op: Op::Apply, frames, slots: &slots, records, longest_key };
+                    Request { longest_key, ..Request::new(Op::Apply, frames, &slots, records) };
                 match self.function.call(request) {
                     Ok(reply) => read(self.work, reply.frames, digest)?,
                     Err(Failure::Retry) => continue,

@@ -4,6 +4,7 @@ use wasmill_sandbox::Fault;
 
 use crate::fault::RecordFault;
 use crate::plan::PlanError;
+use crate::state::StateError;
 
 /// The engine's result.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -68,6 +69,13 @@ pub enum Error {
     /// A fault of Wasmill's own.
     #[error("internal error: {0}")]
     Internal(String),
+}
+
+impl From<Box<StateError>> for Error {
+    #[cold]
+    fn from(error: Box<StateError>) -> Self {
+        Error::Io { doing: error.doing, cause: error.cause }
+    }
 }
 
 impl Error {

@@ -8,6 +8,7 @@
 
 // Values and time.
 pub mod clock;
+pub mod storage;
 mod suggest;
 mod sync;
 

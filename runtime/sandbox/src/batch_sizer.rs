@@ -10,6 +10,12 @@ const TARGET_TIME: Duration = Duration::from_millis(10);
 const TARGET_REPLY: usize = 48 << 10;
 const MAX_RECORDS: usize = 4096;
 
+/// The time that a call gets on top, for decoding and encoding so many bytes of large states. Were
+/// that held against its records, batches would shrink to one just where they save the most.
+pub(crate) fn time_for(large_states: usize) -> Duration {
+    Duration::from_nanos(200 * large_states as u64).min(Duration::from_millis(500))
+}
+
 /// Sizes batches by what the last ones cost, and closes in on the record that failed one.
 #[derive(Debug)]
 pub(crate) struct BatchSizer {
@@ -43,14 +49,21 @@ impl BatchSizer {
         self.suspects == Some(0..1)
     }
 
-    pub fn succeeded(&mut self, records: usize, took: Duration, reply_len: usize) {
+    pub fn succeeded(
+        &mut self,
+        records: usize,
+        took: Duration,
+        reply_len: usize,
+        large_states: usize,
+    ) {
         self.passed(records);
         if self.fixed {
             return;
         }
         let scaled = |target: u64, used: u64| (records as u64 * target / used.max(1)) as usize;
-        let by_time = scaled(TARGET_TIME.as_nanos() as u64, took.as_nanos() as u64);
-        let by_size = scaled(TARGET_REPLY as u64, reply_len as u64);
+        let target_time = TARGET_TIME + time_for(large_states);
+        let by_time = scaled(target_time.as_nanos() as u64, took.as_nanos() as u64);
+        let by_size = scaled((TARGET_REPLY + 2 * large_states) as u64, reply_len as u64);
         self.limit = self.limit.max(records * 4).min(by_time).min(by_size).clamp(1, MAX_RECORDS);
     }
 

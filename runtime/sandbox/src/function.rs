@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
 
-use crate::batch_sizer::BatchSizer;
+use crate::batch_sizer::{BatchSizer, time_for};
 use crate::growth::LARGE_CALL;
 use crate::instance::Instance;
 use crate::log::SharedLog;
 use crate::recent::Recent;
-use crate::{Contract, Failure, Fault, Logger, Module, Reply, Request, Sample, Secrets, Variables};
+use crate::{
+    Contract, Failure, Fault, Logger, Module, NamedStates, NoStates, Reply, Request, Sample,
+    Secrets, Variables,
+};
 
 /// The time that a call of several records gets. Passing it blames nobody.
 const BATCH_DEADLINE: Duration = Duration::from_millis(250);
@@ -42,6 +45,13 @@ pub struct Opened {
     pub variables: Variables,
     /// The largest record that it may emit.
     pub max_record: usize,
+}
+
+impl Opened {
+    /// The function's entry in the manifest.
+    pub fn info(&self) -> &FunctionInfo {
+        self.module.function(&self.name).expect("a function is opened from its module")
+    }
 }
 
 /// An opened function. It must be used on a thread with [`crate::Limits::THREAD_STACK`] of stack.
@@ -121,7 +131,7 @@ impl Function {
     fn start_instance(&self) -> Result<Instance, Fault> {
         let Module { code, limits, conditions, .. } = &self.opened.module;
         let mut instance = Instance::start(&code.linked, limits, conditions, self.log.clone())?;
-        let reply = instance.call(self.index as u32, Op::Open, &self.open_frames);
+        let reply = instance.call(self.index as u32, Op::Open, &self.open_frames, &mut NoStates);
         let reply = reply.map_err(|trap| trap.at_start(limits))?;
         if let Some(error) = Frames::new(reply).find(|frame| frame.tag() == Tag::ERROR) {
             return Err(Fault::from_guest(error));
@@ -169,7 +179,16 @@ impl Function {
 
     /// Calls the function and checks its reply.
     pub fn call(&mut self, request: Request<'_>) -> Result<Reply<'_>, Failure> {
-        let Request { op, frames, slots, records, longest_key } = request;
+        self.call_with(request, &mut NoStates)
+    }
+
+    /// The same for a function that has named states.
+    pub fn call_with(
+        &mut self,
+        request: Request<'_>,
+        states: &mut dyn NamedStates,
+    ) -> Result<Reply<'_>, Failure> {
+        let Request { op, frames, slots, records, longest_key, large_states } = request;
         self.calls += 1;
         self.had_large_call |= frames.len() >= LARGE_CALL;
         self.instance.take_if(|_| {
@@ -185,11 +204,12 @@ impl Function {
         self.fresh = false;
 
         let limits = &self.opened.module.limits;
+        let batch_deadline = BATCH_DEADLINE + 4 * time_for(large_states);
         let timeout =
-            if records == 1 { limits.timeout } else { limits.timeout.min(BATCH_DEADLINE) };
+            if records == 1 { limits.timeout } else { limits.timeout.min(batch_deadline) };
         let start = Instant::now();
         instance.allow(start, timeout);
-        let returned = instance.call(self.index as u32, op, frames);
+        let returned = instance.call(self.index as u32, op, frames, states);
         let took = start.elapsed();
         self.time_in_guest += took;
 
@@ -201,7 +221,7 @@ impl Function {
                 .and_then(|reply| self.contract.check_growth(reply, longest_key))
             {
                 Ok(Reply { count, plain, bare_numbers, .. }) => {
-                    self.sizer.succeeded(records, took, frames.len());
+                    self.sizer.succeeded(records, took, frames.len(), large_states);
                     let frames = self.instance.insert(instance).reply();
                     let reply = Reply { frames, count, plain, bare_numbers };
                     self.recent.note(&request, reply);

@@ -9,6 +9,7 @@ use wasmtime::{Caller, Extern, ResourceLimiter, Result, format_err};
 use wasmtime_wasi::p1::WasiP1Ctx;
 
 use crate::log::SharedLog;
+use crate::states::LentStates;
 use crate::stop::{MAX_TABLE_ELEMENTS, Stop};
 use crate::wasi::{self, Clock};
 use crate::{Simulation, Size};
@@ -20,6 +21,7 @@ pub(crate) struct Host {
     pub alarms: HashMap<u32, Duration>,
     pub deadline: Instant,
     pub log: SharedLog,
+    pub states: LentStates,
     pub memory_limit: usize,
     /// The size of all its linear memories.
     pub memory: usize,
@@ -35,10 +37,16 @@ impl Host {
             alarms: HashMap::new(),
             deadline: Instant::now(),
             log,
+            states: LentStates::default(),
             memory_limit,
             memory: 0,
             table_elements: 0,
         }
+    }
+
+    /// The guest called `state`.
+    pub fn ask_state(&mut self, request: &[u8]) -> Result<()> {
+        self.states.ask(request).map_err(|why| Stop::Failed(why).into())
     }
 
     /// The guest called `log`.

@@ -14,7 +14,7 @@ use crate::runtime::Runtime;
 use crate::stop::Stop;
 use crate::symbols::Symbols;
 use crate::trap::Trapped;
-use crate::{Conditions, Fault, Limits};
+use crate::{Conditions, Fault, Limits, NamedStates};
 
 pub(crate) struct Instance {
     store: Store<Host>,
@@ -67,8 +67,20 @@ impl Instance {
     }
 
     /// Returns the reply.
-    pub fn call(&mut self, function: u32, op: Op, input: &[u8]) -> Result<&[u8], Trapped> {
-        self.run(|binding, store| binding.call(store, function, op, input))
+    pub fn call(
+        &mut self,
+        function: u32,
+        op: Op,
+        input: &[u8],
+        states: &mut dyn NamedStates,
+    ) -> Result<&[u8], Trapped> {
+        self.run(|binding, store| {
+            // SAFETY: the loan ends below. After a panic, the caller drops this instance.
+            unsafe { store.data_mut().states.lend(states) };
+            let called = binding.call(store, function, op, input);
+            store.data_mut().states.take_back();
+            called
+        })
     }
 
     fn run(

@@ -16,6 +16,7 @@ mod growth;
 mod limits;
 mod profile;
 mod redact;
+mod states;
 mod text;
 mod ticker;
 
@@ -65,6 +66,7 @@ pub use recent::Sample;
 pub use redact::redact;
 pub use reply::{Contract, Reply, Slot, Violation, as_utf8, check_value};
 pub use request::Request;
+pub use states::{NamedStates, NoStates};
 pub use text::escape_controls;
 pub use variables::{ExpandError, Secrets, Variables};
 pub use verify::{Findings, verify};

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use wasmill_abi::{FunctionInfo, Kind, Manifest, Tag, VERSION};
+use wasmill_abi::state::MAX_STATES;
+use wasmill_abi::{FunctionInfo, Kind, Manifest, StateKind, Tag, VERSION, ValueType};
 
 use crate::{LoadError, escape_controls};
 
@@ -44,6 +45,7 @@ fn check(function: &FunctionInfo) -> Result<(), String> {
     if outputs.len() > usize::from(Tag::LAST_OUTPUT.0) {
         return Err(format!("it has more than {} named outputs", Tag::LAST_OUTPUT.0));
     }
+    check_states(function)?;
     match function.kind {
         Kind::Reduce if function.input != function.output || outputs.len() > 0 => {
             Err("a reduce has one output, of the type of its input".into())
@@ -53,6 +55,24 @@ fn check(function: &FunctionInfo) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+fn check_states(function: &FunctionInfo) -> Result<(), String> {
+    let states = &function.states;
+    check_names(states.iter().map(|state| &state.name))?;
+    if !states.is_empty() && !matches!(function.kind, Kind::Aggregate | Kind::Process) {
+        return Err(format!("a {} has no named states", function.kind));
+    } else if states.len() > MAX_STATES {
+        return Err(format!("it has more than {MAX_STATES} named states"));
+    }
+    states.iter().try_for_each(|state| match (state.kind, state.key) {
+        (StateKind::Map, Some(ValueType::Text | ValueType::Bytes | ValueType::I64)) => Ok(()),
+        (StateKind::Map, _) => {
+            Err(format!("the keys of the map `{}` are not text, bytes or i64", state.name))
+        }
+        (_, Some(_)) => Err(format!("`{}` is no map, and has a `key`", state.name)),
+        (_, None) => Ok(()),
+    })
 }
 
 fn check_names<'a>(names: impl Iterator<Item = &'a String>) -> Result<(), String> {

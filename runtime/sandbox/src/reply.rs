@@ -19,18 +19,20 @@ impl Slot {
     pub const RUN: Slot = Slot(u16::MAX);
     /// A frame that takes no answer, such as a watermark.
     pub const PASSIVE: Slot = Slot(u16::MAX - 1);
+    /// The same for a `CLOCK` frame that allows `UNSAVED`.
+    pub const ALLOWS_UNSAVED: Slot = Slot(u16::MAX - 2);
 
     /// A frame that stands for the call's `n`th record, counting in the stream's own order.
     #[inline]
     pub fn record(n: usize) -> Slot {
-        debug_assert!(n < usize::from(Slot::PASSIVE.0));
+        debug_assert!(n < usize::from(Slot::ALLOWS_UNSAVED.0));
         Slot(n as u16)
     }
 
     /// The `n` that [`Slot::record`] was given.
     #[inline]
     pub fn ordinal(self) -> Option<usize> {
-        (self.0 < Slot::PASSIVE.0).then_some(usize::from(self.0))
+        (self.0 < Slot::ALLOWS_UNSAVED.0).then_some(usize::from(self.0))
     }
 }
 
@@ -75,6 +77,7 @@ pub struct Contract {
     kind: Kind,
     outputs: Vec<ValueType>,
     state: ValueType,
+    has_named_states: bool,
     max_record: usize,
     max_output: usize,
     max_state: usize,
@@ -123,6 +126,7 @@ impl Contract {
             kind: function.kind,
             outputs: std::iter::once(function.output).chain(named).collect(),
             state: function.state_type().unwrap_or(ValueType::Bytes),
+            has_named_states: !function.states.is_empty(),
             max_record,
             max_output: limits.max_output,
             max_state: limits.max_state,
@@ -139,6 +143,12 @@ impl Contract {
         if reply.len() > self.max_output {
             let message = over("the record's output", "max_output", self.max_output);
             return Err(Violation { message, input: None });
+        }
+        if op == Op::Migrate && self.has_named_states {
+            // Each state has a type of its own, which the caller knows.
+            let untyped =
+                Contract { state: ValueType::Bytes, has_named_states: false, ..self.clone() };
+            return untyped.check(op, slots, reply);
         }
         let is_process = self.kind == Kind::Process && op == Op::Apply;
         let emits = is_process || self.kind == Kind::FlatMap || op == Op::Result;
@@ -178,6 +188,7 @@ impl Contract {
                 Tag::STATE if is_process || !emits => self.check_state(frame, is_process),
                 Tag::TIMER | Tag::CANCEL if is_process => check_timer(frame),
                 Tag::DEFER if is_process && follows_an_answerable(&slots[..input]) => Ok(()),
+                Tag::UNSAVED if is_process && slots[0] == Slot::ALLOWS_UNSAVED => Ok(()),
                 Tag::ERROR => Ok(()),
                 _ => Err(broke(format_args!("a frame with tag {} does not belong here", tag.0))),
             }
@@ -372,7 +383,7 @@ fn check_timer(frame: Frame<'_>) -> Result<(), String> {
 
 /// A guest that deferred the first input of a run would never get anywhere.
 fn follows_an_answerable(before: &[Slot]) -> bool {
-    before.iter().rfind(|slot| **slot != Slot::PASSIVE).is_some_and(|slot| *slot != Slot::RUN)
+    before.iter().rfind(|slot| **slot != Slot::PASSIVE).is_some_and(|slot| slot.ordinal().is_some())
 }
 
 /// Sees to it that a fold gives a state for every input that it did not fail.

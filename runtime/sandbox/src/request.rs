@@ -17,4 +17,13 @@ pub struct Request<'a> {
     pub records: usize,
     /// The longest key that an output or a timer could inherit.
     pub longest_key: usize,
+    /// The bytes of its large states. They cost the same however few records come with them.
+    pub large_states: usize,
+}
+
+impl<'a> Request<'a> {
+    /// A call with no long key and no large state.
+    pub fn new(op: Op, frames: &'a [u8], slots: &'a [Slot], records: usize) -> Self {
+        Request { op, frames, slots, records, longest_key: 0, large_states: 0 }
+    }
 }

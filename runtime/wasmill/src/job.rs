@@ -27,6 +27,12 @@ impl Job {
         jobfile::load(path.as_ref(), None, &module::loader())
     }
 
+    /// Makes a resume or a restore leave out the state of the step `id`.
+    pub fn drop_state(mut self, id: &str) -> Self {
+        self.checked.graphs.plan.state.dropped.push(id.to_owned());
+        self
+    }
+
     /// Starts the job on threads of its own.
     pub fn start(self, from: Start) -> Result<JobHandle, Error> {
         self.start_with(from, None)

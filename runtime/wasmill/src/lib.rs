@@ -39,7 +39,7 @@ pub mod cli;
 
 pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
 pub use error::{Error, ErrorKind};
-pub use harness::{Harness, Record, Snapshot, Timer, Value};
+pub use harness::{Contents, Harness, NamedState, Record, Snapshot, Timer, Value};
 pub use job::{Job, JobControl, JobHandle, Swap};
 pub use module::Module;
 pub use wasmill_abi::ValueType;

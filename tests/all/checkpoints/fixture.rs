@@ -60,9 +60,7 @@ fn version_1_has_every_kind_of_entry() {
 #[test]
 fn version_1_is_written_as_it_was() {
     let dir = stored();
-    let mut written = Vec::new();
-    open(&newest(&dir)).write(&mut written).unwrap();
-    assert!(written == fs::read(newest(&dir)).unwrap());
+    assert!(encode(&open(&newest(&dir))) == fs::read(newest(&dir)).unwrap());
 }
 
 /// Asserts that a run with `flags` completes each file in `out` to the one in `expected`, which an
@@ -120,9 +118,7 @@ fn version_2_has_all_that_it_adds() {
             assert!(text.contains(&format!("\"{word}\":")), "{word} in {id}");
         }
     }
-    let entries =
-        chunks("long").iter().filter(|it| it.part < 128).flat_map(|it| Frames::new(&it.bytes));
-    assert_eq!(entries.filter(|entry| entry.attrs().get(140).is_some()).count(), 31);
+    assert!(chunks("long").iter().any(|chunk| chunk.part == 130 && !chunk.handles.is_empty()));
     assert!(chunks("unseen").iter().any(|chunk| chunk.part == 129));
 }
 

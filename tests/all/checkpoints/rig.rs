@@ -3,9 +3,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::process::Signal;
 use wasmill_engine::checkpoint::Checkpoint;
+use wasmill_engine::storage::{FileSystem, Handle};
 use wasmill_tests::{Finished, Running, Scratch, repo, wait_until, wasm};
 
 pub const RUN: &[&str] = &["run", "job.toml"];
@@ -109,7 +111,14 @@ pub fn name(path: &Path) -> &str {
 }
 
 pub fn open(file: &Path) -> Checkpoint {
-    Checkpoint::read(fs::read(file).unwrap().into()).unwrap()
+    Checkpoint::open(file).unwrap().0
+}
+
+/// A checkpoint as one file.
+pub fn encode(checkpoint: &Checkpoint) -> Vec<u8> {
+    let (mut file, storage) = (Vec::new(), Arc::new(FileSystem) as _);
+    checkpoint.write(&mut file, &storage, None, |bytes| Ok(Handle::Inline(bytes.clone()))).unwrap();
+    file
 }
 
 /// The id in the newest checkpoint's name, or 0.

@@ -23,9 +23,8 @@ fn it_resumes_with_the_module_config_and_file_that_it_holds() {
 
 #[test]
 fn it_is_written_as_it_was() {
-    let (dir, mut written) = (stored(), Vec::new());
+    let dir = stored();
     let checkpoint = open(&newest(&dir));
     assert_eq!(checkpoint.modules.len(), 1);
-    checkpoint.write(&mut written).unwrap();
-    assert!(written == fs::read(newest(&dir)).unwrap());
+    assert!(crate::checkpoints::rig::encode(&checkpoint) == fs::read(newest(&dir)).unwrap());
 }

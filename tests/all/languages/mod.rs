@@ -29,9 +29,10 @@ fn passes_the_suite(language: &str, has_every_kind: bool) {
         ("conform", "m", "tests/conformance/basics.test.toml"),
         ("events", "events", "examples-wasm/events"),
         ("conform", "m", "tests/conformance/kinds.test.toml"),
+        ("conform", "m", "tests/conformance/states.test.toml"),
     ];
     let dir = Scratch::default();
-    for (module, name, cases) in &suites[..if has_every_kind { 4 } else { 2 }] {
+    for (module, name, cases) in &suites[..if has_every_kind { 5 } else { 2 }] {
         let Some(module) = built(language, module) else { return };
         let module = module.to_str().unwrap();
         dir.wasmill(&[
@@ -41,7 +42,7 @@ fn passes_the_suite(language: &str, has_every_kind: bool) {
             &format!("{name}={module}"),
         ])
         .ok();
-        if !cases.contains("kinds") {
+        if !cases.contains("kinds") && !cases.contains("states") {
             let done =
                 dir.wasmill(&["inspect", module, "--verify", "--config", "greeting=hi"]).ok();
             assert!(done.stdout.matches("\n  ok ").count() >= 2, "{}", done.stdout);

@@ -1,10 +1,11 @@
 //! Checkpoints: what one holds, its file, its folder, and how it is matched to a job.
 //! `docs/internals/formats.md` specifies the format.
 
+mod contents;
 mod format;
 pub(crate) mod restore;
 pub(crate) mod shared;
-mod storage;
+pub(crate) mod shared_files;
 pub(crate) mod store;
 pub(crate) mod zones;
 
@@ -12,8 +13,6 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 pub use format::FormatError;
-
-pub use storage::{FileSystem, Storage, StoredFile, sync_folders};
 
 pub use crate::state::Chunk;
 

@@ -40,7 +40,7 @@ impl SharedState {
         if self.sample.is_none() && self.v1_keys.is_empty() {
             return None;
         }
-        Some(Chunk { part: SHARED_PART, bytes: serde_json::to_vec(self).ok()?.into() })
+        Some(Chunk::new(SHARED_PART, serde_json::to_vec(self).ok()?))
     }
 }
 

@@ -4,7 +4,9 @@ use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Checkpoint, FormatError, Storage};
+use super::shared_files::Registry;
+use super::{Checkpoint, FormatError};
+use crate::storage::{Handle, Storage};
 use crate::{Error, Result};
 
 const KEEP: usize = 3;
@@ -47,22 +49,23 @@ fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
 ///
 /// It passes over damaged ones. That cannot repeat committed output, because an exactly-once sink
 /// refuses a checkpoint that its target is ahead of.
-pub fn latest(storage: &dyn Storage, path: &Path) -> Result<Option<(Checkpoint, PathBuf)>> {
+pub fn latest(storage: &Arc<dyn Storage>, path: &Path) -> Result<Option<(Checkpoint, PathBuf)>> {
     let reading = |path: &Path| Error::io(format!("cannot read the checkpoint {}", path.display()));
-    let candidates = match list(storage, path) {
+    let candidates = match list(&**storage, path) {
         Err(error) if error.kind() == ErrorKind::NotADirectory => vec![(0, path.to_owned())],
         listed => listed.map_err(reading(path))?,
     };
     let mut damaged = Vec::new();
     for (_, file) in candidates.into_iter().rev() {
-        match Checkpoint::read(storage.read(&file).map_err(reading(&file))?.into()) {
+        match Checkpoint::read(storage, &file) {
             Ok(checkpoint) => {
                 for damage in damaged {
                     tracing::warn!("cannot use {damage}; trying {}", file.display());
                 }
                 return Ok(Some((checkpoint, file)));
             }
-            Err(error @ FormatError::Damaged(_)) => {
+            Err(FormatError::Io(cause)) => return Err(reading(&file)(cause)),
+            Err(error @ (FormatError::Damaged(_) | FormatError::Incomplete { .. })) => {
                 damaged.push(format!("{}: {error}", file.display()))
             }
             Err(error) => {
@@ -74,6 +77,11 @@ pub fn latest(storage: &dyn Storage, path: &Path) -> Result<Option<(Checkpoint, 
         return Ok(None);
     }
     Err(Error::cannot_resume(format!("cannot restore {}", damaged.join("; nor ")), None))
+}
+
+/// Whether the job in `dir` has delivered everything in its terminal checkpoint.
+pub fn is_finished(storage: &dyn Storage, dir: &Path) -> bool {
+    storage.size(&dir.join(FINISHED)).is_ok()
 }
 
 impl Store {
@@ -122,12 +130,23 @@ impl Store {
     }
 
     /// Writes, syncs and renames, so that a crash leaves the whole checkpoint or none of it.
-    pub fn write(&self, checkpoint: &Checkpoint) -> Result<PathBuf, WriteError> {
+    /// Without `shared` files it is all in one.
+    pub fn write(
+        &self,
+        checkpoint: &Checkpoint,
+        mut shared: Option<&mut Registry>,
+    ) -> Result<PathBuf, WriteError> {
         let (storage, partial) = (&self.storage, self.dir.join(PARTIAL));
         let path = self.dir.join(format!("checkpoint-{:08}.wmc", checkpoint.id));
         let renamed = storage.create(&partial).and_then(|mut file| {
-            checkpoint.write(BufWriter::with_capacity(1 << 20, &mut file))?;
+            let (out, dir) =
+                (BufWriter::with_capacity(1 << 20, &mut file), shared.as_ref().map(|_| &*self.dir));
+            checkpoint.write(out, storage, dir, |bytes| match &mut shared {
+                Some(shared) => shared.share(bytes),
+                None => Ok(Handle::Inline(bytes.clone())),
+            })?;
             file.sync()?;
+            shared.map_or(Ok(()), Registry::sync_names)?;
             storage.rename(&partial, &path).map(|()| file)
         });
         // On a full disk this gives the space back.
@@ -140,25 +159,20 @@ impl Store {
         Err(WriteError { cause, remains: (!is_emptied).then_some(path) })
     }
 
-    /// Removes all but the last few checkpoints, and all before the id `first`.
-    pub fn prune(&self, first: u64) {
-        for (age, (id, path)) in self.list().unwrap_or_default().into_iter().rev().enumerate() {
-            if (age >= KEEP || id < first)
-                && let Err(error) = self.storage.remove(&path)
-            {
-                tracing::warn!("cannot remove {}: {error}", path.display());
-            }
+    /// Removes all but the last few checkpoints, all before the id `first`, and the files that only
+    /// those needed.
+    pub fn prune(&self, first: u64, shared: &mut Registry) -> io::Result<()> {
+        let mut kept = Vec::new();
+        for (age, (id, path)) in list(&*self.storage, &self.dir)?.into_iter().rev().enumerate() {
+            if age < KEEP && id >= first { kept.push(path) } else { self.storage.remove(&path)? }
         }
+        shared.collect_garbage(&kept)
     }
 
     /// Removes every checkpoint, oldest first, so that a crash cannot uncover an earlier one.
     pub fn clear(&self) -> Result {
         let removed = self.list()?.iter().try_for_each(|(_, path)| self.storage.remove(path));
         removed.and_then(|()| self.storage.sync_folder(&self.dir)).map_err(unusable(&self.dir))
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.storage.read(&self.dir.join(FINISHED)).is_ok()
     }
 
     pub fn set_finished(&self, finished: bool) -> Result {

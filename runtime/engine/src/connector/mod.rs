@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use sink::Discard;
-pub use sink::{Sink, SinkWriter, TwoPhaseCommit};
+pub use sink::{Sink, SinkSnapshot, SinkWriter, TwoPhaseCommit};
 pub use source::{
     BarrierEvent, InputStatus, Passed, ReaderStatus, Source, SourceOutput, SourceReader,
 };
@@ -22,6 +22,7 @@ use crate::Error;
 use crate::fault::Origins;
 use crate::plan::{Operation, Plan, PlanError};
 pub use crate::plan::{SinkSpec, SourceSpec};
+use crate::storage::{Handle, SharedFiles, Storage};
 
 /// The outcome of a connector's check. An error is a job file's key and what is wrong with it.
 pub type Check = Result<(), (&'static str, String)>;
@@ -50,6 +51,12 @@ pub struct OpenContext<'a> {
     pub checkpointing: bool,
     /// What each subtask of the restored job had saved. Empty on a fresh start.
     pub restored: Vec<&'a [u8]>,
+    /// For a sink, the output that each of those had staged.
+    pub restored_output: Vec<&'a [Handle]>,
+    /// What reads that.
+    pub storage: &'a Arc<dyn Storage>,
+    /// Where a sink stages output, if the job takes checkpoints.
+    pub files: Option<&'a SharedFiles>,
     /// Whether the job goes on from a checkpoint, even one that has nothing for this step.
     pub resumed: bool,
     /// Whether the restored job's input had ended, so that a source must read nothing.

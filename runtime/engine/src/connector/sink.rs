@@ -6,6 +6,7 @@ use wasmill_abi::ValueType;
 
 use super::{Check, OpenContext, SinkSpec};
 use crate::Result;
+use crate::storage::Handle;
 
 /// Where records go. It opens a [`SinkWriter`] for each subtask.
 pub trait Sink: Send + Sync {
@@ -72,13 +73,20 @@ pub trait SinkWriter: Send {
     }
 }
 
+/// What a checkpoint holds for one subtask of a sink.
+#[derive(Default)]
+pub struct SinkSnapshot {
+    /// Bytes of its own, which every checkpoint copies.
+    pub state: Vec<u8>,
+    /// All that it has staged and not yet been told to commit, written with
+    /// [`OpenContext::files`]. A file that is not in here may be removed.
+    pub output: Vec<Handle>,
+}
+
 /// A writer that holds output back until a checkpoint has it, and so writes it exactly once.
 pub trait TwoPhaseCommit {
-    /// How many bytes it has staged since the last snapshot.
-    fn staged(&self) -> usize;
-
     /// What a checkpoint must hold for it. It is asked when the writer is flushed.
-    fn snapshot(&mut self) -> Result<Vec<u8>>;
+    fn snapshot(&mut self) -> Result<SinkSnapshot>;
 
     /// The last snapshot is durable: what it staged is now due.
     fn commit(&mut self) -> Result;

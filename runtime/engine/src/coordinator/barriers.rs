@@ -34,6 +34,8 @@ pub struct PendingBarrier {
     votes: usize,
     /// Whether its request was refused, so that its snapshot may hold a swap that was undone.
     is_aborted: bool,
+    /// Why a task has no snapshot.
+    failure: Option<Error>,
 }
 
 impl PendingBarrier {
@@ -46,6 +48,7 @@ impl PendingBarrier {
             passed: Vec::new(),
             votes: 0,
             is_aborted: false,
+            failure: None,
         }
     }
 }
@@ -173,7 +176,13 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn on_passed(&mut self, task: usize, id: u64, state: TaskState, now: Instant) {
+    pub(super) fn on_passed(
+        &mut self,
+        task: usize,
+        id: u64,
+        state: Result<TaskState>,
+        now: Instant,
+    ) {
         // The loss of a worker drops the barrier.
         let Some(pending) = &mut self.pending else { return };
         assert_eq!(id, pending.barrier.id, "task {task} has passed another barrier");
@@ -181,7 +190,8 @@ impl Coordinator {
         pending.passed.push(task);
         pending.snapshot.terminal &=
             !self.job.tasks[task].is_source || self.tasks[task] == TaskStatus::Finished;
-        for (node, chunks) in state {
+        let state = state.map_err(|error| pending.failure = Some(error));
+        for (node, chunks) in state.unwrap_or_default() {
             pending.snapshot.states.entry(node).or_default().extend(chunks);
         }
         if let Some(done) = self.pending.take_if(|it| it.passed.len() == self.tasks.len()) {
@@ -194,13 +204,16 @@ impl Coordinator {
         }
     }
 
-    fn on_barrier_done(&mut self, done: PendingBarrier, now: Instant) {
+    fn on_barrier_done(&mut self, mut done: PendingBarrier, now: Instant) {
         self.tell(TaskCommand::BarrierPassed(self.fate_of_records_before(done.barrier)));
         if let Some(QueuedRequest { kind: Request::Swap { voters, .. }, .. }) = done.request {
             assert_eq!(done.votes, voters, "a task has passed a swap's barrier without a vote");
         }
         if done.is_aborted {
             return;
+        } else if let Some(error) = done.failure.take() {
+            let error = Error::Refused(format!("checkpoint {} failed: {error}", done.barrier.id));
+            return self.on_write_failed(PendingWrite(done), error, None, now);
         } else if !(done.barrier.snapshot && self.takes_checkpoints()) {
             return self.conclude(done, now);
         }
@@ -254,6 +267,18 @@ impl Coordinator {
             ))),
         }
         self.schedule_checkpoint(done.barrier, now);
+    }
+
+    pub(super) fn on_output_lost(
+        &mut self,
+        PendingWrite(done): PendingWrite,
+        error: Error,
+        now: Instant,
+    ) {
+        if let Some(request) = done.request {
+            self.answer(request, Err(Error::Refused(error.to_string())));
+        }
+        self.cancel(error, now);
     }
 
     /// What follows a barrier that has passed, and whose checkpoint, if it has one, is durable.

@@ -128,7 +128,13 @@ impl Coordinator {
             (Event::CheckpointFailed(error, remains), Some(write)) => {
                 self.on_write_failed(write, error, remains, now)
             }
-            (event @ (Event::CheckpointWritten | Event::CheckpointFailed(..)), None)
+            (Event::OutputLost(error), Some(write)) => self.on_output_lost(write, error, now),
+            (
+                event @ (Event::CheckpointWritten
+                | Event::CheckpointFailed(..)
+                | Event::OutputLost(_)),
+                None,
+            )
             | (event, Some(_)) => panic!("{event:?} is out of turn"),
             (Event::Deployed(deployed), _) => self.on_deployed(deployed, now),
             (Event::Task(attempt, ..) | Event::WorkerLost(attempt, _), _)

@@ -57,8 +57,10 @@ pub enum Event {
     Deployed(Result<Barrier>),
     /// The answer to [`Effect::WriteCheckpoint`], if it is durable.
     CheckpointWritten,
-    /// The other answer, with the file if a resume may find it all the same.
+    /// Another answer, with the file if a resume may find it all the same.
     CheckpointFailed(Error, Option<PathBuf>),
+    /// The third: no checkpoint can have the output that a sink has staged.
+    OutputLost(Error),
     /// From the task with this index.
     Task(Attempt, usize, Report),
     /// A worker has died or a connection has broken, for this reason.

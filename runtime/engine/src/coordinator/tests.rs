@@ -34,8 +34,8 @@ impl Job {
     }
 
     fn pass(&mut self, id: u64) -> String {
-        self.report(0, Report::Passed(id, Vec::new()));
-        self.report(1, Report::Passed(id, Vec::new()))
+        self.report(0, Report::Passed(id, Ok(Vec::new())));
+        self.report(1, Report::Passed(id, Ok(Vec::new())))
     }
 
     fn lose_worker(&mut self) -> String {

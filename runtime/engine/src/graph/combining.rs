@@ -32,6 +32,7 @@ impl Plan {
             NodeKind::Fold(function) => {
                 let info = &function.info;
                 info.associative
+                    && info.states.is_empty()
                     && (info.merge || info.kind == Kind::Reduce)
                     && ![info.input, info.output].contains(&ValueType::F64)
             }

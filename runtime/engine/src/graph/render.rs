@@ -225,9 +225,13 @@ impl Graphs {
 fn operator(node: &StreamNode) -> String {
     let function =
         node.kind.function().map(|f| format!("{}.{}", f.module, f.info.name)).unwrap_or_default();
+    let ttl = node
+        .ttl
+        .map(|ttl| format!("; ttl {}", crate::time::show_millis(ttl.millis)))
+        .unwrap_or_default();
     let fold = |with: String| match &node.window {
-        Some(window) => format!("WindowOperator({with}; {window})"),
-        None => format!("StreamReduce({with})"),
+        Some(window) => format!("WindowOperator({with}; {window}{ttl})"),
+        None => format!("StreamReduce({with}{ttl})"),
     };
     let connector = |role: &str, kind: &str, target: &str| {
         format!("{role}({})", format!("{kind} {target}").trim_end())
@@ -242,7 +246,7 @@ fn operator(node: &StreamNode) -> String {
         NodeKind::Builtin(builtin, Some(field)) => fold(format!("{builtin} of {field}")),
         NodeKind::Fold(_) => fold(function),
         NodeKind::Combine(..) => "Combiner".into(),
-        NodeKind::Process(_) => format!("KeyedProcessOperator({function})"),
+        NodeKind::Process(_) => format!("KeyedProcessOperator({function}{ttl})"),
         NodeKind::EventTime { .. } => "TimestampsAndWatermarks".into(),
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use wasmill_abi::ValueType;
 
 use crate::plan::{Builtin, EventTime, KeyBy, Partitioner, Shape, SinkSpec, SourceSpec, Window};
+use crate::state::Ttl;
 
 /// One output of an operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +53,7 @@ pub enum NodeKind {
     KeyFunction(FunctionRef),
     /// A built-in reduce, with its field.
     Builtin(Builtin, Option<String>),
-    /// A `reduce` function, or the adding half of an `aggregate`.
+    /// A `reduce` function, the adding half of an `aggregate`, or all of one with named states.
     Fold(FunctionRef),
     /// The half of an `aggregate` that turns accumulators into records.
     Result(FunctionRef),
@@ -82,6 +83,15 @@ impl NodeKind {
         }
     }
 
+    /// The named outputs that it writes to.
+    pub fn named_outputs(&self) -> &[wasmill_abi::NamedOutput] {
+        match self {
+            NodeKind::FlatMap(f) | NodeKind::Result(f) | NodeKind::Process(f) => &f.info.outputs,
+            NodeKind::Fold(f) if !f.info.states.is_empty() => &f.info.outputs,
+            _ => &[],
+        }
+    }
+
     /// Whether it has keyed state.
     pub fn is_keyed(&self) -> bool {
         matches!(self, NodeKind::Builtin(..) | NodeKind::Fold(_) | NodeKind::Process(_))
@@ -102,6 +112,8 @@ pub struct StreamNode {
     pub kind: NodeKind,
     /// Its window, with the clock settled.
     pub window: Option<Window>,
+    /// How long its keyed state lasts.
+    pub(crate) ttl: Option<Ttl>,
     /// How many subtasks run it.
     pub parallelism: usize,
     /// Whether it may join the chain of its input.
@@ -127,6 +139,7 @@ impl StreamNode {
     pub(crate) fn depends_on_order(&self) -> bool {
         match &self.kind {
             _ if matches!(self.window, Some(Window { shape: Shape::Count(_), .. })) => true,
+            _ if self.ttl.is_some() => true,
             NodeKind::Process(_) => true,
             NodeKind::Fold(function) => !function.info.associative,
             NodeKind::EventTime { settings, hold } => !hold || settings.has_repeated_hours(),

@@ -25,7 +25,9 @@ use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output};
 use crate::job::{Replacement, Version};
 use crate::operator::Signal;
+pub use crate::operator::empty_states;
 use crate::plan::{Modules, Operation, Plan};
+pub use crate::state::named::{NamedEntry, map_key, subkey};
 use crate::time::{MAX_TIME, Time};
 use crate::{Error, Result};
 

@@ -7,8 +7,11 @@ use wasmill_sandbox::{
     Conditions, Fault, Function, Loader, Module, Secrets, Setup, Simulation, Variables, check_value,
 };
 
-use crate::operator::{call_alone, logger, migrate};
+use crate::operator::{call_on, logger, migrate};
 use crate::replay::Replay;
+use crate::state::entry::{SCOPE_ATTR, number};
+use crate::state::named::{self, NamedEntry};
+use crate::state::{Backend, Store};
 
 /// How a replay went.
 pub struct ReplayOutcome {
@@ -18,6 +21,10 @@ pub struct ReplayOutcome {
     pub op: Op,
     /// The call, cut down to the one record or timer, and the state that it met.
     pub frames: Vec<u8>,
+    /// The [entries](NamedEntry) of the named states that it met.
+    pub states: Vec<u8>,
+    /// Those that it left.
+    pub states_after: Vec<u8>,
     /// The reply, or why there was none.
     pub reply: Result<Vec<u8>, Fault>,
     /// What the config has read from this process's environment.
@@ -40,24 +47,39 @@ impl Replay {
     /// Runs the call on `recorded`, which [`Self::load`] gave, or on `fixed` in its place.
     pub fn run(&self, recorded: &Module, fixed: Option<&Module>) -> Result<ReplayOutcome, String> {
         let mut function = self.open(recorded)?;
-        let mut frames = Frames::new(&self.frames.0);
-        let whole = frames.by_ref().take(wasmill_abi::MAX_FRAMES).count() > 0;
-        let op = Op::from_code(self.op).filter(|_| whole && frames.rest().is_empty());
+        let mut recorded_frames = Frames::new(&self.frames.0);
+        let (mut states, mut frames, mut count) = (Vec::new(), Vec::new(), 0);
+        for frame in &mut recorded_frames {
+            let is_named = NamedEntry::parse(frame).is_some();
+            if is_named { &mut states } else { &mut frames }.extend_from_slice(frame.bytes());
+            count += usize::from(!is_named);
+        }
+        let whole =
+            (1..=wasmill_abi::MAX_FRAMES).contains(&count) && recorded_frames.rest().is_empty();
+        let op = Op::from_code(self.op).filter(|_| whole);
         let op = op.ok_or("the file is damaged: its call cannot be read")?;
-        let mut frames = match (function.info().kind, op) {
-            (Kind::Reduce | Kind::Aggregate, Op::Apply) => narrow(&mut function, &self.frames.0),
-            _ => self.frames.0.clone(),
-        };
+        if let (Kind::Reduce | Kind::Aggregate, Op::Apply) = (function.info().kind, op) {
+            let mut store = store_of(&states, &function)?;
+            frames = narrow(&mut store, &mut function, &frames);
+            states = states_of(&store, &frames)?;
+        }
         if let Some(fixed) = fixed {
             let was = function.info().clone();
             function = self.open(&recorded.with_code_of(fixed))?;
+            let conceal =
+                |function: &Function, why: String| function.opened().variables.conceal(&why);
             frames = hand_over(&was, &mut function, op, &frames)
-                .map_err(|why| function.opened().variables.conceal(&why))?;
+                .map_err(|why| conceal(&function, why))?;
+            states = hand_over(&was, &mut function, Op::Apply, &states)
+                .map_err(|why| conceal(&function, why))?;
         }
-        let variables = function.opened().variables.clone();
-        let reply =
-            call_alone(&mut function, op, &frames).map_err(|fault| variables.conceal_fault(fault));
-        Ok(ReplayOutcome { function: function.info().clone(), op, frames, reply, variables })
+        let (variables, mut store) =
+            (function.opened().variables.clone(), store_of(&states, &function)?);
+        let states = states_of(&store, &frames)?;
+        let reply = call_on(&mut store, &mut function, op, &frames)
+            .map_err(|fault| variables.conceal_fault(fault));
+        let (function, states_after) = (function.info().clone(), states_of(&store, &frames)?);
+        Ok(ReplayOutcome { function, op, frames, states, states_after, reply, variables })
     }
 
     fn open(&self, module: &Module) -> Result<Function, String> {
@@ -83,22 +105,42 @@ impl Replay {
     }
 }
 
+fn store_of(entries: &[u8], function: &Function) -> Result<Store, String> {
+    let mut store = Store::new(Backend::default());
+    for entry in Frames::new(entries) {
+        named::restore(&mut store, entry, &function.info().states, None)
+            .map_err(|error| format!("the file is damaged: {error}"))?;
+    }
+    Ok(store)
+}
+
+/// The entries that the one run in `call` can reach.
+fn states_of(store: &Store, call: &[u8]) -> Result<Vec<u8>, String> {
+    let Some(first) = Frames::new(call).find(|frame| frame.key().is_some()) else {
+        return Ok(Vec::new());
+    };
+    let merges = Frames::new(call).filter(|frame| frame.tag() == Tag::MERGE);
+    let scopes = [first].into_iter().chain(merges).map(|frame| number(frame, SCOPE_ATTR));
+    let exported = named::export(store, first.key().unwrap_or_default(), scopes, usize::MAX);
+    exported.map(Option::unwrap_or_default).map_err(|error| error.to_string())
+}
+
 /// A fold's call has the runs that led up to the failure. This finds the state just before it.
-fn narrow(function: &mut Function, frames: &[u8]) -> Vec<u8> {
+fn narrow(store: &mut Store, function: &mut Function, frames: &[u8]) -> Vec<u8> {
     let record = Frames::new(frames).last().map(|frame| frame.bytes());
     let is_last_of_run = |next: Option<&Frame<'_>>| next.is_none_or(|n| n.tag() == Tag::STATE);
-    let (mut key, mut state, mut call) = (None, None, Vec::new());
+    let (mut head, mut state, mut call) = (Parts::new(Tag::STATE, &[]), None, Vec::new());
     let mut frames = Frames::new(frames).peekable();
     while let Some(frame) = frames.next() {
         if frame.tag() == Tag::STATE {
-            (key, state) = (frame.key(), frame.value().map(Vec::from));
+            (head, state) = (frame.into(), frame.value().map(Vec::from));
             continue;
         }
         call.clear();
-        Parts { key, value: state.as_deref(), ..Parts::new(Tag::STATE, &[]) }.write(&mut call);
+        Parts { value: state.as_deref(), ..head }.write(&mut call);
         call.extend_from_slice(frame.bytes());
         let is_suspect = Some(frame.bytes()) == record && is_last_of_run(frames.peek());
-        match call_alone(function, Op::Apply, &call) {
+        match call_on(store, function, Op::Apply, &call) {
             Ok(reply) => state = Frame::parse(&reply).and_then(|new| new.value().map(Vec::from)),
             Err(_) if is_suspect || frame.tag() == Tag::MERGE => break,
             Err(_) => {}

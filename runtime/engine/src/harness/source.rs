@@ -8,6 +8,7 @@ use crate::connector::{InputStatus, OpenContext, Source, SourceOutput};
 use crate::fault::{Origins, Reporter};
 use crate::graph::Output;
 use crate::operator::Context;
+use crate::storage::FileSystem;
 use crate::{Error, Result};
 
 struct Unpark(Thread);
@@ -33,6 +34,9 @@ pub fn read_source<E: From<Error>>(
         max_record,
         checkpointing: false,
         restored: Vec::new(),
+        restored_output: Vec::new(),
+        storage: &(Arc::new(FileSystem) as _),
+        files: None,
         resumed: false,
         ended: false,
         ordered: true,

@@ -1,11 +1,12 @@
 //! One operator under test, and the input that waits for it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::records;
 use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output, StreamEdge};
 use crate::operator::{BuildContext, Context, Driver, Operator, Signal, build};
+use crate::state::Backend;
 use crate::task::{PendingOperator, merge_channel};
 use crate::time::Time;
 use crate::time::valve::StatusWatermarkValve;
@@ -100,7 +101,8 @@ impl Stage {
 }
 
 pub fn context(graphs: &Graphs, node: usize) -> BuildContext<'_> {
-    BuildContext { graphs, node, subtask: 0 }
+    static IN_MEMORY: LazyLock<Backend> = LazyLock::new(Backend::default);
+    BuildContext { graphs, node, subtask: 0, backend: &IN_MEMORY }
 }
 
 fn open(graphs: &Graphs, node: usize) -> Result<Box<dyn Operator>> {

@@ -1,14 +1,16 @@
 //! Reading, setting, saving and restoring the state of the steps under test.
 
-use wasmill_abi::{Frames, Parts, Tag, ValueType, attr};
+use wasmill_abi::{Frames, NamedState, Parts, Tag, ValueType, attr};
 
 use super::{Harness, Stage};
 use crate::checkpoint::Checkpoint;
-use crate::checkpoint::restore::{assign, describe, restore_keyed};
+use crate::checkpoint::restore::{assign, describe, restore_entries, restore_keyed};
 use crate::graph::NodeKind;
 use crate::operator::{Signal, result_of};
 use crate::plan::Shape;
-use crate::state::{COUNT_ATTR, Chunk, entries_with_keys};
+use crate::state::KEY_GROUPS;
+use crate::state::entry::{self, COUNT_ATTR, WRITTEN_ATTR};
+use crate::state::named::NamedEntry;
 use crate::{Error, Result};
 
 impl Harness {
@@ -16,8 +18,8 @@ impl Harness {
     pub fn snapshot(&mut self) -> Checkpoint {
         let graphs = &*self.version.graphs;
         let steps = self.stages.iter_mut().filter_map(|stage| {
-            let chunks = stage.driver.operator.keyed()?.snapshot().into_chunks(|_| true);
-            Some(describe(graphs, stage.node, chunks))
+            let state = stage.driver.operator.keyed()?.snapshot_now().expect("memory takes it");
+            Some(describe(graphs, stage.node, vec![state.into_chunk()]))
         });
         let job = graphs.plan.name.clone();
         Checkpoint {
@@ -37,8 +39,8 @@ impl Harness {
         for stage in &mut self.stages {
             stage.reopen(&self.version.graphs)?;
             if let Some(saved) = states[stage.node] {
-                restore_keyed(&mut *stage.driver.operator, saved.key_groups(), saved.state_version)
-                    .map_err(refused)?;
+                restore_keyed(&mut *stage.driver.operator, saved, 0..KEY_GROUPS, self.clock.now())
+                    .map_err(|error| refused(error.to_string()))?;
             }
         }
         self.ended = checkpoint.terminal;
@@ -76,19 +78,37 @@ impl Harness {
         Ok(node.kind.function().map(|function| function.info.state_version))
     }
 
-    /// A keyed step's `STATE` and `TIMER` frames.
+    /// The named states of a keyed step's function.
+    pub fn named_states(&self, id: Option<&str>) -> Result<&[NamedState]> {
+        let function = self.kind(&self.stages[self.keyed(id)?]).function();
+        Ok(function.map_or(&[], |function| &function.info.states))
+    }
+
+    /// A keyed step's `STATE` and `TIMER` frames, and its [named entries](NamedEntry). Those that
+    /// have expired by the watermark or the clock are left out.
     pub fn entries(&mut self, id: Option<&str>) -> Result<Vec<u8>> {
-        let index = self.keyed(id)?;
-        let snapshot = self.stages[index].driver.operator.keyed().map(|keyed| keyed.snapshot());
-        let chunks = snapshot.into_iter().flat_map(|snapshot| snapshot.into_chunks(|_| true));
-        let entries: Vec<u8> = chunks.flat_map(|chunk| chunk.bytes).collect();
-        let is_builtin = matches!(self.kind(&self.stages[index]), NodeKind::Builtin(..));
-        let mut shown = Vec::new();
-        for entry in entries_with_keys(&entries).filter(|entry| entry.key.is_some()) {
-            // To a test, the state of a built-in function is its result so far.
-            let value = if is_builtin { entry.value.and_then(result_of) } else { entry.value };
-            Parts { value, ..entry }.write(&mut shown);
-        }
+        let (index, mut shown) = (self.keyed(id)?, Vec::new());
+        let stage = &mut self.stages[index];
+        let node = &self.version.graphs.stream.nodes[stage.node];
+        let Some(keyed) = stage.driver.operator.keyed() else { return Ok(shown) };
+        let state = keyed.snapshot_now()?;
+        let is_expired = |written| {
+            node.ttl.is_some_and(|ttl| {
+                ttl.expiry(written) <= ttl.now(None, state.progress.watermark, self.clock.now())
+            })
+        };
+        state.read(keyed.store().backend().storage(), |entries| {
+            for entry in
+                Frames::new(entries).filter(|it| !entry::written(*it).is_some_and(is_expired))
+            {
+                // To a test, the state of a built-in function is its result so far.
+                let is_builtin = matches!(node.kind, NodeKind::Builtin(..));
+                let value =
+                    if is_builtin { entry.value().and_then(result_of) } else { entry.value() };
+                Parts { value, ..entry.into() }.write(&mut shown);
+            }
+            Result::<()>::Ok(())
+        })?;
         Ok(shown)
     }
 
@@ -115,19 +135,25 @@ impl Harness {
         for entry in Frames::new(entries) {
             let window = entry.attrs().window();
             let in_time = shape.is_some_and(|shape| !matches!(shape, Shape::Count(_)));
-            if entry.tag() == Tag::STATE && window.is_some() != in_time {
+            let has_window =
+                NamedEntry::parse(entry).map_or(window.is_some(), |it| it.scope.is_some());
+            if entry.tag() == Tag::STATE && has_window != in_time {
                 return Err(invalid(
                     "a state has a window exactly if its step has windows of time",
                 ));
             }
             entry.attrs().rest().clone_into(&mut attrs);
             attr::write(&mut attrs, COUNT_ATTR, &0_u32.to_le_bytes());
+            entry::write_number(&mut attrs, WRITTEN_ATTR, entry.time());
             // A session is saved with the time at which it is due.
             let time = window.map(|window| window.end - 1).or(entry.time());
             Parts { time, attrs: &attrs, ..entry.into() }.write(&mut bytes);
         }
-        let chunk = Chunk { part: 0, bytes: bytes.into() };
-        restore_keyed(&mut *stage.driver.operator, [&chunk].into_iter(), version)
+        if let Some(keyed) = stage.driver.operator.keyed() {
+            keyed.store().restored_at = (keyed.progress().watermark, self.clock.now());
+        }
+        let own = node.kind.function().map(|function| function.info.state_version);
+        restore_entries(&mut *stage.driver.operator, &bytes, version.filter(|_| version != own))
             .map_err(|why| Error::Refused(format!("step `{}`: {why}", node.name)))
     }
 }

@@ -1,7 +1,7 @@
 use wasmill_abi::{Frames, ValueType};
 
 use crate::element::StreamElement;
-use crate::graph::{Graphs, NodeKind, Output};
+use crate::graph::{Graphs, Output};
 
 /// A stream that enters or leaves the steps under test.
 pub struct TestStream {
@@ -32,10 +32,8 @@ impl TestStream {
             outputs.push((Output::Main, node.output_type));
         }
         outputs.extend(node.window.as_ref().map(|_| (Output::Late, node.input_type)));
-        if let NodeKind::FlatMap(f) | NodeKind::Result(f) | NodeKind::Process(f) = &node.kind {
-            let named = f.info.outputs.iter().enumerate();
-            outputs.extend(named.map(|(n, named)| (Output::Named(n), named.value_type)));
-        }
+        let named = node.kind.named_outputs().iter().enumerate();
+        outputs.extend(named.map(|(n, named)| (Output::Named(n), named.value_type)));
         outputs.into_iter().map(|(output, ty)| TestStream::new(graphs, index, output, ty)).collect()
     }
 

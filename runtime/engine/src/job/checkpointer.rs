@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::version::Version;
+use crate::checkpoint::shared_files::{LostFile, Registry};
 use crate::checkpoint::store::{Store, WriteError};
 use crate::checkpoint::{Checkpoint, StepState, restore};
 use crate::coordinator::Snapshot;
@@ -13,27 +14,48 @@ use crate::{Error, Result};
 /// Writes to a job's own checkpoint folder.
 pub struct CheckpointWriter {
     pub store: Store,
+    pub shared: Registry,
     /// Checkpoints before this id are of another run, and go once this run has one.
     pub oldest: u64,
     /// The file that a restart goes back to. Without one it begins anew.
     pub last: Option<PathBuf>,
 }
 
+/// Why there is no checkpoint.
+pub enum Failure {
+    /// It comes with the checkpoint's file, if that could not be taken back.
+    NotWritten(Error, Option<PathBuf>),
+    /// No later one can be written either, until the tasks write all of their state again.
+    StateLost(Error),
+    /// Output that a sink has staged is gone, and only a resume makes it again.
+    OutputLost(Error),
+}
+
 impl CheckpointWriter {
-    /// An error comes with the checkpoint's file, if that could not be taken back.
-    pub fn write(&mut self, checkpoint: &Checkpoint) -> Result<(), (Error, Option<PathBuf>)> {
-        let file = self.store.write(checkpoint).map_err(|WriteError { cause, remains }| {
-            (cannot_write(&format!("checkpoint {}", checkpoint.id), &self.store)(cause), remains)
+    pub fn write(&mut self, checkpoint: &Checkpoint) -> Result<(), Failure> {
+        let what = format!("checkpoint {}", checkpoint.id);
+        self.shared.sync(&checkpoint.steps).map_err(
+            |LostFile { path, cause, is_replaceable }| {
+                let error =
+                    Error::io(format!("{what} failed: cannot sync {}", path.display()))(cause);
+                if is_replaceable { Failure::StateLost(error) } else { Failure::OutputLost(error) }
+            },
+        )?;
+        let written = self.store.write(checkpoint, Some(&mut self.shared));
+        let file = written.map_err(|WriteError { cause, remains }| {
+            Failure::NotWritten(cannot_write(&what, &self.store)(cause), remains)
         })?;
         self.last = Some(file);
-        self.store.prune(self.oldest);
+        if let Err(error) = self.store.prune(self.oldest, &mut self.shared) {
+            tracing::warn!("cannot remove old files from {}: {error}", self.store.dir().display());
+        }
         Ok(())
     }
 }
 
 pub fn write_savepoint(store: &Store, mut checkpoint: Checkpoint) -> Result {
     checkpoint.id = store.next_id()?;
-    let written = store.write(&checkpoint);
+    let written = store.write(&checkpoint, None);
     written.map(drop).map_err(|error| cannot_write("the savepoint", store)(error.cause))
 }
 
@@ -59,7 +81,7 @@ pub fn assemble(Snapshot { id, terminal, states }: Snapshot, version: &Version) 
 
 /// `time` is when it was written.
 pub fn status(checkpoint: &Checkpoint, time: i64) -> CheckpointStatus {
-    let size = |step: &StepState| step.chunks.iter().map(|chunk| chunk.bytes.len() as u64).sum();
+    let size = |step: &StepState| step.chunks.iter().map(Chunk::size).sum();
     let bytes = checkpoint.steps.iter().map(|step| (step.id.clone(), size(step))).collect();
     CheckpointStatus { id: checkpoint.id, time, bytes }
 }

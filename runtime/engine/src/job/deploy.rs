@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::TaskExecutor;
 use super::wiring::Wiring;
 use super::workers::RetainedConnectors;
+use super::{Environment, TaskExecutor};
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
 use crate::checkpoint::shared::SharedState;
@@ -20,7 +20,8 @@ use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
 use crate::operator::{BuildContext, Driver, build};
 use crate::replay::Recorder;
-use crate::state::owner;
+use crate::state::{Backend, groups_of};
+use crate::storage::SharedFiles;
 use crate::task::{
     Body, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput, StreamTask,
     StreamTaskInput, Task, TaskMailbox,
@@ -44,7 +45,7 @@ pub struct DeploymentSpec<'a> {
     pub(super) retained: Option<&'a mut RetainedConnectors>,
     pub(super) metrics: Arc<Metrics>,
     pub(super) origins: Origins,
-    pub(super) clock: Arc<dyn Clock>,
+    pub(super) environment: &'a Environment,
     /// Takes the reports of the task with this index.
     pub report: Arc<dyn Fn(usize, Report) + Send + Sync>,
     /// Takes the reason why a worker is lost.
@@ -74,6 +75,7 @@ struct Builder<'a> {
     origins: &'a Origins,
     states: &'a [Option<&'a StepState>],
     clock: &'a Arc<dyn Clock>,
+    backend: &'a Backend,
     /// For each keyed step, by its index, its shared state and the aliases in that.
     shared: BTreeMap<usize, (Arc<SharedState>, Arc<KeyAliases>)>,
     recorder: Option<Arc<Recorder>>,
@@ -81,23 +83,44 @@ struct Builder<'a> {
     budget: BufferBudget,
 }
 
+impl DeploymentSpec<'_> {
+    /// Opens the connectors, and restores the operators that could refuse their state, one at a time.
+    pub(super) fn try_restore(&self) -> Result {
+        let backend = self.backend(0);
+        let mut builder = Builder::new(self, &backend)?;
+        builder.open_connectors(self.connectors, self.ended, None)?;
+        for (index, node) in self.graphs.stream.nodes.iter().enumerate() {
+            let version = node.kind.function().map(|function| function.info.state_version);
+            let migrates = self.states[index].is_some_and(|saved| saved.state_version != version);
+            if migrates || matches!(node.kind, NodeKind::KeyFunction(_)) {
+                (0..node.parallelism)
+                    .try_for_each(|subtask| builder.body(index, subtask).map(drop))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// That of each keyed subtask in the process `here`.
+    fn backend(&self, here: usize) -> Backend {
+        let (Graphs { plan, stream, .. }, Environment { clock, storage, resources, .. }) =
+            (self.graphs, self.environment);
+        let prefix = format!("{:x}-{}-{here}", clock.epoch_micros(), self.first.id);
+        let files = plan
+            .checkpoints
+            .as_ref()
+            .map(|it| SharedFiles::new(storage.clone(), it.dir.clone(), prefix));
+        let subtasks =
+            stream.nodes.iter().filter(|node| node.kind.is_keyed()).map(|it| it.parallelism);
+        Backend::new(plan.state_memory(), subtasks.sum(), storage.clone(), files, resources.clone())
+    }
+}
+
 impl Deployment {
     /// Builds the tasks whose place is `here`. `places` has the process of each task of the job.
-    pub fn new(spec: DeploymentSpec<'_>, places: &[usize], here: usize) -> Result<Self> {
-        let graphs = spec.graphs;
-        let mut builder = Builder {
-            graphs,
-            metrics: &spec.metrics,
-            origins: &spec.origins,
-            states: spec.states,
-            clock: &spec.clock,
-            shared: BTreeMap::new(),
-            recorder: Recorder::new(&graphs.plan),
-            connectors: OpenConnectors::default(),
-            budget: BufferBudget::default(),
-        };
-        builder.restore_shared()?;
-        builder.open_connectors(spec.connectors, spec.ended, spec.retained)?;
+    pub fn new(mut spec: DeploymentSpec<'_>, places: &[usize], here: usize) -> Result<Self> {
+        let (graphs, backend, retained) = (spec.graphs, spec.backend(here), spec.retained.take());
+        let mut builder = Builder::new(&spec, &backend)?;
+        builder.open_connectors(spec.connectors, spec.ended, retained)?;
 
         let mailboxes: Vec<_> =
             places.iter().map(|place| (*place == here).then(TaskMailbox::new)).collect();
@@ -106,7 +129,7 @@ impl Deployment {
         let Wiring { gates, writers, links } =
             Wiring::new(graphs, places, &wakers, &builder.budget);
         let mut deployment =
-            Deployment { executor: TaskExecutor::default(), tasks: Vec::new(), links };
+            Deployment { executor: TaskExecutor::new(backend.clone()), tasks: Vec::new(), links };
         for (index, ((mailbox, gates), writers)) in
             mailboxes.into_iter().zip(gates).zip(writers).enumerate()
         {
@@ -128,7 +151,23 @@ impl Deployment {
     }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(spec: &'a DeploymentSpec<'_>, backend: &'a Backend) -> Result<Self> {
+        let mut builder = Builder {
+            graphs: spec.graphs,
+            metrics: &spec.metrics,
+            origins: &spec.origins,
+            states: spec.states,
+            clock: &spec.environment.clock,
+            backend,
+            shared: BTreeMap::new(),
+            recorder: Recorder::new(&spec.graphs.plan),
+            connectors: OpenConnectors::default(),
+            budget: BufferBudget::default(),
+        };
+        builder.restore_shared().map(|()| builder)
+    }
+
     fn restore_shared(&mut self) -> Result {
         let nodes = self.graphs.stream.nodes.iter().zip(self.states);
         for (node, saved) in nodes.filter(|(node, _)| node.kind.is_keyed()) {
@@ -164,17 +203,17 @@ impl Builder<'_> {
         };
         let now = self.clock.now();
         let outputs: Vec<_> = stream.nodes.iter().filter_map(writes).collect();
+        let chunks = |node: usize| self.states[node].into_iter().flat_map(|state| &state.chunks);
         let context = |node: usize| {
             OpenContext {
             step: &stream.nodes[node].name,
             parallelism: stream.nodes[node].parallelism,
             max_record: plan.max_record,
             checkpointing: plan.checkpoints.is_some(),
-            restored: self.states[node]
-                .iter()
-                .flat_map(|state| &state.chunks)
-                .map(|chunk| &*chunk.bytes)
-                .collect(),
+            restored: chunks(node).map(|chunk| &*chunk.bytes).collect(),
+            restored_output: chunks(node).map(|chunk| &*chunk.handles).collect(),
+            storage: self.backend.storage(),
+            files: self.backend.files(),
             resumed: self.states.iter().any(Option::is_some),
             ended,
             // A source that sets its own parallelism asks to be read in parallel.
@@ -309,7 +348,7 @@ impl Builder<'_> {
         }
         let read: Vec<_> = stream.outputs(index).map(|(_, edge)| edge.output).collect();
         let (of, metrics) = (
-            BuildContext { graphs: self.graphs, node: index, subtask },
+            BuildContext { graphs: self.graphs, node: index, subtask, backend: self.backend },
             self.metrics[index][subtask].clone(),
         );
         let mut cx = of.context(&read, self.origins, metrics, self.recorder.clone());
@@ -320,11 +359,10 @@ impl Builder<'_> {
             return Ok(Body::Source(cx));
         };
         if let Some(saved) = self.states[index] {
-            let owned = saved
-                .key_groups()
-                .filter(|chunk| owner(chunk.part as usize, node.parallelism) == subtask);
-            restore_keyed(&mut *operator, owned, saved.state_version)
-                .map_err(|why| Error::Refused(format!("cannot restore {}", cx.redact(why))))?;
+            let (groups, clock) =
+                (groups_of(subtask, node.parallelism), self.clock.epoch_micros() / 1000);
+            restore_keyed(&mut *operator, saved, groups, clock)
+                .map_err(|error| Error::Refused(format!("cannot restore {}", cx.explain(error))))?;
         }
         if let Some(saved) = cx.key_sample_owner().and_then(|keyed| self.states[keyed])
             && let Some(function) = operator.function()

@@ -8,6 +8,7 @@ use wasmill_sandbox::Limits;
 
 use crate::graph::Graphs;
 use crate::operator::{BuildContext, build};
+use crate::state::Backend;
 use crate::status::WorkerStatus;
 use crate::task::{
     Mail, NodeOutputs, PendingOperator, RequestId, TapSender, TaskCommand, TaskMailbox,
@@ -39,9 +40,15 @@ pub trait TaskGateway: Send + Sync {
 pub struct TaskExecutor {
     /// By its index, each task's mailbox and whether it is a source's.
     pub(super) tasks: BTreeMap<usize, (Arc<TaskMailbox<Mail>>, bool)>,
+    /// For the operators that a swap makes.
+    backend: Backend,
 }
 
 impl TaskExecutor {
+    pub(super) fn new(backend: Backend) -> Self {
+        TaskExecutor { tasks: BTreeMap::new(), backend }
+    }
+
     /// The gateway to those of its tasks whose index is `wanted`.
     pub fn subset(&self, wanted: impl Fn(usize) -> bool) -> Self {
         let mut subset = self.clone();
@@ -66,7 +73,8 @@ impl TaskGateway for TaskExecutor {
             for (&task, (mailbox, _)) in &self.tasks {
                 let (subtask, mut operators) = (graphs.execution.subtasks[task].index, Vec::new());
                 for node in graphs.nodes_calling(task, module) {
-                    let operator = build(BuildContext { graphs, node, subtask })?;
+                    let operator =
+                        build(BuildContext { graphs, node, subtask, backend: &self.backend })?;
                     operators.extend(operator.map(|operator| PendingOperator::new(node, operator)));
                 }
                 if !operators.is_empty() {

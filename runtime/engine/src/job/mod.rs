@@ -12,6 +12,7 @@ mod summary;
 mod supervisor;
 mod swap;
 mod tap;
+mod trial;
 mod version;
 mod wiring;
 mod workers;
@@ -28,16 +29,20 @@ pub use gateway::{TaskExecutor, TaskGateway};
 pub use pipeline::{CheckedJob, Pipeline};
 pub use supervisor::Supervisor;
 pub use swap::{Change, PendingSwap};
+pub use trial::Resumption;
 pub use version::Replacement;
 pub(crate) use version::Version;
 use wasmill_sandbox::{Limits, LoadError, Loader, Module};
 
 pub use workers::{PARENT, Workers, place, serve_worker};
 
-use crate::checkpoint::{FileSystem, Storage};
 use crate::clock::{Clock, SystemClock};
-
 pub use crate::operator::TapTransform;
+use crate::plan::Plan;
+use crate::state::Machine;
+pub use crate::state::row::RowKey;
+pub use crate::state::{Blob, DiskRows, DiskStore, Executor, Folder, Job, Resources};
+use crate::storage::{FileSystem, Storage};
 pub use crate::task::{NodeOutputs, Report, RequestId, Tap, TapSender, Task, TaskCommand};
 use crate::{Error, Result};
 
@@ -48,8 +53,21 @@ pub struct Environment {
     pub clock: Arc<dyn Clock>,
     /// Where checkpoints and savepoints go.
     pub storage: Arc<dyn Storage>,
+    /// The threads and the disk for keyed state.
+    pub resources: Arc<dyn Resources>,
     /// Loads a module that a restored job had swapped in.
     pub load_module: Arc<LoadModule>,
+}
+
+impl Environment {
+    fn of_machine(plan: &Plan, loader: Loader) -> Self {
+        Environment {
+            clock: Arc::new(SystemClock),
+            storage: Arc::new(FileSystem),
+            resources: Arc::new(Machine::new(plan.state_dir(), plan.state_memory())),
+            load_module: Arc::new(move |wasm, limits| loader.load(wasm, limits)),
+        }
+    }
 }
 
 type LoadModule = dyn Fn(Vec<u8>, Limits) -> Result<Module, LoadError> + Send + Sync;
@@ -83,12 +101,7 @@ impl RunningJob {
         loader: &Loader,
         workers: Option<Workers>,
     ) -> Result<Self> {
-        let loader = loader.clone();
-        let environment = Environment {
-            clock: Arc::new(SystemClock),
-            storage: Arc::new(FileSystem),
-            load_module: Arc::new(move |wasm, limits| loader.load(wasm, limits)),
-        };
+        let environment = Environment::of_machine(&job.graphs.plan, loader.clone());
         let no_thread = || Error::io("cannot start a thread");
         let begin = || Supervisor::start(job, start, environment, Box::new(Threads::new(workers)));
         let supervisor = Limits::with_thread_stack(begin).map_err(no_thread())??;

@@ -1,13 +1,13 @@
 //! Decides what a job starts from, in an order that leaves everything as it was if it is refused.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Control, Environment, Start};
-use crate::checkpoint::store::{self, Store};
+use super::{Control, Start};
+use crate::checkpoint::store;
 use crate::checkpoint::{Checkpoint, restore, shared, zones};
 use crate::graph::Graphs;
-use crate::plan::{Operation, Transformation};
+use crate::plan::{Operation, PlanError, Transformation};
 use crate::{Error, Result};
 
 /// A checkpoint that fits the job, and its file.
@@ -21,17 +21,19 @@ impl Restored {
     pub fn at_start(
         control: &Control,
         start: &Start,
-        store: Option<&Store>,
+        own_dir: Option<&Path>,
     ) -> Result<Option<Self>> {
-        let (found, is_delivered) = match (start, store) {
+        let dropped = &control.graphs().plan.state.dropped;
+        let (found, is_delivered) = match (start, own_dir) {
             (Start::Restore(path), _) => {
                 let none =
                     || Error::Refused(format!("there is no checkpoint in {}", path.display()));
-                (Some(Restored::latest(control, path)?.ok_or_else(none)?), true)
+                (Some(Restored::latest(control, path, dropped)?.ok_or_else(none)?), true)
             }
-            (Start::Resume, Some(store)) => {
-                (Restored::latest(control, store.dir())?, store.is_finished())
-            }
+            (Start::Resume, Some(dir)) => (
+                Restored::latest(control, dir, dropped)?,
+                store::is_finished(&*control.environment.storage, dir),
+            ),
             _ => (None, false),
         };
         let Some(Restored { checkpoint, file }) = &found else { return Ok(None) };
@@ -45,13 +47,24 @@ impl Restored {
         Ok(found)
     }
 
-    /// The checkpoint in a file, or the newest in a folder.
-    pub fn latest(control: &Control, path: &std::path::Path) -> Result<Option<Self>> {
-        let Environment { storage, .. } = &control.environment;
-        Ok(store::latest(&**storage, path)?.map(|(mut checkpoint, file)| {
-            shared::migrate(&control.graphs(), &mut checkpoint);
-            Restored { checkpoint, file }
-        }))
+    /// The checkpoint in a file, or the newest in a folder, without the state of the `dropped` steps.
+    pub fn latest(control: &Control, path: &Path, dropped: &[String]) -> Result<Option<Self>> {
+        let Some((mut checkpoint, file)) = store::latest(&control.environment.storage, path)?
+        else {
+            return Ok(None);
+        };
+        let ids = || checkpoint.steps.iter().map(|step| step.id.as_str());
+        if let Some(id) = dropped.iter().find(|id| !ids().any(|known| known == *id)) {
+            let why = format!(
+                "{} has no state to drop for a step `{}`",
+                file.display(),
+                id.escape_debug()
+            );
+            return Err(Error::Invalid(PlanError::new("", why).choose(id, ids()).to_string()));
+        }
+        checkpoint.steps.retain(|step| !dropped.contains(&step.id));
+        shared::migrate(&control.graphs(), &mut checkpoint);
+        Ok(Some(Restored { checkpoint, file }))
     }
 
     /// Tells the user what the job starts from.
@@ -63,6 +76,9 @@ impl Restored {
             );
         }
         tracing::info!("resuming from {file}");
+        for id in &graphs.plan.state.dropped {
+            tracing::info!("step `{id}`: its state is dropped");
+        }
         for warning in graphs.replay_warnings() {
             tracing::warn!("{warning}");
         }

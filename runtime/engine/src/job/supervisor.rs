@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use super::checkpointer::{self, CheckpointWriter};
+use super::checkpointer::{self, CheckpointWriter, Failure};
 use super::cluster::Cluster;
 use super::control::{Message, Work};
 use super::deploy::DeploymentSpec;
@@ -13,6 +13,7 @@ use super::start::Restored;
 use super::workers::{PARENT, RetainedConnectors, place, separate};
 use super::{CheckedJob, Control, Environment, Start, summary};
 use crate::checkpoint::restore;
+use crate::checkpoint::shared_files::Registry;
 use crate::checkpoint::store::Store;
 use crate::connector::Connectors;
 use crate::coordinator::{Attempt, Coordinator, Effect, Event, JobShape, Snapshot, TaskRole};
@@ -39,6 +40,8 @@ pub struct Supervisor {
     retained: Option<RetainedConnectors>,
     /// How the job starts, until its first tasks have.
     starting: Option<(Start, Option<Restored>)>,
+    /// The steps whose state is not restored, until the job has a checkpoint of its own.
+    dropped: Vec<String>,
     /// The requests that the coordinator has yet to answer, and who waits for each.
     requests: BTreeMap<RequestId, (Work, Sender<Result>)>,
     sample_at: Instant,
@@ -61,11 +64,12 @@ impl Supervisor {
         let store = settings.as_ref().map(|settings| open(&settings.dir)).transpose()?;
         let (messages, inbox) = mpsc::channel();
         let control = Control::new(graphs, environment, messages);
-        let restored = Restored::at_start(&control, start, store.as_ref())?;
+        let restored = Restored::at_start(&control, start, store.as_ref().map(Store::dir))?;
 
         let first_id = store.as_ref().map_or(Ok(1), Store::next_id)?;
         let is_resume = restored.is_some() && matches!(start, Start::Resume);
         let checkpoints = store.map(|store| CheckpointWriter {
+            shared: Registry::new(control.environment.storage.clone(), store.dir()),
             store,
             oldest: if is_resume { 0 } else { first_id },
             last: restored.as_ref().map(|restored| restored.file.clone()),
@@ -74,6 +78,7 @@ impl Supervisor {
         let mut supervisor = Supervisor {
             sample_at: control.environment.clock.now() + SAMPLE_INTERVAL,
             retained: (checkpoints.is_some() && cluster.workers() > 0).then(Default::default),
+            dropped: control.graphs().plan.state.dropped.clone(),
             control,
             coordinator,
             inbox,
@@ -197,7 +202,7 @@ impl Supervisor {
         let restored = match (&self.starting, &self.checkpoints) {
             (Some((_, restored)), _) => restored.as_ref(),
             (None, Some(CheckpointWriter { last: Some(file), .. })) => {
-                reread = Restored::latest(control, file)?;
+                reread = Restored::latest(control, file, &self.dropped)?;
                 reread.as_ref()
             }
             (None, _) => None,
@@ -223,7 +228,7 @@ impl Supervisor {
             retained: self.retained.as_mut(),
             metrics: control.metrics.clone(),
             origins: control.origins.clone(),
-            clock: control.environment.clock.clone(),
+            environment: &control.environment,
             report: Arc::new(move |task, report| {
                 notify(&reports, Event::Task(attempt, task, report))
             }),
@@ -262,8 +267,16 @@ impl Supervisor {
         };
         let checkpoint = checkpointer::assemble(snapshot, &version);
         let writer = self.checkpoints.as_mut().expect("the job takes checkpoints");
-        if let Err((error, remains)) = writer.write(&checkpoint) {
-            return Event::CheckpointFailed(error, remains);
+        match writer.write(&checkpoint) {
+            Ok(()) => self.dropped.clear(),
+            Err(Failure::NotWritten(error, remains)) => {
+                return Event::CheckpointFailed(error, remains);
+            }
+            Err(Failure::StateLost(error)) => {
+                self.control.tell(TaskCommand::ForgetSnapshots);
+                return Event::CheckpointFailed(error, None);
+            }
+            Err(Failure::OutputLost(error)) => return Event::OutputLost(error),
         }
         let time = self.control.environment.clock.epoch_micros() / 1000;
         self.control.live().checkpoint = Some(checkpointer::status(&checkpoint, time));

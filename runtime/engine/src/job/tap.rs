@@ -17,12 +17,7 @@ pub fn resolve(graphs: &Graphs, stream: &str) -> Result<(NodeOutputs, ValueType)
     let last = nodes.clone().next_back().map(|(index, _)| index);
     let mut outputs = Vec::new();
     for (index, node) in nodes {
-        let named = match &node.kind {
-            NodeKind::FlatMap(f) | NodeKind::Result(f) | NodeKind::Process(f) => {
-                &f.info.outputs[..]
-            }
-            _ => &[],
-        };
+        let named = node.kind.named_outputs();
         match (name, &node.kind) {
             (None, NodeKind::Sink(_)) => {
                 let inputs: Vec<_> = graphs.stream.inputs(index).map(|(_, edge)| edge).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::{Map, Value};
+use wasmill_abi::Kind;
 use wasmill_sandbox::Module;
 
 use crate::checkpoint::{SwappedModule, restore};
@@ -178,6 +179,11 @@ impl Version {
                 continue;
             };
             let (step, was, is) = (&old.plan.steps[before.step].id, &was.info, &is.info);
+            if was.kind == Kind::Aggregate && was.states.is_empty() != is.states.is_empty() {
+                return Err(format!(
+                    "step `{step}`: an aggregate's first named state, or the loss of its last, takes a restart"
+                ));
+            }
             let emits = !matches!(after.kind, NodeKind::KeyFunction(_));
             if emits && was.output != is.output {
                 return Err(format!(

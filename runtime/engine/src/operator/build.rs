@@ -8,8 +8,8 @@ use wasmill_sandbox::{Function, Logger};
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
 use super::fold::{
-    Aggregator, AlignedWindows, BuiltinFold, Combiner, OperandReader, Partial, Rolling,
-    SessionOperator, SessionWindows, StreamReduce, Timing, WindowOperator,
+    Aggregator, AlignedWindows, BuiltinFold, Combiner, GlobalWindows, KeyedFold, OperandReader,
+    Partial, Rolling, SessionWindows, Timing,
 };
 use super::guest::Inheritance;
 use super::key_by::{KeySelector, Rekey, Selection};
@@ -21,6 +21,7 @@ use crate::graph::{FunctionRef, Graphs, NodeKind, Output, StreamNode};
 use crate::metrics::NodeMetrics;
 use crate::plan::{Builtin, Shape, Window};
 use crate::replay::Recorder;
+use crate::state::{Backend, Store};
 use crate::time::TimeZone;
 use crate::time::assigner::Assigner;
 use crate::value::Field;
@@ -32,6 +33,7 @@ pub struct BuildContext<'a> {
     pub graphs: &'a Graphs,
     pub node: usize,
     pub subtask: usize,
+    pub backend: &'a Backend,
 }
 
 impl BuildContext<'_> {
@@ -94,7 +96,7 @@ impl BuildContext<'_> {
                     OperandReader { field, input, may_be_csv },
                 ))
             }
-            (_, Some(function)) => Aggregator::guest(self.open(function)?),
+            (_, Some(function)) => Aggregator::guest(self.open(function)?, self.inheritance()),
             _ => return Err(Error::Internal("a node that is no fold was to fold".into())),
         })
     }
@@ -117,8 +119,22 @@ impl BuildContext<'_> {
     }
 
     fn fold(&self, aggregator: Aggregator) -> Box<dyn Operator> {
-        let Some(window) = &self.graphs.stream.nodes[self.node].window else {
-            return Box::new(StreamReduce::new(Rolling::new(None), aggregator, Timing::default()));
+        let (node, store) =
+            (&self.graphs.stream.nodes[self.node], Store::new(self.backend.clone()));
+        let (ttl, timing) = (node.ttl, Timing { ttl: node.ttl, ..Timing::default() });
+        let window = match (&node.window, ttl) {
+            (Some(window), _) => window,
+            (None, None) => {
+                return Box::new(KeyedFold::new(Rolling::default(), aggregator, timing, store));
+            }
+            (None, Some(_)) => {
+                return Box::new(KeyedFold::new(
+                    GlobalWindows::new(None, ttl),
+                    aggregator,
+                    timing,
+                    store,
+                ));
+            }
         };
         let needs_watermarks = |node: &StreamNode| {
             matches!(node.kind, NodeKind::Process(_))
@@ -133,18 +149,26 @@ impl BuildContext<'_> {
             lateness,
             fails_late,
             heartbeat: self.graphs.stream.any_downstream(self.node, needs_watermarks),
+            ttl,
         };
         match window.shape {
-            Shape::Session { gap } => {
-                Box::new(SessionOperator::new(SessionWindows::new(gap, timing), aggregator, timing))
-            }
-            Shape::Count(records) => {
-                Box::new(StreamReduce::new(Rolling::new(Some(records)), aggregator, timing))
-            }
-            _ => Box::new(WindowOperator::new(
+            Shape::Session { gap } => Box::new(KeyedFold::new(
+                SessionWindows::new(gap, timing),
+                aggregator,
+                timing,
+                store,
+            )),
+            Shape::Count(records) => Box::new(KeyedFold::new(
+                GlobalWindows::new(Some(records), ttl),
+                aggregator,
+                timing,
+                store,
+            )),
+            _ => Box::new(KeyedFold::new(
                 AlignedWindows::new(assigner(window), timing),
                 aggregator,
                 timing,
+                store,
             )),
         }
     }
@@ -194,7 +218,13 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
         NodeKind::Builtin(..) | NodeKind::Fold(_) => cx.fold(cx.aggregator(&node.kind)?),
         NodeKind::Combine(fold, window) => cx.combiner(fold, window)?,
         NodeKind::Process(function) => {
-            Box::new(KeyedProcessOperator::new(cx.open(function)?, cx.inheritance()))
+            let store = Store::new(cx.backend.clone());
+            Box::new(KeyedProcessOperator::new(
+                cx.open(function)?,
+                cx.inheritance(),
+                store,
+                node.ttl,
+            ))
         }
         NodeKind::EventTime { settings, hold } => {
             let windows = cx

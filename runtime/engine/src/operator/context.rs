@@ -19,6 +19,9 @@ use crate::{Error, Result};
 /// An operator stops for its output to drain once it has this many bytes.
 const BATCH_BYTES: usize = 32 << 10;
 
+/// A hidden step's error is searched for this many bytes of its key's named states at most.
+const MAX_REDACTED: usize = 64 << 10;
+
 struct OutputBuffer {
     frames: Vec<u8>,
     /// The last watermark in `frames`, or before them.
@@ -137,14 +140,34 @@ impl Context {
         record: Parts<'_>,
         fault: Fault,
     ) -> Result {
+        self.fail_with_states(function, op, |_| Ok(Some(call())), record, fault)
+    }
+
+    /// The same where the input begins with the entries of named states. `call` gives nothing if
+    /// those have more than so many bytes.
+    #[cold]
+    pub(crate) fn fail_with_states(
+        &mut self,
+        function: &Arc<Opened>,
+        op: Op,
+        call: impl FnOnce(usize) -> Result<Option<Vec<u8>>>,
+        record: Parts<'_>,
+        fault: Fault,
+    ) -> Result {
         if !self.reporter.show_input {
-            return self.divert(self.reporter.report_call(record, fault, &call()), record.time);
+            let report = match call(MAX_REDACTED)? {
+                Some(call) => self.reporter.report_call(record, fault, &call),
+                None => {
+                    self.reporter.report(record, Fault::new("[hidden, since it may quote state]"))
+                }
+            };
+            return self.divert(report, record.time);
         }
         let mut report = self.reporter.report(record, fault);
         let enough = self.recorded_enough.as_ref().is_some_and(|of| Arc::ptr_eq(of, function));
         match &self.recorder {
             Some(recorder) if !enough && recorder.admits(self.step(), function) => {
-                let path = recorder.record(&report, function, op, call());
+                let path = recorder.record(&report, function, op, call(Recorder::MAX_STATES)?);
                 report.replay = path.map(|path| path.display().to_string());
             }
             _ => self.recorded_enough = Some(function.clone()),
@@ -218,6 +241,14 @@ impl Context {
             "the new function failed on its state or its recent records, which `error_input` hides";
         let reason = self.reporter.variables.conceal(&reason);
         format!("step `{}`: {}", self.step(), if self.shows_input() { &reason } else { hidden })
+    }
+
+    /// The same for why its state could not be restored. The disk's errors quote nothing.
+    pub(crate) fn explain(&self, error: Error) -> String {
+        match error {
+            Error::Io { .. } => format!("step `{}`: {error}", self.step()),
+            _ => self.redact(error.to_string()),
+        }
     }
 
     /// Whether records and keys may be shown to people.

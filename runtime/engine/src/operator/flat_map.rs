@@ -61,7 +61,8 @@ impl Operator for StreamFlatMap {
 
         let opened = self.function.opened().clone();
         let output_type = self.function.info().output;
-        let request = Request { op: self.op, frames, slots: &self.slots, records, longest_key };
+        let request =
+            Request { longest_key, ..Request::new(self.op, frames, &self.slots, records) };
         let (reply, mut blamed) = match call(&mut self.function, request, cx.step())? {
             Called::Retry => return Ok(0),
             Called::Blamed(fault) => (&[][..], Some(fault)),

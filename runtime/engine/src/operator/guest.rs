@@ -1,12 +1,13 @@
 //! What the operators that call guests have in common.
 
 use wasmill_abi::attr::{self, Attrs};
-use wasmill_abi::{Frame, Frames, Op, Parts, Tag, flag};
-use wasmill_sandbox::{Failure, Fault, Function, Reply, Request, Slot};
+use wasmill_abi::{Frame, Parts, flag};
+use wasmill_sandbox::{Failure, Fault, Function, Reply, Request};
 
 use super::Context;
 use crate::graph::Output;
-use crate::state::entries_with_keys;
+use crate::state::entry::{SCOPE_ATTR, write_number};
+use crate::state::named::{Journal, Subject, Transaction};
 use crate::value::{DECIMAL_MARKS, inherit_marks};
 use crate::{Error, Result};
 
@@ -27,7 +28,23 @@ pub fn call<'a>(
     request: Request<'_>,
     step: &str,
 ) -> Result<Called<'a>> {
-    match function.call(request) {
+    classify(function.call(request), step)
+}
+
+/// The same for a function that may have named states. It also gives the call's writes to those.
+pub fn call_with<'a, 's>(
+    function: &'a mut Function,
+    request: Request<'_>,
+    mut transaction: Transaction<'_, impl Fn(usize) -> Option<Subject<'s>>>,
+    step: &str,
+) -> Result<(Called<'a>, Journal)> {
+    let returned = function.call_with(request, &mut transaction);
+    let journal = transaction.finish()?;
+    Ok((classify(returned, step)?, journal))
+}
+
+fn classify<'a>(returned: Result<Reply<'a>, Failure>, step: &str) -> Result<Called<'a>> {
+    match returned {
         Ok(reply) => Ok(Called::Replied(reply)),
         Err(Failure::Retry) => Ok(Called::Retry),
         Err(Failure::Blamed(fault)) => Ok(Called::Blamed(fault)),
@@ -35,28 +52,12 @@ pub fn call<'a>(
     }
 }
 
-/// Makes one call outside any stream, with the time of a single record. Any `ERROR` fails it.
-pub fn call_alone(function: &mut Function, op: Op, frames: &[u8]) -> Result<Vec<u8>, Fault> {
-    let slot = |frame: Frame<'_>| match frame.tag() {
-        Tag::STATE => Slot::RUN,
-        Tag::RECORD | Tag::MERGE | Tag::TIMER => Slot::record(0),
-        _ => Slot::PASSIVE,
-    };
-    let slots: Vec<_> = Frames::new(frames).map(slot).collect();
-    let longest_key = Frames::new(frames).filter_map(|frame| frame.key().map(<[u8]>::len)).max();
-    let request =
-        Request { op, frames, slots: &slots, records: 1, longest_key: longest_key.unwrap_or(0) };
-    loop {
-        match function.call(request) {
-            Ok(reply) => {
-                let error = Frames::new(reply.frames).find(|frame| frame.tag() == Tag::ERROR);
-                return error
-                    .map_or(Ok(reply.frames.to_vec()), |error| Err(Fault::from_guest(error)));
-            }
-            Err(Failure::Retry) => {}
-            Err(Failure::Blamed(fault) | Failure::Broken(fault)) => return Err(fault),
-        }
-    }
+/// `frame`, with the scope of its named states.
+pub fn with_scope(frame: Parts<'_>, scope: Option<i64>) -> Vec<u8> {
+    let (mut attrs, mut bytes) = (frame.attrs.to_vec(), Vec::new());
+    write_number(&mut attrs, SCOPE_ATTR, scope);
+    Parts { attrs: &attrs, ..frame }.write(&mut bytes);
+    bytes
 }
 
 /// Completes a guest's outputs with what they inherit from their inputs.
@@ -109,47 +110,4 @@ impl Inheritance {
         let port = usize::from(output.tag().0).checked_sub(1).map_or(Output::Main, Output::Named);
         record.write(cx.records(port, 1));
     }
-}
-
-/// Rewrites the states among `entries`, which are of version `from`, for `function`.
-pub fn migrate(function: &mut Function, from: u32, entries: &[u8]) -> Result<Vec<u8>, Fault> {
-    let (mut states, mut migrated) = (Vec::new(), Vec::with_capacity(entries.len()));
-    let is_state = |entry: &Parts<'_>| entry.tag == Tag::STATE && entry.value.is_some();
-    states.extend(entries_with_keys(entries).filter(is_state));
-    let mut values = Vec::with_capacity(states.len());
-    while values.len() < states.len() {
-        let (mut frames, mut slots) = (Vec::new(), vec![Slot::PASSIVE]);
-        Parts::new(Tag::STATE_VERSION, &i64::from(from).to_le_bytes()).write(&mut frames);
-        for (n, state) in states[values.len()..].iter().take(function.budget()).enumerate() {
-            if frames.len() < CALL_BYTES {
-                state.write(&mut frames);
-                slots.push(Slot::record(n));
-            }
-        }
-        let request = Request {
-            op: Op::Migrate,
-            frames: &frames,
-            slots: &slots,
-            records: slots.len() - 1,
-            longest_key: 0,
-        };
-        match function.call(request) {
-            Ok(reply) => {
-                for frame in Frames::new(reply.frames) {
-                    if frame.tag() == Tag::ERROR {
-                        return Err(Fault::from_guest(frame));
-                    }
-                    values.push(frame.value().unwrap_or_default().to_vec());
-                }
-            }
-            Err(Failure::Retry) => {}
-            Err(Failure::Blamed(fault) | Failure::Broken(fault)) => return Err(fault),
-        }
-    }
-    let mut values = values.iter();
-    for entry in Frames::new(entries).map(Parts::from) {
-        let value = if is_state(&entry) { values.next().map(Vec::as_slice) } else { entry.value };
-        Parts { value, ..entry }.write(&mut migrated);
-    }
-    Ok(migrated)
 }

@@ -79,8 +79,8 @@ impl Context {
     /// That node and the sample's chunk, unless the step hides its records.
     pub(crate) fn snapshot_key_sample(&self, function: &Function) -> Option<(usize, Vec<Chunk>)> {
         let sample = self.key_sample.as_ref().filter(|_| self.shows_input())?;
-        let bytes = sample.encode(function.opened()).into();
-        Some((sample.owner, vec![Chunk { part: KEY_SAMPLE_PART, bytes }]))
+        let bytes = sample.encode(function.opened());
+        Some((sample.owner, vec![Chunk::new(KEY_SAMPLE_PART, bytes)]))
     }
 
     /// Takes the records of `chunks` back, once `function` has given them the same keys.

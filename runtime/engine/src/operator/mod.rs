@@ -1,5 +1,6 @@
 //! Operators: what a chain runs. One thread owns each, so none holds a lock.
 
+mod alone;
 mod build;
 mod context;
 mod driver;
@@ -9,24 +10,27 @@ mod fold;
 mod guest;
 mod key_by;
 mod key_sample;
+mod migration;
 mod partitions;
 mod process;
 mod runs;
 mod tap_transform;
 
+pub use alone::{call_alone, call_on, empty_states, try_on};
 pub use build::{BuildContext, build, logger};
 pub use context::Context;
 pub use driver::Driver;
 pub use event_time::TimestampsAndWatermarks;
 pub use fold::{OperandReader, Style, result_of};
-pub use guest::{call_alone, migrate};
 pub use key_by::Selection;
+pub use migration::migrate;
 pub use tap_transform::TapTransform;
 use wasmill_abi::Frame;
 use wasmill_sandbox::Function;
 
 use crate::Result;
-use crate::state::KeyedSnapshot;
+use crate::state::{self, KeyedState, Progress, Store};
+use crate::storage::Handle;
 
 /// Something to act on that is not in the stream. It comes only when no input is pending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,15 +79,37 @@ pub trait Operator: Send {
     fn assume_watermark(&mut self, _watermark: i64) {}
 }
 
+/// Takes the segments of a snapshot, on another thread.
+pub type OnSnapshot = Box<dyn FnOnce(state::Result<Vec<Handle>>) + Send>;
+
 /// The state of a keyed operator.
 pub trait Keyed {
-    fn snapshot(&self) -> KeyedSnapshot;
+    fn store(&mut self) -> &mut Store;
 
-    /// Takes back one frame of a snapshot. `None` if it is not one that this operator writes.
-    fn restore(&mut self, entry: Frame<'_>) -> Option<()>;
+    /// Begins a snapshot, which is written in the background.
+    fn snapshot(&mut self, done: OnSnapshot) -> Result;
 
-    /// How many values, accumulators and timers it holds.
+    fn progress(&self) -> Progress;
+
+    /// Is told how far a subtask had come whose entries it is about to get.
+    fn resume(&mut self, progress: Progress);
+
+    /// Takes back one [entry](state::entry). Returns whether it is one that this operator has.
+    fn restore(&mut self, entry: Frame<'_>) -> Result<bool>;
+
+    /// How many values, items, accumulators and timers it holds.
     fn entries(&self) -> usize;
+}
+
+impl dyn Keyed + '_ {
+    /// Takes a snapshot and waits for it.
+    pub fn snapshot_now(&mut self) -> Result<KeyedState> {
+        let (send, receive) = std::sync::mpsc::channel();
+        self.snapshot(Box::new(move |segments| drop(send.send(segments))))?;
+        self.store().wait();
+        let segments = receive.try_recv().expect("the snapshot has been waited for")?;
+        Ok(KeyedState { groups: 0..state::KEY_GROUPS, progress: self.progress(), segments })
+    }
 }
 
 const NO_KEY: &str = "the record has no key; give the step a `key_by`, or emit keyed records";

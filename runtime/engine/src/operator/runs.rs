@@ -11,6 +11,11 @@ use crate::state::Blob;
 /// Leaves room under the ABI's limit for one more record in the most windows that a job may have.
 const MAX_FRAMES: usize = 16 << 10;
 
+/// Encoding a state of this size costs more than a call does.
+const LARGE_STATE: usize = 1 << 10;
+/// A call has room for this many bytes of those, beside its records.
+const MAX_LARGE_STATES: usize = 8 << 20;
+
 pub struct Run {
     /// The operator's own name for whatever the run folds into.
     pub owner: u64,
@@ -47,6 +52,7 @@ pub struct Runs {
     pub records: usize,
     bytes: usize,
     longest_key: usize,
+    large_states: usize,
 }
 
 impl Runs {
@@ -54,7 +60,7 @@ impl Runs {
         self.runs.clear();
         self.items.clear();
         self.heads.clear();
-        (self.records, self.bytes, self.longest_key) = (0, 0, 0);
+        (self.records, self.bytes, self.longest_key, self.large_states) = (0, 0, 0, 0);
     }
 
     /// How many bytes the call has.
@@ -70,7 +76,7 @@ impl Runs {
 
     #[inline(always)]
     pub fn has_enough_bytes(&self) -> bool {
-        self.size() >= CALL_BYTES
+        self.size() >= CALL_BYTES + self.large_states
     }
 
     #[inline]
@@ -89,6 +95,11 @@ impl Runs {
 
     pub fn open(&mut self, owner: u64, key: &[u8], state: Option<&[u8]>) -> u32 {
         let start = self.heads.len();
+        if let Some(state) = state.filter(|state| state.len() >= LARGE_STATE) {
+            // Were it counted, a call would have one record, and each would pay for all of the state.
+            self.large_states =
+                (self.large_states + state.len()).min(MAX_LARGE_STATES.max(state.len()));
+        }
         Parts { value: state, ..Parts::new(Tag::STATE, &[]).with_key(key) }.write(&mut self.heads);
         self.add_run(owner, key.len(), start)
     }
@@ -166,6 +177,7 @@ impl Runs {
 pub struct Layout {
     /// Not shortened between ordinary calls, so that it need not be zeroed again.
     bytes: Vec<u8>,
+    len: usize,
     slots: Vec<Slot>,
     /// For each frame of the call that is an item, which one.
     pub items: Vec<u32>,
@@ -187,7 +199,7 @@ impl Layout {
     }
 
     /// A counting sort of the items, whose frames are in `source`. `preface` is a frame or nothing.
-    pub fn request(&mut self, op: Op, runs: &Runs, source: &[u8], preface: &[u8]) -> Request<'_> {
+    pub fn fill(&mut self, runs: &Runs, source: &[u8], preface: &[u8]) {
         let len = preface.len() + runs.size();
         if self.bytes.len() < len {
             self.bytes = vec![0; len + len / 4];
@@ -197,6 +209,9 @@ impl Layout {
         self.bytes[..preface.len()].copy_from_slice(preface);
         self.slots.clear();
         self.slots.resize(frames, Slot::PASSIVE);
+        if Frame::parse(preface).is_some_and(|clock| clock.value() == Some(&[1])) {
+            self.slots[0] = Slot::ALLOWS_UNSAVED;
+        }
         self.items.resize(frames, 0);
         self.next.clear();
         for run in &runs.runs {
@@ -218,12 +233,18 @@ impl Layout {
             *at += item.len;
             *frame += 1;
         }
+        self.len = len;
+    }
+
+    /// The call for the `runs` that it was last filled with.
+    pub fn request(&self, op: Op, runs: &Runs) -> Request<'_> {
         Request {
             op,
-            frames: &self.bytes[..len],
+            frames: &self.bytes[..self.len],
             slots: &self.slots,
             records: runs.records,
             longest_key: runs.longest_key,
+            large_states: runs.large_states,
         }
     }
 }

@@ -21,6 +21,8 @@ pub use settings::{Builtin, EventTime, KeyBy, Partitioner, Window};
 pub use step::{Input, KeyedFunction, Operation, Transformation};
 use wasmill_sandbox::{Logger, Module, Secrets, Setup};
 
+use crate::state::Machine;
+
 /// The compiled modules of a job, by the names that its steps use.
 pub type Modules = BTreeMap<String, Module>;
 
@@ -41,6 +43,8 @@ pub struct Plan {
     pub latency_markers: Option<Duration>,
     /// Where and how often to take checkpoints.
     pub checkpoints: Option<Checkpoints>,
+    /// Where keyed state lives.
+    pub state: StateSettings,
     /// Where failed records leave their replay files.
     pub replays: Option<Replays>,
 }
@@ -59,8 +63,20 @@ impl Plan {
             max_record: 16 << 20,
             latency_markers: None,
             checkpoints: None,
+            state: StateSettings::default(),
             replays: None,
         }
+    }
+
+    /// The memory that its keyed state may take.
+    pub fn state_memory(&self) -> usize {
+        self.state.memory.unwrap_or_else(Machine::default_budget)
+    }
+
+    /// Where the rest of that goes.
+    pub fn state_dir(&self) -> PathBuf {
+        let checkpoints = self.checkpoints.as_ref().map(|it| it.dir.clone());
+        self.state.dir.clone().map(PathBuf::from).or(checkpoints).unwrap_or_else(std::env::temp_dir)
     }
 
     /// What `step` opens its function with, both when it is checked and when it runs.
@@ -83,6 +99,17 @@ pub struct Checkpoints {
     pub dir: PathBuf,
     /// The pause between the end of one and the start of the next.
     pub every: Duration,
+}
+
+/// Keyed state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StateSettings {
+    /// The bytes that it may take in memory, for all steps together.
+    pub memory: Option<usize>,
+    /// The folder for the rest.
+    pub dir: Option<OsString>,
+    /// The steps that a restore leaves without theirs.
+    pub dropped: Vec<String>,
 }
 
 /// Replay files.

@@ -1,6 +1,7 @@
 //! One step of a plan.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasmill_sandbox::Variables;
@@ -24,6 +25,8 @@ pub struct Transformation {
     pub chain: bool,
     /// Whether it folds before the shuffle. By default, where that cannot change a result.
     pub combine: Option<bool>,
+    /// How long its keyed state lasts after it was last written.
+    pub ttl: Option<Duration>,
     /// How its main output gets timestamps and watermarks.
     pub event_time: Option<EventTime>,
     /// Whether its errors, its log and taps may show records and keys.
@@ -45,6 +48,7 @@ impl Transformation {
             partitioner: None,
             chain: true,
             combine: None,
+            ttl: None,
             event_time: None,
             error_input: true,
             config: serde_json::Map::new(),

@@ -4,7 +4,9 @@
 mod recorder;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{Read, Write};
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 pub(crate) use recorder::Recorder;
@@ -15,6 +17,12 @@ use wasmill_sandbox::{Limits, Size, Variables};
 const FORMAT: &str = "wasmill replay";
 const VERSION: u64 = 2;
 const MAX_LEN: usize = 1 << 30;
+
+/// Whether `name` is that of a module beside replay files.
+pub fn is_module_file(name: &str) -> bool {
+    let hash = name.strip_suffix(".wasm").unwrap_or_default();
+    hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
 
 /// A call that failed, and the module that it failed in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +45,7 @@ pub struct Replay {
     pub max_record: usize,
     /// The ABI's number for the operation.
     pub(crate) op: u32,
-    /// The call's input, which ends with the record or timer that failed.
+    /// The entries of the key's named states, and then the call's input, which ends with the record or timer that failed.
     pub(crate) frames: Base64,
     /// The module.
     pub module: RecordedModule,
@@ -54,13 +62,20 @@ pub struct RecordedModule {
     pub limits: Limits,
     /// Its named files.
     pub files: BTreeMap<String, Base64>,
-    /// Its file.
+    /// Its file. A large one is beside the replay files, once for all of them.
+    #[serde(default, skip_serializing_if = "Base64::is_empty")]
     pub wasm: Base64,
 }
 
 /// Bytes, which are text in the file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Base64(pub Vec<u8>);
+
+impl Base64 {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -117,6 +132,22 @@ impl Replay {
             Variables::default().restore_config(&mut replay.config);
         }
         Ok(replay)
+    }
+
+    /// Reads the module that the replay file at `path` has beside it, if it does not hold it.
+    pub fn find_module(&mut self, path: &Path) -> Result<(), String> {
+        let RecordedModule { sha256, limits, wasm, .. } = &mut self.module;
+        if !wasm.is_empty() {
+            return Ok(());
+        }
+        let name = format!("{sha256}.wasm");
+        if !is_module_file(&name) {
+            return Err("is damaged: it has no module".into());
+        }
+        let file = File::open(path.with_file_name(&name));
+        let read = file.and_then(|file| file.take(limits.max_size as u64).read_to_end(&mut wasm.0));
+        read.map(drop)
+            .map_err(|error| format!("needs its module {name} in the same folder: {error}"))
     }
 
     fn write(&self, mut file: impl Write) -> std::io::Result<()> {

@@ -4,32 +4,35 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::KEY_GROUPS;
+use crate::storage::{Handle, raw_bytes};
 
 /// The part of the chunk that all subtasks of a keyed step share.
 pub const SHARED_PART: u32 = KEY_GROUPS as u32;
 /// The part of each chunk in which a subtask of the step's key function has its sample.
 pub const KEY_SAMPLE_PART: u32 = SHARED_PART + 1;
+/// The part of each chunk that has a keyed subtask's [`KeyedState`](super::KeyedState).
+pub const KEYED_PART: u32 = SHARED_PART + 2;
 
-/// The state of one key group, or of one subtask of a source or a sink.
+/// The state of one subtask, or in format version 1 of one key group.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chunk {
-    /// The number of the key group or the subtask. After a step's key groups comes what they share.
+    /// For a connector the number of the subtask. For a keyed step a key group, or one of the above.
     pub part: u32,
     /// Frames for a key group. A connector's bytes are its own.
     #[serde(with = "raw_bytes")]
     pub bytes: Bytes,
+    /// What may be too large to copy into every checkpoint: segments of state, or staged output.
+    pub handles: Vec<Handle>,
 }
 
-/// Encodes bytes in one piece, where serde would go through them one by one.
-pub mod raw_bytes {
-    use bytes::Bytes;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(bytes)
+impl Chunk {
+    /// One that has all of its bytes with it.
+    pub fn new(part: u32, bytes: impl Into<Bytes>) -> Self {
+        Chunk { part, bytes: bytes.into(), handles: Vec::new() }
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
-        <&[u8]>::deserialize(deserializer).map(Bytes::copy_from_slice)
+    /// How many bytes it has, with those of its handles.
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64 + self.handles.iter().map(Handle::len).sum::<u64>()
     }
 }

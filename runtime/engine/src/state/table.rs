@@ -1,4 +1,4 @@
-//! The hash table under all keyed state.
+//! The hash table that caches keyed state.
 //!
 //! A large table costs a record two cache misses, one after the other. It has an index of its own
 //! so that [`KeyTable::guess`] can take those of many records at once, which no library's table
@@ -20,6 +20,8 @@ pub struct KeyTable<V> {
     slots: Vec<(Blob, V)>,
     /// Ids whose keys were removed. Their slots hold default values, under a key that matches none.
     free: Vec<u32>,
+    /// The memory that long keys take.
+    heap: usize,
 }
 
 #[inline(always)]
@@ -121,6 +123,7 @@ impl<V: Default> KeyTable<V> {
         if (self.len() + 1) * 2 > self.buckets.len() {
             self.grow();
         }
+        self.heap += key.heap();
         let id = self.free.pop().unwrap_or(self.slots.len() as u32);
         match self.slots.get_mut(id as usize) {
             Some(slot) => slot.0 = key,
@@ -176,6 +179,7 @@ impl<V: Default> KeyTable<V> {
             at = (at + 1) & mask;
         }
         self.buckets[hole] = VACANT;
+        self.heap -= self.slots[id as usize].0.heap();
         self.slots[id as usize] = (Blob::Heap(Default::default()), V::default());
         self.free.push(id);
     }
@@ -186,6 +190,14 @@ impl<V: Default> KeyTable<V> {
         self.buckets.fill(VACANT);
         self.slots.clear();
         self.free.clear();
+        self.heap = 0;
+    }
+
+    /// The memory that it takes, leaving out what its values point to. Slots that have never been
+    /// used take none.
+    #[inline]
+    pub fn memory(&self) -> usize {
+        size_of_val(&*self.buckets) + size_of_val(&*self.slots) + self.heap
     }
 
     #[inline(always)]

@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, ValueType};
 
-use super::{PendingOperator, TapSender};
+use super::{PendingOperator, TapSender, TaskState};
 use crate::clock::Clock;
-use crate::connector::{SinkWriter, TwoPhaseCommit};
+use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
 use crate::element::StreamElement;
 use crate::exchange::{BufferOrEvent, RecordWriter};
 use crate::fields::FieldSampler;
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
-use crate::operator::{Context, Driver, Flow, Signal};
-use crate::state::{Chunk, owner};
+use crate::operator::{Context, Driver, Flow, Keyed, Signal};
+use crate::state::{Chunk, KeyedState, groups_of};
 use crate::time::Time;
 use crate::{Error, Result};
 
@@ -322,29 +322,58 @@ impl OperatorChain {
         self.writers().for_each(|writer| writer.broadcast_event(&event));
     }
 
-    /// The state of each node that has any. The chain must be drained and flushed.
-    pub fn snapshot(&mut self, mut source: Option<Vec<u8>>) -> Result<Vec<(usize, Vec<Chunk>)>> {
+    /// Adds the state of each node that has any to `states`, and gives them to `done`. That happens
+    /// on another thread if the chain has a keyed operator. The chain must be drained and flushed.
+    pub fn snapshot(
+        &mut self,
+        mut source: Option<Vec<u8>>,
+        mut states: TaskState,
+        done: impl FnOnce(Result<TaskState>) + Send + 'static,
+    ) -> Result {
         assert!(self.is_drained());
         let (subtask, parallelism) = self.subtask;
-        let whole = |bytes: Vec<u8>| vec![Chunk { part: subtask as u32, bytes: bytes.into() }];
-        let mut states = Vec::new();
+        let whole = |bytes| Chunk::new(subtask as u32, bytes);
         for link in &mut self.links {
-            if let Body::Operator(Driver { operator, cx }) = &mut link.body {
-                states.extend(operator.function().and_then(|it| cx.snapshot_key_sample(it)));
-            }
-            let chunks = match &mut link.body {
+            let chunk = match &mut link.body {
                 Body::Source(_) => source.take().map(whole),
                 Body::Sink(sink, _) => {
-                    sink.two_phase().map(|it| it.snapshot()).transpose()?.map(whole)
+                    let staged = sink.two_phase().map(|it| it.snapshot()).transpose()?;
+                    staged.map(|SinkSnapshot { state, output }| Chunk {
+                        handles: output,
+                        ..whole(state)
+                    })
                 }
-                Body::Operator(driver) => driver.operator.keyed().map(|keyed| {
-                    keyed.snapshot().into_chunks(|group| owner(group, parallelism) == subtask)
-                }),
+                Body::Operator(Driver { operator, cx }) => {
+                    states.extend(operator.function().and_then(|it| cx.snapshot_key_sample(it)));
+                    None
+                }
                 Body::Writer(_) | Body::Failed => None,
             };
-            states.extend(chunks.map(|chunks| (link.node, chunks)));
+            states.extend(chunk.map(|chunk| (link.node, vec![chunk])));
         }
-        Ok(states)
+        let node = self.links[0].node;
+        let Some(keyed) = self.keyed() else {
+            done(Ok(states));
+            return Ok(());
+        };
+        let (groups, progress) = (groups_of(subtask, parallelism), keyed.progress());
+        keyed.snapshot(Box::new(move |segments| {
+            done(segments.map_err(Error::from).map(|segments| {
+                states.push((node, vec![KeyedState { groups, progress, segments }.into_chunk()]));
+                states
+            }))
+        }))
+    }
+
+    pub fn forget_snapshots(&mut self) {
+        if let Some(keyed) = self.keyed() {
+            keyed.store().forget_snapshots();
+        }
+    }
+
+    /// A keyed operator follows a shuffle, and so is the head of its chain.
+    fn keyed(&mut self) -> Option<&mut dyn Keyed> {
+        self.driver(self.links[0].node)?.operator.keyed()
     }
 }
 

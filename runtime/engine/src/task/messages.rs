@@ -32,6 +32,8 @@ pub enum TaskCommand {
     },
     /// The last checkpoint is durable.
     Commit,
+    /// A file of earlier snapshots is lost, so the next must not build on them.
+    ForgetSnapshots,
     /// Whether this swap stands.
     Verdict(RequestId, bool),
     /// The job is over: flush the sinks and end.
@@ -61,8 +63,9 @@ pub enum Mail {
 /// From a task to the coordinator.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// The barrier with this id has passed. If it asked for a snapshot, this is the task's.
-    Passed(u64, TaskState),
+    /// The barrier with this id has passed. If it asked for a snapshot, this is the task's, which a
+    /// keyed task reports once it has been written.
+    Passed(u64, Result<TaskState, Error>),
     /// At the barrier with this id: whether the task can run a swap's operators, or why not. It
     /// comes before `Passed`.
     Vote(u64, Result<(), String>),

@@ -17,7 +17,7 @@ use crate::operator::Signal;
 use crate::time::Time;
 use crate::{Error, Result};
 
-/// With this many bytes staged, a task asks for a checkpoint.
+/// With this many bytes kept by its source for a restart, a task asks for a checkpoint.
 const STAGED_LIMIT: usize = 16 << 20;
 
 /// Work that needs a drained chain. Mail only queues it, and so is served under backpressure.
@@ -224,21 +224,21 @@ impl StreamTask {
             }
             (self.report)(Report::Vote(barrier.id, vote));
         }
-        let mut states = Vec::new();
-        if barrier.snapshot {
-            self.checkpoint_wanted = false;
-            let start = self.chain.clock().now();
-            states = self.chain.snapshot(match &self.input {
-                StreamTaskInput::Source(source) => source.reader.snapshot(),
-                StreamTaskInput::Network(_) => None,
-            })?;
-            if let StreamTaskInput::Network(network) = &self.input {
-                states.extend(network.snapshot());
-            }
-            let micros = (self.chain.clock().now() - start).as_micros();
-            tracing::debug!("a task paused for {micros} µs to take its snapshot");
+        let report = self.report.clone();
+        let passed = move |states| report(Report::Passed(barrier.id, states));
+        if !barrier.snapshot {
+            passed(Ok(Vec::new()));
+            return Ok(());
         }
-        (self.report)(Report::Passed(barrier.id, states));
+        self.checkpoint_wanted = false;
+        let start = self.chain.clock().now();
+        let (source, shared) = match &self.input {
+            StreamTaskInput::Source(source) => (source.reader.snapshot(), None),
+            StreamTaskInput::Network(network) => (None, network.snapshot()),
+        };
+        self.chain.snapshot(source, shared.into_iter().collect(), passed)?;
+        let micros = (self.chain.clock().now() - start).as_micros();
+        tracing::debug!("a task paused for {micros} µs to take its snapshot");
         Ok(())
     }
 
@@ -264,6 +264,7 @@ impl StreamTask {
                 }
                 self.chain.two_phase_sinks().try_for_each(TwoPhaseCommit::commit)?
             }
+            (TaskCommand::ForgetSnapshots, _) => self.chain.forget_snapshots(),
             (TaskCommand::Verdict(swap, stands), _) => {
                 self.staged.take_if(|(id, _)| *id == swap);
                 let replaced = self.replaced.take_if(|(id, _)| *id == swap);
@@ -294,14 +295,13 @@ impl StreamTask {
 
     /// Looks after the outputs, which touches no state. Returns when a buffer next times out.
     fn tend_outputs(&mut self, now: Instant) -> Result<Option<Instant>> {
-        let mut staged = match &self.input {
+        let staged = match &self.input {
             StreamTaskInput::Source(source) => source.reader.status().staged,
             StreamTaskInput::Network(_) => 0,
         };
         for sink in self.chain.sinks() {
             // A write may have failed since, and a quiet job should hear of it too.
             let _ = sink.poll_ready(&self.waker)?;
-            staged += sink.two_phase().map_or(0, |it| it.staged());
         }
         if staged > STAGED_LIMIT && !std::mem::replace(&mut self.checkpoint_wanted, true) {
             (self.report)(Report::CheckpointWanted);

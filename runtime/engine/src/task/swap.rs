@@ -1,10 +1,12 @@
 //! One operator's part in a swap.
 
-use wasmill_abi::{Frames, Op, Tag};
-use wasmill_sandbox::{Failure, Fault, Function, Request, Sample};
+use wasmill_abi::{Frames, Op, Parts, Tag};
+use wasmill_sandbox::{Fault, Function, Sample};
 
+use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
-use crate::operator::{Driver, Operator, migrate};
+use crate::operator::{Driver, Operator, migrate, try_on};
+use crate::state::{Backend, KEY_GROUPS, Store};
 
 /// An operator with the new module, opened off the task's thread and without state.
 pub struct PendingOperator {
@@ -28,8 +30,9 @@ impl PendingOperator {
         cx.check_keys(old, new)?;
         let from = Some(old.info().state_version).filter(|from| *from != new.info().state_version);
         let (mut tried, mut faults) = (0, Vec::new());
-        for sample in old.recent() {
-            tried += dry_run(new, sample.clone(), from, &mut faults);
+        let samples: Vec<_> = old.recent().cloned().collect();
+        for sample in samples.into_iter().filter_map(|sample| without_named_states(sample, old)) {
+            tried += dry_run(new, sample, from, &mut faults);
             // The job stands still meanwhile, and each further try may cost a whole timeout.
             if !faults.is_empty() && !cx.errors_are_read() {
                 break;
@@ -44,9 +47,11 @@ impl PendingOperator {
             )));
         }
         if let (Some(from), Some(keyed)) = (from, current.keyed()) {
-            let chunks = keyed.snapshot().into_chunks(|_| true);
-            restore_keyed(&mut *self.operator, chunks.iter(), Some(from))
-                .map_err(|why| cx.redact(why))?;
+            let migrated = keyed.snapshot_now().and_then(|state| {
+                let saved = StepState::unnamed(Some(from), vec![state.into_chunk()]);
+                restore_keyed(&mut *self.operator, &saved, 0..KEY_GROUPS, cx.time.now)
+            });
+            migrated.map_err(|error| cx.explain(error))?;
             self.migrated = true;
         }
         Ok(())
@@ -60,6 +65,25 @@ impl PendingOperator {
             std::mem::swap(old, new);
         }
     }
+}
+
+/// A sample has no named states, so a function with any is tried on its records as those of new
+/// keys. Returns nothing if even the function that took them fails then.
+fn without_named_states(sample: Sample, old: &mut Function) -> Option<Sample> {
+    if old.info().states.is_empty() {
+        return Some(sample);
+    }
+    let (mut frames, mut slots) = (Vec::new(), Vec::new());
+    for (frame, slot) in Frames::new(&sample.frames).zip(sample.slots) {
+        if !matches!(frame.tag(), Tag::TIMER | Tag::MERGE) {
+            let value = frame.value().filter(|_| frame.tag() != Tag::STATE);
+            Parts { value, ..frame.into() }.write(&mut frames);
+            slots.push(slot);
+        }
+    }
+    let (sample, mut faults) = (Sample { frames, slots, ..sample }, Vec::new());
+    let is_usable = sample.op != Op::Result && dry_run(old, sample.clone(), None, &mut faults) > 0;
+    (is_usable && faults.is_empty()).then_some(sample)
 }
 
 /// Runs a sample, and discards the output. Returns how many records it had.
@@ -82,24 +106,12 @@ fn dry_run(
             Err(_) => return 0,
         }
     }
-    loop {
-        // As one record, so that a trap has the full time and comes back with its reason.
-        match function.call(Request {
-            op,
-            frames: &frames,
-            slots: &slots,
-            records: 1,
-            longest_key: 0,
-        }) {
-            Ok(reply) => {
-                let errors = Frames::new(reply.frames).filter(|frame| frame.tag() == Tag::ERROR);
-                faults.extend(errors.map(Fault::from_guest));
-            }
-            Err(Failure::Retry) => continue,
-            Err(Failure::Blamed(fault) | Failure::Broken(fault)) => {
-                faults.extend(vec![fault; records])
-            }
+    match try_on(&Store::new(Backend::default()), function, op, &frames) {
+        Ok((reply, _)) => {
+            let errors = Frames::new(&reply).filter(|frame| frame.tag() == Tag::ERROR);
+            faults.extend(errors.map(Fault::from_guest));
         }
-        return records;
+        Err(fault) => faults.extend(vec![fault; records]),
     }
+    records
 }

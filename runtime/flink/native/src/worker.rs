@@ -77,6 +77,9 @@ impl Worker {
         let thread = thread.spawn(move || {
             let lease = lease;
             match Function::open(&lease.module, setup) {
+                Ok(function) if !function.info().states.is_empty() => drop(
+                    opened.send(Err(Fault::new("it has named states, which Flink does not keep"))),
+                ),
                 Err(fault) => drop(opened.send(Err(fault))),
                 Ok(mut function) => {
                     let _ = opened.send(Ok(()));
@@ -114,7 +117,7 @@ impl Worker {
 
 fn answer(function: &mut Function, call: Call) -> Result<Answer> {
     let Call { op, records, longest_key, .. } = call;
-    let request = Request { op, frames: &call.frames, slots: &call.slots, records, longest_key };
+    let request = Request { longest_key, ..Request::new(op, &call.frames, &call.slots, records) };
     let (status, bytes) = match function.call(request) {
         Ok(reply) => (Status::Replied, reply.frames.to_vec()),
         Err(Failure::Retry) => (Status::Retry, Vec::new()),

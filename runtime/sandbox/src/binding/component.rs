@@ -32,10 +32,14 @@ pub(super) fn link(component: &Component) -> Result<InstancePre<Host>, LoadError
 }
 
 fn link_host(linker: &mut Linker<Host>) -> Result<()> {
-    let mut host = linker.instance("wasmill:udf/host@1.0.0")?;
+    let mut host = linker.instance("wasmill:udf/host@1.1.0")?;
     host.func_wrap("log", |store: StoreContextMut<'_, Host>, (level, text): (u32, String)| {
         store.data().log_line(level, text.as_bytes());
         Ok(())
+    })?;
+    host.func_wrap("state", |mut store: StoreContextMut<'_, Host>, (request,): (Vec<u8>,)| {
+        store.data_mut().ask_state(&request)?;
+        Ok((std::mem::take(&mut store.data_mut().states.answer),))
     })?;
     host.func_wrap("fail", |_, (reason,): (String,)| -> Result<()> {
         Err(Stop::failed(reason.as_bytes()).into())

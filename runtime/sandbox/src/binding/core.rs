@@ -38,6 +38,18 @@ fn link_host(linker: &mut Linker<Host>) -> Result<()> {
         host.log_line(level, range(memory, ptr, len)?);
         Ok(())
     })?;
+    let state = |mut caller: Caller<'_, Host>, ptr, len, out, room: u32| {
+        let (memory, host) = memory(&mut caller)?;
+        if len > 0 {
+            host.ask_state(range(memory, ptr, len)?)?;
+        }
+        let answer = &host.states.answer;
+        if let Some(out) = range(memory, out, room)?.get_mut(..answer.len()) {
+            out.copy_from_slice(answer);
+        }
+        Ok(answer.len() as u32)
+    };
+    linker.func_wrap("wasmill", "state", state)?;
     let fail = |mut caller: Caller<'_, Host>, ptr, len| -> Result<()> {
         Err(Stop::failed(range(memory(&mut caller)?.0, ptr, len)?).into())
     };

@@ -4,7 +4,7 @@
 mod probe;
 mod samples;
 
-use probe::{Answers, Call, Probe};
+use probe::{Answers, Call, NewStates, Probe};
 use wasmill_abi::{FunctionInfo, Kind, MAX_FRAMES, Op, Parts, Tag, attr};
 
 use crate::Module;
@@ -20,12 +20,17 @@ pub struct Findings {
 }
 
 /// Verifies the function, opened with the JSON `config`. It needs [`crate::Limits::THREAD_STACK`].
-pub fn verify(module: &Module, function: &FunctionInfo, config: &str) -> Findings {
+pub fn verify(
+    module: &Module,
+    function: &FunctionInfo,
+    config: &str,
+    new_states: &NewStates<'_>,
+) -> Findings {
     let mut findings = Findings { passed: 0, failed: Vec::new(), notes: Vec::new() };
     // An interpreter on a busy machine needs seconds for the largest calls.
     let mut module = module.clone();
     module.limits.timeout *= 10;
-    let probe = Probe { module: &module, function, config };
+    let probe = Probe { module: &module, function, config, new_states };
     match probe.open(0) {
         Ok(_) => findings.run(&probe),
         Err(fault) if fault.returned => {
@@ -70,13 +75,16 @@ impl Findings {
         // Each event goes on from the state that the one before it left.
         let (mut events, mut expected, mut state) = (Vec::new(), Vec::new(), None);
         for sample in usable {
-            if let Ok(answers) =
-                probe.calls(0, &[probe.call(op, &[(state.clone(), vec![sample.clone()])])])
-            {
-                state = probe::last_state(&answers).unwrap_or(state);
-                events.push(sample);
-                expected.extend(answers);
-            }
+            // Named states begin empty in each call, so the earlier events have to come along.
+            let has_states = !function.states.is_empty();
+            let run = match has_states {
+                true => (None, [&events[..], std::slice::from_ref(&sample)].concat()),
+                false => (state.clone(), vec![sample.clone()]),
+            };
+            let Ok(mut answers) = probe.calls(0, &[probe.call(op, &[run])]) else { continue };
+            state = probe::last_state(&answers).unwrap_or(state);
+            events.push(sample);
+            expected.extend(answers.pop());
         }
         if expected.iter().all(probe::is_error) {
             self.notes.push("it fails every sample value, so only its errors were compared".into());

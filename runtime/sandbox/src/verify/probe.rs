@@ -8,7 +8,8 @@ use super::Checked;
 use super::samples::{KEY, frame, values};
 pub use crate::reply::BREACH;
 use crate::{
-    Conditions, Failure, Fault, Function, Module, Request, Secrets, Setup, Simulation, Slot,
+    Conditions, Failure, Fault, Function, Module, NamedStates, Opened, Request, Secrets, Setup,
+    Simulation, Slot,
 };
 
 /// The frames that answer one input, without their `input` field.
@@ -23,10 +24,14 @@ pub struct Call {
     pub frames: Vec<Vec<u8>>,
 }
 
+/// Makes empty named states for a call with these frames.
+pub type NewStates<'a> = dyn Fn(&Arc<Opened>, &[u8]) -> Box<dyn NamedStates> + 'a;
+
 pub struct Probe<'a> {
     pub module: &'a Module,
     pub function: &'a FunctionInfo,
     pub config: &'a str,
+    pub new_states: &'a NewStates<'a>,
 }
 
 impl Probe<'_> {
@@ -78,20 +83,17 @@ impl Probe<'_> {
             };
             let slots: Vec<_> = frames.iter().map(slot).collect();
             // As one record, so that a fault in a new instance comes back with its reason.
-            let request = Request {
-                op: *op,
-                frames: &bytes,
-                slots: &slots,
-                records: 1,
-                longest_key: KEY.len(),
-            };
-            let reply = match function.call(request) {
+            let request =
+                Request { longest_key: KEY.len(), ..Request::new(*op, &bytes, &slots, 1) };
+            let opened = function.opened().clone();
+            let states = || (self.new_states)(&opened, &bytes);
+            let reply = match function.call_with(request, &mut *states()) {
                 Ok(reply) => reply,
                 Err(Failure::Blamed(fault) | Failure::Broken(fault)) => {
                     return Err(fault.to_string());
                 }
                 Err(Failure::Retry) => {
-                    let again = function.call(request).err();
+                    let again = function.call_with(request, &mut *states()).err();
                     return Err(match again {
                         Some(Failure::Blamed(fault)) => fault.to_string(),
                         _ => "it traps or breaks the ABI, but only after an earlier call".into(),

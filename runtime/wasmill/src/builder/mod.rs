@@ -56,6 +56,16 @@ impl Environment {
         self.pipeline.borrow_mut().plan.checkpoints = Some(Checkpoints { dir: dir.into(), every });
     }
 
+    /// The bytes that keyed state may take in memory. By default, a quarter of the machine's.
+    pub fn set_state_memory(&self, bytes: usize) {
+        self.pipeline.borrow_mut().plan.state.memory = Some(bytes);
+    }
+
+    /// Where the rest of it goes. By default, the checkpoint folder or else a temporary one.
+    pub fn set_state_dir(&self, dir: impl Into<PathBuf>) {
+        self.pipeline.borrow_mut().plan.state.dir = Some(dir.into().into());
+    }
+
     /// Makes the module's functions available as `NAME.FUNCTION`.
     pub fn add_module(&self, name: &str, module: Module) {
         self.pipeline.borrow_mut().modules.insert(name.to_owned(), module.0);

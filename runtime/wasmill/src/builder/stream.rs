@@ -121,6 +121,11 @@ impl<'a> DataStream<'a> {
         self.change(|step| step.combine = Some(false))
     }
 
+    /// Makes a keyed step forget each value, item and entry this long after its last write.
+    pub fn ttl(self, ttl: std::time::Duration) -> Self {
+        self.change(|step| step.ttl = Some(ttl))
+    }
+
     /// Keeps the step's records and keys out of its errors.
     pub fn hide_error_input(self) -> Self {
         self.change(|step| step.error_input = false)

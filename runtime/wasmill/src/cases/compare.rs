@@ -40,6 +40,7 @@ impl Expected<'_> {
         let usual = [
             "key",
             "key_base64",
+            "state",
             "value",
             "value_base64",
             "null",

@@ -7,6 +7,7 @@ use wasmill_sandbox::escape_controls;
 
 use super::compare::Expected;
 use super::golden::Golden;
+use super::named;
 use super::play::{Pending, Played, Player, Problem};
 use super::row::{self, Row};
 use super::script::Action;
@@ -43,9 +44,19 @@ impl Player {
                 expect_errors(rows, &self.errors).map(|()| self.errors.clear())
             }
             Action::ExpectState(rows) => {
-                let value_type = harness.engine.state_type(target)?;
-                let expected = Expected { rows, names, value_type, any_order: true };
-                expect("the state is", expected, &as_rows(harness.state(target)?))
+                let (mut states, named) =
+                    (as_rows(harness.state(target)?), harness.named_states(target)?);
+                states.extend(named.iter().map(named::to_row));
+                let value_type = if named.is_empty() {
+                    harness.engine.state_type(target)?
+                } else {
+                    ValueType::Json
+                };
+                expect(
+                    "the state is",
+                    Expected { rows, names: row::STATE, value_type, any_order: true },
+                    &states,
+                )
             }
             Action::ExpectTimers(rows) => {
                 let timers: Vec<_> = harness.timers(target)?.iter().map(row::of_timer).collect();

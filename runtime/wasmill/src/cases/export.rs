@@ -9,8 +9,9 @@ use wasmill_engine::replay::Replay;
 use wasmill_engine::time::show_millis;
 use wasmill_sandbox::{Limits, Variables};
 
+use super::named;
 use super::row::{self, key, toml};
-use crate::{Record, Timer};
+use crate::{NamedState, Record, Timer};
 
 /// The text of a test file that finds its module and named files at these paths. The case expects
 /// what the replay gave or, if that failed, only that nothing fails.
@@ -80,6 +81,25 @@ fn script(replay: &Replay, outcome: &ReplayOutcome) -> Result<Vec<String>, Strin
     let clock = Frames::new(&outcome.frames).find(|frame| frame.tag() == Tag::CLOCK);
     let now = clock.and_then(|clock| clock.time()).unwrap_or(replay.time);
     let (mut script, mut state_key) = (vec![format!("clock = {now}")], None);
+    let window = Frames::new(&outcome.frames).find_map(|frame| frame.attrs().window());
+    let window = window.filter(|_| outcome.op == Op::Result).map(|it| it.start..it.end);
+    let named_states = |entries| -> Result<Vec<_>, String> {
+        let show = |state: NamedState| match named::fits_a_row(&state) {
+            true => Ok(row::show_with(
+                &named::to_row(&NamedState { window: window.clone(), ..state }),
+                row::STATE,
+                variables,
+            )),
+            false => Err(format!(
+                "its state `{}` has bytes that are no text, which a case cannot hold",
+                state.name
+            )),
+        };
+        NamedState::decode(entries, &function.states).into_iter().map(show).collect()
+    };
+    for state in named_states(&outcome.states)? {
+        script.push(format!("set_state = {state}, state_version = {}", function.state_version));
+    }
     for frame in Frames::new(&outcome.frames) {
         // With its version, so that the case also holds for a module that migrates it.
         let set_state = || {
@@ -126,9 +146,15 @@ fn script(replay: &Replay, outcome: &ReplayOutcome) -> Result<Vec<String>, Strin
             script.push(format!("expect = [{records}], output = {}", toml(&json!(named.name))));
         }
     }
-    if let Some(state) = Frames::new(reply).filter(|answer| answer.tag() == Tag::STATE).last() {
-        let states = state.value().map(|_| show(state, state_type, false)).unwrap_or_default();
-        script.push(format!("expect_state = [{states}]"));
+    let is_state = |frame: &Frame<'_>| frame.tag() == Tag::STATE;
+    let written = Frames::new(reply).filter(is_state).last();
+    if written.is_some() || (outcome.op != Op::Result && !function.states.is_empty()) {
+        let plain = written
+            .or(Frames::new(&outcome.frames).find(is_state))
+            .filter(|it| it.value().is_some());
+        let mut states = named_states(&outcome.states_after)?;
+        states.extend(plain.map(|state| show(state, state_type, false)));
+        script.push(format!("expect_state = [{}]", states.join(", ")));
     }
     Ok(script)
 }

@@ -5,6 +5,7 @@ mod expect;
 mod export;
 mod file;
 mod golden;
+mod named;
 mod play;
 mod row;
 mod script;
@@ -13,3 +14,4 @@ mod trial;
 
 pub use export::to_test;
 pub use file::{Options, Verdict, run_file};
+pub use named::to_row as named_row;

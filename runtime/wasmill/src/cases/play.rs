@@ -9,6 +9,7 @@ use wasmill_sandbox::Conditions;
 
 use super::expect::expect_errors;
 use super::golden::{self, Golden};
+use super::named;
 use super::row::{self, Row};
 use super::script::{Action, Line};
 use super::subject::Subject;
@@ -173,12 +174,20 @@ impl Player {
                 let (current, mut frames) = (harness.engine.state_type(target)?, Vec::new());
                 let is_older =
                     version.is_some() && *version != harness.engine.state_version(target)?;
-                for state in states {
+                for (name, state) in states {
                     // Nothing says what type an older version had.
                     let value_type = if is_older { state.value.own_type() } else { current };
-                    state
-                        .encode(Tag::STATE, value_type, &[], &mut frames)
-                        .map_err(Problem::invalid)?;
+                    let encoded = match name {
+                        Some(name) => named::encode(
+                            state,
+                            name,
+                            harness.engine.named_states(target)?,
+                            is_older,
+                            &mut frames,
+                        ),
+                        None => state.encode(Tag::STATE, value_type, &[], &mut frames),
+                    };
+                    encoded.map_err(Problem::invalid)?;
                 }
                 match harness.engine.add_entries(target, &frames, *version) {
                     Err(error @ wasmill_engine::Error::Refused(_)) => {

@@ -20,6 +20,19 @@ pub const RECORD: &[&str] = &[
     "firing",
     "headers",
 ];
+pub const STATE: &[&str] = &[
+    "key",
+    "key_base64",
+    "state",
+    "value",
+    "value_base64",
+    "null",
+    "time",
+    "window_start",
+    "window_end",
+    "firing",
+    "headers",
+];
 pub const TIMER: &[&str] = &["key", "key_base64", "time", "clock", "tag", "tag_base64"];
 pub const ERROR: &[&str] = &["step", "error", "key", "input", "input_base64", "backtrace"];
 
@@ -81,6 +94,21 @@ pub fn float(number: f64) -> Json {
     if number.is_finite() { number.into() } else { number.to_string().into() }
 }
 
+/// JSON as a number, if it is one.
+pub fn typed(json: &Json) -> Value {
+    let float = || json.as_f64().filter(|_| json.is_f64()).map(Value::F64);
+    json.as_i64().map(Value::I64).or_else(float).unwrap_or_else(|| Value::Json(json.clone()))
+}
+
+/// A state, with its name if it is a named one.
+pub fn to_state(row: &Row) -> Result<(Option<String>, Record), String> {
+    let mut row = row.clone();
+    let name = row
+        .remove("state")
+        .map(|name| name.as_str().map(str::to_owned).ok_or("`state` must be a name"));
+    Ok((name.transpose()?, to_record(&row)?))
+}
+
 pub fn to_record(row: &Row) -> Result<Record, String> {
     if let Some(name) = row.keys().find(|name| !RECORD.contains(&name.as_str())) {
         return Err(format!("a record has no `{}`", name.escape_debug()));
@@ -90,13 +118,7 @@ pub fn to_record(row: &Row) -> Result<Record, String> {
         None => get_bytes(row, "value")?.map(Value::Bytes).ok_or("`value` is missing")?,
         Some(Json::Null) => Value::Null,
         Some(Json::String(text)) => Value::Text(text.clone()),
-        Some(json) => {
-            let float = || json.as_f64().filter(|_| json.is_f64()).map(Value::F64);
-            json.as_i64()
-                .map(Value::I64)
-                .or_else(float)
-                .unwrap_or_else(|| Value::Json(json.clone()))
-        }
+        Some(json) => typed(json),
     };
     let headers: Vec<Vec<String>> =
         serde_json::from_value(row.get("headers").cloned().unwrap_or(json!([])))

@@ -47,7 +47,7 @@ pub enum Action {
     Restart,
     Swap(Box<Replacement>),
     End,
-    SetState { states: Vec<Record>, version: Option<u32> },
+    SetState { states: Vec<(Option<String>, Record)>, version: Option<u32> },
     SetTimers(Vec<Timer>),
     Expect { rows: Vec<Row>, any_order: bool },
     ExpectFile { path: PathBuf, any_order: bool },
@@ -127,10 +127,10 @@ impl Reader<'_> {
             "end" => Action::End,
             "swap" => Action::Swap(self.swap(&table, value, &mut target)?.into()),
             "set_state" => {
-                let states = each(value, row::RECORD, "value", row::to_record)?;
+                let states = each(value, row::STATE, "value", row::to_state)?;
                 if states
                     .iter()
-                    .any(|state| state.key.is_none() || state.value == crate::Value::Null)
+                    .any(|(_, state)| state.key.is_none() || state.value == crate::Value::Null)
                 {
                     return Err(value.error("a state needs a `key` and a `value`"));
                 }
@@ -143,7 +143,7 @@ impl Reader<'_> {
             },
             "expect_file" => Action::ExpectFile { path: path()?, any_order: flag("any_order")? },
             "expect_error" => Action::ExpectErrors(rows(value, row::ERROR, "error")?),
-            "expect_state" => Action::ExpectState(rows(value, row::RECORD, "value")?),
+            "expect_state" => Action::ExpectState(rows(value, row::STATE, "value")?),
             "expect_timers" => Action::ExpectTimers(rows(value, row::TIMER, "time")?),
             _ => match value
                 .one_or_many()

@@ -83,7 +83,7 @@ fn own_steps(
     }
     let has_times = script.iter().any(|line| match &line.action {
         Action::Send(records) => records.iter().any(|record| record.time.is_some()),
-        Action::SetState { states, .. } => states.iter().any(|state| state.window.is_some()),
+        Action::SetState { states, .. } => states.iter().any(|(_, state)| state.window.is_some()),
         action => matches!(action, Action::Watermark(_) | Action::SendFile { envelope: true, .. }),
     });
     let mut sources: Vec<Transformation> = Vec::new();

@@ -20,8 +20,8 @@ pub enum Command {
     Build(super::project::BuildArgs),
     /// Runs a job. With checkpoints on, it resumes from the latest one.
     Run(RunArgs),
-    /// Checks a job without running it.
-    Check(JobArgs),
+    /// Checks a job without running it, and says whether its checkpoint would restore.
+    Check(ResumeArgs),
     /// Shows the graphs that a job is translated into.
     Plan {
         #[command(flatten)]
@@ -33,7 +33,7 @@ pub enum Command {
         #[arg(long, value_enum, default_value = "text")]
         format: PlanArg,
     },
-    /// Shows a module's functions, types, imports and hash.
+    /// Shows a module's functions, types, imports and hash, or what a checkpoint holds.
     Inspect(InspectArgs),
     /// Runs one function over the lines of standard input.
     Call(CallArgs),
@@ -124,14 +124,23 @@ pub struct JobArgs {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
+pub struct ResumeArgs {
     #[command(flatten)]
     pub job: JobArgs,
     /// Takes the state from this checkpoint, or the latest in this folder.
-    #[arg(long, value_name = "DIR", conflicts_with = "fresh")]
+    #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
+    /// Resumes without the state of the step with this id.
+    #[arg(long, value_name = "ID")]
+    pub drop_state: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub resume: ResumeArgs,
     /// Starts from nothing, and removes the job's earlier checkpoints.
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["restore", "drop_state"])]
     pub fresh: bool,
     /// Swaps a module whenever its file has been rebuilt.
     #[arg(long)]
@@ -158,11 +167,17 @@ pub struct OpenArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A .wasm file.
-    pub module: PathBuf,
-    /// Also tests its functions against the ABI.
+    /// A .wasm file, a checkpoint, or a folder of checkpoints.
+    pub path: PathBuf,
+    /// Also tests a module's functions against the ABI.
     #[arg(long)]
     pub verify: bool,
+    /// Prints the state that a checkpoint has for this key.
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "verify")]
+    pub key: Option<String>,
+    /// Looks only at this step of a checkpoint.
+    #[arg(long, value_name = "ID", conflicts_with = "verify")]
+    pub step: Option<String>,
     #[command(flatten)]
     pub open: OpenArgs,
 }

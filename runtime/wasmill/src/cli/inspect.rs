@@ -3,14 +3,19 @@
 use std::path::Path;
 
 use wasmill_abi::{FunctionInfo, Manifest};
+use wasmill_engine::harness::empty_states;
 use wasmill_sandbox::{Limits, Module, escape_controls, verify};
 
 use super::args::InspectArgs;
+use super::inspect_checkpoint::{self, is_checkpoint};
 use super::print;
 
 pub fn inspect(args: InspectArgs) -> anyhow::Result<()> {
-    let module = args.open.load(&args.module)?;
-    print(&describe(&module, &args.module))?;
+    if args.key.is_some() || args.step.is_some() || (!args.verify && is_checkpoint(&args.path)) {
+        return inspect_checkpoint::inspect(&args.path, args.step.as_deref(), args.key.as_deref());
+    }
+    let module = args.open.load(&args.path)?;
+    print(&describe(&module, &args.path))?;
     if !args.verify {
         return Ok(());
     }
@@ -18,7 +23,9 @@ pub fn inspect(args: InspectArgs) -> anyhow::Result<()> {
     let config = |config: &[_]| serde_json::Value::from_iter(config.iter().cloned()).to_string();
     let mut failures = Vec::new();
     for function in &module.manifest().functions {
-        let run = |given| Limits::with_thread_stack(|| verify(&module, function, &config(given)));
+        let run = |given| {
+            Limits::with_thread_stack(|| verify(&module, function, &config(given), &empty_states))
+        };
         let mut findings = run(&args.open.config)?;
         // The config may be meant for another function.
         if findings.passed == 0 && findings.failed.is_empty() && !args.open.config.is_empty() {
@@ -77,6 +84,7 @@ fn signature(function: &FunctionInfo) -> String {
             .state_type()
             .map(|state| format!("state {state}, version {}", function.state_version)),
     );
+    parts.extend(function.states.iter().map(|state| format!("{}: {state}", state.name)));
     parts.extend(
         function.migrates_from.iter().map(|version| format!("migrates from version {version}")),
     );

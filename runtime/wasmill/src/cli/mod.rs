@@ -3,9 +3,11 @@
 mod allocator;
 mod args;
 mod call;
+mod check;
 mod control;
 mod http;
 mod inspect;
+mod inspect_checkpoint;
 mod junit;
 mod log;
 mod progress;
@@ -23,7 +25,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 
-use args::{Cli, Command, JobArgs, OpenArgs};
+use args::{Cli, Command, JobArgs, OpenArgs, ResumeArgs};
 use clap::Parser;
 use control::{Request, client};
 use wasmill_engine::graph::{Layer, PlanFormat};
@@ -35,6 +37,12 @@ impl JobArgs {
     fn load(&self) -> Result<Job, Error> {
         let job = jobfile::load(&self.file, self.parallelism.map(usize::from), &loader(false))?;
         Ok(Job { loader: loader(true), ..job })
+    }
+}
+
+impl ResumeArgs {
+    fn load(&self) -> Result<Job, Error> {
+        Ok(self.drop_state.iter().fold(self.job.load()?, |job, id| job.drop_state(id)))
     }
 }
 
@@ -87,15 +95,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::New(args) => print(&project::new(args)?),
         Command::Build(args) => print(&project::build(args, &loader(false))?),
         Command::Run(args) => run::run(args),
-        Command::Check(args) => {
-            let graphs = args.load()?.checked.graphs;
-            if graphs.plan.checkpoints.is_some() {
-                graphs.replay_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-            }
-            let (steps, tasks) = (graphs.plan.steps.len(), graphs.execution.subtasks.len());
-            let plural = if tasks == 1 { "" } else { "s" };
-            print(&format!("{}: ok, {steps} steps in {tasks} task{plural}\n", args.file.display()))
-        }
+        Command::Check(args) => check::check(args),
         Command::Plan { job, layer, format } => {
             let layers =
                 layer.map_or(&Layer::ALL[..], |layer| &Layer::ALL[layer as usize..=layer as usize]);

@@ -14,13 +14,14 @@ use wasmill_sandbox::{Limits, escape_controls};
 
 use super::args::ReplayArgs;
 use super::{loader, print};
-use crate::{Error, cases};
+use crate::{Error, NamedState, cases};
 
 pub fn replay(args: ReplayArgs) -> Result<()> {
     let invalid = |why| Error::invalid(format!("{} {why}", args.file.display()));
     let file =
         File::open(&args.file).map_err(|error| invalid(format!("cannot be read: {error}")))?;
-    let (replay, loader) = (Replay::read(file).map_err(invalid)?, loader(false));
+    let (mut replay, loader) = (Replay::read(file).map_err(invalid)?, loader(false));
+    replay.find_module(&args.file).map_err(invalid)?;
     let recorded = replay.load(&loader).map_err(invalid)?;
     let mended = args
         .module
@@ -37,6 +38,10 @@ pub fn replay(args: ReplayArgs) -> Result<()> {
         ("error", replay.error.clone()),
         ("function", format!("{module}.{}, module {hash:.12}", replay.function)),
     ];
+    for state in NamedState::decode(&outcome.states, &outcome.function.states) {
+        let value = cases::named_row(&state).remove("value").unwrap_or_default();
+        rows.push(("state", outcome.variables.conceal(&format!("{} = {value}", state.name))));
+    }
     rows.extend(Frames::new(&outcome.frames).filter_map(|frame| describe(frame, &outcome, false)));
     let answers = outcome.reply.iter().flat_map(|reply| Frames::new(reply));
     rows.extend(answers.filter_map(|frame| describe(frame, &outcome, true)));

@@ -13,7 +13,7 @@ use super::{http, show, watch, worker};
 use crate::{JobControl, Start};
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
-    let job = args.job.load()?;
+    let job = args.resume.load()?;
     let modules = job.checked.graphs.modules.iter();
     let watched: Vec<_> = modules
         .filter(|_| args.watch)
@@ -22,8 +22,10 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let listener = args.http.as_deref().map(http::bind).transpose()?;
     // Before the job starts, so that no signal finds it running and unprotected.
     let started = watch_signals().context("cannot watch for signals")?;
-    let from =
-        args.restore.map_or(if args.fresh { Start::Fresh } else { Start::Resume }, Start::Restore);
+    let from = args
+        .resume
+        .restore
+        .map_or(if args.fresh { Start::Fresh } else { Start::Resume }, Start::Restore);
     let handle = job.start_with(from, args.workers.map(worker::workers).transpose()?)?;
     let control = handle.control();
     let _ = started.send(control.clone());

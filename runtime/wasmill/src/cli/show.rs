@@ -5,7 +5,7 @@ use wasmill_sandbox::escape_controls;
 use crate::status::{Status, StepStatus};
 
 /// Lines the cells up in columns, and leaves out the columns that have only their title.
-fn table(rows: Vec<Vec<String>>) -> String {
+pub fn table(rows: Vec<Vec<String>>) -> String {
     let rows: Vec<Vec<_>> =
         rows.iter().map(|row| row.iter().map(|cell| escape_controls(cell)).collect()).collect();
     let used =
@@ -22,7 +22,7 @@ fn table(rows: Vec<Vec<String>>) -> String {
     rows.iter().map(line).collect()
 }
 
-fn titles(titles: &[&str]) -> Vec<Vec<String>> {
+pub fn titles(titles: &[&str]) -> Vec<Vec<String>> {
     vec![titles.iter().map(|title| (*title).to_owned()).collect()]
 }
 
@@ -34,7 +34,7 @@ pub fn short(number: f64) -> String {
     }
 }
 
-fn time(millis: i64) -> String {
+pub fn time(millis: i64) -> String {
     jiff::Timestamp::from_millisecond(millis)
         .map_or_else(|_| millis.to_string(), |time| time.to_string())
 }

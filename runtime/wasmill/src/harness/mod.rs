@@ -1,11 +1,13 @@
 //! Operators under test. `docs/reference/testing.md` describes them.
 
+mod named;
 mod record;
 
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use named::{Contents, NamedState};
 use parking_lot::Mutex;
 pub(crate) use record::parse_json;
 pub use record::{Record, Timer, Value};
@@ -202,12 +204,20 @@ impl Harness {
     pub fn state(&mut self, id: Option<&str>) -> Result<Vec<Record>, Error> {
         let value_type = self.engine.state_type(id).map_err(Error::engine)?;
         let entries = self.engine.entries(id).map_err(Error::engine)?;
-        let states = Frames::new(&entries).filter(|entry| entry.tag() == Tag::STATE);
+        let states = Frames::new(&entries).filter(|entry| {
+            entry.tag() == Tag::STATE && harness::NamedEntry::parse(*entry).is_none()
+        });
         let state = |entry| Record { time: None, ..Record::decode(entry, value_type) };
         let mut states: Vec<_> = states.map(state).collect();
         states
             .sort_by_cached_key(|state| (state.key.clone(), state.window.clone().map(|w| w.start)));
         Ok(states)
+    }
+
+    /// The named states of the same step.
+    pub fn named_states(&mut self, id: Option<&str>) -> Result<Vec<NamedState>, Error> {
+        let entries = self.engine.entries(id).map_err(Error::engine)?;
+        Ok(NamedState::decode(&entries, self.engine.named_states(id).map_err(Error::engine)?))
     }
 
     /// The pending timers of the `process` step `id`, by default the last keyed one, earliest first.

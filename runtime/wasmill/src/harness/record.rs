@@ -48,7 +48,7 @@ pub(crate) fn parse_json(bytes: &[u8]) -> Option<serde_json::Value> {
 }
 
 impl Value {
-    fn decode(value_type: ValueType, bytes: Option<&[u8]>) -> Self {
+    pub(super) fn decode(value_type: ValueType, bytes: Option<&[u8]>) -> Self {
         let Some(bytes) = bytes else { return Value::Null };
         let text = || Value::Text(String::from_utf8_lossy(bytes).into());
         match value_type {
@@ -72,7 +72,7 @@ impl Value {
     }
 
     /// Its bytes as a value of `wanted`. Text that spells a number, or JSON, is read as that.
-    fn encode(&self, wanted: ValueType) -> Result<Option<Vec<u8>>, String> {
+    pub(super) fn encode(&self, wanted: ValueType) -> Result<Option<Vec<u8>>, String> {
         let text: Cow<'_, [u8]> = match self {
             Value::Null => return Ok(None),
             Value::Text(text) => text.as_bytes().into(),

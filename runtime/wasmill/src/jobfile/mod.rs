@@ -30,6 +30,7 @@ const KEYS: &[&str] = &[
     "max_record",
     "latency_markers",
     "checkpoint",
+    "state",
     "replay",
     "modules",
     "step",
@@ -143,11 +144,27 @@ fn settings(root: &Table<'_>, base: &Path, plan: &mut Plan) -> Parsed {
                     .unwrap_or(std::time::Duration::from_secs(10));
                 plan.checkpoints = Some(Checkpoints { dir, every });
             }
+            "state" => {
+                let table = entry.table()?;
+                table.allow(&["memory", "dir"], "`state`")?;
+                plan.state.memory = table.read("memory", state_memory)?;
+                plan.state.dir = table.read("dir", Value::string)?.map(|dir| base.join(dir).into());
+            }
             _ => {}
         }
     }
     plan.replays = replays(root, base, &plan.name)?;
     Ok(())
+}
+
+/// With less, each batch of records would go to the disk by itself.
+fn state_memory(value: Value<'_>) -> Parsed<usize> {
+    match value.size(1 << 50)? {
+        memory @ 0x10000.. => Ok(memory),
+        _ => Err(value
+            .error("`memory` must be at least 64KiB")
+            .help("give it a unit, as in \"512MiB\"")),
+    }
 }
 
 /// By default they go to a folder of the user's own, and not among the job's files.

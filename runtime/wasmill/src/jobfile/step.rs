@@ -71,6 +71,7 @@ pub fn read_all(
                 "parallelism" => step.parallelism = Some(entry.count()?),
                 "partition" => step.partitioner = Some(entry.choice(&PARTITIONERS)?),
                 "combine" => step.combine = Some(entry.bool()?).filter(|combine| !combine),
+                "ttl" => step.ttl = Some(entry.interval()?),
                 "chain" => step.chain = entry.bool()?,
                 "event_time" => step.event_time = Some(time::event_time(entry)?),
                 "config" => (step.config, step.variables) = entry.config()?,
@@ -101,7 +102,7 @@ fn operation(
             &[
                 KINDS,
                 COMMON,
-                &["key_by", "window", "combine", "field"],
+                &["key_by", "window", "combine", "ttl", "field"],
                 connectors::KEYS,
                 kafka::KEYS,
             ]
@@ -137,9 +138,9 @@ fn operation(
         return Err(field.error("`field` is for the built-in `sum`, `min`, `max` and `count`"));
     }
     allow(if kind.key == "reduce" {
-        &["key_by", "window", "combine", "field"]
+        &["key_by", "window", "combine", "ttl", "field"]
     } else {
-        &["key_by", "window", "combine"]
+        &["key_by", "window", "combine", "ttl"]
     })?;
     let key_by = table.read("key_by", key_by)?.unwrap_or(KeyBy::Key);
     Ok((Operation::Keyed { key_by, window: table.read("window", time::window)?, function }, None))

@@ -3,35 +3,31 @@
 use std::task::{Poll, Waker};
 
 use wasmill_abi::ValueType;
-use wasmill_engine::Result;
-use wasmill_engine::connector::{SinkWriter, TwoPhaseCommit};
+use wasmill_engine::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
+use wasmill_engine::{Error, Result};
 
 use super::committer::Link;
 use super::encode::Encoder;
-
-/// While checkpoints fail, output piles up. This is where the job gives up.
-const MAX_STAGED: usize = 1 << 30;
+use crate::sink::staging::Stager;
 
 pub struct StagedWriter {
     link: Link,
     encoder: Encoder,
-    staged: Vec<u8>,
-    /// How many of the staged bytes the last snapshot holds.
-    in_snapshot: usize,
+    stager: Stager,
     /// How many snapshots this run has taken. Every subtask counts the same.
     snapshots: u64,
 }
 
 impl StagedWriter {
-    pub fn new(link: Link, encoder: Encoder, staged: Vec<u8>) -> Self {
-        StagedWriter { link, encoder, staged, in_snapshot: 0, snapshots: 0 }
+    pub fn new(link: Link, encoder: Encoder, stager: Stager) -> Self {
+        StagedWriter { link, encoder, stager, snapshots: 0 }
     }
 }
 
 impl SinkWriter for StagedWriter {
     fn start(&mut self) -> Result {
-        self.link.hand_over(0, Vec::new());
-        Ok(())
+        // Before the first snapshot, this hands over no records.
+        self.commit()
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
@@ -40,11 +36,9 @@ impl SinkWriter for StagedWriter {
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
-        if self.staged.len() > MAX_STAGED {
-            let why = "more than 1GiB of output waits for a checkpoint to succeed";
-            return Err(self.encoder.topic.error(why));
-        }
-        self.encoder.encode(frames, value_type, &mut self.staged)
+        let mut encoded = Vec::with_capacity(frames.len());
+        self.encoder.encode(frames, value_type, &mut encoded)?;
+        self.stager.write(&encoded)
     }
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
@@ -57,18 +51,15 @@ impl SinkWriter for StagedWriter {
 }
 
 impl TwoPhaseCommit for StagedWriter {
-    fn staged(&self) -> usize {
-        self.staged.len() - self.in_snapshot
-    }
-
-    fn snapshot(&mut self) -> Result<Vec<u8>> {
-        (self.snapshots, self.in_snapshot) = (self.snapshots + 1, self.staged.len());
-        self.link.head(self.snapshots).with(&self.staged)
+    fn snapshot(&mut self) -> Result<SinkSnapshot> {
+        self.snapshots += 1;
+        let state = serde_json::to_vec(&self.link.head(self.snapshots))
+            .map_err(|error| Error::Internal(error.to_string()))?;
+        Ok(SinkSnapshot { state, output: self.stager.snapshot()? })
     }
 
     fn commit(&mut self) -> Result {
-        let later = self.staged.split_off(std::mem::take(&mut self.in_snapshot));
-        self.link.hand_over(self.snapshots, std::mem::replace(&mut self.staged, later));
+        self.link.hand_over(self.snapshots, self.stager.commit());
         Ok(())
     }
 }

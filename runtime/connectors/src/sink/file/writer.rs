@@ -1,27 +1,24 @@
 //! The file sink at work: it stages bytes, and releases them to the writing thread.
 
-use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use wasmill_abi::ValueType;
-use wasmill_engine::connector::{SinkWriter, TwoPhaseCommit};
+use wasmill_engine::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
+use wasmill_engine::storage::Storage;
 use wasmill_engine::{Error, Result};
 
 use super::output::OutputFile;
 use super::recovery::Saved;
 use crate::format::Encoder;
 use crate::sink::WriterThread;
-
-/// While checkpoints fail, output piles up. This is where the job gives up.
-const MAX_STAGED: usize = 1 << 30;
+use crate::sink::staging::{StagedOutput, Stager};
 
 /// Bytes that a restored checkpoint staged for the sink's earlier path, and that file lacks.
 pub struct Leftover {
     pub file: OutputFile,
-    pub bytes: Vec<u8>,
+    pub output: StagedOutput,
     /// How its errors begin.
     pub doing: String,
 }
@@ -31,54 +28,51 @@ pub struct FileWriter {
     pub name: String,
     pub doing: String,
     pub encoder: Encoder,
-    pub writer_thread: WriterThread,
+    pub writer_thread: WriterThread<StagedOutput>,
     /// `None` for a pipe or a device. The task looks at it only while the writing thread is idle.
     pub file: Option<Arc<Mutex<OutputFile>>>,
-    /// Whether bytes wait for a checkpoint.
-    pub staging: bool,
+    /// `None` if bytes wait for no checkpoint.
+    pub stager: Option<Stager>,
+    pub storage: Arc<dyn Storage>,
     pub leftover: Option<Leftover>,
-    pub first_write: Option<Bytes>,
-    pub staged: Vec<u8>,
-    /// How many of the staged bytes the last snapshot holds.
-    pub in_snapshot: usize,
+    pub first_write: Option<StagedOutput>,
+    /// What the encoder has made, and has yet to be staged or sent.
+    pub encoded: Vec<u8>,
     /// Whether the writing thread has had a write, which creates the file.
     pub has_begun: bool,
     pub is_flushing: bool,
 }
 
 impl FileWriter {
-    fn send(&mut self, bytes: Bytes) {
+    fn send(&mut self, output: StagedOutput) {
         self.has_begun = true;
-        self.writer_thread.send(bytes);
+        self.writer_thread.send(output.len(), output);
     }
 
-    fn release(&mut self, len: usize) {
-        let later = self.staged.split_off(len);
-        let bytes = std::mem::replace(&mut self.staged, later);
-        self.send(bytes.into());
-    }
-
-    fn release_unless_staging(&mut self) {
-        if !self.staging && !self.staged.is_empty() {
-            self.release(self.staged.len());
+    fn stage_or_send(&mut self) -> Result {
+        if let Some(stager) = &mut self.stager {
+            return stager.write(&std::mem::take(&mut self.encoded));
+        } else if !self.encoded.is_empty() {
+            let bytes = std::mem::take(&mut self.encoded);
+            self.send(StagedOutput::inline(&self.storage, bytes));
         }
+        Ok(())
     }
 }
 
 impl SinkWriter for FileWriter {
     fn start(&mut self) -> Result {
-        if let Some(Leftover { mut file, bytes, doing }) = self.leftover.take() {
-            file.append(&bytes).map_err(Error::io(doing))?;
+        if let Some(Leftover { mut file, output, doing }) = self.leftover.take() {
+            file.append(&output).map_err(Error::io(doing))?;
         }
-        if let Some(bytes) = self.first_write.take() {
-            self.send(bytes);
+        if let Some(output) = self.first_write.take() {
+            self.send(output);
         }
-        self.release_unless_staging();
-        Ok(())
+        self.stage_or_send()
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
-        if self.staging {
+        if self.stager.is_some() {
             self.writer_thread.poll_failure(waker)
         } else {
             self.writer_thread.poll_ready(waker)
@@ -86,12 +80,8 @@ impl SinkWriter for FileWriter {
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
-        let mut result = self.encoder.encode(frames, value_type, &mut self.staged);
-        self.release_unless_staging();
-        if self.staged.len() > MAX_STAGED {
-            result =
-                Err(io::Error::other("more than 1GiB of output waits for a checkpoint to succeed"));
-        }
+        let result = self.encoder.encode(frames, value_type, &mut self.encoded);
+        self.stage_or_send()?;
         result.map_err(|cause| Error::io(&self.doing)(cause))
     }
 
@@ -102,7 +92,7 @@ impl SinkWriter for FileWriter {
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
         // An empty write notices a rotation, so that a snapshot speaks of the file that is there.
         if !std::mem::replace(&mut self.is_flushing, true) && self.has_begun {
-            self.send(Bytes::new());
+            self.send(StagedOutput::empty(&self.storage));
         }
         let result = ready!(self.writer_thread.poll_flushed(waker));
         self.is_flushing = false;
@@ -115,23 +105,20 @@ impl SinkWriter for FileWriter {
 }
 
 impl TwoPhaseCommit for FileWriter {
-    fn staged(&self) -> usize {
-        self.staged.len() - self.in_snapshot
-    }
-
-    fn snapshot(&mut self) -> Result<Vec<u8>> {
+    fn snapshot(&mut self) -> Result<SinkSnapshot> {
         let end = self.file.as_ref().map(|file| file.lock().written.end()).unwrap_or_default();
-        let head = serde_json::to_vec(&Saved { path: self.name.clone(), end })
+        let state = serde_json::to_vec(&Saved { path: self.name.clone(), end })
             .map_err(|error| Error::Internal(error.to_string()))?;
-        self.in_snapshot = if self.staging { self.staged.len() } else { 0 };
-        Ok([&head, &b"\n"[..], &self.staged].concat())
+        let output = self.stager.as_mut().map_or(Ok(Vec::new()), Stager::snapshot)?;
+        Ok(SinkSnapshot { state, output })
     }
 
     fn commit(&mut self) -> Result {
+        let nothing = || StagedOutput::empty(&self.storage);
+        let output = self.stager.as_mut().map_or_else(nothing, Stager::commit);
         // The first commit creates the file, even with nothing to write.
-        let len = std::mem::take(&mut self.in_snapshot);
-        if !self.has_begun || len > 0 {
-            self.release(len);
+        if !self.has_begun || !output.is_empty() {
+            self.send(output);
         }
         Ok(())
     }

@@ -4,21 +4,33 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use wasmill_engine::replay::is_module_file;
+use wasmill_engine::storage::is_shared_file;
+
 const LOCK: &str = "wasmill.lock";
 const REPLAY: &str = ".replay";
 /// The endings of such files, and the bytes that they begin with.
 const MARKS: [(&str, &[u8]); 2] =
     [(".wmc", b"WASMILL\x1a"), (REPLAY, b"{\n  \"format\": \"wasmill replay\"")];
 
-/// Whether `path`, which `pattern` matches, is a checkpoint, a file beside one, or a replay file
+/// Whether `path`, which `pattern` matches, is a checkpoint, a file beside one, state on disk, or a replay file
 /// that the pattern does not ask for.
 pub fn is_own(path: &Path, pattern: &str) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     if name.ends_with(REPLAY) && pattern.ends_with(REPLAY) {
         return false;
     }
-    let is_of_store = name.ends_with(".wmc") || [LOCK, "partial.tmp", "finished"].contains(&name);
-    is_of_store && path.with_file_name(LOCK).exists()
+    let is_scratch = |folder: &Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"wasmill-state-"))
+    };
+    let is_of_store = name.ends_with(".wmc")
+        || is_shared_file(name)
+        || [LOCK, "partial.tmp", "finished"].contains(&name);
+    is_module_file(name)
+        || path.ancestors().any(is_scratch)
+        || is_of_store && path.with_file_name(LOCK).exists()
         || MARKS.iter().any(|(ending, mark)| name.ends_with(ending) && may_begin(path, mark))
 }
 

@@ -1,11 +1,13 @@
 //! The nodes of a keyed step.
 
-use wasmill_abi::{Kind, ValueType};
+use wasmill_abi::{Clock, Kind, ValueType};
 
-use super::{NodeOutput, StepTranslator};
+use super::{NodeOutput, StepTranslator, Times};
 use crate::graph::rules::Checked;
 use crate::graph::{NodeKind, Output};
 use crate::plan::{Builtin, KeyBy, KeyedFunction, PlanError, Shape, Window};
+use crate::state::Ttl;
+use crate::time::{MAX_DURATION, millis};
 
 impl StepTranslator<'_> {
     /// Puts a key selector behind each input, since the shuffle needs the key.
@@ -37,10 +39,25 @@ impl StepTranslator<'_> {
         self.inputs = inputs;
     }
 
+    /// The step's `ttl`, by the clock of the stream that it reads.
+    pub(super) fn ttl(&self, window: Option<&Window>, times: Times) -> Checked<Option<Ttl>> {
+        let Some(ttl) = self.step.ttl else { return Ok(None) };
+        if window.is_some_and(|window| window.clock.is_some()) {
+            let error =
+                PlanError::new("ttl", "a window of time ends its state, and takes no `ttl`");
+            return Err(error.help("leave out `ttl` or `window`"));
+        } else if ttl.as_millis() == 0 || ttl > MAX_DURATION {
+            return Err(PlanError::new("ttl", "`ttl` must be from 1ms to 1000 years"));
+        }
+        let clock = if times.event_time { Clock::Event } else { Clock::Processing };
+        Ok(Some(Ttl { millis: millis(ttl), clock }))
+    }
+
     pub(super) fn keyed(
         &mut self,
         function: &KeyedFunction,
         window: Option<Window>,
+        ttl: Option<Ttl>,
     ) -> Checked<NodeOutput> {
         let windowed = window.is_some();
         let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
@@ -61,7 +78,13 @@ impl StepTranslator<'_> {
                         format!("sessions merge, and `{name}` has no `merge`"),
                     ));
                 }
-                (NodeKind::Fold(function.clone()), function.info.state.unwrap_or(ValueType::Bytes))
+                let accumulator = function.info.state.unwrap_or(ValueType::Bytes);
+                let output = if function.info.states.is_empty() {
+                    accumulator
+                } else {
+                    function.info.output
+                };
+                (NodeKind::Fold(function), output)
             }
             KeyedFunction::Process(_) if windowed => {
                 let error = PlanError::new("window", "a `process` step takes no window");
@@ -72,18 +95,26 @@ impl StepTranslator<'_> {
                 (NodeKind::Process(function.clone()), function.info.output)
             }
         };
+        let has_named_states = kind.function().is_some_and(|it| !it.info.states.is_empty());
+        if has_named_states && self.step.combine == Some(true) {
+            return Err(PlanError::new(
+                "combine",
+                "an aggregate with named states cannot be combined",
+            ));
+        }
         let combines =
             |window: &&Window| self.plan.combines(self.step, &kind, self.input_type(), window);
         if let Some(window) = window.as_ref().filter(combines) {
             self.precede("combine", &NodeKind::Combine(Box::new(kind.clone()), window.clone()));
         }
         let mut port = self.main_node(kind.clone(), Some(output), window)?;
+        self.graph.nodes[port.node].ttl = ttl;
         if windowed {
             let late = NodeOutput { output: Output::Late, value_type: self.input_type(), ..port };
             self.sides.push(("late".to_owned(), late));
         }
         if let Some(function) = kind.function() {
-            if function.info.kind == Kind::Aggregate {
+            if function.info.kind == Kind::Aggregate && !has_named_states {
                 port = self.helper_node(
                     port,
                     "result",

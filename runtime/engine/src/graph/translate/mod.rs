@@ -172,6 +172,12 @@ impl StepTranslator<'_> {
                     .help("put a source above it, or name a step with `input`"),
             });
         }
+        if step.ttl.is_some() && !matches!(step.operation, Operation::Keyed { .. }) {
+            return Err(PlanError::new(
+                "ttl",
+                "`ttl` is for a `reduce`, an `aggregate` or a `process` step",
+            ));
+        }
         let any = |flag: fn(&Times) -> bool| self.inputs.iter().any(|input| flag(&input.times));
         let bounded_files = !any(|times| !times.bounded_files);
         let unites_files = bounded_files && self.inputs.len() > 1;
@@ -219,10 +225,11 @@ impl StepTranslator<'_> {
             Operation::Keyed { key_by, window, function } => {
                 let window =
                     window.as_ref().map(|window| self.settle(window, times)).transpose()?;
+                let ttl = self.ttl(window.as_ref(), times)?;
                 times.allows_late |= window.as_ref().is_some_and(|window| window.allows_late);
                 times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
                 self.select_keys(key_by)?;
-                self.keyed(function, window)?
+                self.keyed(function, window, ttl)?
             }
             Operation::Sink(_) if step.event_time.is_some() => {
                 return Err(PlanError::new("event_time", "a sink has no output to give a time"));

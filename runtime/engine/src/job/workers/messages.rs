@@ -13,7 +13,8 @@ use crate::checkpoint::StepState;
 use crate::exchange::Secret;
 use crate::fault::Location;
 use crate::metrics::MetricsSnapshot;
-use crate::state::{Chunk, raw_bytes};
+use crate::state::Chunk;
+use crate::storage::raw_bytes;
 use crate::task::{NodeOutputs, Report, RequestId, TaskCommand};
 use crate::{Error, Result};
 
@@ -69,7 +70,7 @@ pub enum WorkerEvent {
 impl Assignment {
     pub fn state(&self, node: usize) -> Option<StepState> {
         let (state_version, chunks) = self.states.get(&node)?.clone();
-        Some(StepState { id: String::new(), settings: BTreeMap::new(), state_version, chunks })
+        Some(StepState::unnamed(state_version, chunks))
     }
 }
 

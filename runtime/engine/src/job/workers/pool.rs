@@ -95,8 +95,8 @@ impl WorkerPool {
         self.ask(self.request_id(), assign).wait(Duration::MAX)
     }
 
-    /// A worker's own key groups, and what all share. Of the other groups it gets the watermark,
-    /// which a combiner needs.
+    /// The keyed steps' chunks. Format version 1 has the state itself in them, so of other workers'
+    /// key groups it gets only the watermark, which a combiner needs.
     fn share(
         &self,
         graphs: &Graphs,
@@ -108,11 +108,11 @@ impl WorkerPool {
             let (state, vertex) =
                 (state.filter(|_| node.kind.is_keyed())?, graphs.job.vertex_of[index]);
             let first = graphs.execution.subtasks.iter().position(|task| task.vertex == vertex)?;
-            let trim = |Chunk { part, bytes }: &Chunk| {
+            let trim = |chunk @ Chunk { part, bytes, .. }: &Chunk| {
                 let place = self.places.get(first + owner(*part as usize, node.parallelism));
                 let tail = bytes.len().saturating_sub(WATERMARK_LEN);
                 let from = if place == Some(&worker) || *part >= SHARED_PART { 0 } else { tail };
-                Chunk { part: *part, bytes: bytes.slice(from..) }
+                Chunk { bytes: bytes.slice(from..), ..chunk.clone() }
             };
             Some((index, (state.state_version, state.chunks.iter().map(trim).collect())))
         };

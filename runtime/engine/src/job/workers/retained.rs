@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use wasmill_abi::ValueType;
 
 use crate::Result;
-use crate::connector::{SinkWriter, TwoPhaseCommit};
+use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
 
 type Writers = Vec<Box<dyn SinkWriter>>;
 
@@ -72,12 +72,12 @@ impl SinkWriter for RetainedWriter {
 }
 
 impl TwoPhaseCommit for RetainedWriter {
-    fn staged(&self) -> usize {
-        self.0.lock().writer.two_phase().map_or(0, |it| it.staged())
-    }
-
-    fn snapshot(&mut self) -> Result<Vec<u8>> {
-        self.0.lock().writer.two_phase().map_or(Ok(Vec::new()), TwoPhaseCommit::snapshot)
+    fn snapshot(&mut self) -> Result<SinkSnapshot> {
+        self.0
+            .lock()
+            .writer
+            .two_phase()
+            .map_or(Ok(SinkSnapshot::default()), TwoPhaseCommit::snapshot)
     }
 
     fn commit(&mut self) -> Result {

@@ -17,11 +17,10 @@ use super::messages::{self, Assignment, WorkerCommand, WorkerEvent};
 use super::place;
 use super::spec::ModuleCache;
 use super::uplink::{Locator, Uplink, UplinkMessage};
-use crate::clock::SystemClock;
 use crate::connector::Connectors;
 use crate::exchange::{Barrier, Mesh, Network, Secret};
 use crate::fault::Origins;
-use crate::job::{Deployment, DeploymentSpec, TaskExecutor, TaskGateway};
+use crate::job::{Deployment, DeploymentSpec, Environment, TaskExecutor, TaskGateway};
 use crate::task::Tap;
 use crate::{Error, Result, metrics};
 
@@ -123,7 +122,7 @@ impl Worker {
             retained: None,
             metrics: metrics.clone(),
             origins: self.origins.clone(),
-            clock: Arc::new(SystemClock),
+            environment: &Environment::of_machine(&graphs.plan, self.modules.loader.clone()),
             report: Arc::new(move |task, report| reports.emit(WorkerEvent::Report(task, report))),
             report_loss: Arc::new(move |why| losses.emit(WorkerEvent::Broken(why))),
         };

@@ -10,7 +10,7 @@ use wasmill_sandbox::{Limits, Loader, Module};
 use super::placement::separate;
 use crate::graph::Graphs;
 use crate::plan::Modules;
-use crate::state::raw_bytes;
+use crate::storage::raw_bytes;
 use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use wasmill_abi::{Frames, Op, Parts, Tag};
+use wasmill_abi::{Frame, Frames, Op, Tag};
 use wasmill_sandbox::{Fault, Function, Opened, Reply};
 
-use super::builtin::result_of;
 use super::pieces::fold_in_pieces;
-use super::{BatchPlan, BuiltinFold, Context};
+use super::{BatchPlan, BuiltinFold, Finisher};
 use crate::Result;
-use crate::operator::guest::{Called, call};
+use crate::operator::guest::{Called, Inheritance, call, call_with};
 use crate::operator::runs::{Item, Layout};
+use crate::state::Store;
+use crate::state::entry::{SCOPE_ATTR, number};
+use crate::state::named::{Journal, Subject, Transaction};
 
 const BUILTIN_BUDGET: usize = 4096;
 /// Keeps offsets in a call within 32 bits.
@@ -18,7 +20,7 @@ const MAX_CALL: usize = 3 << 30;
 
 enum Arithmetic {
     Builtin(BuiltinFold),
-    Guest(Box<Function>, Layout),
+    Guest(Box<Function>, Layout, Inheritance),
 }
 
 pub struct Aggregator {
@@ -29,25 +31,35 @@ pub struct Aggregator {
     singly: usize,
     /// The input with the plan's extra frames behind it.
     joined: Vec<u8>,
-    /// The accumulators of a plan that is folded in pieces.
+    /// The accumulators, where they cannot stay in the guest's reply.
     gathered: Vec<u8>,
 }
 
-/// Turns an accumulator into the result that it stands for.
+/// Where the runs of a plan have their named states.
 #[derive(Clone, Copy)]
-pub enum Finisher {
-    Identity,
-    Builtin,
+pub struct States<'a> {
+    pub store: &'a Store,
+    /// The scope of the run with this owner.
+    pub scope: &'a dyn Fn(u64) -> Option<i64>,
 }
 
-impl Finisher {
-    /// Emits a record whose value is an accumulator.
-    #[inline(always)]
-    pub fn emit(self, mut record: Parts<'_>, cx: &mut Context) {
-        if let Finisher::Builtin = self {
-            record.value = record.value.and_then(result_of);
-        }
-        record.write(cx.main());
+impl States<'_> {
+    /// Whose states the item with this index reaches. Its frame is in `source`.
+    pub fn subject<'s>(
+        &self,
+        plan: &BatchPlan,
+        index: usize,
+        source: &'s [u8],
+    ) -> Option<Subject<'s>> {
+        let item = plan.runs.items.get(index)?;
+        let frame = Frame::parse(&source[item.at()])?;
+        Some(Subject {
+            key: frame.key()?,
+            scope: (self.scope)(plan.runs.runs[item.run as usize].owner),
+            merged: number(frame, SCOPE_ATTR).filter(|_| frame.tag() == Tag::MERGE),
+            now: plan.times.get(index).copied(),
+            event: Some(index as u32),
+        })
     }
 }
 
@@ -64,6 +76,8 @@ pub struct Results {
     pub failed: Vec<(usize, Fault)>,
     /// In a plan that is folded in pieces, the call that failed.
     pub failed_piece: Vec<u8>,
+    /// The first run of that call.
+    pub failed_run: usize,
 }
 
 pub struct RecordError {
@@ -104,8 +118,9 @@ impl Aggregator {
         Self::new(Arithmetic::Builtin(builtin))
     }
 
-    pub fn guest(function: Function) -> Self {
-        Self::new(Arithmetic::Guest(Box::new(function), Layout::default()))
+    /// `inheritance` is for the results of an aggregate with named states.
+    pub fn guest(function: Function, inheritance: Inheritance) -> Self {
+        Self::new(Arithmetic::Guest(Box::new(function), Layout::default(), inheritance))
     }
 
     fn new(arithmetic: Arithmetic) -> Self {
@@ -121,14 +136,17 @@ impl Aggregator {
 
     pub fn function(&mut self) -> Option<&mut Function> {
         match &mut self.arithmetic {
-            Arithmetic::Guest(function, _) => Some(function),
+            Arithmetic::Guest(function, ..) => Some(function),
             Arithmetic::Builtin(_) => None,
         }
     }
 
-    pub fn finisher(&self) -> Finisher {
-        match self.arithmetic {
+    pub fn finisher(&mut self) -> Finisher<'_> {
+        match &mut self.arithmetic {
             Arithmetic::Builtin(_) => Finisher::Builtin,
+            Arithmetic::Guest(function, _, inheritance) if !function.info().states.is_empty() => {
+                Finisher::Guest(function, inheritance)
+            }
             Arithmetic::Guest(..) => Finisher::Identity,
         }
     }
@@ -137,18 +155,20 @@ impl Aggregator {
         match &self.arithmetic {
             _ if self.singly > 0 => 1,
             Arithmetic::Builtin(_) => BUILTIN_BUDGET,
-            Arithmetic::Guest(function, _) => function.budget(),
+            Arithmetic::Guest(function, ..) => function.budget(),
         }
     }
 
-    /// `None` asks for the same records again, in a plan within the new budget.
+    /// `None` asks for the same records again, in a plan within the new budget. The journal's
+    /// events are the plan's items.
     pub(super) fn fold(
         &mut self,
         plan: &BatchPlan,
         input: &[u8],
         mut outlasts_faults: bool,
+        states: Option<States<'_>>,
         step: &str,
-    ) -> Result<Option<Folded<'_>>> {
+    ) -> Result<Option<(Folded<'_>, Finisher<'_>, Journal)>> {
         let Aggregator { arithmetic, results, errors, singly, joined, gathered } = self;
         let (items, records) = (&plan.runs.items, plan.runs.records);
         results.last.clear();
@@ -166,51 +186,68 @@ impl Aggregator {
             source = joined;
         }
 
-        let bytes = match arithmetic {
-            _ if records == 0 => &[],
-            Arithmetic::Builtin(builtin) => builtin.fold(&plan.runs, source, results),
-            Arithmetic::Guest(function, _)
-                if plan.omits_keys && plan.runs.state_bytes() <= max_call(function.opened()) =>
-            {
-                fold_in_pieces(function, &plan.runs, source, results, gathered, step)?;
-                gathered
+        let mut journal = Journal::default();
+        let (bytes, finisher) = match arithmetic {
+            _ if records == 0 => (&[][..], Finisher::Identity),
+            Arithmetic::Builtin(builtin) => {
+                (builtin.fold(&plan.runs, source, results), Finisher::Builtin)
             }
-            Arithmetic::Guest(function, _) if plan.runs.size() > max_call(function.opened()) => {
-                let runs = plan.runs.runs.len();
-                let why = format!("its states in {runs} windows or keys pass the `memory` limit");
-                results.failed.push((0, Fault::new(why)));
-                outlasts_faults = false;
-                &[]
-            }
-            Arithmetic::Guest(function, layout) => {
-                let op = if plan.scan { Op::Scan } else { Op::Apply };
-                let called = call(function, layout.request(op, &plan.runs, source, &[]), step)?;
-                layout.trim();
-                match called {
-                    Called::Retry => return Ok(None),
-                    Called::Blamed(fault) => {
-                        results.failed.push((0, fault));
-                        &[]
-                    }
-                    Called::Replied(reply) => {
-                        results.read(reply, &layout.items, items);
-                        reply.frames
-                    }
+            Arithmetic::Guest(function, layout, inheritance) => {
+                let states = states.filter(|_| !function.info().states.is_empty());
+                let (most, op) =
+                    (max_call(function.opened()), if plan.scan { Op::Scan } else { Op::Apply });
+                // Later records have seen what a failed one wrote.
+                outlasts_faults &= states.is_none();
+                if plan.omits_keys && plan.runs.state_bytes() <= most {
+                    journal =
+                        fold_in_pieces(function, plan, source, states, results, gathered, step)?;
+                } else if plan.runs.size() > most {
+                    let runs = plan.runs.runs.len();
+                    let why =
+                        format!("its states in {runs} windows or keys pass the `memory` limit");
+                    results.failed.push((0, Fault::new(why)));
+                    outlasts_faults = false;
+                } else {
+                    layout.fill(&plan.runs, source, &[]);
+                    let (request, opened) =
+                        (layout.request(op, &plan.runs), function.opened().clone());
+                    let Some(states) = states else {
+                        let called = call(function, request, step)?;
+                        layout.trim();
+                        let Some(bytes) = results.read(called, &layout.items, items) else {
+                            return Ok(None);
+                        };
+                        let folded =
+                            results.settle(bytes, errors, items, records, outlasts_faults, singly);
+                        return Ok(folded.map(|folded| (folded, Finisher::Identity, journal)));
+                    };
+                    let subject = |input: usize| {
+                        request.slots.get(input)?.ordinal()?;
+                        states.subject(plan, layout.items[input] as usize, source)
+                    };
+                    let called;
+                    (called, journal) = call_with(
+                        function,
+                        request,
+                        Transaction::new(states.store, &opened, subject),
+                        step,
+                    )?;
+                    layout.trim();
+                    let Some(bytes) = results.read(called, &layout.items, items) else {
+                        return Ok(None);
+                    };
+                    bytes.clone_into(gathered);
                 }
+                let finisher =
+                    states.map_or(Finisher::Identity, |_| Finisher::Guest(function, inheritance));
+                (&gathered[..], finisher)
             }
         };
-
         if !results.failed.is_empty() {
-            let whole = results.take_errors(items, errors);
-            if records == 1 {
-                results.last.fill((0, 0));
-            } else if !(whole && outlasts_faults) {
-                *singly = records;
-                return Ok(None);
-            }
+            journal = Journal::default();
         }
-        *singly = singly.saturating_sub(records);
-        Ok(Some(Folded { bytes, results, errors }))
+        let folded = results.settle(bytes, errors, items, records, outlasts_faults, singly);
+        Ok(folded.map(|folded| (folded, finisher, journal)))
     }
 }
 
@@ -220,7 +257,50 @@ pub fn max_call(function: &Opened) -> usize {
 }
 
 impl Results {
-    fn read(&mut self, reply: Reply<'_>, item_of_frame: &[u32], items: &[Item]) {
+    /// Returns the bytes that they point into, unless the call has to be made again.
+    fn read<'a>(
+        &mut self,
+        called: Called<'a>,
+        item_of_frame: &[u32],
+        items: &[Item],
+    ) -> Option<&'a [u8]> {
+        match called {
+            Called::Retry => None,
+            Called::Blamed(fault) => {
+                self.failed.push((0, fault));
+                Some(&[])
+            }
+            Called::Replied(reply) => {
+                self.read_reply(reply, item_of_frame, items);
+                Some(reply.frames)
+            }
+        }
+    }
+
+    /// Deals with the failures. Returns nothing if the `records` have to be folded `singly`.
+    fn settle<'a>(
+        &'a mut self,
+        bytes: &'a [u8],
+        errors: &'a mut Vec<RecordError>,
+        items: &[Item],
+        records: usize,
+        outlasts_faults: bool,
+        singly: &mut usize,
+    ) -> Option<Folded<'a>> {
+        if !self.failed.is_empty() {
+            let whole = self.take_errors(items, errors);
+            if records == 1 {
+                self.last.fill((0, 0));
+            } else if !(whole && outlasts_faults) {
+                *singly = records;
+                return None;
+            }
+        }
+        *singly = singly.saturating_sub(records);
+        Some(Folded { bytes, results: self, errors })
+    }
+
+    fn read_reply(&mut self, reply: Reply<'_>, item_of_frame: &[u32], items: &[Item]) {
         let Results { last, each, failed, .. } = self;
         let mut note = |frame: usize, span: Span| {
             let item = item_of_frame[frame] as usize;

@@ -1,8 +1,8 @@
 //! The quick way to plan: for records that all go into one table, and do nothing else.
 
+use super::BatchPlan;
 use super::block::{Block, Bounds};
-use super::{BatchPlan, Cell};
-use crate::state::KeyTable;
+use crate::state::{Cell, KeyTable};
 
 pub struct FastPath<'a> {
     pub(super) cells: &'a mut KeyTable<Cell>,
@@ -38,7 +38,7 @@ impl FastPath<'_> {
             }
             let id = cells.intern(entry.key(input));
             let (key, cell) = cells.slot_mut(id);
-            cell.join(self.owner | u64::from(id), key, entry.at(), runs);
+            runs.join(self.owner | u64::from(id), key, cell, entry.at());
             runs.records += 1;
         }
         if self.emits {

@@ -6,34 +6,40 @@ use std::time::Instant;
 use wasmill_abi::{Frame, Frames, Op, Tag};
 use wasmill_sandbox::{Fault, Function};
 
-use super::aggregator::{Results, Span};
+use super::BatchPlan;
+use super::aggregator::{Results, Span, States};
 use crate::Result;
-use crate::operator::guest::{Called, call};
+use crate::operator::guest::{Called, call, call_with};
 use crate::operator::runs::{Layout, Runs};
+use crate::state::named::{Journal, Transaction};
 
-/// Fills `results` for `runs`, which each have the one record in `source` and lack its key.
+/// Fills `results` for the runs of `plan`, which each have the one record in `source` and lack its key.
 /// `accs` takes the bytes that they point into.
 pub fn fold_in_pieces(
     function: &mut Function,
-    runs: &Runs,
+    plan: &BatchPlan,
     source: &[u8],
+    states: Option<States<'_>>,
     results: &mut Results,
     accs: &mut Vec<u8>,
     step: &str,
-) -> Result {
+) -> Result<Journal> {
+    let (runs, opened, mut journal) = (&plan.runs, function.opened().clone(), Journal::default());
     let (mut piece, mut layout, mut done) = (Runs::default(), Layout::default(), 0);
     let (limits, start) = (function.module().limits().clone(), Instant::now());
-    let Some(record) = runs.items.first().map(|item| item.at()) else { return Ok(()) };
+    let Some(record) = runs.items.first().map(|item| item.at()) else { return Ok(journal) };
     let key = Frame::parse(&source[record.clone()]).and_then(|it| it.key()).unwrap_or_default();
     // No value starts at 0.
     *accs = vec![0];
     while done < runs.runs.len() {
         let windows = runs.runs.len();
-        if start.elapsed() > limits.timeout || accs.len() > limits.memory.min(i32::MAX as usize) {
+        if start.elapsed() > limits.timeout
+            || accs.len() + journal.bytes() > limits.memory.min(i32::MAX as usize)
+        {
             let limit = if start.elapsed() > limits.timeout { "timeout" } else { "memory" };
             let why = format!("adding it to {windows} windows passes the `{limit}` limit");
             results.failed.push((0, Fault::new(why)));
-            return Ok(());
+            return Ok(journal);
         }
         piece.clear();
         for run in &runs.runs[done..] {
@@ -44,13 +50,29 @@ pub fn fold_in_pieces(
             }
         }
         piece.records = 1;
-        let request = layout.request(Op::Apply, &piece, source, &[]);
-        match call(function, request, step)? {
+        layout.fill(&piece, source, &[]);
+        let request = layout.request(Op::Apply, &piece);
+        let (called, writes) = match states {
+            None => (call(function, request, step)?, Journal::default()),
+            Some(states) => {
+                // Each run is a state and the record.
+                let is_record = |input: usize| input % 2 == 1 && input < request.slots.len();
+                let subject = |input| {
+                    states.subject(plan, done + input / 2, source).filter(|_| is_record(input))
+                };
+                call_with(
+                    function,
+                    request,
+                    Transaction::new(states.store, &opened, subject),
+                    step,
+                )?
+            }
+        };
+        match called {
             Called::Retry => continue,
             Called::Blamed(fault) => results.failed.push((0, fault)),
             Called::Replied(reply) => {
                 for frame in Frames::new(reply.frames) {
-                    // Each run is a state and the record.
                     let run = done + frame.input() / 2;
                     match frame.value().filter(|_| frame.tag() == Tag::STATE) {
                         Some(acc) => results.last[run] = append(accs, acc),
@@ -60,14 +82,15 @@ pub fn fold_in_pieces(
             }
         }
         if !results.failed.is_empty() {
-            results.failed_piece = request.frames.to_vec();
-            return Ok(());
+            (results.failed_piece, results.failed_run) = (request.frames.to_vec(), done);
+            return Ok(journal);
         }
+        journal.extend(writes);
         done += piece.runs.len();
     }
     // The accumulator after a run's only item is its last.
     results.each.clear();
-    Ok(())
+    Ok(journal)
 }
 
 fn append(accs: &mut Vec<u8>, acc: &[u8]) -> Span {

@@ -3,14 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wasmill_abi::{Frame, Frames, Op, flag};
+use wasmill_abi::{Frame, Frames, Op, Tag, flag};
 use wasmill_sandbox::{Fault, Opened};
 
-use super::aggregator::{Finisher, Folded, RecordError, max_call};
-use super::{Aside, BatchPlan, Context, Runs, WindowState};
+use super::aggregator::{Folded, RecordError, max_call};
+use super::{Aside, BatchPlan, Context, Emitter, Finisher, Runs, WindowState};
 use crate::Result;
 use crate::element::is_data;
 use crate::graph::Output;
+use crate::operator::guest::with_scope;
+use crate::state::entry::{SCOPE_ATTR, number};
+use crate::state::named::{self, Journal};
 
 /// A folded segment that has something to emit.
 pub(super) struct Segment<'a> {
@@ -18,7 +21,6 @@ pub(super) struct Segment<'a> {
     pub plan: &'a BatchPlan,
     pub asides: &'a [(usize, Aside)],
     pub folded: &'a Folded<'a>,
-    pub finisher: Finisher,
     /// `None` for a built-in fold.
     pub function: Option<Arc<Opened>>,
 }
@@ -28,10 +30,12 @@ impl Segment<'_> {
     pub fn emit<C: WindowState>(
         &self,
         cells: &mut C,
+        journal: &mut Journal,
         pass_watermarks: bool,
-        cx: &mut Context,
+        out: &mut Emitter<'_>,
     ) -> Result {
-        if C::REPLACES_VALUES && self.emit_numbers(cx) {
+        let needs_guest = matches!(out.finisher, Finisher::Guest(..));
+        if C::REPLACES_VALUES && !needs_guest && self.emit_numbers(out.cx) {
             return Ok(());
         }
         let Runs { runs, items, .. } = &self.plan.runs;
@@ -47,19 +51,24 @@ impl Segment<'_> {
                 continue;
             }
             // Only now, because the segment's last watermark may have windows to fire first.
-            cx.watermark(watermark);
+            out.cx.watermark(watermark);
             let error = errors.next_if(|error| error.start == start);
             while let Some(item) = emits.next_if(|item| items[*item].start as usize == start) {
                 let run = items[item].run as usize;
                 if let (None, Some(acc)) = (error, self.folded.after(item, run)) {
-                    cells.emit(runs[run].owner, frame, acc, self.finisher, cx);
+                    journal.apply(item as u32, out.store)?;
+                    cells.emit(runs[run].owner, frame, acc, out)?;
                 }
             }
             match (error, asides.next_if(|aside| aside.0 == start)) {
-                (Some(error), _) => self.fail(frame, error, cx)?,
-                (_, Some((_, Aside::Faulty(why)))) => cx.fail(frame.into(), Fault::new(*why))?,
-                (_, Some((_, Aside::Late))) => cx.late(frame),
-                (_, Some((_, Aside::FatallyLate(by)))) => return Err(cx.fatally_late(frame, *by)),
+                (Some(error), _) => self.fail(frame, error, cells, out)?,
+                (_, Some((_, Aside::Faulty(why)))) => {
+                    out.cx.fail(frame.into(), Fault::new(*why))?
+                }
+                (_, Some((_, Aside::Late))) => out.cx.late(frame),
+                (_, Some((_, Aside::FatallyLate(by)))) => {
+                    return Err(out.cx.fatally_late(frame, *by));
+                }
                 (None, None) => {}
             }
         }
@@ -94,7 +103,14 @@ impl Segment<'_> {
     }
 
     #[cold]
-    fn fail(&self, record: Frame<'_>, error: &RecordError, cx: &mut Context) -> Result {
+    fn fail(
+        &self,
+        record: Frame<'_>,
+        error: &RecordError,
+        cells: &impl WindowState,
+        out: &mut Emitter<'_>,
+    ) -> Result {
+        let Emitter { store, cx, .. } = out;
         let (BatchPlan { runs, extra, input_len, omits_keys, .. }, piece) =
             (self.plan, &self.folded.results.failed_piece);
         // A call that was too large to make is too large for a replay file.
@@ -110,10 +126,29 @@ impl Segment<'_> {
             Some(start) => extra[start..][..at.len()].to_vec(),
             None => self.frames[at].to_vec(),
         };
-        let call = || match omits_keys {
-            true => piece.clone(),
-            false => runs.excerpt(error.items.end - 1, is_its_run, frame),
+        let call = |most| {
+            let (call, first_run) = match omits_keys {
+                true => (piece.clone(), self.folded.results.failed_run),
+                false => (runs.excerpt(error.items.end - 1, is_its_run, frame), 0),
+            };
+            if function.info().states.is_empty() {
+                return Ok(Some(call));
+            }
+            // Each run's state says which of the named states are its own.
+            let own_runs = (first_run as u32..)
+                .zip(&runs.runs[first_run..])
+                .filter(|(run, _)| is_its_run(*run));
+            let (mut owners, mut scopes, mut scoped) =
+                (own_runs.map(|(_, run)| run.owner), Vec::new(), Vec::new());
+            for frame in Frames::new(&call) {
+                let owner = if frame.tag() == Tag::STATE { owners.next() } else { None };
+                let scope = owner.map(|owner| cells.scope(owner));
+                scoped.extend(with_scope(frame.into(), scope.flatten()));
+                scopes.extend(scope.or(number(frame, SCOPE_ATTR).map(Some)));
+            }
+            let states = named::export(store, record.key().unwrap_or_default(), scopes, most)?;
+            Ok(states.map(|states| [states, scoped].concat()))
         };
-        cx.fail_in(function, Op::Apply, call, record.into(), error.fault.clone())
+        cx.fail_with_states(function, Op::Apply, call, record.into(), error.fault.clone())
     }
 }

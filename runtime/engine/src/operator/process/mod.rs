@@ -10,16 +10,17 @@ mod store;
 
 use std::collections::HashMap;
 
-use speculation::SpeculativeBatch;
+use speculation::{Event, Outcome, SpeculativeBatch};
 use store::{KeyTimer, KeyedStore};
 use wasmill_abi::{Clock, Frame, Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function};
 
 use super::guest::Inheritance;
-use super::{Context, Flow, Keyed, NO_KEY, Operator, Signal};
+use super::{Context, Flow, Keyed, NO_KEY, OnSnapshot, Operator, Signal};
 use crate::Result;
 use crate::element::StreamElement;
-use crate::state::KeyedSnapshot;
+use crate::state::named::{self, NamedEntry};
+use crate::state::{Progress, Store, Ttl};
 
 pub struct KeyedProcessOperator {
     function: Function,
@@ -43,10 +44,15 @@ pub struct KeyedProcessOperator {
 }
 
 impl KeyedProcessOperator {
-    pub fn new(function: Function, inheritance: Inheritance) -> Self {
+    pub fn new(
+        function: Function,
+        inheritance: Inheritance,
+        store: Store,
+        ttl: Option<Ttl>,
+    ) -> Self {
         KeyedProcessOperator {
             function,
-            store: KeyedStore::default(),
+            store: KeyedStore::new(store, ttl),
             inheritance,
             watermark: i64::MIN,
             seen: i64::MIN,
@@ -59,56 +65,61 @@ impl KeyedProcessOperator {
         }
     }
 
-    /// Whether `timer` is due at `watermark`.
-    fn is_due(&self, timer: &KeyTimer, watermark: i64) -> bool {
-        self.draining
-            || timer.time <= if timer.clock == Clock::Event { watermark } else { self.now }
-    }
-
     fn due_timer(&self) -> Option<&KeyTimer> {
-        let due =
-            |clock| self.store.timers(clock).first().filter(|t| self.is_due(t, self.watermark));
+        let is_due = |timer: &&KeyTimer| self.draining || is_due(timer, self.watermark, self.now);
+        let due = |clock| self.store.timers(clock).first().filter(is_due);
         due(Clock::Event).or_else(|| due(Clock::Processing))
     }
 
-    /// Forecasts the events from here on, were the function to leave its timers alone.
+    /// Predicts the events from here on, were the function to leave its timers alone.
     fn look_ahead(&mut self, input: &[u8], cx: &Context) -> Result {
-        let mut speculation = std::mem::take(&mut self.speculation);
-        speculation.clear();
-        let budget = self.function.budget();
+        self.speculation.clear();
+        let (budget, clock, draining) = (self.function.budget(), self.now, self.draining);
         let (mut watermark, mut seen) = (self.watermark, self.seen);
-        let mut timers =
-            [Clock::Event, Clock::Processing].map(|c| self.store.timers(c).iter().peekable());
+        let (queues, values, store) = self.store.split();
+        let mut timers = queues.each_ref().map(|it| (it.front().iter().peekable(), it.has_more()));
         let mut frames = Frames::new(input);
-        while !speculation.is_full(budget) {
-            let due =
-                timers.iter_mut().find_map(|timers| timers.next_if(|t| self.is_due(t, watermark)));
-            if let Some(timer) = due {
-                seen = watermark_at(Some(timer), seen, watermark);
-                speculation.add(&self.store, &timer.key, due, &[], seen);
-                continue;
-            }
-            match frames.next().map(StreamElement::decode) {
-                Some(StreamElement::Record(record)) => {
-                    if let Some(key) = record.key() {
-                        seen = watermark_at(None, seen, watermark);
-                        speculation.add(&self.store, key, None, record.bytes(), seen);
+        // A timer that is still on disk might be next.
+        while !self.speculation.is_full(budget)
+            && timers.iter_mut().all(|(front, has_more)| front.peek().is_some() || !*has_more)
+        {
+            let is_due = |timer: &&KeyTimer| draining || is_due(timer, watermark, clock);
+            let timer = timers.iter_mut().find_map(|(front, _)| front.next_if(is_due));
+            let (key, frame) = match (timer, timer.map_or_else(|| frames.next(), |_| None)) {
+                (Some(timer), _) => (&*timer.key, &[][..]),
+                (None, None) => break,
+                (None, Some(frame)) => match (StreamElement::decode(frame), frame.key()) {
+                    (StreamElement::Record(_), Some(key)) => (key, frame.bytes()),
+                    (StreamElement::Watermark(next), _) => {
+                        watermark = watermark.max(next);
+                        continue;
                     }
-                }
-                Some(StreamElement::Watermark(next)) => watermark = watermark.max(next),
-                Some(_) => {}
-                None => break,
+                    _ => continue,
+                },
+            };
+            seen = watermark_at(timer, seen, watermark);
+            if !self.speculation.add(Event { key, timer, frame, watermark: seen }, values, store)? {
+                break;
             }
         }
-        self.speculation = speculation;
-        self.speculation.run(&mut self.function, self.now, cx.step())
+        self.speculation.run(&mut self.function, store, clock, cx.step())
+    }
+
+    /// The watermark that no coming event is behind.
+    fn settled(&self) -> i64 {
+        if self.due_timer().is_some() { self.seen } else { self.watermark }
     }
 
     /// Takes events until it has made a call or filled its output. Returns how much of `input` it
     /// took, and whether any event is left.
     fn advance(&mut self, input: &[u8], cx: &mut Context) -> Result<(usize, Flow)> {
-        if self.speculation.is_spent() && !self.clock_held {
-            self.now = self.now.max(cx.time.now);
+        if self.speculation.is_spent() {
+            if !self.clock_held {
+                self.now = self.now.max(cx.time.now);
+            }
+            let watermark = self.settled();
+            self.store.values.sweep(watermark, self.now, &mut self.store.store)?;
+            self.store.keep_to_budget()?;
         }
         let (mut taken, mut called) = (0, false);
         while !cx.is_full() {
@@ -117,7 +128,7 @@ impl KeyedProcessOperator {
             let store = &self.store;
             self.speculation.skip_timers(|speculation| {
                 Some(speculation) != timer.as_ref()
-                    && !store.timers(speculation.clock).contains(speculation)
+                    && !store.timers(speculation.clock).front().contains(speculation)
             });
             let mut frame = &[][..];
             let subject = match (&timer, Frame::parse(rest)) {
@@ -168,62 +179,102 @@ impl KeyedProcessOperator {
     ) -> Result<bool> {
         let key = subject.key.unwrap_or_default();
         self.seen = watermark_at(timer, self.seen, self.watermark);
+        let (event, id) =
+            (Event { key, timer, frame, watermark: self.seen }, self.store.load(key)?);
         if let Some(timer) = timer {
-            self.store.remove_timer(timer);
+            self.store.remove_timer(id, timer)?;
             self.clock_held |= timer.clock == Clock::Processing;
             cx.watermark(subject.time.map_or(self.watermark, |time| time.saturating_sub(1)));
         }
-        let foreseen = self.speculation.take(key, timer, self.seen);
-        let alone = foreseen.is_none();
-        let outcome = match foreseen {
-            Some(outcome) => outcome,
-            None => {
-                self.single.clear();
-                while self.single.is_spent() {
-                    self.single.add(&self.store, key, timer, frame, self.seen);
-                    self.single.run(&mut self.function, self.now, cx.step())?;
-                }
-                let deferred = || Err(Fault::new("the function deferred its only input"));
-                self.single.take(key, timer, self.seen).unwrap_or_else(deferred)
+        let alone = !self.speculation.take(event);
+        let outcome = match alone {
+            false => self.speculation.outcome(),
+            true if self.run_alone(event, cx)? => self.single.outcome(),
+            true => {
+                let fault = Fault::new("the function put its only input off");
+                return self.fail(id, event, subject, fault, cx).map(|()| true);
             }
         };
-        let most = self.function.module().limits().max_timers;
-        let accepted_by_guest = outcome.is_ok();
-        let checked = outcome.and_then(|answer| {
-            check_progress(&mut self.setbacks, timer, answer, most)?;
-            check_timers(&self.store, key, answer, most)
-        });
-        let answer = match checked {
+        let Outcome { answer, journal, event: number } = outcome;
+        let answer = match answer {
             Ok(answer) => answer,
-            Err(mut fault) => {
-                if let Some(timer) = timer {
-                    fault.message = format!("on the timer for {}: {}", timer.time, fault.message);
-                }
-                // The guest went on from the state that it had given for this event.
-                if accepted_by_guest {
-                    self.speculation.void(key);
-                    return cx.fail(subject, fault).map(|()| alone);
-                }
-                let call = || {
-                    let mut single = SpeculativeBatch::default();
-                    single.add(&self.store, key, timer, frame, self.seen);
-                    single.frames(self.now)
-                };
-                cx.fail_in(self.function.opened(), Op::Apply, call, subject, fault)?;
-                return Ok(alone);
-            }
+            Err(fault) => return self.fail(id, event, subject, fault, cx).map(|()| alone),
         };
+        let (store, most) = (&mut self.store, self.function.module().limits().max_timers);
+        if let Err(fault) = check_progress(&mut self.setbacks, timer, answer, most)
+            .and(check_timers(store, id, answer, most)?)
+        {
+            // The guest went on from the state that it had given for this event.
+            self.speculation.void(key);
+            store.values.release(id, &mut store.store)?;
+            return cx.fail(subject, on_timer(fault, timer)).map(|()| alone);
+        }
+        let now = store.values.now(subject.time, self.seen);
+        if journal.apply(number, &mut store.store)? {
+            store.values.touch(id, now, &mut store.store)?;
+        }
         for frame in Frames::new(answer) {
             match (frame.tag(), || KeyTimer::parse(key, frame)) {
-                (Tag::STATE, _) => self.store.set_state(key, frame.value()),
+                (Tag::STATE, _) => store.values.set(id, frame.value(), now, &mut store.store)?,
+                (Tag::UNSAVED, _) => {}
                 (Tag::TIMER, _) if self.draining => {}
-                (Tag::TIMER, timer) => timer().into_iter().for_each(|t| self.store.set_timer(t)),
-                (Tag::CANCEL, timer) => timer().iter().for_each(|t| self.store.remove_timer(t)),
+                (Tag::TIMER, timer) => timer().map_or(Ok(()), |it| store.set_timer(id, it))?,
+                (Tag::CANCEL, timer) => timer().map_or(Ok(()), |it| store.remove_timer(id, &it))?,
                 _ => self.inheritance.emit(frame, &subject, cx),
             }
         }
+        store.values.release(id, &mut store.store)?;
         Ok(alone)
     }
+
+    /// Runs an event in a call of its own. Returns whether that has an outcome.
+    fn run_alone(&mut self, event: Event<'_>, cx: &Context) -> Result<bool> {
+        let (_, values, store) = self.store.split();
+        self.single.clear();
+        while self.single.is_spent() {
+            self.single.add(event, values, store)?;
+            self.single.run(&mut self.function, store, self.now, cx.step())?;
+        }
+        Ok(self.single.take(event))
+    }
+
+    #[cold]
+    fn fail(
+        &mut self,
+        id: u32,
+        event: Event<'_>,
+        subject: Parts<'_>,
+        fault: Fault,
+        cx: &mut Context,
+    ) -> Result {
+        let (_, values, store) = self.store.split();
+        let call = |most| {
+            let mut single = SpeculativeBatch::default();
+            single.add(event, values, store)?;
+            let states = named::export(store, event.key, [None], most)?;
+            Ok(states.map(|states| [states, single.frames(self.now)].concat()))
+        };
+        let failed = cx.fail_with_states(
+            self.function.opened(),
+            Op::Apply,
+            call,
+            subject,
+            on_timer(fault, event.timer),
+        );
+        values.release(id, store)?;
+        failed
+    }
+}
+
+fn is_due(timer: &KeyTimer, watermark: i64, clock: i64) -> bool {
+    timer.time <= if timer.clock == Clock::Event { watermark } else { clock }
+}
+
+fn on_timer(mut fault: Fault, timer: Option<&KeyTimer>) -> Fault {
+    if let Some(timer) = timer {
+        fault.message = format!("on the timer for {}: {}", timer.time, fault.message);
+    }
+    fault
 }
 
 /// The watermark that the function sees at a timer, or at a record.
@@ -259,18 +310,18 @@ fn check_progress(
     Ok(())
 }
 
-fn check_timers<'a>(
+fn check_timers(
     store: &KeyedStore,
-    key: &[u8],
-    answer: &'a [u8],
+    id: u32,
+    answer: &[u8],
     most: usize,
-) -> Result<&'a [u8], Fault> {
+) -> Result<Result<(), Fault>> {
     let set = Frames::new(answer).filter(|frame| frame.tag() == Tag::TIMER).count();
     // The first test is quick, and takes every timer that is set for a new one.
-    if set > 0 && store.timers_of(key) + set > most && store.timers_after(key, answer) > most {
-        return Err(Fault::new(format!("the key would pass the `max_timers` limit of {most}")));
+    if set > 0 && store.timers_of(id) + set > most && store.timers_after(id, answer)? > most {
+        return Ok(Err(Fault::new(format!("the key would pass the `max_timers` limit of {most}"))));
     }
-    Ok(answer)
+    Ok(Ok(()))
 }
 
 impl Operator for KeyedProcessOperator {
@@ -293,8 +344,9 @@ impl Operator for KeyedProcessOperator {
     }
 
     fn wakeup(&self) -> Option<i64> {
-        let next = || self.store.timers(Clock::Processing).first().map(|timer| timer.time);
-        self.due_timer().map(|_| i64::MIN).or_else(next)
+        let next = self.store.timers(Clock::Processing).first().map(|timer| timer.time);
+        let due = self.due_timer().map(|_| i64::MIN);
+        [due, next, self.store.values.sweep_at(self.settled())].into_iter().flatten().min()
     }
 
     fn keyed(&mut self) -> Option<&mut dyn Keyed> {
@@ -307,20 +359,41 @@ impl Operator for KeyedProcessOperator {
 }
 
 impl Keyed for KeyedProcessOperator {
-    fn snapshot(&self) -> KeyedSnapshot {
-        let mut snapshot = KeyedSnapshot::new(self.watermark);
-        self.store.save(&mut snapshot);
-        snapshot
+    fn store(&mut self) -> &mut Store {
+        &mut self.store.store
     }
 
-    fn restore(&mut self, entry: Frame<'_>) -> Option<()> {
-        match entry.tag() {
-            Tag::WATERMARK => self.watermark = self.watermark.max(entry.time()?),
-            Tag::STATE => self.store.set_state(entry.key()?, entry.value()),
-            Tag::TIMER => self.store.set_timer(KeyTimer::parse(entry.key()?, entry)?),
-            _ => return None,
+    fn snapshot(&mut self, done: OnSnapshot) -> Result {
+        Ok(self.store.snapshot(done)?)
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { watermark: self.watermark, latest: None }
+    }
+
+    fn resume(&mut self, progress: Progress) {
+        self.watermark = self.watermark.max(progress.watermark);
+    }
+
+    fn restore(&mut self, entry: Frame<'_>) -> Result<bool> {
+        let Some(key) = entry.key() else { return Ok(false) };
+        let (_, values, store) = self.store.split();
+        let id = values.restore_key(key, store)?;
+        match (entry.tag(), NamedEntry::parse(entry), KeyTimer::parse(key, entry)) {
+            (Tag::STATE, None, _) => {
+                values.set(id, entry.value(), store.written(entry, values.ttl), store)?
+            }
+            (Tag::STATE, Some(_), _) => {
+                let written =
+                    named::restore(store, entry, &self.function.info().states, values.ttl)?;
+                values.touch(id, written, store)?;
+            }
+            (Tag::TIMER, _, Some(timer)) => self.store.set_timer(id, timer)?,
+            _ => return Ok(false),
         }
-        Some(())
+        self.store.values.release(id, &mut self.store.store)?;
+        self.store.keep_to_budget()?;
+        Ok(true)
     }
 
     fn entries(&self) -> usize {

@@ -1,10 +1,11 @@
 //! The state and timers of a `process` step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use wasmill_abi::{Clock, Frame, Frames, Parts, Tag, Timer};
+use wasmill_abi::{Clock, Frame, Frames, Tag, Timer};
 
-use crate::state::{Blob, KeyTable, KeyedSnapshot};
+use crate::state::row::{RowKey, table};
+use crate::state::{Blob, Queue, Queued, Result, Store, Ttl, Values, entry, named};
 
 /// Its order is the order of firing, which so depends on nothing but the timers themselves.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,89 +27,112 @@ impl KeyTimer {
     }
 }
 
-#[derive(Default)]
-struct Entry {
-    state: Option<Blob>,
-    timers: usize,
+fn prefix(clock: Clock) -> RowKey {
+    RowKey::of(table::TIMERS).bytes(&[clock as u8])
 }
 
-/// A key is in here while it has a state or a timer.
-#[derive(Default)]
+impl Queued for KeyTimer {
+    fn row_key(&self) -> RowKey {
+        prefix(self.clock).time(self.time).key(&self.key).bytes(&self.tag)
+    }
+
+    fn key(&self) -> &Blob {
+        &self.key
+    }
+
+    fn from_row(key: &[u8], value: &[u8]) -> Result<Self> {
+        let (clock, time, key, tag) = entry::timer_fields(key, value)?;
+        Ok(KeyTimer { time, key, tag: Blob::new(tag), clock })
+    }
+}
+
+/// A key's cell counts its timers.
 pub struct KeyedStore {
-    entries: KeyTable<Entry>,
-    states: usize,
-    timers: [BTreeSet<KeyTimer>; 2],
+    pub store: Store,
+    pub values: Values,
+    timers: [Queue<KeyTimer>; 2],
+    timer_count: usize,
 }
 
 impl KeyedStore {
-    pub fn state(&self, key: &[u8]) -> Option<&[u8]> {
-        self.entries[self.entries.find(key)?].state.as_deref()
+    pub fn new(store: Store, ttl: Option<Ttl>) -> Self {
+        let timers = [Clock::Event, Clock::Processing].map(|clock| Queue::new(prefix(clock)));
+        KeyedStore { store, values: Values::new(ttl, false), timers, timer_count: 0 }
     }
 
-    pub fn timers_of(&self, key: &[u8]) -> usize {
-        self.entries.find(key).map_or(0, |id| self.entries[id].timers)
+    /// The id of `key`, until it is [released](Values::release).
+    #[inline]
+    pub fn load(&mut self, key: &[u8]) -> Result<u32> {
+        self.values.cache.load(key.into(), &self.store)
     }
 
-    /// How many timers `key` would be left with by the frames of `answer`.
-    pub fn timers_after(&self, key: &[u8], answer: &[u8]) -> usize {
+    /// Its timers of one clock, and its values, for a caller that goes through the one and reads
+    /// the other.
+    pub fn split(&mut self) -> (&[Queue<KeyTimer>; 2], &mut Values, &mut Store) {
+        (&self.timers, &mut self.values, &mut self.store)
+    }
+
+    pub fn timers(&self, clock: Clock) -> &Queue<KeyTimer> {
+        &self.timers[clock as usize]
+    }
+
+    pub fn timers_of(&self, id: u32) -> usize {
+        self.values.cache.table[id].cell.count as usize
+    }
+
+    /// How many timers a key would be left with by the frames of `answer`.
+    pub fn timers_after(&self, id: u32, answer: &[u8]) -> Result<usize> {
+        let key = self.values.cache.table.key(id);
         let ends_up_set: BTreeMap<_, _> = Frames::new(answer)
             .filter(|frame| matches!(frame.tag(), Tag::TIMER | Tag::CANCEL))
             .filter_map(|frame| Some((KeyTimer::parse(key, frame)?, frame.tag() == Tag::TIMER)))
             .collect();
-        ends_up_set.iter().fold(self.timers_of(key), |count, (timer, set)| {
-            count + usize::from(*set) - usize::from(self.timers(timer.clock).contains(timer))
+        ends_up_set.iter().try_fold(self.timers_of(id), |count, (timer, set)| {
+            let is_set = self.timers(timer.clock).contains(timer, &self.store)?;
+            Ok(count + usize::from(*set) - usize::from(is_set))
         })
     }
 
-    pub fn timers(&self, clock: Clock) -> &BTreeSet<KeyTimer> {
-        &self.timers[clock as usize]
-    }
-
-    fn change(&mut self, key: &[u8], change: impl FnOnce(&mut Entry)) {
-        let id = self.entries.intern(key);
-        let entry = &mut self.entries[id];
-        self.states -= usize::from(entry.state.is_some());
-        change(entry);
-        self.states += usize::from(entry.state.is_some());
-        if entry.state.is_none() && entry.timers == 0 {
-            self.entries.remove(id);
+    /// `id` is that of the timer's key.
+    pub fn set_timer(&mut self, id: u32, timer: KeyTimer) -> Result {
+        if self.timers[timer.clock as usize].insert(timer, &mut self.store)? {
+            self.values.cell(id).count += 1;
+            self.timer_count += 1;
         }
+        Ok(())
     }
 
-    pub fn set_state(&mut self, key: &[u8], state: Option<&[u8]>) {
-        self.change(key, |entry| entry.state = state.map(Blob::new));
-    }
-
-    pub fn set_timer(&mut self, timer: KeyTimer) {
-        let key = timer.key.clone();
-        if self.timers[timer.clock as usize].insert(timer) {
-            self.change(&key, |entry| entry.timers += 1);
+    pub fn remove_timer(&mut self, id: u32, timer: &KeyTimer) -> Result {
+        if self.timers[timer.clock as usize].remove(timer, &mut self.store)? {
+            self.values.cell(id).count -= 1;
+            self.timer_count -= 1;
         }
-    }
-
-    pub fn remove_timer(&mut self, timer: &KeyTimer) {
-        if self.timers[timer.clock as usize].remove(timer) {
-            self.change(&timer.key, |entry| entry.timers -= 1);
-        }
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
-        self.states + self.timers.iter().map(BTreeSet::len).sum::<usize>()
+        self.values.len() + self.timer_count + named::len(&self.store)
     }
 
-    pub fn save(&self, snapshot: &mut KeyedSnapshot) {
-        for (key, entry) in self.entries.slots() {
-            if let Some(state) = &entry.state {
-                snapshot.add(Parts::new(Tag::STATE, state).with_key(key));
-            }
+    /// Moves what it has in memory to the disk, if that is too much. No id may be in use.
+    pub fn keep_to_budget(&mut self) -> Result {
+        let KeyedStore { store, values, timers, .. } = self;
+        if !store.must_evict(values.memory() + timers.iter().map(Queue::memory).sum::<usize>()) {
+            return Ok(());
         }
-        let mut frame = Vec::new();
-        for timer in self.timers.iter().flatten() {
-            frame.clear();
-            timer.write(&mut frame);
-            if let Some(frame) = Frame::parse(&frame) {
-                snapshot.add(Parts::from(frame).with_key(&timer.key));
-            }
-        }
+        store.spill(|store| {
+            values.evict(store)?;
+            timers.iter_mut().try_for_each(|timers| timers.evict(store))
+        })?;
+        values.refill(store)?;
+        timers.iter_mut().try_for_each(|timers| timers.refill(store))
+    }
+
+    pub fn snapshot(&mut self, done: crate::operator::OnSnapshot) -> Result {
+        let save = |store: &mut Store| {
+            self.timers.iter().try_for_each(|timers| timers.save(store))?;
+            self.values.cache.save(store)
+        };
+        self.store.snapshot(save, done)
     }
 }

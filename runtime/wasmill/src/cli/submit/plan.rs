@@ -46,6 +46,7 @@ impl FlinkPlan {
         let Graphs { plan: job, stream, .. } = graphs;
         refusals::check_time(stream, steps)?;
         refusals::check_zones(stream, steps)?;
+        refusals::check_states(stream, steps)?;
         let ends = refusals::bounded(stream, steps);
         refusals::check_idleness(stream, steps, &ends)?;
         let mut connectors = Connectors::new(job, base, root, steps, restores)?;

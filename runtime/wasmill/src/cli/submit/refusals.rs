@@ -64,6 +64,7 @@ fn advice(key: &str) -> &'static str {
         "follow" => "files there are read once, to their end; for live input use Kafka",
         "encoding" => "convert the input to UTF-8",
         "delimiter" | "decimal" | "header" | "columns" | "bom" => NO_CSV,
+        "state" => "Flink's own state backend decides where state lives; remove `[state]`",
         "replay" => "a failed record leaves no replay file there; remove `[replay]`",
         _ => "leave it out, or run the job with `wasmill run`",
     }
@@ -136,6 +137,25 @@ pub fn check_zones(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
             let what = format!("a window in the `zone` {zone}");
             let help = "windows there are in UTC; to accept that, give the window `zone = \"UTC\"`";
             return Err(no_equal(steps[node.step].require("window", "{}")?, &what, help));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses functions with named states, which the operators on Flink do not keep.
+pub fn check_states(graph: &StreamGraph, steps: &[Table<'_>]) -> Parsed {
+    for node in &graph.nodes {
+        if let Some(state) = node.kind.function().and_then(|function| function.info.states.first())
+        {
+            let (place, what) = (
+                steps[node.step].one_of(KINDS, "a step")?,
+                format!("the named state `{}`", state.name),
+            );
+            return Err(no_equal(
+                place,
+                &what,
+                "use plain state, or run the job with `wasmill run`",
+            ));
         }
     }
     Ok(())

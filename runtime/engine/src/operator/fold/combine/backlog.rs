@@ -61,7 +61,9 @@ impl Backlog {
             (runs.records, start) = (runs.records + 1, end);
         }
         let function = aggregator.function().map(|function| function.opened().clone());
-        let Some(folded) = aggregator.fold(plan, frames, true, cx.step())? else { return Ok(()) };
+        let Some((folded, ..)) = aggregator.fold(plan, frames, true, None, cx.step())? else {
+            return Ok(());
+        };
         for error in folded.errors {
             let Some(record) = Frame::parse(&frames[error.start..]) else { continue };
             let (last, fault) = (error.items.end - 1, error.fault.clone());
@@ -81,7 +83,7 @@ impl Backlog {
             let Some(acc) = folded.last(index) else { continue };
             let old = &mut slices[(run.owner >> 32) as usize].accs[run.owner as u32 as usize];
             *growth += acc.len().saturating_sub(old.as_ref().map_or(0, |old| old.len()));
-            Blob::assign(old, acc);
+            *old = Some(Blob::new(acc));
         }
         *done += plan.runs.records;
         if *done == entries.len() {

@@ -54,7 +54,7 @@ impl Flush {
                     (repeats, Partial::Count) => {
                         let earlier = acc.as_deref().map_or([0; 8], crate::value::eight_bytes);
                         let count = i64::from_le_bytes(earlier) + i64::from(repeats);
-                        Blob::assign(acc, &count.to_le_bytes());
+                        *acc = Some(Blob::new(&count.to_le_bytes()));
                     }
                     (repeats, _) => {
                         // No accumulator at first, so that the function sees every value.

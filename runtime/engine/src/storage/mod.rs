@@ -1,19 +1,25 @@
 //! The disk, behind an interface so that a simulation can fill it and cut its power.
 
+mod handle;
+pub(crate) mod raw_bytes;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+pub(crate) use handle::Hashed;
+pub use handle::{Handle, HandleReader, HandleWriter, SharedFiles, StoredBytes, is_shared_file};
+
 /// The file source knows a checkpoint folder by this name, and does not read it.
-const LOCK: &str = "wasmill.lock";
+pub(crate) const LOCK: &str = "wasmill.lock";
 
 /// Folders of files. A power cut may undo whatever has not been synced: the content of a file, and
 /// any name that was added to a folder or taken out of it.
 ///
 /// ```
 /// use std::io::Write;
-/// use wasmill_engine::checkpoint::{FileSystem, Storage};
+/// use wasmill_engine::storage::{FileSystem, Storage};
 ///
 /// # fn main() -> std::io::Result<()> {
 /// # let dir = std::env::temp_dir().join(format!("wasmill-storage-{}", std::process::id()));
@@ -23,7 +29,7 @@ const LOCK: &str = "wasmill.lock";
 /// file.sync()?;
 /// FileSystem.rename(&dir.join("draft"), &dir.join("final"))?;
 /// FileSystem.sync_folder(&dir)?;
-/// assert_eq!(FileSystem.read(&dir.join("final"))?, b"state");
+/// assert_eq!(FileSystem.read(&dir.join("final"), 1, 4)?, b"tate");
 /// # std::fs::remove_dir_all(dir) }
 /// ```
 pub trait Storage: Send + Sync {
@@ -34,8 +40,11 @@ pub trait Storage: Send + Sync {
     /// The names in a folder. It fails with [`io::ErrorKind::NotADirectory`] for a file.
     fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
 
-    /// A file's content.
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    /// A file's length.
+    fn size(&self, path: &Path) -> io::Result<u64>;
+
+    /// Exactly `len` bytes of a file, from `offset` on.
+    fn read(&self, path: &Path, offset: u64, len: usize) -> io::Result<Vec<u8>>;
 
     /// An empty file, in place of any that has this name.
     fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>>;
@@ -46,12 +55,15 @@ pub trait Storage: Send + Sync {
     /// Removes a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
 
+    /// Makes the content of a file durable, whoever has written it.
+    fn sync_file(&self, path: &Path) -> io::Result<()>;
+
     /// Makes a folder's names durable.
     fn sync_folder(&self, dir: &Path) -> io::Result<()>;
 }
 
 /// A file of a [`Storage`] that is being written.
-pub trait StoredFile: Write {
+pub trait StoredFile: Write + Send {
     /// Makes its content durable.
     fn sync(&mut self) -> io::Result<()>;
 
@@ -75,8 +87,13 @@ impl Storage for FileSystem {
         fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
     }
 
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        fs::read(path)
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(path.metadata()?.len())
+    }
+
+    fn read(&self, path: &Path, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        File::open(path)?.read_exact_at(&mut bytes, offset).map(|()| bytes)
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>> {
@@ -89,6 +106,10 @@ impl Storage for FileSystem {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         fs::remove_file(path)
+    }
+
+    fn sync_file(&self, path: &Path) -> io::Result<()> {
+        File::open(path)?.sync_all()
     }
 
     fn sync_folder(&self, dir: &Path) -> io::Result<()> {
@@ -104,6 +125,11 @@ impl StoredFile for File {
     fn truncate(&mut self) -> io::Result<()> {
         self.set_len(0)
     }
+}
+
+/// Whether a job holds the [lock](Storage::lock) of one of the machine's folders.
+pub(crate) fn is_locked(dir: &Path) -> bool {
+    File::open(dir.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
 }
 
 /// Syncs `dir`, and each folder above it on the same file system. Any of them may be new, if not

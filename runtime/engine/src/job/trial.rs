@@ -1,0 +1,76 @@
+//! Finds out whether a job would resume, and starts nothing.
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+
+use wasmill_sandbox::{Limits, Loader};
+
+use super::deploy::DeploymentSpec;
+use super::start::Restored;
+use super::{CheckedJob, Control, Environment, Start};
+use crate::checkpoint::restore;
+use crate::exchange::Barrier;
+use crate::graph::NodeKind;
+use crate::{Error, Result};
+
+/// What a job would resume from.
+pub struct Resumption {
+    /// The checkpoint.
+    pub file: PathBuf,
+    /// Whether a job is running with the folder, and so with the input and output files.
+    pub is_running: bool,
+}
+
+impl CheckedJob {
+    /// Does all that a start does to restore the job: it migrates state, tries key functions, and
+    /// compares input and output files. It connects to nothing, and changes nothing. The error is
+    /// that of the start.
+    pub fn try_resume(self, start: &Start, loader: &Loader) -> Result<Option<Resumption>> {
+        let attempt = || self.restore_and_drop(start, loader);
+        Limits::with_thread_stack(attempt).map_err(Error::io("cannot start a thread"))?
+    }
+
+    fn restore_and_drop(mut self, start: &Start, loader: &Loader) -> Result<Option<Resumption>> {
+        let environment = Environment::of_machine(&self.graphs.plan, loader.clone());
+        let dir = self
+            .graphs
+            .plan
+            .checkpoints
+            .as_ref()
+            .map(|it| it.dir.clone())
+            .filter(|dir| dir.is_dir());
+        let control = Control::new(self.graphs, environment, mpsc::channel().0);
+        let Some(Restored { checkpoint, file }) =
+            Restored::at_start(&control, start, dir.as_deref())?
+        else {
+            return Ok(None);
+        };
+        let graphs = control.graphs();
+        let states = restore::assign(&graphs, &checkpoint).map_err(Error::Refused)?;
+        let is_running = dir.is_some_and(|dir| crate::storage::is_locked(&dir));
+        let is_saved_file = |step: &usize| {
+            let mut nodes =
+                graphs.stream.nodes.iter().zip(&states).filter(|(node, _)| node.step == *step);
+            nodes.any(|(node, saved)| match &node.kind {
+                NodeKind::Source(source) => source.kind == "file" && saved.is_some(),
+                NodeKind::Sink(sink) => sink.file.is_some() && saved.is_some(),
+                _ => false,
+            })
+        };
+        self.connectors.retain(|step, _| !is_running && is_saved_file(step));
+        let spec = DeploymentSpec {
+            graphs: &graphs,
+            states: &states,
+            first: Barrier { id: 0, snapshot: false, last: false, swap: None },
+            ended: checkpoint.terminal,
+            connectors: &self.connectors,
+            retained: None,
+            metrics: control.metrics.clone(),
+            origins: control.origins.clone(),
+            environment: &control.environment,
+            report: Arc::new(|_, _| ()),
+            report_loss: Arc::new(drop),
+        };
+        spec.try_restore().map(|()| Some(Resumption { file, is_running }))
+    }
+}
