@@ -114,16 +114,19 @@ func (p *process[In, S, Out]) answer(in *abi.Reader) error {
 			return err
 		}
 	}
-	switch {
-	case !state.changed:
-		// An UNSAVED or a STATE for this event would count as a write, and prolong the ttl.
-		return p.cache.flush()
-	case p.allowsUnsaved && state.present && p.cache.canPostpone() && in.Tag == abi.Record && p.recordFollows(*in):
+	if !state.changed {
+		if !p.cache.isUnsaved() {
+			return nil
+		}
+		// The record after an UNSAVED owes the state even if it only read. That prolongs no ttl, since
+		// a step with one allows no UNSAVED.
+		state.value = p.cache.value
+	}
+	if p.allowsUnsaved && state.present && p.cache.canPostpone() && in.Tag == abi.Record && p.recordFollows(*in) {
 		p.cache.postpone(state)
 		return nil
-	default:
-		return p.cache.save(state)
 	}
+	return p.cache.save(state)
 }
 
 // recordFollows reports whether the run's next event is a record that will not be deferred.
@@ -149,7 +152,7 @@ func nextEvent(in *abi.Reader, watermark int64) (int64, bool) {
 func (p *process[In, S, Out]) fail(err error) {
 	guest.Refuse(err)
 	// If it cannot be encoded, the host runs those events one to a call, which finds the one to blame.
-	p.skipsRun = p.cache.flush() != nil
+	p.skipsRun = p.cache.isUnsaved() && !p.cache.flush()
 }
 
 func (p *process[In, S, Out]) call(in *abi.Reader) error {

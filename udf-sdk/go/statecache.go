@@ -1,8 +1,6 @@
 package wasmill
 
 import (
-	"errors"
-
 	"wasmill/internal/abi"
 	"wasmill/internal/codec"
 	"wasmill/internal/guest"
@@ -70,7 +68,7 @@ func (c *stateCache[S]) begin(state *State[S], in *abi.Reader) (err error) {
 
 // fetch gives state a value that it may change.
 func (c *stateCache[S]) fetch(state *State[S]) {
-	if c.givesAway && c.unsavedInput < 0 {
+	if c.givesAway && !c.isUnsaved() {
 		var zero S
 		state.value, c.value, c.loaded = c.value, zero, false
 	} else {
@@ -97,6 +95,8 @@ func (c *stateCache[S]) save(state *State[S]) error {
 	return nil
 }
 
+func (c *stateCache[S]) isUnsaved() bool { return c.unsavedInput >= 0 }
+
 func (c *stateCache[S]) canPostpone() bool { return len(c.saved) >= minUnsaved && c.copier != nil }
 
 // postpone answers the record in hand with UNSAVED.
@@ -106,30 +106,30 @@ func (c *stateCache[S]) postpone(state *State[S]) {
 	guest.Reply.Put(abi.Unsaved, 0, 0, "", "", "")
 }
 
-// keep copies the value that was set, which may share memory with the function's variables.
+// keep copies a value that was set, which may share memory with the function's variables.
 func (c *stateCache[S]) keep(state *State[S]) {
+	if !state.changed {
+		return
+	}
 	// A copy that panics leaves neither the old value nor the new.
 	c.loaded = false
 	c.copier.Overwrite(&c.value, &state.value)
 	c.loaded = true
 }
 
-// flush turns the previous record's UNSAVED into a STATE, as the event in hand gives none.
-func (c *stateCache[S]) flush() error {
-	if c.unsavedInput < 0 {
-		return nil
-	}
+// flush turns the previous record's UNSAVED into a STATE, and reports whether it could.
+func (c *stateCache[S]) flush() bool {
 	if !c.loaded {
-		return errors.New("the state was lost in a failed copy")
+		return false
 	}
 	data, _, err := c.states.Encode(&c.value)
 	if err != nil {
-		return err
+		return false
 	}
 	guest.Amend(c.unsavedOffset, c.unsavedInput, func() {
 		guest.Reply.Put(abi.State, 0, 0, "", data, "")
 		c.saved = guest.Reply.Bytes()[guest.Reply.Len-len(data):]
 	})
 	c.unsavedInput = -1
-	return nil
+	return true
 }

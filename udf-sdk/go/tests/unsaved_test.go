@@ -63,22 +63,23 @@ func outline(reply []frame) string {
 }
 
 func TestWhereAStateIsLeftUnsaved(t *testing.T) {
-	f, set := openBump[float64](t), record("set")
+	f, set, peek := openBump[float64](t), record("set"), record("peek")
 	timer := frame{Tag: abi.Timer, Flags: abi.HasTime, Value: "\x00"}
 	watermark := frame{Tag: abi.Watermark, Flags: abi.HasTime, Time: 5}
 	for name, test := range map[string]struct {
 		events []frame
 		want   string
 	}{
-		"records":        {[]frame{set, watermark, set, set}, "2:unsaved 4:unsaved 5:state"},
-		"another run":    {[]frame{set, largeState, set}, "2:state 4:state"},
-		"a small state":  {[]frame{{Tag: abi.State, Value: "[0]"}, set, set}, "3:state 4:state"},
-		"a new state":    {[]frame{noState, set, set, set}, "3:state 4:unsaved 5:state"},
-		"a due timer":    {[]frame{set, timer, set}, "2:state 3:state 4:state"},
-		"a deferral":     {[]frame{set, record("timer"), watermark, set}, "2:unsaved 3:state 5:defer"},
-		"a read":         {[]frame{set, set, record("peek")}, "2:unsaved 3:state"},
-		"a failure":      {[]frame{set, record("error"), set}, "2:state 3:error 4:state"},
-		"a bad encoding": {[]frame{record("nan"), record("peek"), set, largeState, set}, "2:unsaved 3:error 6:state"},
+		"records":             {[]frame{set, watermark, set, set}, "2:unsaved 4:unsaved 5:state"},
+		"another run":         {[]frame{set, largeState, set}, "2:state 4:state"},
+		"a small state":       {[]frame{{Tag: abi.State, Value: "[0]"}, set, set}, "3:state 4:state"},
+		"a new state":         {[]frame{noState, set, set, set}, "3:state 4:unsaved 5:state"},
+		"a due timer":         {[]frame{set, timer, set}, "2:state 3:state 4:state"},
+		"a deferral":          {[]frame{set, record("timer"), watermark, set}, "2:unsaved 3:state 5:defer"},
+		"reads":               {[]frame{peek, set, peek, peek}, "3:unsaved 4:unsaved 5:state"},
+		"a failure":           {[]frame{set, record("error"), set}, "2:state 3:error 4:state"},
+		"a bad last encoding": {[]frame{record("nan"), set}, "2:unsaved 3:error"},
+		"a bad encoding":      {[]frame{record("nan"), record("error"), set, largeState, set}, "2:unsaved 3:error 6:state"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, outline(f.call(abi.Apply, append([]frame{allowUnsaved, largeState}, test.events...)...)), test.want)
@@ -95,32 +96,43 @@ func TestARunEndsAsItsRecordsDoOneToACall(t *testing.T) {
 	orders := []string{"set", "set", "set", "set", "peek", "error", "panic", "clear"}
 	for _, f := range []instance{openBump[float64](t), openBump[ownJSON](t)} {
 		holds(t, func(choices []uint8) bool {
-			input, state := []frame{allowUnsaved, largeState}, largeState
-			var alone []frame
+			input := []frame{allowUnsaved, largeState}
 			for _, choice := range choices {
-				event := record(orders[int(choice)%len(orders)])
-				for _, answer := range f.call(abi.Apply, state, event) {
-					if answer.Tag == abi.State {
-						state = answer
-					}
-					answer.Input = len(input)
-					alone = append(alone, answer)
-				}
-				input = append(input, event)
+				input = append(input, record(orders[int(choice)%len(orders)]))
 			}
-			together := f.call(abi.Apply, input...)
-			return slices.EqualFunc(together, alone, func(got, want frame) bool {
-				if got.Tag == abi.Unsaved {
-					return want.Tag == abi.State && slices.ContainsFunc(together, func(next frame) bool {
-						return next.Input == got.Input+1 && (next.Tag == abi.State || next.Tag == abi.Unsaved)
-					})
+			reply := f.call(abi.Apply, input...)
+			together, alone, isOwed := largeState, largeState, false
+			for index := 2; index < len(input); index++ {
+				answers := slices.DeleteFunc(slices.Clone(reply), func(answer frame) bool { return answer.Input != index })
+				got, mark := takeState(answers, &together)
+				want, _ := takeState(f.call(abi.Apply, alone, input[index]), &alone)
+				if isOwed && mark == abi.Record {
+					return false
 				}
-				// An error's key is its traceback, which has this test's lines.
-				got.Key = want.Key
-				return got == want
-			})
+				isOwed = mark == abi.Unsaved
+				if !slices.Equal(got, want) || !isOwed && together.Value != alone.Value {
+					return false
+				}
+			}
+			return !isOwed
 		})
 	}
+}
+
+// takeState puts an input's STATE in state. It returns the values of the other answers, and the tag
+// of any that stood for the state.
+func takeState(answers []frame, state *frame) (values []string, mark abi.Tag) {
+	for _, answer := range answers {
+		switch answer.Tag {
+		case abi.State:
+			*state, mark = answer, answer.Tag
+		case abi.Unsaved:
+			mark = answer.Tag
+		default:
+			values = append(values, answer.Value)
+		}
+	}
+	return values, mark
 }
 
 func TestAStateSharesNothingWithTheFunctionsVariables(t *testing.T) {
