@@ -18,11 +18,14 @@ final class Local {
   private Local() {}
 
   static StreamExecutionEnvironment environment() {
-    Configuration config = new Configuration();
+    return environment(new Configuration().set(StateBackendOptions.STATE_BACKEND, "hashmap"));
+  }
+
+  /** With the state backend that {@code config} sets. */
+  static StreamExecutionEnvironment environment(Configuration config) {
     config.set(PipelineOptions.OBJECT_REUSE, true);
     // A type that would fall back to Kryo fails the job.
     config.set(PipelineOptions.GENERIC_TYPES, false);
-    config.set(StateBackendOptions.STATE_BACKEND, "hashmap");
     config.set(JobManagerOptions.BIND_HOST, LOOPBACK);
     config.set(TaskManagerOptions.BIND_HOST, LOOPBACK);
     config.set(RestOptions.BIND_ADDRESS, LOOPBACK);

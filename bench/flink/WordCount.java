@@ -52,8 +52,7 @@ public final class WordCount {
     return Local.files(env, folder, clock);
   }
 
-  private static KeyedStream<Tuple2<String, Long>, String> words(
-      DataStream<String> lines, int splitters) {
+  static KeyedStream<Tuple2<String, Long>, String> words(DataStream<String> lines, int splitters) {
     return lines.flatMap(new Split()).setParallelism(splitters).keyBy(word -> word.f0);
   }
 

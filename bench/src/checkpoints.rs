@@ -66,12 +66,15 @@ fn stop_and_resume(rig: &Rig, keys: usize) -> Result<[Figure; 2]> {
         unsafe { libc::kill(job.id() as i32, libc::SIGTERM) };
         let log = String::from_utf8(job.wait_with_output()?.stderr)?;
         drop(typing.join());
-        let micros = log.lines().filter_map(|line| {
-            line.strip_prefix("debug: a task paused for ")?.split(' ').next()?.parse().ok()
-        });
-        pauses.push(
-            micros.max().map(|micros: u64| micros as f64 / 1e3).context("no pause in the log")?,
-        );
+        pauses.push(longest_pause(&log)?);
     }
     Ok([Figure::new(pauses.split_off(1)), Figure::new(restores.split_off(1))])
+}
+
+/// The milliseconds of the longest pause for a snapshot in a job's debug log.
+pub fn longest_pause(log: &str) -> Result<f64> {
+    let micros = log.lines().filter_map(|line| {
+        line.strip_prefix("debug: a task paused for ")?.split(' ').next()?.parse().ok()
+    });
+    micros.max().map(|micros: u64| micros as f64 / 1e3).context("no pause in the log")
 }

@@ -35,7 +35,7 @@ fn set_up(script: &str) -> Result<bool> {
 impl<'a> Jvm<'a> {
     /// With the jobs in Java. None, after saying why, if the machine lacks something.
     pub fn new(rig: &'a Rig) -> Result<Option<Self>> {
-        Self::compile(rig, &["WordCount.java", "Sliding.java"], None)
+        Self::compile(rig, &["WordCount.java", "Sliding.java", "RocksDbCount.java"], None)
     }
 
     /// With the word count in Java and in Wasm.

@@ -18,6 +18,7 @@ mod latency;
 mod rig;
 mod scaling;
 mod sizes;
+mod state;
 mod swaps;
 mod time;
 mod wordcount;
@@ -40,6 +41,8 @@ const GROUPS: &[Group] = &[
     ("time", time::rows),
     ("formats", formats::rows),
     ("checkpoints", checkpoints::rows),
+    ("state", state::rows),
+    ("state-large", state::many_keys),
     ("swaps", swaps::rows),
     ("languages", languages::rows),
     ("cases", cases::rows),
