@@ -15,4 +15,5 @@ mod resume;
 pub mod rig;
 mod rotation;
 pub mod shim;
+mod staging;
 mod stopping;

@@ -22,6 +22,7 @@ mod records;
 pub mod rig;
 mod security;
 mod settings;
+mod staging;
 mod time;
 pub mod topics;
 mod workers;

@@ -2,6 +2,7 @@
 //! a task deaf to its mail.
 
 mod file;
+pub(crate) mod staging;
 mod writer_thread;
 
 use std::io;
@@ -34,8 +35,8 @@ impl Sink for StdoutSink {
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let writing = format!("step `{}`: cannot write to standard output", cx.step);
         let doing = writing.clone();
-        let writer_thread = WriterThread::spawn(cx.step, move |lines| {
-            write_stdout(lines).map_err(|error| match error.kind() {
+        let writer_thread = WriterThread::spawn(cx.step, move |lines: Vec<u8>| {
+            write_stdout(&lines).map_err(|error| match error.kind() {
                 io::ErrorKind::BrokenPipe => Error::OutputClosed,
                 _ => Error::io(&writing)(error),
             })
@@ -66,7 +67,7 @@ fn write_stdout(mut lines: &[u8]) -> io::Result<()> {
 
 struct StdoutWriter {
     encoder: Encoder,
-    writer_thread: WriterThread,
+    writer_thread: WriterThread<Vec<u8>>,
     /// How its errors begin.
     doing: String,
 }
@@ -74,7 +75,7 @@ struct StdoutWriter {
 impl StdoutWriter {
     fn send(&self, lines: Vec<u8>) {
         if !lines.is_empty() {
-            self.writer_thread.send(lines.into());
+            self.writer_thread.send(lines.len() as u64, lines);
         }
     }
 }

@@ -4,15 +4,14 @@ use std::sync::{Arc, mpsc};
 use std::task::{Poll, Waker};
 use std::thread::JoinHandle;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use wasmill_engine::{Error, Result};
 
 /// With this much unwritten, a sink takes no more.
-const MAX_BACKLOG: usize = 256 << 10;
+const MAX_BACKLOG: u64 = 256 << 10;
 
-pub struct WriterThread {
-    queue: mpsc::Sender<Bytes>,
+pub struct WriterThread<T> {
+    queue: mpsc::Sender<(u64, T)>,
     backlog: Arc<Mutex<Backlog>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -20,26 +19,23 @@ pub struct WriterThread {
 #[derive(Default)]
 struct Backlog {
     /// Each write counts for one more than its length, so that an empty one is waited for too.
-    unwritten: usize,
+    unwritten: u64,
     error: Option<Error>,
     waker: Option<Waker>,
     /// Whether the task waits for a write. It is woken for an error in any case.
     awaited: bool,
 }
 
-impl WriterThread {
-    pub fn spawn(
-        step: &str,
-        mut write: impl FnMut(&[u8]) -> Result + Send + 'static,
-    ) -> Result<Self> {
-        let (queue, writes) = mpsc::channel::<Bytes>();
+impl<T: Send + 'static> WriterThread<T> {
+    pub fn spawn(step: &str, mut write: impl FnMut(T) -> Result + Send + 'static) -> Result<Self> {
+        let (queue, writes) = mpsc::channel();
         let backlog = Arc::<Mutex<Backlog>>::default();
         let shared = backlog.clone();
         let run = move || {
-            for bytes in writes {
-                let error = write(&bytes).err();
+            for (len, output) in writes {
+                let error = write(output).err();
                 let (mut backlog, failed) = (shared.lock(), error.is_some());
-                backlog.unwritten -= bytes.len() + 1;
+                backlog.unwritten -= len + 1;
                 backlog.error = error;
                 if std::mem::take(&mut backlog.awaited) || failed {
                     backlog.waker.iter().for_each(Waker::wake_by_ref);
@@ -60,10 +56,11 @@ impl WriterThread {
         let _ = self.thread.take().map(JoinHandle::join);
     }
 
-    pub fn send(&self, bytes: Bytes) {
-        self.backlog.lock().unwritten += bytes.len() + 1;
+    /// `output` has `len` bytes.
+    pub fn send(&self, len: u64, output: T) {
+        self.backlog.lock().unwritten += len + 1;
         // If the thread has ended, the next poll gives its error.
-        let _ = self.queue.send(bytes);
+        let _ = self.queue.send((len, output));
     }
 
     pub fn poll_ready(&self, waker: &Waker) -> Poll<Result> {
@@ -76,10 +73,10 @@ impl WriterThread {
 
     /// Gives the error of an earlier write, and is otherwise always ready.
     pub fn poll_failure(&self, waker: &Waker) -> Poll<Result> {
-        self.poll_below(usize::MAX, waker)
+        self.poll_below(u64::MAX, waker)
     }
 
-    fn poll_below(&self, limit: usize, waker: &Waker) -> Poll<Result> {
+    fn poll_below(&self, limit: u64, waker: &Waker) -> Poll<Result> {
         let mut backlog = self.backlog.lock();
         // After a restart of the workers, it is another task that asks.
         backlog.waker.get_or_insert_with(|| waker.clone()).clone_from(waker);

@@ -2,7 +2,8 @@
 //!
 //! Each transaction also commits a mark, as the metadata of an offset of a consumer group that has
 //! the name of the transactional id. A mark names a run and one of its checkpoints, so no two
-//! checkpoints have the same, even after a restore has made the job's history fork.
+//! checkpoints have the same, even after a restore has made the job's history fork. Where a
+//! checkpoint takes several transactions, the marks of all but the last also say how far they got.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -11,17 +12,19 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
-use wasmill_abi::Frames;
+use wasmill_engine::connector::OpenContext;
 use wasmill_engine::{Error, Result};
 
+use super::records::Records;
 use crate::kafka::client::{Client, Topic, now_millis};
+use crate::sink::staging::StagedOutput;
 
 /// Brokers keep offsets for a week by default, and hardly ever for less than this.
 const SURELY_KEPT: i64 = 24 * 3600 * 1000;
 const REMEDY: &str = "write to another `topic`, accept repeats by running once with \
     `delivery = \"at_least_once\"`";
 
-/// The first line of a subtask's state. Its staged records follow, as frames.
+/// A subtask's state.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Head {
     pub topic: String,
@@ -35,49 +38,53 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn with(&self, frames: &[u8]) -> Result<Vec<u8>> {
-        let head = serde_json::to_vec(self).map_err(|error| Error::Internal(error.to_string()))?;
-        Ok([&head, &b"\n"[..], frames].concat())
+    /// The mark that goes with the first `len` bytes of the records.
+    pub fn partial_mark(&self, len: u64) -> String {
+        format!("{}+{len}", self.after)
+    }
+
+    /// How many bytes of the records the topic has, if `mark` is from before the last of them.
+    pub fn sent(&self, mark: &str) -> Option<u64> {
+        if Some(mark) == self.before.as_deref() {
+            return Some(0);
+        }
+        mark.strip_prefix(&self.after)?.strip_prefix('+')?.parse().ok()
     }
 }
 
 /// All that one checkpoint staged.
 pub struct Batch {
     pub head: Head,
-    /// The frames of each subtask.
-    pub parts: Vec<Vec<u8>>,
+    /// Those of each subtask in turn.
+    pub records: Records,
 }
 
 impl Batch {
-    pub fn restore(topic: &Topic, states: &[&[u8]]) -> Result<Option<Batch>> {
-        let (mut head, mut parts) = (None, Vec::new());
-        for state in states {
-            let (line, frames) = state.split_at(memchr::memchr(b'\n', state).map_or(0, |n| n + 1));
-            let mut whole = Frames::new(frames);
-            whole.by_ref().for_each(drop);
-            head = serde_json::from_slice(line).ok().filter(|_| whole.rest().is_empty());
-            if head.is_none() {
-                return Err(topic
-                    .cannot_resume("its saved state is unreadable", "restore another checkpoint"));
-            }
-            parts.push(frames.to_vec());
+    pub fn restore(topic: &Topic, cx: &OpenContext<'_>) -> Result<Option<Batch>> {
+        let (mut head, mut all) = (None, StagedOutput::empty(cx.storage));
+        for subtask in 0..cx.restored.len() {
+            let (state, frames) = StagedOutput::restore(cx, subtask);
+            head = Some(serde_json::from_slice(state).map_err(|_| {
+                topic.cannot_resume("its saved state is unreadable", "restore another checkpoint")
+            })?);
+            all = all.chain(frames);
         }
-        Ok(head.map(|head| Batch { head, parts }))
+        Ok(head.map(|head| Batch { head, records: Records::new(all) }))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.parts.iter().all(Vec::is_empty)
+        self.records.frames.is_empty()
     }
 
-    /// Whether a restored batch has yet to be sent, given the mark that the brokers have.
-    pub fn is_due(&self, mark: Option<&str>, topic: &Topic) -> Result<bool> {
+    /// From which byte on a restored batch has yet to be sent, given the mark that the brokers have.
+    pub fn due_from(&self, mark: Option<&str>, topic: &Topic) -> Result<Option<u64>> {
         let Head { before, after, time, .. } = &self.head;
-        let why = match mark {
-            Some(mark) if mark == after => return Ok(false),
-            Some(_) if mark == before.as_deref() => return Ok(!self.is_empty()),
-            Some(_) => "has output from after this checkpoint, which would repeat",
-            None if self.is_empty() => return Ok(false),
-            None if before.is_none() && now_millis() - time < SURELY_KEPT => return Ok(true),
+        let why = match mark.map(|mark| self.head.sent(mark)) {
+            _ if mark == Some(after) => return Ok(None),
+            Some(Some(sent)) => return Ok((!self.is_empty()).then_some(sent)),
+            Some(None) => "has output from after this checkpoint, which would repeat",
+            None if self.is_empty() => return Ok(None),
+            None if before.is_none() && now_millis() - time < SURELY_KEPT => return Ok(Some(0)),
             None => {
                 "may or may not have this checkpoint's output: the brokers no longer have the \
                  offset that tells"
@@ -86,23 +93,23 @@ impl Batch {
         Err(topic.cannot_resume(format!("topic {} {why}", topic.name()), REMEDY))
     }
 
-    /// Its records, unless they are known to have reached the topic that they were meant for.
-    pub fn unless_sent(self, topic: &Arc<Topic>) -> Result<Vec<u8>> {
-        let Head { topic: old, transactional_id, before, after, .. } = &self.head;
+    /// Its records, without those known to have reached the topic that they were meant for.
+    pub fn unless_sent(self, topic: &Arc<Topic>) -> Result<Option<Records>> {
+        let Head { topic: old, transactional_id, .. } = &self.head;
         if self.is_empty() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let commit_log = CommitLog { topic: topic.clone(), id: transactional_id.clone() };
         let mark = commit_log.peek(old, "read_uncommitted")?;
-        // Another mark is of later output, which is sent only after this.
-        if mark.is_some() && (mark.as_ref() == Some(after) || mark != *before) {
-            return Ok(Vec::new());
-        }
+        // Any other mark is of all these records, or of later output, which is sent only after them.
+        let Some(sent) = mark.map_or(Some(0), |mark| self.head.sent(&mark)) else {
+            return Ok(None);
+        };
         let (step, new) = (&topic.step, topic.name());
         tracing::warn!(
             "step `{step}`: the checkpoint has output that {old} may lack; it goes to {new}"
         );
-        Ok(self.parts.concat())
+        Ok(Some(Records::new(self.records.frames.skip(sent))))
     }
 }
 
@@ -135,9 +142,10 @@ impl CommitLog {
     }
 
     /// Checks a restored batch without fencing, so that a refused start harms no running job.
-    pub fn lacks(&self, batch: &Batch) -> Result<bool> {
+    pub fn due_from(&self, batch: &Batch) -> Result<Option<u64>> {
         let topic = &self.topic;
-        let check = |isolation| batch.is_due(self.peek(topic.name(), isolation)?.as_deref(), topic);
+        let check =
+            |isolation| batch.due_from(self.peek(topic.name(), isolation)?.as_deref(), topic);
         // The first look does not wait for an open transaction, and so may miss one that is ending.
         match check("read_uncommitted") {
             Err(Error::Refused(_)) => check("read_committed"),

@@ -1,7 +1,7 @@
 //! The thread that gathers what a step's subtasks staged for a checkpoint, and commits it as one.
 //!
 //! One transaction for all of them makes a checkpoint's output appear at once, and leaves nothing
-//! that depends on the parallelism.
+//! that depends on the parallelism. Only output that would outlast its timeout takes several.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
@@ -13,14 +13,16 @@ use wasmill_engine::{Error, Result};
 
 use super::commit_log::{Batch, CommitLog, Head, unique_token};
 use super::limits::Limits;
+use super::records::Records;
 use super::transaction::Transactions;
 use crate::kafka::client::{now_millis, spawn};
+use crate::sink::staging::StagedOutput;
 
 /// One subtask's frames for the snapshot with this number. Number 0 is the start, and has none.
 struct Part {
     subtask: usize,
     number: u64,
-    frames: Vec<u8>,
+    frames: StagedOutput,
 }
 
 /// It lives as long as a subtask does.
@@ -67,7 +69,7 @@ impl Link {
         self.shared.head(number)
     }
 
-    pub fn hand_over(&mut self, number: u64, frames: Vec<u8>) {
+    pub fn hand_over(&mut self, number: u64, frames: StagedOutput) {
         self.handed_over = Some(number);
         // If the thread has ended, the next poll gives its error.
         let _ = self.parts.send(Part { subtask: self.subtask, number, frames });
@@ -126,17 +128,19 @@ fn run(
     let mut transactions = Transactions::new(commit_log, limits, || shared.strong_count() == 0);
     loop {
         // Rounds cannot mix: no subtask takes a snapshot before the last round is done.
-        let (mut parts, mut missing, mut number) = (vec![Vec::new(); subtasks], subtasks, 0);
-        while missing > 0 {
+        let mut parts = Vec::new();
+        while parts.len() < subtasks {
             match inbox.recv_timeout(Duration::from_secs(5)) {
-                Ok(part) => {
-                    (parts[part.subtask], number, missing) = (part.frames, part.number, missing - 1)
-                }
+                Ok(part) => parts.push(part),
                 Err(RecvTimeoutError::Timeout) => transactions.idle(),
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
         }
-        let batch = Batch { head: shared.upgrade()?.head(number), parts };
+        // A mark may count bytes, so the order must be that of the checkpoint.
+        parts.sort_by_key(|part| part.subtask);
+        let number = parts.first()?.number;
+        let frames = parts.into_iter().map(|part| part.frames).reduce(StagedOutput::chain)?;
+        let batch = Batch { head: shared.upgrade()?.head(number), records: Records::new(frames) };
         let outcome = match number {
             0 => transactions.recover(restored.take().as_ref(), &batch.head.after),
             _ => transactions.deliver(&batch),

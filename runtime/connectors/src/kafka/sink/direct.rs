@@ -8,6 +8,7 @@ use wasmill_engine::Result;
 use wasmill_engine::connector::SinkWriter;
 
 use super::encode::Encoder;
+use super::records::RecordReader;
 use super::sender::{Failure, Sender};
 
 pub struct DirectWriter {
@@ -16,34 +17,47 @@ pub struct DirectWriter {
     /// Records that the client's queue has had no room for, from `taken` on.
     waiting: Vec<u8>,
     taken: usize,
+    /// What a restored checkpoint had staged for a transaction. It goes first.
+    orphans: Option<RecordReader>,
 }
 
 impl DirectWriter {
-    pub fn new(sender: Sender, encoder: Encoder, waiting: Vec<u8>) -> Self {
-        DirectWriter { sender, encoder, waiting, taken: 0 }
+    pub fn new(sender: Sender, encoder: Encoder, orphans: Option<RecordReader>) -> Self {
+        DirectWriter { sender, encoder, waiting: Vec::new(), taken: 0, orphans }
     }
 
-    fn pump(&mut self) -> Result<(), Failure> {
-        self.sender.listen(Duration::ZERO)?;
-        self.taken += self.sender.send(&self.waiting[self.taken..])?;
+    /// Returns whether the client has taken every record.
+    fn pump(&mut self) -> Result<bool> {
+        let failed = |failure: Failure| self.encoder.topic.error(failure.why);
+        self.sender.listen(Duration::ZERO).map_err(failed)?;
+        while let Some(orphans) = &mut self.orphans {
+            let frames = orphans.peek()?;
+            let (len, taken) = (frames.len(), self.sender.send(frames).map_err(failed)?);
+            orphans.consume(taken);
+            if taken < len {
+                return Ok(false);
+            } else if len == 0 {
+                self.orphans = None;
+            }
+        }
+        self.taken += self.sender.send(&self.waiting[self.taken..]).map_err(failed)?;
         if self.taken == self.waiting.len() {
             self.waiting.clear();
             self.taken = 0;
         }
-        Ok(())
+        Ok(self.waiting.is_empty())
     }
 }
 
 impl SinkWriter for DirectWriter {
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result> {
         self.sender.client.events.notify(waker);
-        self.pump().map_err(|failure| self.encoder.topic.error(failure.why))?;
-        if self.waiting.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+        if self.pump()? { Poll::Ready(Ok(())) } else { Poll::Pending }
     }
 
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
         self.encoder.encode(frames, value_type, &mut self.waiting)?;
-        self.pump().map_err(|failure| self.encoder.topic.error(failure.why))
+        self.pump().map(drop)
     }
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {

@@ -6,6 +6,7 @@ mod committer;
 mod direct;
 mod encode;
 mod limits;
+mod records;
 mod sender;
 mod set_aside;
 mod staged;
@@ -25,6 +26,7 @@ use wasmill_engine::connector::{OpenContext, SinkWriter};
 use super::client::Topic;
 use super::{Delivery, Kafka, Role};
 use crate::Format;
+use crate::sink::staging::Stager;
 
 pub(super) fn open(
     settings: &Kafka,
@@ -44,27 +46,36 @@ pub(super) fn open(
     }
 
     // What the checkpoint had staged for transactions that this run does not go on with.
-    let mut orphans = Vec::new();
-    let mut restored = Batch::restore(&topic, &cx.restored)?;
-    if let Some(batch) = restored.take_if(|b| !in_transactions || b.head.topic != topic.name()) {
-        orphans = batch.unless_sent(&topic)?;
-        remove_refused(std::slice::from_mut(&mut orphans), &topic, &limits)?;
+    let mut orphans = None;
+    let mut restored = Batch::restore(&topic, cx)?;
+    if let Some(batch) = restored.take_if(|b| !in_transactions || b.head.topic != topic.name())
+        && let Some(mut records) = batch.unless_sent(&topic)?
+    {
+        remove_refused(&mut records, 0, &topic, limits)?;
+        orphans = Some(records.reader(0, &topic));
     }
     let encoder = || Encoder::new(&topic, format, limits);
     if in_transactions {
         let commit_log = CommitLog::open(&topic, restored.as_ref());
         if let Some(batch) = &mut restored
-            && commit_log.lacks(batch)?
+            && let Some(position) = commit_log.due_from(batch)?
         {
-            remove_refused(&mut batch.parts, &topic, &limits)?;
+            remove_refused(&mut batch.records, position, &topic, limits)?;
         }
-        let links = committer::spawn_for(commit_log, limits, restored, cx.parallelism)?.into_iter();
-        let writer = |link| StagedWriter::new(link, encoder(), std::mem::take(&mut orphans));
-        return Ok(links.map(writer).map(|writer| Box::new(writer) as _).collect());
+        let writer = |link| {
+            let mut stager = Stager::new(cx).expect("the job takes checkpoints");
+            // They are copied, since the restored checkpoint may be removed before they are sent.
+            if let Some(orphans) = orphans.take() {
+                orphans.for_each_block(|frames| stager.write(frames))?;
+            }
+            Ok(Box::new(StagedWriter::new(link, encoder(), stager)) as _)
+        };
+        let links = committer::spawn_for(commit_log, limits, restored, cx.parallelism)?;
+        return links.into_iter().map(writer).collect();
     }
     while senders.len() < cx.parallelism {
         senders.push(Sender::new(&topic, limits, None)?);
     }
-    let writer = |sender| DirectWriter::new(sender, encoder(), std::mem::take(&mut orphans));
+    let writer = |sender| DirectWriter::new(sender, encoder(), orphans.take());
     Ok(senders.into_iter().map(writer).map(|writer| Box::new(writer) as _).collect())
 }

@@ -2,7 +2,7 @@
 //!
 //! librdkafka cannot resume a transaction, and after an error it may not know how one ended. So all
 //! recovery is the same, after a crash or a lost broker: a new producer fences the old one, which
-//! settles its transaction, and the mark then says whether to send again.
+//! settles its transaction, and the mark then says what to send again.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,8 +12,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer;
 use wasmill_engine::{Error, Result};
 
-use super::commit_log::{Batch, CommitLog};
+use super::commit_log::{Batch, CommitLog, Head};
 use super::limits::Limits;
+use super::records::RecordReader;
 use super::sender::{Failure, Sender};
 
 /// Refusals that another try would only meet again.
@@ -32,6 +33,8 @@ const LASTING: &[Code] = &[
     Code::UnknownTopic,
     Code::UnsupportedFeature,
 ];
+/// librdkafka's default for `transaction.timeout.ms`.
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(500);
 /// How often a mark is committed again. Brokers keep an offset for a minute at the very least.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(30);
@@ -74,12 +77,14 @@ impl<F: Fn() -> bool> Transactions<F> {
         self.persist(4 * self.commit_log.topic.request_timeout(), |this| {
             this.fence()?;
             if restored.is_none() && this.mark.is_none() {
-                this.send(&[], first_mark)?;
+                this.send_mark(first_mark)?;
             }
             Ok(())
         })?;
         match restored {
-            Some(batch) if batch.is_due(self.mark.as_deref(), &self.commit_log.topic)? => {
+            Some(batch)
+                if batch.due_from(self.mark.as_deref(), &self.commit_log.topic)?.is_some() =>
+            {
                 self.deliver(batch)
             }
             _ => Ok(()),
@@ -92,20 +97,27 @@ impl<F: Fn() -> bool> Transactions<F> {
             return Ok(());
         }
         self.listen();
-        self.persist(self.commit_log.topic.longest_outage(), |this| {
-            this.fence()?;
-            match &this.mark {
-                Some(mark) if *mark == batch.head.after => Ok(()),
-                Some(_) if this.mark != batch.head.before => {
-                    let why = format!(
-                        "another job has taken over the transactional id {}",
-                        this.commit_log.id
-                    );
-                    Err(Setback::Final(this.commit_log.topic.error(why)))
+        let (head, topic) = (&batch.head, self.commit_log.topic.clone());
+        // It stands if the mark expires or is deleted on the way.
+        let mut sent = 0;
+        while self.mark.as_ref() != Some(&head.after) {
+            sent = self.mark.as_ref().and_then(|mark| head.sent(mark)).unwrap_or(sent);
+            self.persist(topic.longest_outage(), |this| {
+                this.fence()?;
+                match &this.mark {
+                    Some(mark) if *mark == head.after => return Ok(()),
+                    Some(mark) => sent = head.sent(mark).ok_or_else(|| this.taken_over())?,
+                    None => {}
                 }
-                _ => this.send(&batch.parts, &batch.head.after),
-            }
-        })
+                this.send(batch.records.reader(sent, &topic), head)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn taken_over(&self) -> Setback {
+        let CommitLog { topic, id } = &self.commit_log;
+        Setback::Final(topic.error(format!("another job has taken over the transactional id {id}")))
     }
 
     /// Keeps the mark from expiring while there is nothing to send.
@@ -130,7 +142,7 @@ impl<F: Fn() -> bool> Transactions<F> {
             self.renewed_at = None;
             return Err(Code::Fenced.into());
         }
-        self.send(&[], mark)
+        self.send_mark(mark)
     }
 
     /// Takes the events of a producer that has nothing to send, so that they do not pile up.
@@ -187,25 +199,43 @@ impl<F: Fn() -> bool> Transactions<F> {
         Ok(())
     }
 
-    fn send(&mut self, parts: &[Vec<u8>], mark: &str) -> Result<(), Setback> {
+    fn sender(&mut self) -> Result<&mut Sender, Setback> {
+        self.check_wanted()?;
+        Ok(&mut self.session.as_mut().ok_or(Code::State)?.0)
+    }
+
+    /// Sends as many of `records` as one transaction has time for, and at least one.
+    fn send(&mut self, mut records: RecordReader, head: &Head) -> Result<(), Setback> {
+        let timeout = self.commit_log.topic.interval("transaction.timeout.ms");
+        // The rest of the time is for the client's queue to drain, and for the commit.
+        let deadline = Instant::now() + timeout.unwrap_or(TRANSACTION_TIMEOUT) / 3;
+        self.sender()?.client.begin_transaction()?;
+        let mark = loop {
+            let (frames, sender) = (records.peek().map_err(Setback::Final)?, self.sender()?);
+            let taken = sender.send(frames)?;
+            sender.listen(if taken < frames.len() { PAUSE } else { Duration::ZERO })?;
+            records.consume(taken);
+            if records.peek().map_err(Setback::Final)?.is_empty() {
+                break head.after.clone();
+            } else if Instant::now() > deadline {
+                break head.partial_mark(records.position());
+            }
+        };
+        // It ends, since the client gives a record up after the transaction's timeout.
+        while !self.sender()?.is_done() {
+            self.sender()?.listen(PAUSE)?;
+        }
+        self.commit(&mark)
+    }
+
+    fn send_mark(&mut self, mark: &str) -> Result<(), Setback> {
+        self.sender()?.client.begin_transaction()?;
+        self.commit(mark)
+    }
+
+    fn commit(&mut self, mark: &str) -> Result<(), Setback> {
         let (wait, entry) = (self.commit_log.topic.request_timeout(), self.commit_log.entry(mark));
         let (sender, group) = self.session.as_mut().ok_or(Code::State)?;
-        sender.client.begin_transaction()?;
-        let mut parts = parts.iter().map(Vec::as_slice).filter(|part| !part.is_empty());
-        let mut rest = parts.next();
-        // It ends, since the client gives a record up after the transaction's timeout.
-        while rest.is_some() || !sender.is_done() {
-            if let Some(frames) = rest {
-                rest = Some(&frames[sender.send(frames)?..]);
-            }
-            if rest.is_some_and(<[u8]>::is_empty) {
-                rest = parts.next();
-            } else if (self.is_abandoned)() {
-                return Err(Setback::Final(Error::Cancelled));
-            } else {
-                sender.listen(PAUSE)?;
-            }
-        }
         sender.send_offsets(entry, group.clone())?;
         sender.client.commit_transaction(wait)?;
         self.mark = Some(mark.to_owned());

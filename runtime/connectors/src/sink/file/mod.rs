@@ -3,6 +3,7 @@
 
 mod output;
 mod recovery;
+mod rows;
 mod writer;
 mod written;
 
@@ -11,15 +12,15 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use output::{Options, OutputFile};
 use parking_lot::Mutex;
-use recovery::Commit;
+use recovery::{Commit, Saved};
 use wasmill_engine::connector::{Check, OpenContext, Sink, SinkSpec, SinkWriter};
 use wasmill_engine::{Error, Result};
 use writer::{FileWriter, Leftover};
 
 use super::WriterThread;
+use super::staging::{StagedOutput, Stager};
 use crate::format::{Encoder, SAMPLE, ending};
 use crate::{Encoding, Format, Writing};
 
@@ -106,23 +107,28 @@ impl FileSink {
     }
 
     /// What the checkpoint staged for this very file, or else what an earlier `path` lacks.
-    fn restored<'a>(&self, cx: &OpenContext<'a>) -> Result<(Option<Commit<'a>>, Option<Leftover>)> {
-        let Some(state) = cx.restored.first() else { return Ok((None, None)) };
-        let (name, commit) = Commit::parse(state).map_err(|why| refusal(cx, why))?;
+    fn restored(&self, cx: &OpenContext<'_>) -> Result<(Option<Commit>, Option<Leftover>)> {
+        if cx.restored.is_empty() {
+            return Ok((None, None));
+        }
+        let (state, staged) = StagedOutput::restore(cx, 0);
+        let Saved { path: name, end } = serde_json::from_slice(state)
+            .map_err(|why| refusal(cx, format!("its saved state is unreadable: {why}")))?;
+        let commit = Commit { end, staged };
         let path = self.base.join(&name);
         if resolved(&path) == resolved(&self.path) {
             return Ok((Some(commit), None));
         }
         let change = format!("step `{}` now writes {}", cx.step, self.name);
         let length = path.metadata().map_or(0, |meta| meta.len());
-        match commit.delivered(&path) {
+        let doing = cannot_complete(cx, &path);
+        match commit.delivered(&path).map_err(Error::io(&doing))? {
             Ok(len) if len < commit.staged.len() && path.is_file() => {
                 tracing::info!("{change}, once it has completed {name} up to the checkpoint");
-                let doing = format!("step `{}`: cannot complete {}", cx.step, path.display());
                 let options = Options { syncs: true, is_shared: false, truncates: false };
                 let file = OutputFile::open(&path, false, options).map_err(Error::io(&doing))?;
-                let bytes = commit.staged[len..].to_vec();
-                return Ok((None, Some(Leftover { file, bytes, doing })));
+                let output = commit.staged.skip(len);
+                return Ok((None, Some(Leftover { file, output, doing })));
             }
             _ if commit.staged.is_empty() || length >= commit.length() => {
                 tracing::info!("{change}")
@@ -140,18 +146,19 @@ impl FileSink {
     fn first_write(
         &self,
         file: &OutputFile,
-        commit: Option<&Commit<'_>>,
+        commit: Option<&Commit>,
         cx: &OpenContext<'_>,
-    ) -> Result<Option<Bytes>> {
-        let path = self.path.display();
+    ) -> Result<Option<StagedOutput>> {
+        let (path, nothing) = (self.path.display(), StagedOutput::empty(cx.storage));
         match (commit, self.mode) {
-            (Some(commit), _) => match commit.missing(&self.path, self.is_csv(), cx.outputs) {
-                Ok(missing) => Ok(Some(missing.into())),
-                Err(problem) => Err(cx.cannot_resume(
-                    format!("{path} {problem}"),
-                    Some("put the file back as the job left it, write to another `path`"),
-                )),
-            },
+            (Some(commit), _) => {
+                let missing = commit.missing(&self.path, self.is_csv(), cx.outputs);
+                let missing = missing.map_err(Error::io(cannot_complete(cx, &self.path)))?;
+                missing.map(Some).map_err(|problem| {
+                    let remedy = "put the file back as the job left it, write to another `path`";
+                    cx.cannot_resume(format!("{path} {problem}"), Some(remedy))
+                })
+            }
             (None, FileMode::Create) if file.exists() => Err(refusal(
                 cx,
                 format!(
@@ -159,24 +166,31 @@ impl FileSink {
                  help: remove it, or set `mode = \"overwrite\"` or `mode = \"append\"`"
                 ),
             )),
-            (None, FileMode::Overwrite) if file.exists() => Ok(Some(Bytes::new())),
+            (None, FileMode::Overwrite) if file.exists() => Ok(Some(nothing)),
             // With checkpoints a new file waits for the first, or a crash before that would leave
             // a file that the next run refuses.
-            (None, _) => Ok((!cx.checkpointing).then(Bytes::new)),
+            (None, _) => Ok((!cx.checkpointing).then_some(nothing)),
         }
     }
 
     /// Writes to a pipe or a device, which it opens at the first write.
-    fn special_writer(&self) -> impl FnMut(&[u8]) -> io::Result<()> + use<> {
+    fn special_writer(&self) -> impl FnMut(&StagedOutput) -> io::Result<()> + use<> {
         let (path, mut opened) = (self.path.clone(), None);
-        move |bytes| {
+        move |output| {
             let file = match &mut opened {
                 Some(file) => file,
                 None => opened.insert(OpenOptions::new().append(true).open(&path)?),
             };
-            file.write_all(bytes)
+            match output.as_bytes() {
+                Some(bytes) => file.write_all(bytes),
+                None => io::copy(&mut output.reader(), file).map(drop),
+            }
         }
     }
+}
+
+fn cannot_complete(cx: &OpenContext<'_>, path: &Path) -> String {
+    format!("step `{}`: cannot complete {}", cx.step, path.display())
 }
 
 fn refusal(cx: &OpenContext<'_>, why: String) -> Error {
@@ -217,9 +231,9 @@ impl Sink for FileSink {
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
         let doing = format!("step `{}`: cannot write {}", cx.step, self.path.display());
         let (commit, leftover) = self.restored(cx)?;
-        let (mut staged, mut head, mut shared) = (Vec::new(), Vec::new(), None);
+        let (mut encoded, mut head, mut shared) = (Vec::new(), Vec::new(), None);
         let first_write = if self.is_special() {
-            Some(commit.map_or_else(Bytes::new, |commit| Bytes::copy_from_slice(commit.staged)))
+            Some(commit.map_or_else(|| StagedOutput::empty(cx.storage), |commit| commit.staged))
         } else {
             let options = Options {
                 syncs: cx.checkpointing,
@@ -230,22 +244,23 @@ impl Sink for FileSink {
                 OutputFile::open(&self.path, self.is_csv(), options).map_err(Error::io(&doing))?;
             let first_write = self.first_write(&file, commit.as_ref(), cx);
             if commit.is_none() && file.written.is_inside_line() {
-                staged.push(b'\n');
+                encoded.push(b'\n');
             }
             head.extend_from_slice(file.written.head());
             shared = Some(Arc::new(Mutex::new(file)));
             first_write?
         };
-        let tail = first_write.as_deref().unwrap_or_default();
-        let mut encoder = self.encoder(cx, &head, tail).map_err(Error::io(&doing))?;
-        encoder.begin(&mut staged);
+        let tail = first_write.as_ref().map_or(Ok(Vec::new()), |it| it.head(SAMPLE as u64));
+        let encoder = tail.and_then(|tail| self.encoder(cx, &head, &tail));
+        let mut encoder = encoder.map_err(Error::io(&doing))?;
+        encoder.begin(&mut encoded);
 
         let (file, mut write_special, writing) =
             (shared.clone(), self.special_writer(), doing.clone());
-        let writer_thread = WriterThread::spawn(cx.step, move |bytes| {
+        let writer_thread = WriterThread::spawn(cx.step, move |output| {
             let result = match &file {
-                Some(file) => file.lock().append(bytes),
-                None => write_special(bytes),
+                Some(file) => file.lock().append(&output),
+                None => write_special(&output),
             };
             result.map_err(Error::io(&writing))
         })?;
@@ -255,12 +270,12 @@ impl Sink for FileSink {
             encoder,
             writer_thread,
             // A pipe cannot say what it has had, so a resume would repeat all that was staged.
-            staging: cx.checkpointing && shared.is_some(),
+            stager: Stager::new(cx).filter(|_| shared.is_some()),
+            storage: cx.storage.clone(),
             file: shared,
             leftover,
             first_write,
-            staged,
-            in_snapshot: 0,
+            encoded,
             has_begun: false,
             is_flushing: false,
         })])

@@ -5,9 +5,11 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use wasmill_engine::checkpoint::sync_folders;
+use wasmill_engine::storage::sync_folders;
 
+use super::rows::{begins_in_quotes, for_each_piece};
 use super::written::Written;
+use crate::sink::staging::StagedOutput;
 
 /// How an [`OutputFile`] is written.
 #[derive(Clone, Copy)]
@@ -26,6 +28,8 @@ pub struct OutputFile {
     file: Option<File>,
     options: Options,
     has_begun: bool,
+    /// Whether the file has changes that are due to be synced.
+    is_dirty: bool,
     pub written: Written,
 }
 
@@ -59,7 +63,14 @@ impl OutputFile {
             Some(_) if !options.truncates => Written::read(path, is_csv)?,
             _ => Written::nothing(is_csv),
         };
-        Ok(OutputFile { path: path.to_owned(), file, options, has_begun: false, written })
+        Ok(OutputFile {
+            path: path.to_owned(),
+            file,
+            options,
+            has_begun: false,
+            is_dirty: false,
+            written,
+        })
     }
 
     pub fn exists(&self) -> bool {
@@ -67,7 +78,27 @@ impl OutputFile {
     }
 
     /// Appends to the file that is at the path now. With no bytes, it only makes sure of that file.
-    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub fn append(&mut self, output: &StagedOutput) -> io::Result<()> {
+        if let Some(bytes) = output.as_bytes() {
+            self.write(bytes)?;
+        } else {
+            let in_quotes = match self.written.is_csv() {
+                true => Some(!self.has_begun && begins_in_quotes(output)?),
+                false => None,
+            };
+            for_each_piece(output, in_quotes, |piece| self.write(piece))?;
+        }
+        self.sync()
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        match &self.file {
+            Some(file) if std::mem::take(&mut self.is_dirty) => file.sync_data(),
+            _ => Ok(()),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         let (mut file, is_new) = match self.take_current()? {
             Some(file) => (file, is_first),
@@ -88,20 +119,21 @@ impl OutputFile {
             }
             self.written.add(bytes);
         }
-        if self.options.syncs && (is_new || !header.is_empty() || !bytes.is_empty()) {
-            file.sync_data()?;
-        }
+        self.is_dirty |= self.options.syncs && (is_new || !header.is_empty() || !bytes.is_empty());
         self.file = Some(file);
         Ok(())
     }
 
     /// The open file, unless the path leads to another by now, or to none.
     fn take_current(&mut self) -> io::Result<Option<File>> {
-        let (Some(file), Some(there)) = (self.file.take(), if_found(self.path.metadata())?) else {
-            return Ok(None);
-        };
-        let held = file.metadata()?;
-        Ok(((held.dev(), held.ino()) == (there.dev(), there.ino())).then_some(file))
+        let Some(file) = &self.file else { return Ok(None) };
+        let (held, there) = (file.metadata()?, if_found(self.path.metadata())?);
+        if there.is_none_or(|there| (held.dev(), held.ino()) != (there.dev(), there.ino())) {
+            // It may have the first part of the commit that is being written.
+            self.sync()?;
+            self.file = None;
+        }
+        Ok(self.file.take())
     }
 
     fn create(&self) -> io::Result<File> {

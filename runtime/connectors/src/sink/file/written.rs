@@ -1,8 +1,8 @@
 //! What a sink remembers of its file: enough to begin another like it, and to know it again.
 
-use std::collections::VecDeque;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -13,6 +13,8 @@ use crate::format::{Decompressor, SAMPLE, ending};
 
 /// How many of its last bytes a file is known by.
 pub const TAIL_LEN: usize = 1024;
+/// How much of a file is read at a time.
+pub const BLOCK: usize = 128 << 10;
 
 /// Where a file ended at a checkpoint.
 #[derive(Default, Serialize, Deserialize)]
@@ -38,20 +40,25 @@ fn read_before(file: &File, end: u64, len: usize) -> io::Result<Vec<u8>> {
     file.read_exact_at(&mut bytes, start).map(|()| bytes)
 }
 
-/// The length of a file's content, and up to `len` of its last bytes. An archive is unpacked to tell.
-pub fn read_end(path: &Path, len: usize) -> io::Result<(u64, Vec<u8>)> {
+/// Gives `each` what a file's content has of `range`, and returns its length. An archive is unpacked.
+pub fn read_range(path: &Path, range: Range<u64>, mut each: impl FnMut(&[u8])) -> io::Result<u64> {
     let file = File::open(path)?;
     if !is_archive(path) {
         let length = file.metadata()?.len();
-        return Ok((length, read_before(&file, length, len)?));
+        let end = range.end.min(length);
+        for start in (range.start..end).step_by(BLOCK) {
+            let len = (end - start).min(BLOCK as u64);
+            each(&read_before(&file, start + len, len as usize)?);
+        }
+        return Ok(length);
     }
-    let (mut length, mut last) = (0, VecDeque::new());
+    let mut length = 0;
     unpack(file, |bytes| {
+        let within = |at: u64| at.saturating_sub(length).min(bytes.len() as u64) as usize;
+        each(&bytes[within(range.start)..within(range.end)]);
         length += bytes.len() as u64;
-        last.extend(bytes);
-        last.drain(..last.len().saturating_sub(len));
     })?;
-    Ok((length, last.into()))
+    Ok(length)
 }
 
 /// No sink writes a file of such a name, but a rotation does.
