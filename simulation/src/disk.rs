@@ -77,8 +77,9 @@ impl Disk {
 
     /// Whether every checkpoint in `dir` is one that the engine took back and could not remove.
     pub fn has_only_withdrawn(&self, dir: &str) -> bool {
-        let is_checkpoint =
-            |path: &Path| path.starts_with(dir) && !is_shared_file(&path.to_string_lossy());
+        let is_checkpoint = |path: &Path| {
+            path.strip_prefix(dir).is_ok_and(|name| !is_shared_file(&name.to_string_lossy()))
+        };
         let mut files = self.names.iter().filter(|(path, _)| is_checkpoint(path)).peekable();
         files.peek().is_some() && files.all(|(_, file)| self.files[*file].is_withdrawn)
     }

@@ -9,11 +9,12 @@ const TARGET_TIME: Duration = Duration::from_millis(10);
 /// and reply with about this much, so that the reply stays in the cache.
 const TARGET_REPLY: usize = 48 << 10;
 const MAX_RECORDS: usize = 4096;
+const MAX_TIME_FOR_STATES: Duration = Duration::from_millis(500);
 
 /// The time that a call gets on top, for decoding and encoding so many bytes of large states. Were
 /// that held against its records, batches would shrink to one just where they save the most.
 pub(crate) fn time_for(large_states: usize) -> Duration {
-    Duration::from_nanos(200 * large_states as u64).min(Duration::from_millis(500))
+    Duration::from_nanos(200 * large_states as u64).min(MAX_TIME_FOR_STATES)
 }
 
 /// Sizes batches by what the last ones cost, and closes in on the record that failed one.
@@ -26,13 +27,16 @@ pub(crate) struct BatchSizer {
     suspects: Option<Range<usize>>,
     /// How many of the coming records go one to a call.
     singly: usize,
+    /// What the last call of one record with a large state took. Most of that may be for the state.
+    lone_call: Duration,
 }
 
 impl BatchSizer {
     pub fn new(fixed: Option<NonZeroUsize>) -> Self {
         // Nothing is known of the function yet, and it may be slow.
         let limit = fixed.map_or(1, |limit| limit.get().min(MAX_RECORDS));
-        BatchSizer { limit, fixed: fixed.is_some(), suspects: None, singly: 0 }
+        let (fixed, lone_call) = (fixed.is_some(), Duration::ZERO);
+        BatchSizer { limit, fixed, suspects: None, singly: 0, lone_call }
     }
 
     pub fn budget(&self) -> usize {
@@ -61,7 +65,13 @@ impl BatchSizer {
             return;
         }
         let scaled = |target: u64, used: u64| (records as u64 * target / used.max(1)) as usize;
-        let target_time = TARGET_TIME + time_for(large_states);
+        if records == 1 && large_states > 0 {
+            self.lone_call = took;
+        }
+        // A slow language needs more than `time_for`, and would never get past one record.
+        let measured = if large_states > 0 { self.lone_call * 2 } else { Duration::ZERO };
+        let target_time =
+            TARGET_TIME + time_for(large_states).max(measured.min(MAX_TIME_FOR_STATES));
         let by_time = scaled(target_time.as_nanos() as u64, took.as_nanos() as u64);
         let by_size = scaled((TARGET_REPLY + 2 * large_states) as u64, reply_len as u64);
         self.limit = self.limit.max(records * 4).min(by_time).min(by_size).clamp(1, MAX_RECORDS);
@@ -83,5 +93,28 @@ impl BatchSizer {
             self.suspects = hint.map(|hint| hint..hint + 1);
             self.singly = hint.map_or(records, |hint| hint + 1);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The limit after calls that cost `for_state` milliseconds once, and `each` for every record.
+    fn settled(for_state: f64, each: f64) -> usize {
+        let mut sizer = BatchSizer::new(None);
+        for _ in 0..20 {
+            let records = sizer.budget();
+            let took = Duration::from_secs_f64((for_state + each * records as f64) / 1e3);
+            sizer.succeeded(records, took, 40_000, 40_000);
+        }
+        sizer.budget()
+    }
+
+    #[test]
+    fn batches_grow_where_a_state_is_slow_but_not_where_records_are() {
+        assert!(settled(40.0, 0.02) > 1000);
+        assert_eq!(settled(0.0, 40.0), 2);
+        assert_eq!(settled(0.0, 400.0), 1);
     }
 }

@@ -51,15 +51,3 @@ fn barriers_pass_among_records_that_are_larger_than_a_buffer_pool() {
     dir.wasmill(RUN).ok();
     assert!(sorted(&dir.read("out.txt")) == sorted(&input));
 }
-
-#[test]
-fn much_staged_output_brings_a_checkpoint_forward() {
-    let dir = job(NEVER, &[r#"{ source = "stdin" }"#, OUT]);
-    let input = ("x".repeat(1023) + "\n").repeat(17 << 10);
-    let mut running = dir.spawn(RUN);
-    running.send(&input);
-    let length = || dir.path("out.txt").metadata().map_or(0, |meta| meta.len());
-    wait_until("the output is committed", || length() >= 16 << 20);
-    running.finish().ok();
-    assert!(dir.read("out.txt") == input);
-}

@@ -134,10 +134,13 @@ fn a_swap_that_is_refused_after_its_checkpoint_has_its_name_is_not_resumed() {
 fn a_swap_whose_checkpoint_can_be_neither_synced_nor_taken_back_fails_the_job() {
     let Some(shim) = Shim::build() else { return };
     let dir = slow_job(ON);
-    let file = "state/checkpoint-00000002.wmc";
+    let file = "state/checkpoint-00000004.wmc";
     let broken = format!("fsync state,unlink {file},truncate {file}");
     let run = shim.spawn(&dir, RUN, &[("SHIM_BROKEN", &broken)]);
     await_step(&dir, "count", |count| count["records"].as_u64() > Some(5));
+    // With the module already in the folder, its first sync comes after the checkpoint is renamed.
+    swap(&dir, "tally-b", &[]).ok();
+    swap(&dir, "tally-a", &[]).ok();
     dir.write("disk-broken", "");
     let done = swap(&dir, "tally-b", &[]).fails(1, &["the job failed during the swap"]);
     assert!(!done.stderr.contains("goes on as it was"), "{}", done.stderr);

@@ -50,6 +50,7 @@ fn check_compares_the_input_and_output_files() {
     copy_a_little(&dir, "in.txt");
     let output = dir.read("out.txt");
     dir.wasmill(CHECK).ok();
+    dir.wasmill(&[CHECK, &["--drop-state", "out"]].concat()).fails(1, &["out.txt exists already"]);
     assert_eq!(dir.read("out.txt"), output);
 
     dir.write("out.txt", output.clone() + "more\n");

@@ -90,14 +90,26 @@ fn memory_keeps_to_the_budget() {
 }
 
 #[test]
-fn a_disk_that_takes_no_state_fails_the_job_and_loses_nothing() {
-    let steps = ["{ id = 'in', source = 'file', path = 'in.jsonl' }", COUNT, OUT];
-    let dir = folder(&(every("5ms") + SMALL), &steps);
-    dir.write("in.jsonl", visits((0..20_000).chain(0..20_000)));
+fn a_folder_that_cannot_take_state_is_refused_at_once() {
+    let dir = folder(SMALL, &[FOLLOW, COUNT, PRINT]);
     dir.write("spill", "a file where the folder should be");
-    dir.wasmill(RUN).fails(1, &["past `[state] memory`", "spill"]);
+    for command in ["check", "run"] {
+        dir.wasmill(&[command, "job.toml"]).fails(1, &["cannot keep state in", "spill"]);
+    }
+}
+
+#[test]
+fn a_disk_that_takes_no_more_state_fails_the_job_and_loses_nothing() {
+    let dir = folder(&(every("5ms") + SMALL), &[FOLLOW, COUNT, OUT]);
+    let running = dir.spawn(RUN);
+    await_control(&dir);
+    dir.write("spill", "a file where the folder should be");
+    crate::live::rig::append(&dir, "in.jsonl", visits((0..20_000).chain(0..20_000)));
+    running.wait().fails(1, &["past `[state] memory`", "spill"]);
     fs::remove_file(dir.path("spill")).unwrap();
-    dir.wasmill(RUN).ok().says(&["resuming"]);
+    let running = dir.spawn(RUN);
+    wait_until("all is counted", || dir.read("out.txt").lines().count() >= 40_000);
+    stop(running);
     let output = dir.read("out.txt");
     let ending = |count| output.lines().filter(|line| line.ends_with(count)).count();
     assert_eq!([output.lines().count(), ending("\t1"), ending("\t2")], [40_000, 20_000, 20_000]);

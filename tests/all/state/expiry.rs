@@ -56,14 +56,41 @@ fn the_state_of_a_key_that_falls_quiet_is_freed() {
 }
 
 #[test]
-fn state_from_before_it_was_set_lasts_that_long_from_the_resume() {
-    let source = FOLLOW.replace(
+fn what_a_count_window_has_left_expires_alike_at_any_parallelism() {
+    let dir = folder("", &[TIMED, &step("reduce = 'count', window = { count = 10 }", "1s"), PRINT]);
+    let mut input: Vec<_> = ["a", "b", "c", "d", "e", "f"].map(|user| (user, 1, 0)).into();
+    input.extend([("y", 1, 600), ("z", 1, 1200), ("z", 1, 1201)]);
+    for parallelism in ["1", "2", "4"] {
+        let mut running = dir.spawn(&[RUN, &["-p", parallelism]].concat());
+        running.send(events(&input));
+        assert_eq!(sorted(&running.finish().ok().stdout), ["y\t1", "z\t2"], "at -p {parallelism}");
+    }
+}
+
+fn followed_in_event_time() -> String {
+    FOLLOW.replace(
         "follow",
         "event_time = { field = 'ts', unit = 'ms', out_of_order = '0s' }, follow",
-    );
-    let with = step("process = 'history.append'", "10s");
-    let dir = folder(&every(NEVER), &[&source, &with.replace(", ttl = '10s'", ""), PRINT]);
-    run_on(&dir, &[], &events(&[("a", 1, 0), ("b", 1, 1), ("c", 1, 50_000), ("c", 1, 50_001)]));
+    )
+}
+
+#[test]
+fn a_resume_on_another_clock_is_refused() {
+    let kept = step("process = 'history.append'", "10s");
+    let dir = folder(&every(NEVER), &[&followed_in_event_time(), &kept, PRINT]);
+    run_on(&dir, &[], &events(&[("a", 1, 0)]));
+    write(&dir, &every(NEVER), &[FOLLOW, &kept, PRINT]);
+    dir.wasmill(RUN).fails(1, &["another clock for `ttl`", "event time", "processing time"]);
+}
+
+#[test]
+fn state_from_before_it_was_set_lasts_that_long_from_the_resume() {
+    let (source, with) = (followed_in_event_time(), step("process = 'history.append'", "10s"));
+    // The times of these writes are forgotten in the run without it.
+    let dir = folder(&every(NEVER), &[&source, &with, PRINT]);
+    run_on(&dir, &[], &events(&[("a", 1, 0), ("b", 1, 1)]));
+    write(&dir, &every(NEVER), &[&source, &with.replace(", ttl = '10s'", ""), PRINT]);
+    run_on(&dir, &[], &events(&[("c", 1, 50_000), ("c", 1, 50_001)]));
     write(&dir, &every(NEVER), &[&source, &with, PRINT]);
     assert_eq!(run_on(&dir, &[], &events(&[("a", 1, 59_000)])), "a\t2\n");
     assert_eq!(run_on(&dir, &[], &events(&[("b", 1, 61_000), ("a", 1, 61_000)])), "b\t1\na\t2\n");

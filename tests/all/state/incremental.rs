@@ -44,8 +44,9 @@ fn files_that_no_checkpoint_needs_are_removed() {
     assert!((50_000..300_000).contains(&total), "{:?}", shared_files(&dir));
 
     dir.write("in.jsonl", "");
+    dir.write("state/map.wms", "the user's");
     run_on(&dir, &["--fresh"], &visits([1]));
-    assert_eq!(shared_files(&dir), []);
+    assert_eq!(shared_files(&dir), [("map.wms".into(), 10)]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use wasmill_abi::{Frame, Frames, NamedState, Tag};
+use wasmill_abi::{Clock, Frame, Frames, NamedState, Tag};
 
 use super::{Checkpoint, Chunk, StepState, zones};
 use crate::element::WATERMARK_LEN;
@@ -17,6 +17,7 @@ use crate::{Error, Result};
 
 /// How the setting begins that has the kind and the types of a named state.
 pub const NAMED_STATE: &str = "named state ";
+const TTL_CLOCK: &str = "clock for `ttl`";
 
 /// What a checkpoint records of a node beside its state.
 pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
@@ -37,6 +38,10 @@ pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
             "window".into(),
             node.window.as_ref().map_or("none".into(), ToString::to_string),
         );
+    }
+    if let Some(ttl) = node.ttl {
+        let clock = if ttl.clock == Clock::Event { "event time" } else { "processing time" };
+        settings.insert(TTL_CLOCK.into(), clock.into());
     }
     for state in function.iter().flat_map(|info| &info.states) {
         settings.insert(format!("{NAMED_STATE}{}", state.name), state.to_string());
@@ -113,8 +118,11 @@ pub fn check_step(saved: &StepState, graphs: &Graphs, node: usize) -> Result<(),
     let (id, now) = (&saved.id, describe(graphs, node, Vec::new()));
     let migrates = saved.state_version != now.state_version;
     let names = saved.settings.keys().chain(now.settings.keys()).map(String::as_str);
-    let may_differ =
-        |name: &&str| (migrates && *name == "state type") || name.starts_with(NAMED_STATE);
+    let may_differ = |name: &&str| match *name {
+        "state type" => migrates,
+        TTL_CLOCK => ![saved, &now].iter().all(|step| step.settings.contains_key(TTL_CLOCK)),
+        _ => name.starts_with(NAMED_STATE),
+    };
     for name in ["kind"].into_iter().chain(names).filter(|name| !may_differ(name)) {
         let [was, is] =
             [saved, &now].map(|step| step.settings.get(name).map_or("none", String::as_str));

@@ -10,11 +10,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::{Checkpoint, FormatError, StepState};
 use crate::state::KEYED_PART;
-use crate::storage::{Handle, Storage, StoredBytes, is_shared_file};
+use crate::storage::{Handle, Storage, StoredBytes, is_shared_file, shared_file_name};
 
 /// A smaller module, or file of one, is copied into each checkpoint.
 const MAX_COPIED: usize = 16 << 10;
-const PARTIAL_MODULE: &str = "module-partial.wms";
 
 /// A shared file that is gone, or that the disk may not have whole.
 pub struct LostFile {
@@ -94,8 +93,9 @@ impl Registry {
         if bytes.len() <= MAX_COPIED {
             return Ok(Handle::Inline(bytes.clone()));
         }
-        let name = format!("module-{:032x}.wms", xxh3_128(bytes));
-        let (path, partial) = (self.dir.join(&name), self.dir.join(PARTIAL_MODULE));
+        let name = shared_file_name(format_args!("module-{:032x}", xxh3_128(bytes)));
+        let (path, partial) =
+            (self.dir.join(&name), self.dir.join(shared_file_name("module-partial")));
         if !self.durable.contains(&name) {
             // An earlier run's checkpoint may need the file that has this name.
             let mut file = self.storage.create(&partial)?;

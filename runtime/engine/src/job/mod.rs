@@ -17,7 +17,7 @@ mod version;
 mod wiring;
 mod workers;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -70,6 +70,12 @@ impl Environment {
     }
 }
 
+/// A job might otherwise find out only days later, when it passes its budget.
+fn check_state_dir(plan: &Plan) -> Result {
+    let Some(dir) = plan.state.dir.as_ref().map(Path::new) else { return Ok(()) };
+    Machine::check(dir).map_err(Error::io(format!("cannot keep state in {}", dir.display())))
+}
+
 type LoadModule = dyn Fn(Vec<u8>, Limits) -> Result<Module, LoadError> + Send + Sync;
 
 /// Where a job takes its state from.
@@ -101,6 +107,7 @@ impl RunningJob {
         loader: &Loader,
         workers: Option<Workers>,
     ) -> Result<Self> {
+        check_state_dir(&job.graphs.plan)?;
         let environment = Environment::of_machine(&job.graphs.plan, loader.clone());
         let no_thread = || Error::io("cannot start a thread");
         let begin = || Supervisor::start(job, start, environment, Box::new(Threads::new(workers)));

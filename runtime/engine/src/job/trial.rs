@@ -31,6 +31,7 @@ impl CheckedJob {
     }
 
     fn restore_and_drop(mut self, start: &Start, loader: &Loader) -> Result<Option<Resumption>> {
+        super::check_state_dir(&self.graphs.plan)?;
         let environment = Environment::of_machine(&self.graphs.plan, loader.clone());
         let dir = self
             .graphs
@@ -48,16 +49,16 @@ impl CheckedJob {
         let graphs = control.graphs();
         let states = restore::assign(&graphs, &checkpoint).map_err(Error::Refused)?;
         let is_running = dir.is_some_and(|dir| crate::storage::is_locked(&dir));
-        let is_saved_file = |step: &usize| {
+        let is_compared = |step: &usize| {
             let mut nodes =
                 graphs.stream.nodes.iter().zip(&states).filter(|(node, _)| node.step == *step);
             nodes.any(|(node, saved)| match &node.kind {
                 NodeKind::Source(source) => source.kind == "file" && saved.is_some(),
-                NodeKind::Sink(sink) => sink.file.is_some() && saved.is_some(),
+                NodeKind::Sink(sink) => sink.file.is_some(),
                 _ => false,
             })
         };
-        self.connectors.retain(|step, _| !is_running && is_saved_file(step));
+        self.connectors.retain(|step, _| !is_running && is_compared(step));
         let spec = DeploymentSpec {
             graphs: &graphs,
             states: &states,

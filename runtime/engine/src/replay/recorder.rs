@@ -18,7 +18,7 @@ use crate::plan::{Plan, Replays};
 
 const ENDING: &str = ".replay";
 /// A module of up to this size is copied into each replay file, which so needs no other.
-const MAX_COPIED: usize = 1 << 20;
+const MAX_COPIED: usize = 8 << 20;
 
 pub struct Recorder {
     job: String,

@@ -197,6 +197,12 @@ impl Machine {
         Machine { dir, memory, caches: OnceLock::new() }
     }
 
+    /// Fails if state could not be kept in `dir`. It leaves nothing behind.
+    pub fn check(dir: &Path) -> io::Result<()> {
+        let dir = std::path::absolute(dir)?;
+        tempfile::tempfile_in(dir.ancestors().find(|it| it.exists()).unwrap_or(&dir)).map(drop)
+    }
+
     /// A quarter of the memory that the machine, or else the container, has.
     pub fn default_budget() -> usize {
         static BUDGET: LazyLock<u64> =

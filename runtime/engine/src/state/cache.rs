@@ -198,7 +198,13 @@ impl<V: Cached> Cache<V> {
             }
             let prefix = self.prefix.clone();
             store.changelog.log_later(memory, move |batch| {
-                entries.iter().for_each(|(key, value)| add_row(&prefix, key, value, batch));
+                for (key, value) in &entries {
+                    match value.state() {
+                        Some(_) => add_row(&prefix, key, value, batch),
+                        // A restore works out the rest anew, and so would never remove such a row.
+                        None => batch.push(&prefix.clone().key(key), None),
+                    }
+                }
             })?;
         }
         Ok(())

@@ -12,6 +12,7 @@ mod changelog;
 mod chunk;
 mod disk;
 pub mod entry;
+mod gaps;
 mod key;
 pub mod named;
 mod queue;

@@ -13,6 +13,10 @@ use super::{Blob, Result, StateError};
 /// A row's key has this much of a longer key, and a hash. Its value ends with the whole key.
 pub const LONG_KEY: usize = 256;
 
+/// The most that a subkey or a timer's tag may add to a row's key, which must stay under 64 KiB. A
+/// guest cannot pass it, but a file can.
+pub const MAX_SUFFIX: usize = wasmill_abi::state::MAX_MAP_KEY;
+
 /// The first byte of a row's key. Checkpoints have the tables with a capital letter. The others are
 /// made again from those.
 pub mod table {
@@ -34,6 +38,8 @@ pub mod table {
     pub const HEADERS: u8 = b'h';
     /// The items of a named state by their last write: key, scope, name, time, subkey.
     pub const ITEMS_BY_TIME: u8 = b'x';
+
+    pub const SAVED: [u8; 5] = [ITEMS, SESSIONS, TIMERS, VALUES, WINDOWS];
 }
 
 /// Whether checkpoints have the row with this key.

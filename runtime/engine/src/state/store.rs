@@ -8,8 +8,9 @@ use wasmill_abi::Frame;
 
 use super::batch::{Batch, Change};
 use super::changelog::Changelog;
+use super::gaps::Gaps;
 use super::named::Census;
-use super::row::{self, Row, RowKey};
+use super::row::{self, Meta, Row, RowKey, Value, table};
 use super::{Backend, Blob, DiskStore, Result, Ttl, entry};
 use crate::storage::Handle;
 
@@ -31,7 +32,8 @@ pub struct Store {
     /// The memory of the caches in front of it, when it was last told.
     cached: usize,
     disk: Option<Box<dyn DiskStore>>,
-    /// Rows on their way there.
+    gaps: Gaps,
+    /// Rows on their way to the disk.
     spilling: Batch,
     pub(super) changelog: Changelog,
     /// Whether the snapshot that is being taken has to have every row, and not only the changes.
@@ -52,6 +54,7 @@ impl Store {
             memory: 0,
             cached: 0,
             disk: None,
+            gaps: Gaps::default(),
             spilling: Batch::default(),
             saves_all: false,
             has_diverged: false,
@@ -81,14 +84,18 @@ impl Store {
 
     /// The rows in `range`.
     pub fn scan(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_> {
-        let (newer, older) = self.layers(range);
-        overlay(newer, older, false)
+        self.gaps.scan(range, false, |range| {
+            let (newer, older) = self.layers(range);
+            overlay(newer, older, false)
+        })
     }
 
     /// The same, last first.
     pub fn scan_back(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_> {
-        let (newer, older) = self.layers(range);
-        overlay(newer.rev(), older.rev(), true)
+        self.gaps.scan(range, true, |range| {
+            let (newer, older) = self.layers(range);
+            overlay(newer.rev(), older.rev(), true)
+        })
     }
 
     /// The first few rows in `range`, for a caller that changes the store as it goes through them.
@@ -141,6 +148,12 @@ impl Store {
         let heap = |value: &Option<Blob>| value.as_ref().map_or(0, Blob::heap);
         let (key_memory, is_on_disk) = (ROW_MEMORY + key.heap(), self.disk.is_some() && !is_new);
         self.memory += heap(&value);
+        match (&value, key[0]) {
+            (Some(_), _) => self.gaps.note_row(&key),
+            // The other tables are read from where the last scan ended.
+            (None, table::ITEMS | table::SESSIONS) if is_on_disk => self.gaps.note_removal(&key),
+            (None, _) => {}
+        }
         match self.memtable.entry(key) {
             Entry::Vacant(_) if value.is_none() && !is_on_disk => {}
             Entry::Vacant(entry) => {
@@ -215,15 +228,25 @@ impl Store {
         self.saves_all = !self.changelog.is_whole();
         if self.saves_all {
             self.changelog.restart(Vec::new())?;
-            let mut rest = RowKey::of(b'A')..RowKey::of(b'a');
-            while let rows @ [.., (last, _)] = &self.page(&rest)?[..] {
-                rows.iter().try_for_each(|(key, value)| self.changelog.log(key, Some(value)))?;
-                rest.start = last.next();
-            }
+            // A table at a time, or a gap could reach into one that the caches spill to.
+            table::SAVED.into_iter().try_for_each(|table| self.log_table(table))?;
         }
         let saved = save(self);
         self.saves_all = false;
         saved.and_then(|()| self.changelog.snapshot(done))
+    }
+
+    fn log_table(&mut self, table: u8) -> Result {
+        let mut rest = RowKey::of(table).subtree();
+        while let rows @ [.., (last, _)] = &self.page(&rest)?[..] {
+            for (key, value) in rows {
+                if table != table::VALUES || Value::<Meta>::parse(value)?.state.is_some() {
+                    self.changelog.log(key, Some(value))?;
+                }
+            }
+            rest.start = last.next();
+        }
+        Ok(())
     }
 
     /// Waits until `done` has been called for every snapshot.
@@ -234,8 +257,9 @@ impl Store {
     /// When a restored `entry` was written, if there is a `ttl`. One from before the step had that
     /// counts as written at the restore: at its watermark, or by the clock if there is none yet.
     pub fn written(&mut self, entry: Frame<'_>, ttl: Option<Ttl>) -> Option<i64> {
-        let (ttl, (watermark, clock), written) = (ttl?, self.restored_at, entry::written(entry));
-        self.has_diverged |= written.is_none();
+        let ((watermark, clock), written) = (self.restored_at, entry::written(entry));
+        self.has_diverged |= written.is_some() != ttl.is_some();
+        let ttl = ttl?;
         written.or(Some(ttl.now(None, if watermark > i64::MIN { watermark } else { clock }, clock)))
     }
 

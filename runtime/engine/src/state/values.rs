@@ -204,7 +204,7 @@ impl Values {
             let id = self.cache.load(HashedKey::from(&*due.1), store)?;
             match self.cache.table[id].touched.map(|touched| ttl.expiry(touched)) {
                 Some(later) if later > now => {
-                    drop(self.expiries.insert(Expiry(later, due.1), store)?)
+                    self.expiries.insert(Expiry(later, due.1), store)?;
                 }
                 _ => {
                     self.set(id, None, None, store)?;

@@ -1,6 +1,7 @@
 //! Bytes that are written once, and that several checkpoints can refer to.
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,13 +13,18 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{Storage, StoredFile, raw_bytes};
 
+const PREFIX: &str = "wasmill-";
 const ENDING: &str = ".wms";
 /// Files are read and written in pieces of this size.
 const BLOCK: usize = 128 << 10;
 
 /// Whether a file in a checkpoint folder is one that checkpoints share.
 pub fn is_shared_file(name: &str) -> bool {
-    name.ends_with(ENDING)
+    name.starts_with(PREFIX) && name.ends_with(ENDING)
+}
+
+pub(crate) fn shared_file_name(stem: impl Display) -> String {
+    format!("{PREFIX}{stem}{ENDING}")
 }
 
 /// Bytes that never change.
@@ -242,7 +248,8 @@ impl Write for HandleWriter {
         let (_, file) = match &mut self.file {
             Some(file) => file,
             none => {
-                let path = dir.join(format!("{prefix}-{}{ENDING}", count.fetch_add(1, Relaxed)));
+                let number = count.fetch_add(1, Relaxed);
+                let path = dir.join(shared_file_name(format_args!("{prefix}-{number}")));
                 let file = Box::new(Hashed::new(storage.create(&path)?));
                 none.insert((path, file))
             }

@@ -8,8 +8,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-pub(crate) use handle::Hashed;
 pub use handle::{Handle, HandleReader, HandleWriter, SharedFiles, StoredBytes, is_shared_file};
+pub(crate) use handle::{Hashed, shared_file_name};
 
 /// The file source knows a checkpoint folder by this name, and does not read it.
 pub(crate) const LOCK: &str = "wasmill.lock";

@@ -25,12 +25,15 @@ pub struct GlobalWindows {
     leftovers: Option<Range<RowKey>>,
     /// The latest timestamp so far. Leftovers take it, so that no window downstream finds them late.
     latest: Option<i64>,
+    /// Leftovers expire by this, since all subtasks end with the same.
+    watermark: i64,
 }
 
 impl GlobalWindows {
     pub fn new(size: Option<u32>, ttl: Option<Ttl>) -> Self {
         let values = Values::new(ttl, true);
-        GlobalWindows { values, size, runs: Vec::new(), leftovers: None, latest: None }
+        let (runs, watermark) = (Vec::new(), i64::MIN);
+        GlobalWindows { values, size, runs, leftovers: None, latest: None, watermark }
     }
 
     fn close(&mut self, id: u32, store: &mut Store) -> state::Result {
@@ -40,7 +43,7 @@ impl GlobalWindows {
 
     fn fire_leftover(&mut self, key: &[u8], out: &mut Emitter<'_>) -> Result {
         let id = self.values.cache.load(key.into(), out.store)?;
-        if let Some(now) = self.values.now(self.latest, i64::MIN) {
+        if let Some(now) = self.values.now(None, self.watermark) {
             self.values.expire(id, now, out.store)?;
         }
         if let Some(acc) = &self.values.cell(id).acc {
@@ -198,6 +201,7 @@ impl Accumulators for GlobalWindows {
     }
 
     fn advance(&mut self, watermark: i64, clock: i64, store: &mut Store) -> Result {
+        self.watermark = watermark;
         Ok(self.values.sweep(watermark, clock, store)?)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wasmill_abi::{Clock, Frame, Frames, Tag, Timer};
 
-use crate::state::row::{RowKey, table};
+use crate::state::row::{MAX_SUFFIX, RowKey, table};
 use crate::state::{Blob, Queue, Queued, Result, Store, Ttl, Values, entry, named};
 
 /// Its order is the order of firing, which so depends on nothing but the timers themselves.
@@ -18,7 +18,8 @@ pub struct KeyTimer {
 
 impl KeyTimer {
     pub fn parse(key: &[u8], frame: Frame<'_>) -> Option<Self> {
-        let Timer { clock, time, tag } = Timer::parse(frame)?;
+        let Timer { clock, time, tag } =
+            Timer::parse(frame).filter(|it| it.tag.len() <= MAX_SUFFIX)?;
         Some(KeyTimer { time, key: Blob::new(key), tag: Blob::new(tag), clock })
     }
 

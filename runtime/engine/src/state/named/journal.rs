@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::collection::{Rows, Write};
-use crate::state::row::{Row, RowKey};
+use crate::state::gaps::Gaps;
+use crate::state::row::{Row, RowKey, table};
 use crate::state::store::overlay;
 use crate::state::{Blob, Result, Store};
+
+/// What a write takes of a journal and of a view, beside its key and its value.
+const WRITE_MEMORY: usize = 200;
 
 /// The writes of a call, which take effect one event at a time.
 #[derive(Default)]
@@ -26,6 +30,20 @@ impl Journal {
 
     pub fn has_writes(&self, event: u32) -> bool {
         self.writes.binary_search_by(|(other, _)| event.cmp(other)).is_ok()
+    }
+
+    fn push(&mut self, event: u32, write: Write, bytes: usize) {
+        // Each new item is followed by its header, of which only the last counts.
+        if let (Write::Update(key, value, _), [.., (own, earlier), (_, item)]) =
+            (&write, &mut self.writes[..])
+            && let Write::Insert(same, old) | Write::Update(same, old, _) = earlier
+            && (*own, key[0], &*same) == (event, table::HEADERS, key)
+        {
+            *old = value.clone();
+            return std::mem::swap(earlier, item);
+        }
+        self.bytes += bytes;
+        self.writes.push((event, write));
     }
 
     /// Adds the writes of a call with later events.
@@ -58,6 +76,7 @@ pub struct View<'a> {
     changed: BTreeMap<RowKey, Option<Blob>>,
     /// The ranges in which the store's rows are gone: disjoint, and each end by its start.
     removed: BTreeMap<RowKey, RowKey>,
+    gaps: Gaps,
     journal: Journal,
     event: u32,
 }
@@ -65,7 +84,14 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(store: &'a Store) -> Self {
         let (changed, removed) = (BTreeMap::new(), BTreeMap::new());
-        View { store, changed, removed, journal: Journal::default(), event: 0 }
+        View {
+            store,
+            changed,
+            removed,
+            gaps: Gaps::default(),
+            journal: Journal::default(),
+            event: 0,
+        }
     }
 
     /// The coming writes are those of `event`, to the state `name`.
@@ -94,6 +120,22 @@ impl<'a> View<'a> {
         last.filter(|(_, end)| key <= &end[..])
     }
 
+    fn overlay(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_, 'a> {
+        let end = (&range.end).max(&range.start);
+        let mut start = self.removed_at(&range.start).map_or(&range.start, |(_, end)| end);
+        let mut kept = Vec::new();
+        for (gone, until) in self.removed.range::<RowKey, _>(start.min(end)..end) {
+            kept.push(start.clone()..gone.clone());
+            start = until;
+        }
+        kept.push(start.clone()..end.clone());
+        let newer = self
+            .changed
+            .range::<RowKey, _>(&range.start..end)
+            .map(|(key, value)| (key, value.as_ref()));
+        overlay(newer, kept.into_iter().flat_map(|range| self.store.scan(&range)), false)
+    }
+
     fn remove_range(&mut self, Range { mut start, mut end }: Range<RowKey>) {
         self.changed.extract_if(&start..&end, |_, _| true).for_each(drop);
         if let Some((earlier, _)) = self.removed_at(&start) {
@@ -115,19 +157,7 @@ impl<'a> Rows for View<'a> {
     }
 
     fn scan(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_, 'a> {
-        let end = (&range.end).max(&range.start);
-        let mut start = self.removed_at(&range.start).map_or(&range.start, |(_, end)| end);
-        let mut kept = Vec::new();
-        for (gone, until) in self.removed.range::<RowKey, _>(start.min(end)..end) {
-            kept.push(start.clone()..gone.clone());
-            start = until;
-        }
-        kept.push(start.clone()..end.clone());
-        let newer = self
-            .changed
-            .range::<RowKey, _>(&range.start..end)
-            .map(|(key, value)| (key, value.as_ref()));
-        overlay(newer, kept.into_iter().flat_map(|range| self.store.scan(&range)), false)
+        self.gaps.scan(range, false, |range| self.overlay(range))
     }
 
     fn write(&mut self, write: Write) -> Result {
@@ -136,12 +166,19 @@ impl<'a> Rows for View<'a> {
             Write::Remove(key, _) => (key, None),
             Write::RemoveItems(range) => (&range.start, None),
         };
-        self.journal.bytes += key.len() + value.map_or(0, |value| value.len());
+        let bytes = WRITE_MEMORY + key.len() + value.map_or(0, |value| value.len());
         match &write {
             Write::RemoveItems(range) => self.remove_range(range.clone()),
-            _ => drop(self.changed.insert(key.clone(), value.cloned())),
+            _ => {
+                if value.is_some() {
+                    self.gaps.note_row(key)
+                } else {
+                    self.gaps.note_removal(key)
+                }
+                self.changed.insert(key.clone(), value.cloned());
+            }
         }
-        self.journal.writes.push((self.event, write));
+        self.journal.push(self.event, write, bytes);
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ pub use transaction::{Subject, Transaction};
 use wasmill_abi::{Frame, NamedState, Parts, Tag, ValueType, attr};
 
 use super::entry::{self, SCOPE_ATTR, SUBKEY_ATTR, WRITTEN_ATTR};
-use super::row::{Fields, RowKey, table};
+use super::row::{Fields, MAX_SUFFIX, RowKey, table};
 use super::{Result, StateError, Store, Ttl};
 
 /// What a store has of named states.
@@ -122,7 +122,8 @@ pub fn restore(
     states: &[NamedState],
     ttl: Option<Ttl>,
 ) -> Result<Option<i64>> {
-    let entry = NamedEntry::parse(frame).ok_or_else(StateError::damaged)?;
+    let entry = NamedEntry::parse(frame).filter(|entry| entry.subkey.len() <= MAX_SUFFIX);
+    let entry = entry.ok_or_else(StateError::damaged)?;
     let Some(state) = states.iter().find(|state| state.name == entry.state) else {
         return Ok(None);
     };
