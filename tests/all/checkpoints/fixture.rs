@@ -104,13 +104,14 @@ fn a_terminal_checkpoint_of_version_1_gives_its_output_and_no_more() {
 
 #[test]
 fn version_2_has_all_that_it_adds() {
-    let checkpoint = open(&newest(&fixture("v2", &[])));
+    let dir = fixture("v2", &[]);
+    let checkpoint = open(&newest(&dir));
     assert_eq!(checkpoint.version, 2);
     let chunks = |id| &checkpoint.steps.iter().find(|step| step.id == id).unwrap().chunks;
     for (id, words) in [
         ("in", &["given", "unended", "ended", "log", "length", "lead", "packed"][..]),
         ("out", &["tail", "modified"]),
-        ("sums", &["v1_keys", "currency", "mark"]),
+        ("sums", &["v1_keys"]),
         ("unseen", &["sample"]),
     ] {
         let text: String = chunks(id).iter().map(|it| String::from_utf8_lossy(&it.bytes)).collect();
@@ -118,6 +119,8 @@ fn version_2_has_all_that_it_adds() {
             assert!(text.contains(&format!("\"{word}\":")), "{word} in {id}");
         }
     }
+    let sum = dir.wasmill(&["inspect", "state", "--key", "eur"]).ok().stdout;
+    assert!(sum.contains(r#""currency":"€","mark":",""#), "{sum}");
     assert!(chunks("long").iter().any(|chunk| chunk.part == 130 && !chunk.handles.is_empty()));
     assert!(chunks("unseen").iter().any(|chunk| chunk.part == 129));
 }

@@ -33,7 +33,7 @@ fn a_key_or_a_value_past_its_limit_fails_its_record_alone() {
 fn clearing_a_list_does_not_count_its_items_towards_a_limit() {
     let dir = store("");
     dir.write("job.toml", dir.read("job.toml") + "max_output = '64KiB'\n");
-    let input = "fill 500\n".repeat(100) + "trim 1 49000\nlen\nclear\nlen\n";
+    let input = "fill 100\n".repeat(500) + "trim 1 49000\nlen\nclear\nlen\n";
     assert_eq!(dir.run(input).ok().lines(), ["k\t48999", "k\t0"]);
 }
 
@@ -81,11 +81,11 @@ fn a_large_module_is_beside_its_replay_files_once() {
         "replay.dir = 'replays'",
         &[STDIN, STORE, PRINT, "{ input = 'store.errors', sink = 'discard' }"],
     );
-    // A custom section, of 2 MiB.
+    // A custom section, of 8 MiB.
     let module = [
         fs::read(wasmill_tests::wasm("conform-rust")).unwrap(),
-        vec![0, 0x80, 0x80, 0x80, 1],
-        vec![0; 2 << 20],
+        vec![0, 0x80, 0x80, 0x80, 4],
+        vec![0; 8 << 20],
     ]
     .concat();
     dir.write("large.wasm", &module);

@@ -209,20 +209,3 @@ fn a_damaged_file_is_refused_with_the_reason() {
     }
     dir.wasmill(&["replay", "/dev/zero"]).fails(2, &["not a replay file"]);
 }
-
-#[test]
-fn a_large_module_is_kept_once_beside_its_replay_files() {
-    // A custom section named `x`, of 2^23 bytes.
-    let padding = [&b"\0\x80\x80\x80\x04\x01x"[..], &vec![0; (1 << 23) - 2]].concat();
-    let module = [fs::read(path("faulty")).unwrap(), padding].concat();
-    let dir = job("faulty", "replay.dir = 'kept'", MISBEHAVE);
-    dir.write("large.wasm", &module);
-    dir.write("job.toml", dir.read("job.toml").replace(&path("faulty"), "large.wasm"));
-    let output = dir.run("panic\npanic\n").ok().stdout;
-    let error = serde_json::from_str(output.lines().last().unwrap()).unwrap();
-    dir.wasmill(&["replay", replay_of(&error)]).fails(1, &["the same way"]);
-    let sizes =
-        fs::read_dir(dir.path("kept")).unwrap().map(|it| it.unwrap().metadata().unwrap().len());
-    assert!(sizes.sum::<u64>() < module.len() as u64 + 10_000);
-    elsewhere(&error).wasmill(&["replay", "it.replay"]).fails(2, &["needs its module"]);
-}

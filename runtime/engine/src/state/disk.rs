@@ -49,6 +49,8 @@ impl LsmCaches {
 /// A log-structured merge tree. Rows come in large sorted batches, so its memtable is not used.
 pub struct Lsm {
     tree: AnyTree,
+    /// The bytes of the largest batch so far.
+    batch: u64,
     compaction: Option<JoinHandle<io::Result<()>>>,
     /// Last, so that it is removed once the tree is closed.
     _folder: Folder,
@@ -71,7 +73,7 @@ impl Lsm {
             .data_block_restart_interval_policy(RestartIntervalPolicy::all(8))
             .index_block_partitioning_policy(PinningPolicy::all(true))
             .filter_block_partitioning_policy(PinningPolicy::all(true));
-        Ok(Lsm { tree: config.open().map_err(to_io)?, compaction: None, _folder: folder })
+        Ok(Lsm { tree: config.open().map_err(to_io)?, batch: 0, compaction: None, _folder: folder })
     }
 
     fn join_compaction(&mut self) -> io::Result<()> {
@@ -81,11 +83,14 @@ impl Lsm {
 }
 
 /// Compacts until a step changes nothing.
-fn compact(tree: &AnyTree) -> io::Result<()> {
+fn compact(tree: &AnyTree, batch: u64) -> io::Result<()> {
+    // Every few batches rewrite the first level, so its size must follow theirs.
+    let table = (2 * batch).clamp(1 << 20, 256 << 20);
+    let strategy = Arc::new(Leveled::default().with_table_target_size(table));
     let shape = || (0..7).map(|level| tree.level_table_count(level)).collect::<Vec<_>>();
     loop {
         let before = shape();
-        tree.compact(Arc::new(Leveled::default()), NEWEST).map_err(to_io)?;
+        tree.compact(strategy.clone(), NEWEST).map_err(to_io)?;
         if shape() == before {
             return Ok(());
         }
@@ -109,18 +114,22 @@ impl DiskStore for Lsm {
         rows: &mut dyn Iterator<Item = (&[u8], Option<Vec<u8>>)>,
     ) -> io::Result<()> {
         let mut ingestion = self.tree.ingestion().map_err(to_io)?;
+        let mut bytes = 0;
         for (key, value) in rows {
+            bytes += key.len() + value.as_ref().map_or(0, Vec::len);
             match value {
                 Some(value) => ingestion.write(key, value).map_err(to_io)?,
                 None => ingestion.write_tombstone(key).map_err(to_io)?,
             }
         }
         ingestion.finish().map_err(to_io)?;
+        self.batch = self.batch.max(bytes as u64);
         let is_behind = self.tree.l0_run_count() >= MAX_UNMERGED;
         if is_behind || self.compaction.as_ref().is_none_or(JoinHandle::is_finished) {
             self.join_compaction()?;
-            let (tree, thread) = (self.tree.clone(), thread::Builder::new().name("compact".into()));
-            self.compaction = Some(thread.spawn(move || compact(&tree))?);
+            let (tree, batch) = (self.tree.clone(), self.batch);
+            let thread = thread::Builder::new().name("compact".into());
+            self.compaction = Some(thread.spawn(move || compact(&tree, batch))?);
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod disk;
 pub mod entry;
 mod gaps;
 mod key;
+mod memtable;
 pub mod named;
 mod queue;
 pub mod row;

@@ -52,7 +52,7 @@ pub fn is_saved(key: &[u8]) -> bool {
 pub type Row = (RowKey, Blob);
 
 /// A row's key, made of fields whose bytes sort as the fields do.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct RowKey(SmallVec<[u8; 40]>);
 
 impl RowKey {
@@ -124,7 +124,19 @@ impl RowKey {
     /// The memory that it takes beside its own size.
     #[inline]
     pub fn heap(&self) -> usize {
-        if self.0.spilled() { self.0.capacity() + super::blob::ALLOCATION } else { 0 }
+        if self.0.spilled() {
+            self.0.len().next_power_of_two() + super::blob::ALLOCATION
+        } else {
+            0
+        }
+    }
+}
+
+/// SmallVec's own copies byte by byte.
+impl Clone for RowKey {
+    #[inline]
+    fn clone(&self) -> Self {
+        RowKey::new(self)
     }
 }
 

@@ -1,21 +1,19 @@
 //! One subtask's rows, in the order of their keys.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::ops::{Bound, Range};
+use std::ops::Range;
 
 use wasmill_abi::Frame;
 
 use super::batch::{Batch, Change};
 use super::changelog::Changelog;
 use super::gaps::Gaps;
+use super::memtable::Memtable;
 use super::named::Census;
 use super::row::{self, Meta, Row, RowKey, Value, table};
 use super::{Backend, Blob, DiskStore, Result, Ttl, entry};
 use crate::storage::Handle;
 
-/// What a row takes of a B-tree, whose nodes are about two thirds full.
-const ROW_MEMORY: usize = (size_of::<RowKey>() + size_of::<Slot>()) * 3 / 2;
+const ROW_MEMORY: usize = Memtable::<Slot>::ROW_MEMORY;
 
 struct Slot {
     /// `None` hides the disk's row.
@@ -24,10 +22,14 @@ struct Slot {
     is_on_disk: bool,
 }
 
+fn change((key, slot): &(RowKey, Slot)) -> (&RowKey, Option<&Blob>) {
+    (key, slot.value.as_ref())
+}
+
 pub struct Store {
     backend: Backend,
     /// The rows that are newer than the disk's.
-    memtable: BTreeMap<RowKey, Slot>,
+    memtable: Memtable<Slot>,
     memory: usize,
     /// The memory of the caches in front of it, when it was last told.
     cached: usize,
@@ -50,7 +52,7 @@ impl Store {
         Store {
             changelog: Changelog::new(backend.clone()),
             backend,
-            memtable: BTreeMap::new(),
+            memtable: Memtable::default(),
             memory: 0,
             cached: 0,
             disk: None,
@@ -85,16 +87,14 @@ impl Store {
     /// The rows in `range`.
     pub fn scan(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_> {
         self.gaps.scan(range, false, |range| {
-            let (newer, older) = self.layers(range);
-            overlay(newer, older, false)
+            overlay(self.memtable.scan(range).map(change), self.on_disk(range), false)
         })
     }
 
     /// The same, last first.
     pub fn scan_back(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_> {
         self.gaps.scan(range, true, |range| {
-            let (newer, older) = self.layers(range);
-            overlay(newer.rev(), older.rev(), true)
+            overlay(self.memtable.scan_back(range).map(change), self.on_disk(range).rev(), true)
         })
     }
 
@@ -111,21 +111,12 @@ impl Store {
         Ok(rows)
     }
 
-    fn layers(
+    fn on_disk(
         &self,
         range: &Range<RowKey>,
-    ) -> (
-        impl DoubleEndedIterator<Item = (&RowKey, Option<&Blob>)> + use<'_>,
-        impl DoubleEndedIterator<Item = Result<Row>> + use<'_>,
-    ) {
-        let (start, end) = (&*range.start, &**(&range.end).max(&range.start));
-        let newer = self.memtable.range::<[u8], _>((Bound::Included(start), Bound::Excluded(end)));
-        let disk = self.disk.as_ref().filter(|_| start < end).map(|disk| disk.scan(start..end));
-        let older = disk.into_iter().flatten();
-        (
-            newer.map(|(key, slot)| (key, slot.value.as_ref())),
-            older.map(|row| row.map_err(|cause| self.backend.disk_error(cause))),
-        )
+    ) -> impl DoubleEndedIterator<Item = Result<Row>> + use<'_> {
+        let rows = self.disk.as_ref().map(|disk| disk.scan(&range.start..&range.end));
+        rows.into_iter().flatten().map(|row| row.map_err(|cause| self.backend.disk_error(cause)))
     }
 
     /// Sets a row that may exist.
@@ -145,29 +136,21 @@ impl Store {
 
     fn write(&mut self, key: RowKey, value: Option<Blob>, is_new: bool) -> Result {
         self.log(&key, value.as_deref())?;
-        let heap = |value: &Option<Blob>| value.as_ref().map_or(0, Blob::heap);
         let (key_memory, is_on_disk) = (ROW_MEMORY + key.heap(), self.disk.is_some() && !is_new);
-        self.memory += heap(&value);
+        let memory = |slot: &Slot| key_memory + slot.value.as_ref().map_or(0, Blob::heap);
         match (&value, key[0]) {
             (Some(_), _) => self.gaps.note_row(&key),
             // The other tables are read from where the last scan ended.
             (None, table::ITEMS | table::SESSIONS) if is_on_disk => self.gaps.note_removal(&key),
             (None, _) => {}
         }
-        match self.memtable.entry(key) {
-            Entry::Vacant(_) if value.is_none() && !is_on_disk => {}
-            Entry::Vacant(entry) => {
-                self.memory += key_memory;
-                entry.insert(Slot { value, is_on_disk });
-            }
-            Entry::Occupied(entry) if value.is_none() && !entry.get().is_on_disk => {
-                let (key, slot) = entry.remove_entry();
-                self.memory -= ROW_MEMORY + key.heap() + heap(&slot.value);
-            }
-            Entry::Occupied(mut entry) => {
-                self.memory -= heap(&std::mem::replace(&mut entry.get_mut().value, value));
-            }
-        }
+        self.memtable.update(key, |old| {
+            let is_on_disk = old.map_or(is_on_disk, |old| old.is_on_disk);
+            let new = (value.is_some() || is_on_disk).then_some(Slot { value, is_on_disk });
+            self.memory += new.as_ref().map_or(0, memory);
+            self.memory -= old.map_or(0, memory);
+            new
+        });
         let limit = self.backend.limit();
         if self.memory + self.cached > limit && self.memory > limit / 4 {
             return self.spill(|_| Ok(()));
@@ -192,7 +175,7 @@ impl Store {
     /// [`Self::spill_row`]. Nothing may be read meanwhile.
     pub fn spill(&mut self, evict: impl FnOnce(&mut Store) -> Result) -> Result {
         self.memory = 0;
-        for (key, slot) in std::mem::take(&mut self.memtable) {
+        for (key, slot) in std::mem::take(&mut self.memtable).into_rows() {
             self.spill_row(|batch| batch.push(&key, slot.value.as_deref()))?;
         }
         evict(self)?;

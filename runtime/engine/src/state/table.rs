@@ -25,7 +25,7 @@ pub struct KeyTable<V> {
 }
 
 #[inline(always)]
-fn prefetch<T>(address: *const T) {
+pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which has no effect on memory and cannot fault.
     unsafe {

@@ -43,7 +43,7 @@ fn rows_and_their_snapshots_agree_with_a_map() {
     for (seed, memory) in [(1, 40 << 10), (2, 1 << 30)] {
         let (mut rng, (mut store, _dir), mut model) =
             (Rng::with_seed(seed), small_store(memory), Rows::new());
-        let row = |rng: &mut Rng| RowKey::of(table::VALUES).key(&random_key(rng));
+        let row = |rng: &mut Rng| RowKey::of(table::ITEMS).key(&random_key(rng));
         for step in 0..6000_u32 {
             let (key, value) = (row(&mut rng), step.to_le_bytes().repeat(rng.usize(..10)));
             assert_eq!(store.get(&key).unwrap().map(|it| it.to_vec()).as_ref(), model.get(&*key));

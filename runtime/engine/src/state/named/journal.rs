@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::collection::{Rows, Write};
 use crate::state::gaps::Gaps;
+use crate::state::memtable::Memtable;
 use crate::state::row::{Row, RowKey, table};
 use crate::state::store::overlay;
 use crate::state::{Blob, Result, Store};
@@ -73,7 +74,7 @@ impl Journal {
 /// The store as the call has left it so far.
 pub struct View<'a> {
     store: &'a Store,
-    changed: BTreeMap<RowKey, Option<Blob>>,
+    changed: Memtable<Option<Blob>>,
     /// The ranges in which the store's rows are gone: disjoint, and each end by its start.
     removed: BTreeMap<RowKey, RowKey>,
     gaps: Gaps,
@@ -83,7 +84,7 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(store: &'a Store) -> Self {
-        let (changed, removed) = (BTreeMap::new(), BTreeMap::new());
+        let (changed, removed) = (Memtable::default(), BTreeMap::new());
         View {
             store,
             changed,
@@ -129,15 +130,13 @@ impl<'a> View<'a> {
             start = until;
         }
         kept.push(start.clone()..end.clone());
-        let newer = self
-            .changed
-            .range::<RowKey, _>(&range.start..end)
-            .map(|(key, value)| (key, value.as_ref()));
+        let newer = self.changed.scan(range).map(|(key, value)| (key, value.as_ref()));
         overlay(newer, kept.into_iter().flat_map(|range| self.store.scan(&range)), false)
     }
 
     fn remove_range(&mut self, Range { mut start, mut end }: Range<RowKey>) {
-        self.changed.extract_if(&start..&end, |_, _| true).for_each(drop);
+        let written = self.changed.scan(&(start.clone()..end.clone())).map(|(key, _)| key.clone());
+        Vec::from_iter(written).into_iter().for_each(|key| self.changed.update(key, |_| None));
         if let Some((earlier, _)) = self.removed_at(&start) {
             start = earlier.clone();
         }
@@ -175,7 +174,7 @@ impl<'a> Rows for View<'a> {
                 } else {
                     self.gaps.note_removal(key)
                 }
-                self.changed.insert(key.clone(), value.cloned());
+                self.changed.update(key.clone(), |_| Some(value.cloned()));
             }
         }
         self.journal.push(self.event, write, bytes);
