@@ -4,6 +4,7 @@
 
 #[path = "../../runtime/engine/src/value/amount.rs"]
 pub mod amount;
+mod checkpoint;
 #[path = "../../runtime/engine/src/value/decimal.rs"]
 pub mod decimal;
 #[path = "../../runtime/sandbox/src/error.rs"]
@@ -22,7 +23,9 @@ mod manifest;
 mod reply;
 #[path = "../../runtime/engine/src/value/spelling.rs"]
 pub mod spelling;
-mod state;
+pub mod state;
+#[path = "../../runtime/engine/src/storage/mod.rs"]
+pub mod storage;
 #[path = "../../runtime/sandbox/src/text.rs"]
 mod text;
 #[path = "../../runtime/engine/src/time/parse/mod.rs"]
@@ -35,9 +38,10 @@ mod value {
     pub use crate::decimal::Decimal;
 }
 
+pub use checkpoint::{Checkpoint, StepState, SwappedModule};
 pub use error::LoadError;
 pub use limits::{Limits, Size};
 pub use manifest::parse_manifest;
 pub use reply::{Contract, Reply, Slot, as_utf8};
-pub use state::{Checkpoint, Chunk, StepState, SwappedModule};
+pub use state::Chunk;
 pub use text::escape_controls;

@@ -1,38 +1,15 @@
-//! Stand-ins for what the checkpoint format needs of the engine.
+//! The part of the engine's `state` module that stored files are read with.
 
-use std::collections::BTreeMap;
+#[path = "../../runtime/engine/src/state/batch.rs"]
+pub mod batch;
+#[path = "../../runtime/engine/src/state/blob.rs"]
+mod blob;
+#[path = "../../runtime/engine/src/state/chunk.rs"]
+mod chunk;
+#[path = "../../runtime/engine/src/state/changelog/segment.rs"]
+pub mod segment;
+
+pub use blob::Blob;
+pub use chunk::Chunk;
 
 pub const KEY_GROUPS: usize = 128;
-
-#[derive(Debug, PartialEq)]
-pub struct Checkpoint {
-    pub version: u32,
-    pub id: u64,
-    pub job: String,
-    pub terminal: bool,
-    pub steps: Vec<StepState>,
-    pub modules: Vec<SwappedModule>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct SwappedModule {
-    pub name: String,
-    pub named_hash: String,
-    pub wasm: bytes::Bytes,
-    pub files: BTreeMap<String, bytes::Bytes>,
-    pub config: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct StepState {
-    pub id: String,
-    pub settings: BTreeMap<String, String>,
-    pub state_version: Option<u32>,
-    pub chunks: Vec<Chunk>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Chunk {
-    pub part: u32,
-    pub bytes: bytes::Bytes,
-}
