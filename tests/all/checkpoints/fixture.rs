@@ -119,8 +119,8 @@ fn version_2_has_all_that_it_adds() {
             assert!(text.contains(&format!("\"{word}\":")), "{word} in {id}");
         }
     }
-    let sum = dir.wasmill(&["inspect", "state", "--key", "eur"]).ok().stdout;
-    assert!(sum.contains(r#""currency":"€","mark":",""#), "{sum}");
+    let whole = fs::read(newest(&dir)).unwrap();
+    assert!(String::from_utf8_lossy(&whole).contains(r#""currency":"€","mark":",""#));
     assert!(chunks("long").iter().any(|chunk| chunk.part == 130 && !chunk.handles.is_empty()));
     assert!(chunks("unseen").iter().any(|chunk| chunk.part == 129));
 }

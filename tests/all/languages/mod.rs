@@ -62,6 +62,13 @@ macro_rules! suites {
 suites!(rust: true, go: true, python: true, js: true, c: false, zig: false, assemblyscript: false);
 
 #[test]
+fn the_history_example_passes_its_cases_in_python() {
+    let Some(module) = built("python", "history") else { return };
+    let (cases, module) = (repo("examples-wasm/history"), format!("history={}", module.display()));
+    Scratch::default().wasmill(&["test", cases.to_str().unwrap(), "--module", &module]).ok();
+}
+
+#[test]
 fn a_running_job_goes_from_rust_to_go_to_python_and_keeps_its_counts_through_a_crash() {
     let [Some(go), Some(python)] = ["go", "python"].map(|language| built(language, "wordcount"))
     else {
