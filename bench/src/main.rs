@@ -42,7 +42,7 @@ const GROUPS: &[Group] = &[
     ("formats", formats::rows),
     ("checkpoints", checkpoints::rows),
     ("state", state::rows),
-    ("state-large", state::many_keys),
+    ("state-on-disk", state::rows_on_disk),
     ("swaps", swaps::rows),
     ("languages", languages::rows),
     ("cases", cases::rows),

@@ -6,17 +6,19 @@ mod live;
 mod on_disk;
 
 use anyhow::Result;
-pub use on_disk::many_keys;
 
 use crate::rig::Rig;
 
 const MIB: usize = 1 << 20;
 
 pub fn rows(rig: &Rig) -> Result<()> {
-    // First, since a child's peak memory starts from its parent's.
-    on_disk::beside_rocksdb(rig)?;
     collections::rows(rig)?;
     incremental::rows(rig)
+}
+
+pub fn rows_on_disk(rig: &Rig) -> Result<()> {
+    on_disk::beside_rocksdb(rig)?;
+    on_disk::many_keys(rig)
 }
 
 /// Eight hex digits that no other index has. Their order has nothing to do with that of the indexes,

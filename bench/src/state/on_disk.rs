@@ -25,7 +25,6 @@ const MAX_RESIDENT_MIB: f64 = 1024.0;
 /// One in this many of those keys comes a second time.
 const REPEAT_EVERY: usize = 100;
 
-/// The group `state-large`.
 pub fn many_keys(rig: &Rig) -> Result<()> {
     let (keys, budget) = (rig.shrunk(MANY_KEYS), rig.shrunk(BUDGET_OF_MANY_KEYS).max(MIN_BUDGET));
     // Without the repeats, a store that lost every key would give the right results.

@@ -203,13 +203,15 @@ impl SharedFiles {
     }
 }
 
+type HashedFile = Hashed<Box<dyn StoredFile>>;
+
 /// Writes a [`Handle`], by default in memory. Dropping it removes its file.
 #[derive(Default)]
 pub struct HandleWriter {
     files: Option<SharedFiles>,
     max_inline: usize,
     buffer: Vec<u8>,
-    file: Option<(PathBuf, Box<Hashed<Box<dyn StoredFile>>>)>,
+    file: Option<(PathBuf, Box<HashedFile>)>,
     /// How many bytes the file has.
     stored: u64,
 }

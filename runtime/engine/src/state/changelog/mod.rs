@@ -100,24 +100,31 @@ impl Changelog {
     }
 
     fn flush(&mut self) -> Result {
-        if self.pending.is_empty() && self.unencoded.is_empty() {
-            return Ok(());
-        }
+        let append = self.take_changes();
+        self.submit(append)
+    }
+
+    /// The job that appends all that has been logged to the chain.
+    fn take_changes(&mut self) -> impl FnOnce(&mut Chain) + Send + use<> {
         let (mut batch, unencoded) =
             (std::mem::take(&mut self.pending), std::mem::take(&mut self.unencoded));
         self.unencoded_memory = 0;
         let is_broken = self.is_broken.clone();
-        self.submit(move |chain| {
+        move |chain| {
             unencoded.into_iter().for_each(|encode| encode(&mut batch));
-            is_broken.fetch_or(!chain.append(&batch), Relaxed);
-        })
+            if !batch.is_empty() {
+                is_broken.fetch_or(!chain.append(&batch), Relaxed);
+            }
+        }
     }
 
     /// Calls `done` with the segments, once all that has been logged is in them.
     pub fn snapshot(&mut self, done: impl FnOnce(Result<Vec<Handle>>) + Send + 'static) -> Result {
-        self.flush()?;
+        let append = self.take_changes();
         self.is_active &= self.backend.files().is_some();
+        // In one job, which can wait behind a compaction without holding up the task.
         self.submit(move |chain| {
+            append(chain);
             let segments = chain.segments();
             let is_whole = segments.is_ok();
             done(segments);

@@ -241,13 +241,13 @@ impl<'a> Collection<'a> {
     }
 
     /// The keys of a list's items from `position` on.
-    pub fn from_position(&self, rows: &impl Rows, position: u64) -> Result<Range<RowKey>> {
+    pub fn items_from(&self, rows: &impl Rows, position: u64) -> Result<Range<RowKey>> {
         let header = self.header(rows)?;
         Ok(self.numbered(self.number_at(rows, &header, position)?..header.next))
     }
 
     /// The keys of a map's entries from `subkey` on.
-    pub fn from_subkey(&self, subkey: &[u8]) -> Range<RowKey> {
+    pub fn entries_from(&self, subkey: &[u8]) -> Range<RowKey> {
         self.item_key(subkey)..self.path.subtree().end
     }
 

@@ -158,11 +158,11 @@ pub(super) fn perform(
         Action::Append(item) => return collection.append(view, item, now),
         Action::Trim(start, end) => return collection.trim(view, start..end),
         Action::Range(_, 0) | Action::Scan(_, 0) => return Ok(()),
-        Action::Range(start, most) => (collection.from_position(view, start)?, most),
-        Action::Scan(ScanFrom::Start, most) => (collection.from_subkey(&[]), most),
-        Action::Scan(ScanFrom::At(key), most) => (collection.from_subkey(&subkey(key)), most),
+        Action::Range(start, most) => (collection.items_from(view, start)?, most),
+        Action::Scan(ScanFrom::Start, most) => (collection.entries_from(&[]), most),
+        Action::Scan(ScanFrom::At(key), most) => (collection.entries_from(&subkey(key)), most),
         Action::Scan(ScanFrom::After(key), most) => {
-            (collection.from_subkey(&subkey(key).next()), most)
+            (collection.entries_from(&subkey(key).next()), most)
         }
     };
     collection.read(view, &range, |subkey, value| {
