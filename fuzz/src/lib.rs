@@ -1,6 +1,10 @@
 //! The runtime's parsers, included by path so that fuzzing them does not build wasmtime.
 
-#![allow(dead_code, reason = "the targets use only the parsing half of these files")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the targets use only the parsing half of these files"
+)]
 
 #[path = "../../runtime/engine/src/value/amount.rs"]
 pub mod amount;
