@@ -76,15 +76,28 @@ fn records_that_retention_took_fail_the_job_and_a_marker_does_not() {
     let said = format!("step `in`: topic {from}, partition 1 has lost offset 0");
     restore(&cluster, &dir, &savepoint).fails(1, &[&said, "retention"]);
 
-    broker.grow(&from, 3);
-    write(broker, &from, &[Record::new(2, 5)]);
-    broker.trim(&from, 2, 1);
-    restore(&cluster, &dir, &savepoint).fails(1, &["partition 2 has lost offset 0"]);
-
     let other = broker.topic(2);
     write_copy(&dir, broker, (&other, &to), "");
     let said = format!("step `in` has another topic: it was `{from}` and is now `{other}`");
     restore(&cluster, &dir, &savepoint).fails(1, &[&said]);
+}
+
+#[test]
+fn records_that_retention_took_from_a_new_partition_fail_the_job() {
+    let (Some(broker), Some(cluster)) = (kafka::shared(), shared()) else { return };
+    let (from, to, dir) = (broker.topic(1), broker.topic(1), Scratch::default());
+    write(broker, &from, &[Record::new(0, 0)]);
+    let start = format!("group = '{from}', start = '2020-01-01'");
+    write_copy(&dir, broker, (&from, &to), &start);
+    let id = detach(&cluster, &dir);
+    wait_until("the record is read", || committed(broker, &from, &from) == [1]);
+    let savepoint = stop_with_savepoint(&cluster, &dir, &id);
+
+    broker.grow(&from, 2);
+    write(broker, &from, &[Record::new(1, 1)]);
+    broker.trim(&from, 1, 1);
+    write_copy(&dir, broker, (&from, &to), &format!("{start}, {}", kafka::BOUNDED));
+    restore(&cluster, &dir, &savepoint).fails(1, &["partition 1 has lost offset 0"]);
 }
 
 #[test]
