@@ -10,10 +10,7 @@ use tempfile::TempDir;
 
 use super::disk::{DiskStore, Lsm, LsmCaches};
 use super::{Result, StateError};
-use crate::storage::{FileSystem, LOCK, SharedFiles, Storage};
-
-/// The file source knows a scratch folder by this, and does not read it.
-const SCRATCH_PREFIX: &str = "wasmill-state-";
+use crate::storage::{FileSystem, LOCK, SCRATCH_PREFIX, SharedFiles, Storage};
 
 /// A piece of background work.
 pub type Job = Box<dyn FnOnce() + Send>;

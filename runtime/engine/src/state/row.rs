@@ -45,7 +45,7 @@ pub mod table {
 /// Whether checkpoints have the row with this key.
 #[inline]
 pub fn is_saved(key: &[u8]) -> bool {
-    key.first().is_some_and(u8::is_ascii_uppercase)
+    key.first().is_some_and(|first| table::SAVED.contains(first))
 }
 
 /// A row, as a scan gives it.

@@ -12,7 +12,9 @@ pub use handle::{Handle, HandleReader, HandleWriter, SharedFiles, StoredBytes, i
 pub(crate) use handle::{Hashed, shared_file_name};
 
 /// The file source knows a checkpoint folder by this name, and does not read it.
-pub(crate) const LOCK: &str = "wasmill.lock";
+pub const LOCK: &str = "wasmill.lock";
+/// It knows a folder of state on disk by how its name begins.
+pub const SCRATCH_PREFIX: &str = "wasmill-state-";
 
 /// Folders of files. A power cut may undo whatever has not been synced: the content of a file, and
 /// any name that was added to a folder or taken out of it.

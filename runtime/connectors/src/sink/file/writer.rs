@@ -51,7 +51,9 @@ impl FileWriter {
 
     fn stage_or_send(&mut self) -> Result {
         if let Some(stager) = &mut self.stager {
-            return stager.write(&std::mem::take(&mut self.encoded));
+            let staged = stager.write(&self.encoded);
+            self.encoded.clear();
+            return staged;
         } else if !self.encoded.is_empty() {
             let bytes = std::mem::take(&mut self.encoded);
             self.send(StagedOutput::inline(&self.storage, bytes));

@@ -5,9 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use wasmill_engine::replay::is_module_file;
-use wasmill_engine::storage::is_shared_file;
+use wasmill_engine::storage::{LOCK, SCRATCH_PREFIX, is_shared_file};
 
-const LOCK: &str = "wasmill.lock";
 const REPLAY: &str = ".replay";
 /// The endings of such files, and the bytes that they begin with.
 const MARKS: [(&str, &[u8]); 2] =
@@ -23,7 +22,7 @@ pub fn is_own(path: &Path, pattern: &str) -> bool {
     let is_scratch = |folder: &Path| {
         folder
             .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"wasmill-state-"))
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes()))
     };
     let is_of_store = name.ends_with(".wmc")
         || is_shared_file(name)
