@@ -36,6 +36,7 @@
 
 mod collector;
 mod context;
+mod either;
 mod error;
 mod host;
 mod keyed;
@@ -48,6 +49,7 @@ pub mod rt;
 
 pub use collector::{Collector, Record};
 pub use context::Context;
+pub use either::Either;
 pub use error::{Error, Result};
 pub use keyed::{State, Timers};
 pub use named::{Entries, Items, ListState, MapKey, MapState, StateValue, ValueState};

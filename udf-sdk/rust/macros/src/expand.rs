@@ -94,8 +94,9 @@ impl<'a> Export<'a> {
             const _: () = {
                 use ::wasmill_udf::{Input as __Input, rt as __rt};
                 fn __describe() -> __rt::FunctionInfo {
-                    let input = <#input as __Input>::TYPE;
+                    let input = <#input as __rt::ProcessInput>::TYPE;
                     let mut info = __rt::FunctionInfo::new(#name, __rt::Kind::#kind, input, #output);
+                    info.inputs = <#input as __rt::ProcessInput>::INPUTS.to_vec();
                     info.outputs = vec![#(#named),*];
                     info.states = vec![#(#named_states),*];
                     info.associative = #associative;
@@ -258,7 +259,7 @@ pub fn aggregate(options: &Options, block: &ItemImpl) -> syn::Result<TokenStream
 pub fn process(options: &Options, function: &ItemFn) -> syn::Result<TokenStream> {
     let ident = &function.sig.ident;
     let params = Params::read(&function.sig, 1)?;
-    let on_record = call(ident, quote!(__Input::read(__value)?), &params);
+    let on_record = call(ident, quote!(__rt::ProcessInput::read(__value, __context)?), &params);
     let on_timer = match &options.on_timer {
         Some(on_timer) => call(on_timer, quote!(__timer), &params),
         None if params.timers => {

@@ -82,7 +82,7 @@ pub fn aggregate(args: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Exports `fn(value, &mut State<S>, &mut Timers, &mut Collector<T>)`, which runs for each record
 /// of a keyed stream. Each `ValueState`, `ListState` or `MapState` that it takes is a further state,
-/// with the parameter's name.
+/// with the parameter's name. For a step with two inputs, the value may be an `Either` of their types.
 ///
 /// `on_timer = f` names a function with the same parameters, but a `Timer` in place of the value.
 /// `migrate(NAME = f)` rewrites each value, item or entry's value of a named state.

@@ -15,6 +15,7 @@ pub use process::{Event, process};
 pub use reply::{Reply, each_record};
 pub use wasmill_abi::{FunctionInfo, Kind, Level, NamedOutput, Op, Tag};
 
+pub use crate::either::ProcessInput;
 pub use crate::host::log;
 pub use crate::named::{Named, StateId};
 
