@@ -53,6 +53,7 @@ pub fn java(class: &str) -> Command {
     java
 }
 
+/// Runs `command` to its end. Panics with its output if it fails.
 pub fn run(command: &mut Command) {
     let output = command.output().unwrap();
     let said = [output.stdout, output.stderr].concat();
@@ -79,6 +80,7 @@ impl Server {
         )
     }
 
+    /// Ends the JVM, and leaves its folder.
     pub fn kill_and_keep_files(&mut self) {
         std::io::Write::write_all(self.0.stdin.as_mut().unwrap(), b"keep\n").unwrap();
         self.0.wait().unwrap();

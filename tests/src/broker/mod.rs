@@ -1,7 +1,7 @@
 //! A real Apache Kafka broker on loopback, for the tests and the benchmarks.
 
 mod admin;
-pub(crate) mod jvm;
+pub mod jvm;
 
 use std::fs;
 use std::net::TcpListener;
