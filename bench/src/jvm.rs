@@ -17,7 +17,7 @@ pub struct Jvm<'a> {
     class_path: OsString,
 }
 
-fn repo(path: &str) -> PathBuf {
+pub fn repo(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
@@ -47,6 +47,11 @@ impl<'a> Jvm<'a> {
         Self::compile(rig, &["WordCount.java", "WasmWordCount.java"], Some(binding))
     }
 
+    /// With the Nexmark queries, and the jars of Flink SQL.
+    pub fn with_sql(rig: &'a Rig) -> Result<Option<Self>> {
+        Self::compile(rig, &["NexmarkTime.java"], Some(repo(".tools/flink/sql/*")))
+    }
+
     fn compile(rig: &'a Rig, jobs: &[&str], jar: Option<PathBuf>) -> Result<Option<Self>> {
         if Command::new("javac").arg("-version").output().is_err() {
             return skip("the rows with Flink", "it needs a JDK").map(|()| None);
@@ -72,7 +77,7 @@ impl<'a> Jvm<'a> {
         if self.rig.shrink > 1 { 1 } else { 3 }
     }
 
-    /// `args` are a class and its arguments.
+    /// `args` are any flags that overrule the usual ones, a class and its arguments.
     pub fn job(&self, args: &[&str]) -> Command {
         let (mut java, scratch) = (Command::new("java"), self.rig.path(""));
         java.args(FLAGS).arg(format!("-Djava.io.tmpdir={}", scratch.display()));

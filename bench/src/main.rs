@@ -15,6 +15,7 @@ mod jvm;
 mod kafka;
 mod languages;
 mod latency;
+mod nexmark;
 mod rig;
 mod scaling;
 mod sizes;
@@ -32,6 +33,7 @@ type Group = (&'static str, fn(&Rig) -> Result<()>);
 
 const GROUPS: &[Group] = &[
     ("flink", flink::rows),
+    ("nexmark", nexmark::rows),
     ("latency", latency::rows),
     ("wordcount", wordcount::rows),
     ("scaling", scaling::rows),
@@ -70,6 +72,11 @@ fn main() -> Result<()> {
         && command == calls::ALONE
     {
         return calls::alone(function, side, rounds);
+    }
+    if let [command, folder, count, parts @ ..] = &wanted[..]
+        && command == nexmark::EVENTS
+    {
+        return nexmark::write_events(folder, count, parts.first());
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
