@@ -1,6 +1,7 @@
 package wasmill.flink.job;
 
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -151,11 +152,9 @@ record KafkaTopicSource(
   public SplitEnumerator<KafkaPartitionSplit, KafkaSourceEnumState> restoreEnumerator(
       SplitEnumeratorContext<KafkaPartitionSplit> context, KafkaSourceEnumState saved)
       throws IOException {
-    var state =
-        new KafkaSourceEnumState(
-            settle(saved.assignedSplits()),
-            settle(saved.unassignedSplits()),
-            saved.initialDiscoveryFinished());
+    var assigned = settle(saved.assignedSplits());
+    var unassigned = new ArrayList<>(settle(saved.unassignedSplits()));
+    boolean hasDiscovered = saved.initialDiscoveryFinished();
     Set<TopicPartition> known = new HashSet<>();
     boolean keepsBound = false;
     for (var entry : saved.splits()) {
@@ -164,15 +163,17 @@ record KafkaTopicSource(
     }
     // A bound leaves out the partitions that were added after it was set.
     if (keepsBound || (ends != null && known.size() >= partitions())) {
+      var state = new KafkaSourceEnumState(assigned, unassigned, hasDiscovered);
       return new CompleteEnumerator<>(connector(known).restoreEnumerator(context, state), context);
     }
     // All records of a partition that is new to the savepoint are unread, even those that are gone.
+    // Its reader reports their loss, since Flink may wait for ever after an exception from here.
     for (TopicPartition partition : KafkaAdmin.partitions(topic, partitions())) {
-      boolean isNew = saved.initialDiscoveryFinished() && !known.contains(partition);
-      if (isNew && oldest[partition.partition()] > 0) {
-        throw loss(partition.partition(), 0);
+      if (hasDiscovered && !known.contains(partition)) {
+        unassigned.add(settle(new KafkaPartitionSplit(partition, 0)));
       }
     }
+    var state = new KafkaSourceEnumState(assigned, unassigned, hasDiscovered);
     return connector().restoreEnumerator(context, state);
   }
 
