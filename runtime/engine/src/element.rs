@@ -123,3 +123,39 @@ impl<'a> StreamElement<'a> {
 pub(crate) fn is_data(frame: &Frame<'_>) -> bool {
     frame.is_record() || frame.tag() == Tag::MERGE
 }
+
+/// How far one input of a join has come. A task tells its operator, in a frame that goes no further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct InputProgress {
+    pub watermark: i64,
+    pub is_idle: bool,
+    /// Whether it is an as-of join's table, and has sent nothing for a while.
+    pub is_quiet: bool,
+    pub has_ended: bool,
+}
+
+impl Default for InputProgress {
+    fn default() -> Self {
+        InputProgress { watermark: i64::MIN, is_idle: false, is_quiet: false, has_ended: false }
+    }
+}
+
+impl InputProgress {
+    const TAG: Tag = Tag(126);
+
+    pub fn encode(self, input: usize, out: &mut Vec<u8>) {
+        let flags = [input == 1, self.is_idle, self.is_quiet, self.has_ended].map(u8::from);
+        Parts::new(Self::TAG, &flags).with_time(self.watermark).write(out);
+    }
+
+    /// The input and its progress, if `frame` has that.
+    #[inline]
+    pub fn decode(frame: Frame<'_>) -> Option<(usize, Self)> {
+        let flags: [u8; 4] = frame.value().filter(|_| frame.tag() == Self::TAG)?.try_into().ok()?;
+        let [is_second, is_idle, is_quiet, has_ended] = flags.map(|flag| flag != 0);
+        Some((
+            is_second.into(),
+            InputProgress { watermark: frame.time()?, is_idle, is_quiet, has_ended },
+        ))
+    }
+}

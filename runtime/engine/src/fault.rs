@@ -154,7 +154,8 @@ pub(crate) struct Reporter {
     pub step: String,
     pub module: Option<String>,
     pub function: Option<String>,
-    pub input_type: ValueType,
+    /// The type of each of its step's inputs, or one for all.
+    pub input_types: Vec<ValueType>,
     pub show_input: bool,
     pub variables: Variables,
     pub origins: Origins,
@@ -194,7 +195,7 @@ impl Reporter {
             step: step.to_owned(),
             module: None,
             function: None,
-            input_type,
+            input_types: vec![input_type],
             show_input: true,
             variables: Variables::default(),
             origins,
@@ -208,7 +209,10 @@ impl Reporter {
     /// The same for a function's fault, which may quote any frame of its `call`, such as a state.
     pub fn report_call(&self, record: Parts<'_>, fault: Fault, call: &[u8]) -> RecordFault {
         let fault = self.variables.conceal_fault(fault);
-        let value = record.value.map(|value| as_text(self.input_type, value));
+        let input = wasmill_abi::attr::Attrs::new(record.attrs).get(wasmill_abi::attr::UNION_INPUT);
+        let input = input.and_then(<[u8]>::first_chunk).map_or(0, |it| u32::from_le_bytes(*it));
+        let input_type = *self.input_types.get(input as usize).unwrap_or(&self.input_types[0]);
+        let value = record.value.map(|value| as_text(input_type, value));
         let shown = value.as_deref().filter(|_| self.show_input);
         let text = shown.map(|bytes| str::from_utf8(bytes).map_err(|_| bytes));
         let others = Frames::new(call).flat_map(|frame| [frame.value(), frame.key()]);

@@ -18,6 +18,8 @@ pub mod value;
 mod state;
 pub mod time;
 
+mod expr;
+
 // What a job is, and what it reports.
 pub mod plan;
 pub mod status;

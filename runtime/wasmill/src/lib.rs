@@ -46,7 +46,7 @@ pub use wasmill_abi::ValueType;
 pub use wasmill_connectors::kafka::{Delivery, Kafka, KafkaOffset};
 pub use wasmill_connectors::{FileMode, Format};
 pub use wasmill_engine::job::Start;
-pub use wasmill_engine::plan::{Builtin, EventTime, KeyBy, Partitioner, Window};
+pub use wasmill_engine::plan::{Builtin, EventTime, Join, KeyBy, Partitioner, Window};
 pub use wasmill_engine::status;
 pub use wasmill_engine::time::TimeUnit;
 pub use wasmill_sandbox::Limits;

@@ -22,6 +22,10 @@ pub struct FunctionInfo {
     pub kind: Kind,
     /// The type of the values that it reads.
     pub input: ValueType,
+    /// For a `process` function of two inputs, the type of each. `input` is then what both can be
+    /// read as.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<ValueType>,
     /// The type of its main output.
     pub output: ValueType,
     /// Its named outputs. The first has the tag 1.
@@ -58,6 +62,7 @@ impl FunctionInfo {
             name: name.to_owned(),
             kind,
             input,
+            inputs: Vec::new(),
             output,
             outputs: Vec::new(),
             state: None,

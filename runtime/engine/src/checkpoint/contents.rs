@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wasmill_abi::{Frame, Frames, NamedState, Parts, StateKind, ValueType};
+use wasmill_abi::{Frame, Frames, NamedState, Parts, StateKind, Tag, ValueType};
 
 use super::restore::NAMED_STATE;
 use super::{Checkpoint, StepState, store};
-use crate::operator::result_of;
+use crate::operator::{result_of, show_accumulator};
 use crate::state::key_group;
+use crate::state::named::NamedEntry;
 use crate::storage::{FileSystem, Storage};
 use crate::{Error, Result};
 
@@ -53,21 +54,35 @@ impl StepState {
         self.settings.iter().filter_map(parse).collect()
     }
 
-    /// Gives `each` a keyed step's [entries](crate::harness::NamedEntry), or those of one `key`. A
-    /// built-in function's state is its result so far.
+    /// Appends an entry as people and tests see it, unless it is only a means to that of a step with
+    /// no function. A built-in function's state is its result so far.
+    pub(crate) fn show(&self, entry: Frame<'_>, out: &mut Vec<u8>) {
+        let kind = self.settings.get("kind").and_then(|kind| kind.split_once(' ')).map(|it| it.0);
+        let json;
+        let mut parts = Parts::from(entry);
+        match kind {
+            None => {}
+            Some(_) if entry.tag() != Tag::STATE || NamedEntry::parse(entry).is_some() => return,
+            Some("reduce") => parts.value = parts.value.and_then(result_of),
+            Some(kind @ ("aggregate" | "top")) => {
+                json = show_accumulator(parts.value.unwrap_or_default(), kind == "top");
+                parts.value = Some(&json);
+            }
+            Some(_) => {}
+        }
+        parts.write(out);
+    }
+
+    /// Gives `each` a keyed step's [entries](crate::harness::NamedEntry), or those of one `key`, as people
+    /// are shown them.
     pub fn read_entries(&self, key: Option<&[u8]>, mut each: impl FnMut(Frame<'_>)) -> Result {
         let mut result = Vec::new();
         let mut visit = |entries: &[u8]| {
             let is_wanted =
                 |entry: &Frame<'_>| entry.key().is_some_and(|own| key.is_none_or(|key| key == own));
             for entry in Frames::new(entries).filter(is_wanted) {
-                if self.state_version.is_some() {
-                    each(entry);
-                    continue;
-                }
                 result.clear();
-                Parts { value: entry.value().and_then(result_of), ..entry.into() }
-                    .write(&mut result);
+                self.show(entry, &mut result);
                 Frame::parse(&result).into_iter().for_each(&mut each);
             }
             Result::<()>::Ok(())

@@ -11,6 +11,7 @@ pub(crate) mod zones;
 
 use std::collections::BTreeMap;
 
+pub use crate::operator::windows_in_slice;
 use bytes::Bytes;
 pub use format::FormatError;
 

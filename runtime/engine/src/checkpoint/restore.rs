@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use wasmill_abi::{Clock, Frame, Frames, NamedState, Tag};
+use wasmill_abi::{Clock, Frame, Frames, NamedState, Tag, ValueType};
 
 use super::{Checkpoint, Chunk, StepState, zones};
 use crate::element::WATERMARK_LEN;
 use crate::graph::{Graphs, NodeKind};
 use crate::operator::{Operator, migrate};
 use crate::plan::Operation;
-use crate::state::{
-    self, KEY_SAMPLE_PART, KEYED_PART, KeyedState, Progress, SHARED_PART, key_group,
-};
+use crate::state::{self, KEYED_PART, KeyedState, NAMES_PART, Progress, SHARED_PART, key_group};
+use crate::time::{millis, show_millis};
 use crate::{Error, Result};
 
 /// How the setting begins that has the kind and the types of a named state.
@@ -22,16 +21,39 @@ const TTL_CLOCK: &str = "clock for `ttl`";
 /// What a checkpoint records of a node beside its state.
 pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
     let node = &graphs.stream.nodes[node];
+    if node.names.is_some() {
+        return StepState { id: node.id.clone(), ..StepState::unnamed(None, chunks) };
+    }
     let step = &graphs.plan.steps[node.step];
     let function = node.kind.function().map(|function| &function.info);
     let kind = match &node.kind {
         NodeKind::Builtin(builtin, Some(field)) => format!("reduce {builtin} of {field}"),
+        NodeKind::Statistics(program) => {
+            let calls: Vec<_> = program.code.aggregates.iter().map(|it| it.text.as_str()).collect();
+            format!("aggregate {}", calls.join(", "))
+        }
+        // Its time may change, as a `ttl` may.
+        NodeKind::Dedupe(dedupe) => format!("dedupe in {}", clock_name(dedupe.clock)),
+        NodeKind::Join(join) => {
+            let clock =
+                join.clock.map(|clock| format!(", in {}", clock_name(clock))).unwrap_or_default();
+            let ttl = step
+                .ttl
+                .map(|ttl| format!(", ttl {}", show_millis(millis(ttl))))
+                .unwrap_or_default();
+            let [first, second] = join.inputs.each_ref().map(|input| &input.name);
+            format!("join of {first} and {second}, {}{ttl}{clock}", step.operation.name())
+        }
         _ if function.is_some() => step.operation.key().to_owned(),
         _ => format!("{} {}", step.operation.key(), step.operation.name()),
     };
     let mut settings = BTreeMap::from([("kind".to_owned(), kind)]);
     if let Operation::Keyed { key_by, .. } = &step.operation {
-        let state_type = function.and_then(|info| info.state_type()).unwrap_or(node.output_type);
+        let own_type = match node.kind {
+            NodeKind::Dedupe(_) => ValueType::I64,
+            _ => node.output_type,
+        };
+        let state_type = function.and_then(|info| info.state_type()).unwrap_or(own_type);
         settings.insert("state type".into(), state_type.to_string());
         settings.insert("key_by".into(), key_by.to_string());
         settings.insert(
@@ -40,8 +62,7 @@ pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
         );
     }
     if let Some(ttl) = node.ttl {
-        let clock = if ttl.clock == Clock::Event { "event time" } else { "processing time" };
-        settings.insert(TTL_CLOCK.into(), clock.into());
+        settings.insert(TTL_CLOCK.into(), clock_name(ttl.clock).into());
     }
     for state in function.iter().flat_map(|info| &info.states) {
         settings.insert(format!("{NAMED_STATE}{}", state.name), state.to_string());
@@ -54,7 +75,17 @@ pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
     }
 }
 
+fn clock_name(clock: Clock) -> &'static str {
+    if clock == Clock::Event { "event time" } else { "processing time" }
+}
+
 impl StepState {
+    /// Whether it only says which names a step's records have had, and may be dropped with no loss.
+    pub fn has_only_names(&self) -> bool {
+        self.chunks.first().is_some_and(|chunk| chunk.part == NAMES_PART)
+            && self.settings.is_empty()
+    }
+
     /// State that is known to fit the operator that it is for.
     pub(crate) fn unnamed(state_version: Option<u32>, chunks: Vec<Chunk>) -> Self {
         StepState { id: String::new(), settings: BTreeMap::new(), state_version, chunks }
@@ -71,8 +102,8 @@ impl StepState {
     }
 
     /// The samples of a keyed step's key function.
-    pub(crate) fn key_samples(&self) -> impl Iterator<Item = &[u8]> {
-        self.chunks.iter().filter(|chunk| chunk.part == KEY_SAMPLE_PART).map(|chunk| &*chunk.bytes)
+    pub(crate) fn key_samples(&self, part: u32) -> impl Iterator<Item = &[u8]> {
+        self.chunks.iter().filter(move |chunk| chunk.part == part).map(|chunk| &*chunk.bytes)
     }
 
     /// The largest watermark of a keyed step's subtasks.
@@ -96,7 +127,11 @@ pub fn assign<'a>(
     let mut assigned = vec![None; nodes.len()];
     for saved in &checkpoint.steps {
         let id = &saved.id;
-
+        if saved.has_only_names() {
+            let node = nodes.iter().position(|node| node.id == *id && node.names.is_some());
+            node.into_iter().for_each(|node| assigned[node] = Some(saved));
+            continue;
+        }
         let Some(node) = nodes.iter().position(|node| node.id == *id) else {
             return Err(format!(
                 "it has state for step `{id}`, and the job has no step with that id{}",
@@ -182,8 +217,7 @@ pub fn restore_keyed(
     subtasks.retain(|it| it.groups.start < groups.end && groups.start < it.groups.end);
     let old_groups = || saved.key_groups().filter(|chunk| groups.contains(&(chunk.part as usize)));
     let Some(keyed) = operator.keyed() else { return Ok(()) };
-    let old_progress =
-        old_groups().filter_map(watermark_of).map(|watermark| Progress { watermark, latest: None });
+    let old_progress = old_groups().filter_map(watermark_of).map(Progress::at);
     subtasks.iter().map(|it| it.progress).chain(old_progress).for_each(|it| keyed.resume(it));
     keyed.store().restored_at = (keyed.progress().watermark, clock);
     let storage = keyed.store().backend().storage().clone();

@@ -94,13 +94,31 @@ impl UnionInputGate {
         self.channels
     }
 
+    /// The gate of each channel.
+    pub fn gate_of_each_channel(&self) -> impl Iterator<Item = usize> {
+        let gates = self.gates.iter().enumerate();
+        gates.flat_map(|(index, (gate, _))| std::iter::repeat_n(index, gate.channels.len()))
+    }
+
+    /// Whether a gate is known to have nothing: it may, while a barrier is being aligned.
+    pub fn is_drained(&self, gate: usize) -> bool {
+        self.barriers == 0 && self.gates[gate].0.ready.lock().is_empty()
+    }
+
     /// The next item. After `None`, the consumer is woken when there is one.
     pub fn poll_next(&mut self) -> Option<Arrival> {
+        self.poll_except(|_| false)
+    }
+
+    /// The same, but the gates that are `held` are read only to reach a barrier.
+    pub fn poll_except(&mut self, held: impl Fn(usize) -> bool) -> Option<Arrival> {
         let mut empty = 0;
         while empty < self.gates.len() {
             let gate = self.next;
             self.next = (gate + 1) % self.gates.len();
-            let Some((channel, item)) = self.gates[gate].0.poll_next() else {
+            let is_read = self.barriers > 0 || !held(gate);
+            let Some((channel, item)) = is_read.then(|| self.gates[gate].0.poll_next()).flatten()
+            else {
                 empty += 1;
                 continue;
             };

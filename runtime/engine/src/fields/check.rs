@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use wasmill_abi::Frames;
 
-use super::{SAMPLE_TAG, Sample, read_by_step, suggest};
+use super::{SAMPLE_TAG, Sample, read_by_step};
+use crate::Result;
 use crate::element::is_data;
 use crate::graph::Graphs;
 use crate::value::Field;
-use crate::{Error, Result};
 
 /// How much input is held back at most, and on a stream for how long.
-const MAX_HELD: usize = 4 << 20;
-const HOLD_TIME: Duration = Duration::from_secs(1);
+pub const MAX_HELD: usize = 4 << 20;
+pub const HOLD_TIME: Duration = Duration::from_secs(1);
 /// On a stream, how long a full sample waits for the senders that have had fewer records.
 const QUIET_SENDER_TIME: Duration = Duration::from_secs(2);
 
@@ -86,7 +86,7 @@ impl FieldCheck {
         let is_complete = self.is_complete(now);
         let absent = self.sample.absent(&self.fields);
         if let Some(field) = absent.filter(|_| is_complete) {
-            let error = self.error(field);
+            let error = self.snapshot().error(&self.step, field, self.shows_input);
             self.has_failed = true;
             self.held = Vec::new();
             frames.clear();
@@ -137,18 +137,5 @@ impl FieldCheck {
         let is_done = |sender: &Sender| sender.has_ended || sender.records >= size;
         let has_records = self.sample.records > 0 || self.records() > 0;
         has_records && self.senders.iter().all(is_done) || self.fail_at.is_some_and(|at| at <= now)
-    }
-
-    fn error(&self, field: &Field) -> Error {
-        let records = match self.snapshot().records {
-            1 => "its one record".to_owned(),
-            records => format!("each of its first {records} records"),
-        };
-        let why = format!("step `{}`: the field {field} is missing from {records}", self.step);
-        if let Some(hint) = self.sample.hint.as_ref().filter(|_| self.shows_input) {
-            return Error::Refused(format!("{why}\nhelp: {hint}"));
-        }
-        let names = self.sample.names.iter().filter(|_| self.shows_input);
-        Error::Refused(suggest(why, field, names))
     }
 }

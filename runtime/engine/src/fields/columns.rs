@@ -4,7 +4,7 @@ use wasmill_abi::Parts;
 use wasmill_abi::attr::{Attrs, Position};
 
 use super::{read_by, suggest};
-use crate::graph::{Graphs, NodeKind, Output};
+use crate::graph::{Calculation, Graphs, NodeKind, Output};
 use crate::value::{DECIMAL_MARKS, Field, UNGROUPED};
 
 pub struct ColumnCheck {
@@ -30,19 +30,18 @@ impl ColumnCheck {
         while let Some(from) = passing_rows.pop() {
             for (_, edge) in graph.outputs(from).filter(|(_, edge)| edge.output == Output::Main) {
                 let node = &graph.nodes[edge.to];
-                for field in read_by(&node.kind) {
+                let named = node.names.iter().flat_map(|(_, fields)| fields.clone());
+                for field in read_by(&node.kind).into_iter().chain(named) {
                     fields.push((field, plan.steps[node.step].id.clone()));
                 }
-                if matches!(node.kind, NodeKind::KeySelector(_)) {
-                    keys.extend(read_by(&node.kind));
+                match &node.kind {
+                    NodeKind::KeySelector(_) => keys.extend(read_by(&node.kind)),
+                    NodeKind::Calculate(it) if matches!(it.code, Calculation::Key { .. }) => {
+                        keys.extend(it.reader.fields().cloned())
+                    }
+                    _ => {}
                 }
-                if matches!(
-                    node.kind,
-                    NodeKind::EventTime { .. }
-                        | NodeKind::KeySelector(_)
-                        | NodeKind::KeyFunction(_)
-                        | NodeKind::Combine(..)
-                ) {
+                if node.kind.keeps_values() {
                     passing_rows.push(edge.to);
                 }
             }

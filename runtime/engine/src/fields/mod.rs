@@ -3,14 +3,17 @@
 //! A CSV source has a [`ColumnCheck`], since its rows have every column. Elsewhere a field may be
 //! absent from many records, and so from all that one subtask gets. Each subtask that sends to a keyed
 //! step has a [`FieldSampler`], which tells every receiver what its first records had. So each
-//! receiver's [`FieldCheck`] comes to the same verdict by itself, in whichever process it runs.
+//! receiver's [`FieldCheck`] comes to the same verdict by itself, in whichever process it runs. The
+//! names in expressions have a [`NameCheck`].
 
 mod check;
 mod columns;
+mod names;
 mod sample;
 
-pub use check::FieldCheck;
+pub use check::{FieldCheck, HOLD_TIME, MAX_HELD};
 pub use columns::ColumnCheck;
+pub use names::{NameCheck, NameSampler};
 pub use sample::{FieldSampler, SAMPLE_TAG, Sample};
 
 use crate::graph::{NodeKind, StreamGraph};

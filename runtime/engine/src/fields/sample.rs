@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use wasmill_abi::{Frame, Frames, Parts, Tag, ValueType};
 
-use super::read_by_step;
+use super::{read_by_step, suggest};
+use crate::Error;
 use crate::graph::{StreamEdge, StreamGraph};
 use crate::value::{Field, as_json};
 
@@ -13,7 +14,7 @@ use crate::value::{Field, as_json};
 pub const SAMPLE_TAG: Tag = Tag(127);
 
 /// A field must be in one of so many records.
-const SAMPLE_SIZE: u32 = 1000;
+pub const SAMPLE_SIZE: u32 = 1000;
 /// How many names a sample keeps beside the likely ones, how many in all, and the longest.
 const OTHER_NAMES: usize = 20;
 const MAX_NAMES: usize = 100;
@@ -43,7 +44,20 @@ impl Sample {
         SAMPLE_SIZE.saturating_sub(self.records).max(1)
     }
 
-    fn add(&mut self, json: &[u8], fields: &[Field]) {
+    /// For a `field` that it lacks. `shows_input` says whether that may quote the records' names.
+    pub(super) fn error(&self, step: &str, field: &Field, shows_input: bool) -> Error {
+        let records = match self.records {
+            1 => "its one record".to_owned(),
+            records => format!("each of its first {records} records"),
+        };
+        let why = format!("step `{step}`: the field {field} is missing from {records}");
+        if let Some(hint) = self.hint.as_ref().filter(|_| shows_input) {
+            return Error::Refused(format!("{why}\nhelp: {hint}"));
+        }
+        Error::Refused(suggest(why, field, self.names.iter().filter(|_| shows_input)))
+    }
+
+    pub(super) fn add(&mut self, json: &[u8], fields: &[Field]) {
         self.records += 1;
         for field in fields {
             if self.found.contains(field.as_str()) {

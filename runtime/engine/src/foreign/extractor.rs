@@ -40,7 +40,7 @@ impl ExtractorSpec {
         let target = match kind.clone() {
             NodeKind::KeySelector(key_by) => Target::Key(key_by),
             NodeKind::Builtin(builtin, field) => Target::Operand(builtin, field),
-            NodeKind::EventTime { settings, hold } => Target::Time { settings, hold },
+            NodeKind::EventTime { settings, hold, .. } => Target::Time { settings, hold },
             _ => return None,
         };
         Some(ExtractorSpec { input, target })
@@ -75,7 +75,8 @@ impl Extractor {
                 // The other engine makes the watermarks.
                 settings.by_partition = false;
                 settings.idle = None;
-                let operator = Box::new(TimestampsAndWatermarks::new(settings, hold, 0, input));
+                let operator =
+                    Box::new(TimestampsAndWatermarks::new(settings, None, hold, 0, input));
                 let reporter = Reporter::bare("", input, Origins::default());
                 let cx = Context::new(0, &[Output::Main, Output::Errors], reporter, Arc::default());
                 Work::Time(Box::new(Driver { operator, cx }))

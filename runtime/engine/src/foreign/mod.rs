@@ -37,7 +37,8 @@ pub fn zone_that_matters(window: &Window) -> Option<&str> {
 /// A window with its clock settled. Times are in milliseconds.
 #[derive(Serialize)]
 pub struct WindowTerms {
-    shape: &'static str,
+    /// The job file's key for it, or `calendar` for windows in months.
+    pub shape: &'static str,
     /// Its length, a session's gap, or a number of records.
     size: i64,
     slide: i64,
@@ -54,6 +55,7 @@ impl From<&Window> for WindowTerms {
             shape: match window.shape {
                 Shape::Tumbling { .. } => "tumbling",
                 Shape::Sliding { .. } => "sliding",
+                Shape::Calendar { .. } => "calendar",
                 Shape::Session { .. } => "session",
                 Shape::Count(_) => "count",
             },
@@ -80,7 +82,9 @@ pub struct WatermarkTerms {
 impl WatermarkTerms {
     /// Those of `node`, if it is of the kind `EventTime`.
     pub fn of(graph: &StreamGraph, node: usize) -> Option<Self> {
-        let NodeKind::EventTime { settings, hold } = &graph.nodes[node].kind else { return None };
+        let NodeKind::EventTime { settings, hold, .. } = &graph.nodes[node].kind else {
+            return None;
+        };
         // There a file has no watermark of its own, so several hold theirs until all have ended.
         let by_file =
             settings.by_partition && graph.any_source_before(node, |source| source.bounded_files);

@@ -5,7 +5,8 @@
 
 use wasmill_abi::{Frame, ValueType};
 
-use crate::operator::{OperandReader, Selection, Style};
+use crate::operator::{OperandReader, Selection};
+use crate::value::Style;
 use crate::value::key::write_v1;
 use crate::value::{Field, as_json, eight_bytes};
 

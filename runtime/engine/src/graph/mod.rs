@@ -10,15 +10,21 @@
 mod combining;
 mod execution;
 mod job;
+mod native;
 mod render;
 mod rules;
 mod stream;
 mod translate;
+mod two_inputs;
 
 pub use execution::{Channel, ExecutionGraph, Gate, Partition, Subtask};
 pub use job::{JobGraph, JobVertex};
+pub(crate) use native::{
+    Calculation, CallSite, Dedupe, JoinInput, JoinRule, JoinSpec, KeyUse, Program, Statistics, Top,
+};
 pub use render::{Layer, PlanFormat};
 pub use stream::{FunctionRef, NodeKind, Output, StreamEdge, StreamGraph, StreamNode};
+pub(crate) use two_inputs::TwoInputs;
 
 use crate::plan::{Modules, Plan, PlanError};
 

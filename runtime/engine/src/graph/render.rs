@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 use wasmill_sandbox::escape_controls;
 
-use super::{Graphs, NodeKind, StreamEdge, StreamNode};
+use super::{Calculation, Graphs, JoinRule, NodeKind, StreamEdge, StreamNode};
 use crate::plan::Operation;
 
 /// One of the four graphs.
@@ -230,6 +230,7 @@ fn operator(node: &StreamNode) -> String {
         .map(|ttl| format!("; ttl {}", crate::time::show_millis(ttl.millis)))
         .unwrap_or_default();
     let fold = |with: String| match &node.window {
+        Some(window) if window.has_slices => format!("WindowOperator({with}; {window}; in slices)"),
         Some(window) => format!("WindowOperator({with}; {window}{ttl})"),
         None => format!("StreamReduce({with}{ttl})"),
     };
@@ -245,6 +246,24 @@ fn operator(node: &StreamNode) -> String {
         NodeKind::Builtin(builtin, None) => fold(builtin.to_string()),
         NodeKind::Builtin(builtin, Some(field)) => fold(format!("{builtin} of {field}")),
         NodeKind::Fold(_) => fold(function),
+        NodeKind::Calculate(program) => match program.code {
+            Calculation::Filter(_) => "StreamFilter".into(),
+            Calculation::Select(_) => "StreamProject".into(),
+            Calculation::Key { .. } => "KeySelector".into(),
+        },
+        NodeKind::Call(..) => format!("FunctionCall({function})"),
+        NodeKind::Statistics(program) => {
+            let calls: Vec<_> = program.code.aggregates.iter().map(|it| it.text.as_str()).collect();
+            fold(calls.join(", "))
+        }
+        NodeKind::Top(program) => fold(format!("top {}", program.code.count)),
+        NodeKind::Dedupe(_) => "Deduplicate".into(),
+        NodeKind::Join(join) => match join.rule {
+            JoinRule::Unbounded => "UnboundedJoin".into(),
+            JoinRule::Interval(..) => "IntervalJoin".into(),
+            JoinRule::Window => "WindowJoin".into(),
+            JoinRule::AsOf { .. } => "AsOfJoin".into(),
+        },
         NodeKind::Combine(..) => "Combiner".into(),
         NodeKind::Process(_) => format!("KeyedProcessOperator({function}{ttl})"),
         NodeKind::EventTime { .. } => "TimestampsAndWatermarks".into(),

@@ -8,7 +8,8 @@ use wasmill_abi::{Clock, Kind};
 use wasmill_sandbox::{Function, Limits};
 
 use super::{FunctionRef, Graphs};
-use crate::plan::{Input, Modules, Operation, PlanError, Shape, Transformation, Window};
+use crate::plan::{Input, Modules, Operation, PlanError, Transformation, Window};
+use crate::time::{MAX_DURATION, millis};
 
 pub type Checked<T = ()> = Result<T, Box<PlanError>>;
 
@@ -118,9 +119,11 @@ pub fn zone(key: &'static str, name: &str) -> Checked<TimeZone> {
 pub fn check_window(window: &Window) -> Checked {
     let refuse = |why: &str| Err(PlanError::new("window", why));
     let (size, slide) = window.shape.size_and_slide();
-    let aligned = matches!(window.shape, Shape::Tumbling { .. } | Shape::Sliding { .. });
+    let aligned = window.shape.is_aligned();
     if size < 1 || slide < 1 {
         refuse("a window must be at least 1ms long, or hold at least one record")
+    } else if size.max(slide) > millis(MAX_DURATION) {
+        refuse("a window may be up to 1000 years long")
     } else if aligned && size / slide > MAX_WINDOWS {
         refuse(&format!("each record would be in more than {MAX_WINDOWS} windows; raise `every`"))
     } else if !aligned && window.offset != 0 {

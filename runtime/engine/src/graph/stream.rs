@@ -1,10 +1,15 @@
 //! The second layer: operators and the edges between them. A step may need several operators.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use wasmill_abi::ValueType;
 
+use super::{Calculation, CallSite, Dedupe, JoinSpec, Program, Statistics, Top};
+use crate::expr::Expr;
 use crate::plan::{Builtin, EventTime, KeyBy, Partitioner, Shape, SinkSpec, SourceSpec, Window};
 use crate::state::Ttl;
+use crate::value::Field;
 
 /// One output of an operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +52,10 @@ pub enum NodeKind {
     Source(SourceSpec),
     /// A `flat_map` function.
     FlatMap(FunctionRef),
+    /// A filter, a projection or a key, from expressions.
+    Calculate(Arc<Program<Calculation>>),
+    /// A function that an expression of a later node calls.
+    Call(FunctionRef, Arc<Program<CallSite>>),
     /// A key that the host finds.
     KeySelector(KeyBy),
     /// A key that a function finds.
@@ -61,10 +70,20 @@ pub enum NodeKind {
     Combine(Box<NodeKind>, Window),
     /// A `process` function.
     Process(FunctionRef),
+    /// Named aggregates.
+    Statistics(Arc<Program<Statistics>>),
+    /// Each key's first records in some order.
+    Top(Arc<Program<Top>>),
+    /// Each key's first record in some time.
+    Dedupe(Dedupe),
+    /// A join.
+    Join(JoinSpec),
     /// Timestamps and watermarks.
     EventTime {
         /// The step's settings.
         settings: EventTime,
+        /// Their `expr`.
+        expr: Option<Arc<Program<Expr>>>,
         /// Whether the watermark stays put until the input ends.
         hold: bool,
     },
@@ -78,6 +97,7 @@ impl NodeKind {
         use NodeKind::{FlatMap, Fold, KeyFunction, Process, Result};
         match self {
             FlatMap(f) | KeyFunction(f) | Fold(f) | Result(f) | Process(f) => Some(f),
+            NodeKind::Call(f, _) => Some(f),
             NodeKind::Combine(fold, _) => fold.function(),
             _ => None,
         }
@@ -94,7 +114,29 @@ impl NodeKind {
 
     /// Whether it has keyed state.
     pub fn is_keyed(&self) -> bool {
-        matches!(self, NodeKind::Builtin(..) | NodeKind::Fold(_) | NodeKind::Process(_))
+        use NodeKind::{Builtin, Dedupe, Fold, Join, Process, Statistics, Top};
+        matches!(
+            self,
+            Builtin(..) | Fold(_) | Process(_) | Statistics(_) | Top(_) | Dedupe(_) | Join(_)
+        )
+    }
+
+    /// Whether it can tell which of its step's inputs a record came by.
+    pub(crate) fn tells_inputs_apart(&self) -> bool {
+        match self {
+            NodeKind::Call(..) => false,
+            other => matches!(other, NodeKind::Join(_)) || other.function().is_some(),
+        }
+    }
+
+    /// Whether its main output has the values of its input.
+    pub(crate) fn keeps_values(&self) -> bool {
+        use NodeKind::{Call, Combine, Dedupe, EventTime, KeyFunction, KeySelector};
+        match self {
+            NodeKind::Calculate(program) => !matches!(program.code, Calculation::Select(_)),
+            Call(..) | Combine(..) | Dedupe(_) | KeyFunction(_) | KeySelector(_) => true,
+            other => matches!(other, EventTime { .. }),
+        }
     }
 }
 
@@ -114,6 +156,9 @@ pub struct StreamNode {
     pub window: Option<Window>,
     /// How long its keyed state lasts.
     pub(crate) ttl: Option<Ttl>,
+    /// The fields that its first records must have, and the first of the nodes that look for them
+    /// together.
+    pub(crate) names: Option<(usize, Vec<Field>)>,
     /// How many subtasks run it.
     pub parallelism: usize,
     /// Whether it may join the chain of its input.
@@ -135,14 +180,31 @@ impl StreamNode {
         }
     }
 
+    /// Whether it has a `late` output.
+    pub(crate) fn has_late(&self) -> bool {
+        self.window.is_some() || matches!(self.kind, NodeKind::Join(_) | NodeKind::Dedupe(_))
+    }
+
+    /// Whether it acts on watermarks.
+    pub(crate) fn follows_watermarks(&self) -> bool {
+        let clock = match &self.kind {
+            NodeKind::Process(_) => return true,
+            NodeKind::Join(join) => join.clock,
+            _ => self.window.as_ref().and_then(|window| window.clock),
+        };
+        clock == Some(wasmill_abi::Clock::Event)
+    }
+
     /// Whether its final results can change with the order of its input.
     pub(crate) fn depends_on_order(&self) -> bool {
         match &self.kind {
             _ if matches!(self.window, Some(Window { shape: Shape::Count(_), .. })) => true,
             _ if self.ttl.is_some() => true,
-            NodeKind::Process(_) => true,
+            NodeKind::Process(_) | NodeKind::Dedupe(_) => true,
+            NodeKind::Statistics(program) => program.code.depends_on_order(),
+            NodeKind::Join(join) => matches!(join.rule, super::JoinRule::AsOf { .. }),
             NodeKind::Fold(function) => !function.info.associative,
-            NodeKind::EventTime { settings, hold } => !hold || settings.has_repeated_hours(),
+            NodeKind::EventTime { settings, hold, .. } => !hold || settings.has_repeated_hours(),
             _ => false,
         }
     }

@@ -70,6 +70,8 @@ impl Harness {
             // A test can read every `late`.
             if let Operation::Keyed { window: Some(window), .. } = &mut step.operation {
                 window.allows_late = true;
+                // A test sets and expects the state of each window.
+                window.has_slices = false;
             }
         }
         let version = Version::new(Graphs::translate(plan, modules.collect())?);
@@ -228,7 +230,9 @@ impl Harness {
                 let why = format!("timers fire more than {MAX_STOPS} times on the way to {to}");
                 return Err(Error::Invalid(why + "; set the clock before the first record"));
             }
-            let has_timers = |stage: &&Stage| matches!(self.kind(stage), NodeKind::Process(_));
+            let has_timers = |stage: &&Stage| {
+                matches!(self.kind(stage), NodeKind::Process(_) | NodeKind::Join(_))
+            };
             let stages =
                 self.stages.iter().filter(|stage| stop < MAX_WINDOW_STOPS || has_timers(stage));
             let next = stages.filter_map(|stage| stage.driver.operator.wakeup()).min();

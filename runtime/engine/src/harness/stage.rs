@@ -7,7 +7,7 @@ use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output, StreamEdge};
 use crate::operator::{BuildContext, Context, Driver, Operator, Signal, build};
 use crate::state::Backend;
-use crate::task::{PendingOperator, merge_channel};
+use crate::task::{InputTracker, PendingOperator, merge_channel};
 use crate::time::Time;
 use crate::time::valve::StatusWatermarkValve;
 use crate::{Error, Result};
@@ -20,6 +20,9 @@ pub struct Stage {
     pub driver: Driver,
     edges: Vec<StreamEdge>,
     valve: StatusWatermarkValve,
+    /// Whether its operator can tell its inputs apart.
+    marks: bool,
+    tracker: Option<InputTracker>,
     pending: Vec<u8>,
     /// A watermark that a test gives to an `event_time` stage, which would drop one in its input.
     pub imposed: Option<i64>,
@@ -41,6 +44,8 @@ impl Stage {
             node,
             driver: Driver { operator, cx },
             valve: StatusWatermarkValve::new(edges.len()),
+            marks: kind.tells_inputs_apart(),
+            tracker: tracker(graphs, node, &edges),
             edges,
             pending: Vec::new(),
             imposed: None,
@@ -52,6 +57,7 @@ impl Stage {
     pub fn reopen(&mut self, graphs: &Graphs) -> Result {
         self.driver.operator = open(graphs, self.node)?;
         self.valve = StatusWatermarkValve::new(self.edges.len());
+        self.tracker = tracker(graphs, self.node, &self.edges);
         self.driver.cx.forget_watermark();
         Ok(())
     }
@@ -70,9 +76,12 @@ impl Stage {
     /// Queues `frames` on each of its edges that `carries` them.
     pub fn receive(&mut self, frames: &[u8], carries: impl Fn(&StreamEdge) -> bool) {
         for (channel, edge) in self.edges.iter().enumerate().filter(|(_, edge)| carries(edge)) {
-            let mark =
-                if self.driver.operator.function().is_some() { edge.input_index as u32 } else { 0 };
+            let mark = if self.marks { edge.input_index as u32 } else { 0 };
             merge_channel(&mut self.valve, channel, mark, frames, &mut self.pending);
+            if let Some(tracker) = &mut self.tracker {
+                tracker.note_frames(channel, frames);
+                tracker.report_in_test(&mut self.pending);
+            }
         }
     }
 
@@ -98,6 +107,10 @@ impl Stage {
         self.driver.signal_all(signal, time, &mut drain)?;
         Ok(self.driver.cx.kept_faults.replace(Vec::new()).unwrap_or_default())
     }
+}
+
+fn tracker(graphs: &Graphs, node: usize, edges: &[StreamEdge]) -> Option<InputTracker> {
+    Some(InputTracker::new(graphs.two_inputs(node)?, edges.iter().map(|edge| edge.input_index)))
 }
 
 pub fn context(graphs: &Graphs, node: usize) -> BuildContext<'_> {

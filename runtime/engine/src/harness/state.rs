@@ -5,8 +5,7 @@ use wasmill_abi::{Frames, NamedState, Parts, Tag, ValueType, attr};
 use super::{Harness, Stage};
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::restore::{assign, describe, restore_entries, restore_keyed};
-use crate::graph::NodeKind;
-use crate::operator::{Signal, result_of};
+use crate::operator::Signal;
 use crate::plan::Shape;
 use crate::state::KEY_GROUPS;
 use crate::state::entry::{self, COUNT_ATTR, WRITTEN_ATTR};
@@ -91,7 +90,8 @@ impl Harness {
         let stage = &mut self.stages[index];
         let node = &self.version.graphs.stream.nodes[stage.node];
         let Some(keyed) = stage.driver.operator.keyed() else { return Ok(shown) };
-        let state = keyed.snapshot_now()?;
+        let (state, described) =
+            (keyed.snapshot_now()?, describe(&self.version.graphs, stage.node, Vec::new()));
         let is_expired = |written| {
             node.ttl.is_some_and(|ttl| {
                 ttl.expiry(written) <= ttl.now(None, state.progress.watermark, self.clock.now())
@@ -101,11 +101,7 @@ impl Harness {
             for entry in
                 Frames::new(entries).filter(|it| !entry::written(*it).is_some_and(is_expired))
             {
-                // To a test, the state of a built-in function is its result so far.
-                let is_builtin = matches!(node.kind, NodeKind::Builtin(..));
-                let value =
-                    if is_builtin { entry.value().and_then(result_of) } else { entry.value() };
-                Parts { value, ..entry.into() }.write(&mut shown);
+                described.show(entry, &mut shown);
             }
             Result::<()>::Ok(())
         })?;
@@ -129,6 +125,11 @@ impl Harness {
         {
             let why = format!("step `{}` has no migration from state version {from}", node.name);
             return Err(Error::Refused(why));
+        }
+        if self.version.graphs.plan.steps[node.step].operation.is_native() {
+            return Err(invalid(
+                "its state cannot be set; send it the records that would make that",
+            ));
         }
         let shape = node.window.as_ref().map(|window| window.shape);
         let (mut bytes, mut attrs) = (Vec::new(), Vec::new());

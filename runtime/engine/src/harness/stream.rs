@@ -31,7 +31,7 @@ impl TestStream {
         if next.is_none_or(|next| next.step != node.step) {
             outputs.push((Output::Main, node.output_type));
         }
-        outputs.extend(node.window.as_ref().map(|_| (Output::Late, node.input_type)));
+        outputs.extend(node.has_late().then_some((Output::Late, node.input_type)));
         let named = node.kind.named_outputs().iter().enumerate();
         outputs.extend(named.map(|(n, named)| (Output::Named(n), named.value_type)));
         outputs.into_iter().map(|(output, ty)| TestStream::new(graphs, index, output, ty)).collect()

@@ -82,6 +82,7 @@ pub fn assemble(Snapshot { id, terminal, states }: Snapshot, version: &Version) 
 /// `time` is when it was written.
 pub fn status(checkpoint: &Checkpoint, time: i64) -> CheckpointStatus {
     let size = |step: &StepState| step.chunks.iter().map(Chunk::size).sum();
-    let bytes = checkpoint.steps.iter().map(|step| (step.id.clone(), size(step))).collect();
+    let bytes = checkpoint.steps.iter().filter(|step| !step.has_only_names());
+    let bytes = bytes.map(|step| (step.id.clone(), size(step))).collect();
     CheckpointStatus { id: checkpoint.id, time, bytes }
 }

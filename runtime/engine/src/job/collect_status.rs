@@ -172,9 +172,7 @@ impl StatusBuilder<'_> {
         let Graphs { plan, stream, .. } = self.graphs;
         let clock =
             |node: usize| stream.nodes[node].window.as_ref().and_then(|window| window.clock);
-        if clock(node) != Some(Clock::Event)
-            && !matches!(stream.nodes[node].kind, NodeKind::Process(_))
-        {
+        if !stream.nodes[node].follows_watermarks() {
             return None;
         }
         let has_time = |node: usize| {

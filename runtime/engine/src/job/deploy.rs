@@ -15,10 +15,10 @@ use crate::clock::Clock;
 use crate::connector::{Connector, Connectors, Discard, OpenContext, SinkWriter};
 use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
-use crate::fields::{ColumnCheck, FieldCheck, FieldSampler};
+use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
-use crate::operator::{BuildContext, Driver, build};
+use crate::operator::{BuildContext, Checked, Driver, build};
 use crate::replay::Recorder;
 use crate::state::{Backend, groups_of};
 use crate::storage::SharedFiles;
@@ -78,6 +78,8 @@ struct Builder<'a> {
     backend: &'a Backend,
     /// For each keyed step, by its index, its shared state and the aliases in that.
     shared: BTreeMap<usize, (Arc<SharedState>, Arc<KeyAliases>)>,
+    /// By the first of the nodes that share each.
+    name_checks: BTreeMap<usize, Arc<NameCheck>>,
     recorder: Option<Arc<Recorder>>,
     connectors: OpenConnectors,
     budget: BufferBudget,
@@ -91,8 +93,9 @@ impl DeploymentSpec<'_> {
         builder.open_connectors(self.connectors, self.ended, None)?;
         for (index, node) in self.graphs.stream.nodes.iter().enumerate() {
             let version = node.kind.function().map(|function| function.info.state_version);
-            let migrates = self.states[index].is_some_and(|saved| saved.state_version != version);
-            if migrates || matches!(node.kind, NodeKind::KeyFunction(_)) {
+            let migrates = node.kind.is_keyed()
+                && self.states[index].is_some_and(|saved| saved.state_version != version);
+            if migrates || matches!(node.kind, NodeKind::KeyFunction(_) | NodeKind::Call(..)) {
                 (0..node.parallelism)
                     .try_for_each(|subtask| builder.body(index, subtask).map(drop))?;
             }
@@ -161,6 +164,7 @@ impl<'a> Builder<'a> {
             clock: &spec.environment.clock,
             backend,
             shared: BTreeMap::new(),
+            name_checks: BTreeMap::new(),
             recorder: Recorder::new(&spec.graphs.plan),
             connectors: OpenConnectors::default(),
             budget: BufferBudget::default(),
@@ -277,14 +281,13 @@ impl<'a> Builder<'a> {
             return StreamTaskInput::Source(source);
         }
         let stream = &self.graphs.stream;
-        // Only a function can ask which input a record came by.
-        let marks = stream.nodes[head].kind.function().is_some();
+        let marks = stream.nodes[head].kind.tells_inputs_apart();
         let edges = subtask.gates.iter().map(|gate| &stream.edges[gate.edge]);
         let edges =
             edges.map(|edge| (edge.value_type, if marks { edge.input_index as u32 } else { 0 }));
         let gates = UnionInputGate::new(gates);
         let channels = gates.channels();
-        let mut input = NetworkInput::new(gates, edges.collect());
+        let mut input = NetworkInput::new(gates, edges.collect(), self.graphs.two_inputs(head));
         if let Some(shared) = self.shared(head) {
             let check = |earlier| FieldCheck::new(self.graphs, head, channels, earlier);
             input.check = shared.sample.as_ref().and_then(check).map(Box::new);
@@ -364,10 +367,11 @@ impl<'a> Builder<'a> {
             restore_keyed(&mut *operator, saved, groups, clock)
                 .map_err(|error| Error::Refused(format!("cannot restore {}", cx.explain(error))))?;
         }
-        if let Some(saved) = cx.key_sample_owner().and_then(|keyed| self.states[keyed])
+        if let Some((keyed, part)) = cx.key_sample_owner()
+            && let Some(saved) = self.states[keyed]
             && let Some(function) = operator.function()
         {
-            let samples = saved.key_samples().skip(subtask).step_by(node.parallelism);
+            let samples = saved.key_samples(part).skip(subtask).step_by(node.parallelism);
             cx.restore_key_sample(samples, function).map_err(|why| {
                 Error::cannot_resume(
                     format!("cannot restore {why}"),
@@ -387,6 +391,16 @@ impl<'a> Builder<'a> {
         for watermark in fed.into_iter().filter_map(|to| self.states[to]?.watermark()) {
             operator.assume_watermark(watermark);
         }
+        if let Some((first, _)) = node.names {
+            let check = cx.names.insert(self.name_check(first));
+            operator = Box::new(Checked::new(operator, check.clone(), node.input_type));
+        }
         Ok(Body::Operator(Driver { operator, cx }))
+    }
+
+    fn name_check(&mut self, first: usize) -> Arc<NameCheck> {
+        let saved = self.states[first].into_iter().flat_map(|saved| &saved.chunks);
+        let new = || Arc::new(NameCheck::new(self.graphs, first, saved));
+        self.name_checks.entry(first).or_insert_with(new).clone()
     }
 }

@@ -311,8 +311,9 @@ fn shape_of(graphs: &Graphs, workers: usize) -> JobShape {
         NodeKind::Source(source) => source.acknowledges,
         _ => false,
     };
-    let holds_records =
-        |node: &StreamNode| node.window.is_some() || matches!(node.kind, NodeKind::Process(_));
+    let holds_records = |node: &StreamNode| {
+        node.window.is_some() || matches!(node.kind, NodeKind::Process(_) | NodeKind::Join(_))
+    };
     JobShape {
         tasks: tasks
             .map(|(task, place)| TaskRole {

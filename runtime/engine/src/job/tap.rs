@@ -35,7 +35,7 @@ pub fn resolve(graphs: &Graphs, stream: &str) -> Result<(NodeOutputs, ValueType)
                 outputs.push((index, Output::Main, node.output_type))
             }
             (Some("errors"), _) => outputs.push((index, Output::Errors, ValueType::Json)),
-            (Some("late"), _) if node.window.is_some() => {
+            (Some("late"), _) if node.has_late() => {
                 outputs.push((index, Output::Late, node.input_type))
             }
             _ => {

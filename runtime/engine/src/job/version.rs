@@ -184,7 +184,14 @@ impl Version {
                     "step `{step}`: an aggregate's first named state, or the loss of its last, takes a restart"
                 ));
             }
-            let emits = !matches!(after.kind, NodeKind::KeyFunction(_));
+            let has_slices = before.window.as_ref().is_some_and(|window| window.has_slices);
+            if has_slices && is.kind == Kind::Aggregate && !is.merge {
+                return Err(format!(
+                    "step `{step}` keeps its sliding windows in slices, and the new `{}` has no `merge`",
+                    is.name
+                ));
+            }
+            let emits = !matches!(after.kind, NodeKind::KeyFunction(_) | NodeKind::Call(..));
             if emits && was.output != is.output {
                 return Err(format!(
                     "step `{step}` gives {}, and the new `{}` gives {}",

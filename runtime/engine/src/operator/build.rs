@@ -5,13 +5,17 @@ use std::sync::Arc;
 use wasmill_abi::{Clock, Kind, Level, Op, ValueType};
 use wasmill_sandbox::{Function, Logger};
 
+use super::calculate::Calculator;
+use super::call::FunctionCall;
+use super::dedupe::Deduplicate;
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
 use super::fold::{
     Aggregator, AlignedWindows, BuiltinFold, Combiner, GlobalWindows, KeyedFold, OperandReader,
-    Partial, Rolling, SessionWindows, Timing,
+    Partial, Rolling, SessionWindows, StatisticsFold, Timing, TopFold,
 };
 use super::guest::Inheritance;
+use super::join::JoinOperator;
 use super::key_by::{KeySelector, Rekey, Selection};
 use super::key_sample::KeySample;
 use super::process::KeyedProcessOperator;
@@ -22,8 +26,6 @@ use crate::metrics::NodeMetrics;
 use crate::plan::{Builtin, Shape, Window};
 use crate::replay::Recorder;
 use crate::state::{Backend, Store};
-use crate::time::TimeZone;
-use crate::time::assigner::Assigner;
 use crate::value::Field;
 use crate::{Error, Result};
 
@@ -47,20 +49,23 @@ impl BuildContext<'_> {
     ) -> Context {
         let node = &self.graphs.stream.nodes[self.node];
         let (step, function) = (&self.graphs.plan.steps[node.step], node.kind.function());
-        let reporter = Reporter {
+        let mut reporter = Reporter {
             module: function.map(|function| function.module.clone()),
             function: function.map(|function| function.info.name.clone()),
             show_input: step.error_input,
             variables: step.variables.clone(),
             ..Reporter::bare(&step.id, node.input_type, origins.clone())
         };
+        if node.kind.is_keyed() && node.kind.tells_inputs_apart() {
+            reporter.input_types = vec![node.input_type; step.inputs.len()];
+            for (_, edge) in self.graphs.stream.inputs(self.node) {
+                reporter.input_types[edge.input_index] = edge.value_type;
+            }
+        }
         let named = function.map_or(0, |function| function.info.outputs.len());
         let mut cx = Context::new(named, read, reporter, metrics);
         cx.recorder = recorder.filter(|_| step.error_input);
-        if matches!(node.kind, NodeKind::KeyFunction(_)) {
-            let is_owner = |other: &StreamNode| other.step == node.step && other.kind.is_keyed();
-            cx.key_sample = self.graphs.stream.nodes.iter().position(is_owner).map(KeySample::new);
-        }
+        cx.key_sample = KeySample::of(self.graphs, self.node);
         cx
     }
 
@@ -96,6 +101,14 @@ impl BuildContext<'_> {
                     OperandReader { field, input, may_be_csv },
                 ))
             }
+            (NodeKind::Statistics(program), _) => {
+                Aggregator::native(StatisticsFold::new((**program).clone()))
+            }
+            (NodeKind::Top(program), _) => {
+                let node = &self.graphs.stream.nodes[self.node];
+                let is_running = node.kind.is_keyed() && node.window.is_none();
+                Aggregator::native(TopFold::new((**program).clone(), is_running))
+            }
             (_, Some(function)) => Aggregator::guest(self.open(function)?, self.inheritance()),
             _ => return Err(Error::Internal("a node that is no fold was to fold".into())),
         })
@@ -115,7 +128,11 @@ impl BuildContext<'_> {
         };
         let lead =
             (window.clock == Some(Clock::Processing)).then(|| self.graphs.plan.combiner_lead());
-        Ok(Box::new(Combiner::new(self.aggregator(fold)?, partial, assigner(window), lead)))
+        Ok(Box::new(Combiner::new(self.aggregator(fold)?, partial, window.assigner(), lead)))
+    }
+
+    fn feeds_event_time(&self) -> bool {
+        self.graphs.stream.any_downstream(self.node, StreamNode::follows_watermarks)
     }
 
     fn fold(&self, aggregator: Aggregator) -> Box<dyn Operator> {
@@ -136,21 +153,12 @@ impl BuildContext<'_> {
                 ));
             }
         };
-        let needs_watermarks = |node: &StreamNode| {
-            matches!(node.kind, NodeKind::Process(_))
-                || node.window.as_ref().is_some_and(|window| window.clock == Some(Clock::Event))
-        };
         let (clock, lateness) = (window.clock, window.lateness);
         let late_is_read =
             self.graphs.stream.outputs(self.node).any(|(_, edge)| edge.output == Output::Late);
         let fails_late = clock == Some(Clock::Event) && !window.allows_late && !late_is_read;
-        let timing = Timing {
-            clock,
-            lateness,
-            fails_late,
-            heartbeat: self.graphs.stream.any_downstream(self.node, needs_watermarks),
-            ttl,
-        };
+        let timing =
+            Timing { clock, lateness, fails_late, heartbeat: self.feeds_event_time(), ttl };
         match window.shape {
             Shape::Session { gap } => Box::new(KeyedFold::new(
                 SessionWindows::new(gap, timing),
@@ -165,7 +173,7 @@ impl BuildContext<'_> {
                 store,
             )),
             _ => Box::new(KeyedFold::new(
-                AlignedWindows::new(assigner(window), timing),
+                AlignedWindows::new(window.assigner(), timing, window.has_slices),
                 aggregator,
                 timing,
                 store,
@@ -177,17 +185,12 @@ impl BuildContext<'_> {
 fn wants_positions(consumer: &NodeKind) -> bool {
     match consumer {
         NodeKind::Builtin(_, field) => field.is_some(),
-        NodeKind::EventTime { settings, .. } => settings.field.is_some() || settings.by_partition,
+        NodeKind::EventTime { settings, expr, .. } => {
+            settings.field.is_some() || expr.is_some() || settings.by_partition
+        }
         NodeKind::Combine(fold, _) => wants_positions(fold),
         kind => !matches!(kind, NodeKind::Fold(_) | NodeKind::Sink(_)),
     }
-}
-
-/// For a tumbling or a sliding window.
-fn assigner(window: &Window) -> Assigner {
-    let (size, slide) = window.shape.size_and_slide();
-    let zone = window.zone.as_ref().and_then(|name| TimeZone::get(name).ok());
-    Assigner { size, slide, offset: window.offset, zone }
 }
 
 pub fn logger(subtask: String) -> Logger {
@@ -215,7 +218,20 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
         NodeKind::KeySelector(key_by) => {
             Box::new(KeySelector::new(Selection::of(key_by)?, node.input_type))
         }
-        NodeKind::Builtin(..) | NodeKind::Fold(_) => cx.fold(cx.aggregator(&node.kind)?),
+        NodeKind::Calculate(program) => Box::new(Calculator::new((**program).clone())),
+        NodeKind::Call(function, site) => {
+            Box::new(FunctionCall::new(cx.open(function)?, (**site).clone()))
+        }
+        NodeKind::Dedupe(dedupe) => {
+            Box::new(Deduplicate::new(*dedupe, Store::new(cx.backend.clone())))
+        }
+        NodeKind::Join(join) => {
+            let store = Store::new(cx.backend.clone());
+            Box::new(JoinOperator::new(join, node.window.as_ref(), cx.feeds_event_time(), store))
+        }
+        NodeKind::Builtin(..) | NodeKind::Fold(_) | NodeKind::Statistics(_) | NodeKind::Top(_) => {
+            cx.fold(cx.aggregator(&node.kind)?)
+        }
         NodeKind::Combine(fold, window) => cx.combiner(fold, window)?,
         NodeKind::Process(function) => {
             let store = Store::new(cx.backend.clone());
@@ -226,7 +242,7 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
                 node.ttl,
             ))
         }
-        NodeKind::EventTime { settings, hold } => {
+        NodeKind::EventTime { settings, expr, hold } => {
             let windows = cx
                 .graphs
                 .stream
@@ -238,6 +254,7 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
             let longest = lengths.max().unwrap_or(0);
             Box::new(TimestampsAndWatermarks::new(
                 settings.clone(),
+                expr.as_deref().cloned(),
                 *hold,
                 longest,
                 node.input_type,

@@ -6,9 +6,11 @@ use wasmill_abi::attr::Position;
 use wasmill_abi::{Frame, Op, Parts, attr};
 use wasmill_sandbox::{Fault, Opened};
 
+use super::calculate::{KEY_IS_JSON, keep_attrs};
 use super::key_sample::KeySample;
 use crate::element::{PartitionId, StreamElement, StreamStatus};
 use crate::fault::{RecordFault, Reporter};
+use crate::fields::NameCheck;
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
 use crate::replay::Recorder;
@@ -44,6 +46,8 @@ pub struct Context {
     pub(crate) key_aliases: Arc<KeyAliases>,
     /// For an operator that calls a key function.
     pub(super) key_sample: Option<KeySample>,
+    /// For the first operator of a step with expressions.
+    pub(crate) names: Option<Arc<NameCheck>>,
     /// In a harness, the failed records.
     pub(crate) kept_faults: Option<Vec<RecordFault>>,
 }
@@ -73,6 +77,7 @@ impl Context {
             recorded_enough: None,
             key_aliases: Arc::default(),
             key_sample: None,
+            names: None,
             kept_faults: None,
         }
     }
@@ -198,24 +203,40 @@ impl Context {
                  them with `input = \"{step}.late\"`"
             );
         }
-        // The number of its input here means nothing to the next step.
+        // These mean nothing to the next step.
         let mut attrs = Vec::new();
-        for (tag, body) in record.attrs().filter(|(tag, _)| *tag != attr::UNION_INPUT) {
-            attr::write(&mut attrs, tag, body);
-        }
+        keep_attrs(record, &[attr::UNION_INPUT, KEY_IS_JSON], &mut attrs);
         Parts { attrs: &attrs, ..record.into() }.write(self.records(Output::Late, 1));
     }
 
-    /// The error for a record that is late `by` so many milliseconds, in a job that allows for none.
+    /// Sends a record that is late `by` so many milliseconds to `late`, if the job allows for that.
+    /// `effect` says what is wrong if it does not.
     #[cold]
-    pub(crate) fn fatally_late(&mut self, record: Frame<'_>, by: i64) -> Error {
+    pub(crate) fn too_late(
+        &mut self,
+        record: Frame<'_>,
+        by: i64,
+        is_allowed: bool,
+        effect: &str,
+    ) -> Result {
+        if is_allowed || self.late_is_read() {
+            self.late(record);
+            return Ok(());
+        }
+        Err(self.fatally_late(record, by, effect))
+    }
+
+    #[cold]
+    pub(crate) fn fatally_late(&mut self, record: Frame<'_>, by: i64, effect: &str) -> Error {
         let (step, by) = (self.step(), show_millis(by));
-        let why = format!("it is {by} late, and its window has given its result without it");
+        let why = format!("it is {by} late, and {effect}");
+        let or_lateness =
+            if effect.contains("window") { ", or `lateness` in the window" } else { "" };
         let report = self.reporter.report(record.into(), Fault::new(why));
         self.metrics.record_error(report.summary());
         Error::Refused(format!(
             "{report:#}\nhelp: to wait for such records, set `out_of_order = \"{by}\"` or more in \
-             `event_time`, or `lateness` in the window. To set them aside, add a step with \
+             `event_time`{or_lateness}. To set them aside, add a step with \
              `input = \"{step}.late\"`"
         ))
     }
@@ -229,6 +250,18 @@ impl Context {
     /// Notes, for the status, which partition holds the watermark back.
     pub(crate) fn held_by(&self, partition: Option<PartitionId>) {
         self.metrics.set_holder(partition);
+    }
+
+    /// Ends the job for a fault in a partial result, which stands for records that are long gone.
+    #[cold]
+    pub(crate) fn fail_job(&self, key: Option<&[u8]>, fault: Fault) -> Error {
+        let report = self.reporter.report(Parts { key, value: None, ..Parts::record(&[]) }, fault);
+        self.metrics.record_error(report.summary());
+        Error::Record(Box::new(report))
+    }
+
+    pub(crate) fn late_is_read(&self) -> bool {
+        self.ports[Output::Late.index()].is_read
     }
 
     pub(crate) fn errors_are_read(&self) -> bool {

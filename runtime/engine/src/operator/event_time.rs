@@ -3,10 +3,13 @@
 use wasmill_abi::{Frame, Frames, Parts, ValueType};
 use wasmill_sandbox::Fault;
 
+use super::calculate::keep_attrs;
 use super::partitions::PartitionWatermarks;
 use super::{Context, Flow, Operator, Signal};
 use crate::Result;
 use crate::element::{PartitionStatus, StreamElement, StreamStatus};
+use crate::expr::{CALL_RESULT, Expr, Value};
+use crate::graph::Program;
 use crate::plan::EventTime;
 use crate::time::generator::{LeapLimits, WatermarkGenerator};
 use crate::time::repeated::RecordOrder;
@@ -25,6 +28,7 @@ struct Track {
 /// It has no state to save: after a restore, the keyed operators remember the watermark.
 pub struct TimestampsAndWatermarks {
     settings: EventTime,
+    expr: Option<Program<Expr>>,
     value_type: ValueType,
     parser: TimeParser,
     limits: LeapLimits,
@@ -52,6 +56,7 @@ impl TimestampsAndWatermarks {
     /// `longest_window` is that of the windows downstream, in milliseconds.
     pub fn new(
         settings: EventTime,
+        expr: Option<Program<Expr>>,
         hold: bool,
         longest_window: i64,
         value_type: ValueType,
@@ -61,6 +66,7 @@ impl TimestampsAndWatermarks {
             parser.continue_from(0);
         }
         TimestampsAndWatermarks {
+            expr,
             value_type,
             parser,
             limits: settings.leap_limits(longest_window),
@@ -82,8 +88,21 @@ impl TimestampsAndWatermarks {
     fn timestamp(&mut self, record: Frame<'_>, track: usize, now: i64) -> Result<i64, String> {
         let track = &self.tracks[track];
         let previous = track.previous.or(track.generator.latest()).or(self.restored);
-        let instants = match &self.settings.field {
-            Some(field) => {
+        let instants = match (&self.settings.field, &mut self.expr) {
+            (_, Some(Program { reader, code })) => {
+                let row = reader.read(record.into(), now).map_err(|stop| stop.message())?;
+                match code.eval(&row).map_err(|stop| stop.message())? {
+                    Value::Time(time) => Instants::exactly(time),
+                    Value::Null => return Err("the time from `expr` is null".into()),
+                    value => {
+                        let text = row.text(value).map_err(|stop| stop.message())?;
+                        let parsed = self.parser.parse(text.as_bytes(), now, previous);
+                        parsed
+                            .map_err(|why| format!("the time from `expr`, \"{text:.60}\", {why}"))?
+                    }
+                }
+            }
+            (Some(field), _) => {
                 let json = field.require(as_json(self.value_type, record.value())?)?;
                 let text = unquote(json)?;
                 self.parser.parse(&text, now, previous).map_err(|why| {
@@ -93,7 +112,7 @@ impl TimestampsAndWatermarks {
                     )
                 })?
             }
-            None => Instants::exactly(
+            (None, None) => Instants::exactly(
                 record.time().ok_or("the record has no timestamp; give `event_time` a `field`")?,
             ),
         };
@@ -130,7 +149,12 @@ impl TimestampsAndWatermarks {
             self.tracks[track].generator.test_leap(time);
             self.emit_watermark(track, cx);
         }
-        Parts::from(record).with_time(time).write(cx.main());
+        let (mut parts, mut attrs) = (Parts::from(record).with_time(time), Vec::new());
+        if self.expr.is_some() && record.attrs().get(CALL_RESULT).is_some() {
+            keep_attrs(record, &[], &mut attrs);
+            parts.attrs = &attrs;
+        }
+        parts.write(cx.main());
 
         let Track { generator, previous, order } = &mut self.tracks[track];
         if self.lag.is_none() {

@@ -50,7 +50,7 @@ impl Selection {
                 Selection::Fields(fields.iter().map(|it| Field::new(it)).collect())
             }
             KeyBy::Constant(key) => Selection::Constant(key.clone()),
-            KeyBy::Key | KeyBy::Function(_) => {
+            KeyBy::Key | KeyBy::Function(_) | KeyBy::Expr(_) | KeyBy::Each(_) => {
                 return Err(Error::Internal(format!("no selector for {key_by}")));
             }
         })

@@ -10,7 +10,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::flat_map::selected_key;
 use super::{Context, call_alone};
-use crate::state::{Chunk, KEY_SAMPLE_PART};
+use crate::graph::{Calculation, Graphs, NodeKind};
+use crate::plan::{KeyBy, Operation};
+use crate::state::{Chunk, key_sample_part};
 
 /// The most records, and about the most bytes, in each half of a sample.
 const MAX_RECORDS: usize = 1000;
@@ -28,6 +30,8 @@ const REPEATS: usize = 32;
 pub struct KeySample {
     /// The keyed node.
     owner: usize,
+    /// The part of its chunks there.
+    part: u32,
     /// The first record of each of the first keys.
     first: BTreeMap<Box<[u8]>, Vec<u8>>,
     first_bytes: usize,
@@ -36,8 +40,27 @@ pub struct KeySample {
 }
 
 impl KeySample {
-    pub fn new(owner: usize) -> Self {
-        KeySample { owner, ..KeySample::default() }
+    /// For `node`, if it calls a function that has a part in its step's keys.
+    pub fn of(graphs: &Graphs, node: usize) -> Option<Self> {
+        let (nodes, step) = (&graphs.stream.nodes, graphs.stream.nodes[node].step);
+        let makes_keys = |at: &usize| {
+            match nodes[*at].kind {
+            _ if nodes[*at].step != step => false,
+            NodeKind::KeyFunction(_) => true,
+            NodeKind::Call(..) => graphs.stream.any_downstream(*at, |to| {
+                to.step == step && matches!(&to.kind, NodeKind::Calculate(it) if matches!(it.code, Calculation::Key { .. }))
+            }),
+            _ => false,
+        }
+        };
+        let owner = nodes.iter().position(|it| it.step == step && it.kind.is_keyed());
+        let owner = owner.filter(|_| makes_keys(&node))?;
+        // The inputs of a union all have the one function.
+        let number = match &graphs.plan.steps[step].operation {
+            Operation::Keyed { key_by: KeyBy::Function(_), .. } => 0,
+            _ => (0..node).filter(makes_keys).count(),
+        };
+        Some(KeySample { owner, part: key_sample_part(number), ..KeySample::default() })
     }
 
     /// `index` is the record's place in its call.
@@ -71,16 +94,16 @@ impl KeySample {
 }
 
 impl Context {
-    /// For a key function's operator, the keyed node whose state holds its sample.
-    pub(crate) fn key_sample_owner(&self) -> Option<usize> {
-        self.key_sample.as_ref().map(|sample| sample.owner)
+    /// For a key function's operator, the keyed node whose state holds its sample, and its part there.
+    pub(crate) fn key_sample_owner(&self) -> Option<(usize, u32)> {
+        self.key_sample.as_ref().map(|sample| (sample.owner, sample.part))
     }
 
     /// That node and the sample's chunk, unless the step hides its records.
     pub(crate) fn snapshot_key_sample(&self, function: &Function) -> Option<(usize, Vec<Chunk>)> {
         let sample = self.key_sample.as_ref().filter(|_| self.shows_input())?;
         let bytes = sample.encode(function.opened());
-        Some((sample.owner, vec![Chunk::new(KEY_SAMPLE_PART, bytes)]))
+        Some((sample.owner, vec![Chunk::new(sample.part, bytes)]))
     }
 
     /// Takes the records of `chunks` back, once `function` has given them the same keys.

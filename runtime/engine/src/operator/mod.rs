@@ -2,12 +2,17 @@
 
 mod alone;
 mod build;
+mod calculate;
+mod call;
+mod checked;
 mod context;
+mod dedupe;
 mod driver;
 mod event_time;
 mod flat_map;
 mod fold;
 mod guest;
+mod join;
 mod key_by;
 mod key_sample;
 mod migration;
@@ -18,10 +23,11 @@ mod tap_transform;
 
 pub use alone::{call_alone, call_on, empty_states, try_on};
 pub use build::{BuildContext, build, logger};
+pub use checked::Checked;
 pub use context::Context;
 pub use driver::Driver;
 pub use event_time::TimestampsAndWatermarks;
-pub use fold::{OperandReader, Style, result_of};
+pub use fold::{OperandReader, result_of, show_accumulator, windows_in_slice};
 pub use key_by::Selection;
 pub use migration::migrate;
 pub use tap_transform::TapTransform;
@@ -113,3 +119,4 @@ impl dyn Keyed + '_ {
 }
 
 const NO_KEY: &str = "the record has no key; give the step a `key_by`, or emit keyed records";
+const NO_TIME: &str = "the record has no timestamp, or one out of range";

@@ -5,6 +5,7 @@
 
 mod connector;
 mod error;
+mod join;
 mod settings;
 mod step;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use connector::{SinkSpec, SourceSpec};
 pub use error::PlanError;
+pub use join::Join;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(crate) use settings::Shape;
 pub use settings::{Builtin, EventTime, KeyBy, Partitioner, Window};

@@ -8,9 +8,12 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use wasmill_abi::Clock;
 
+use crate::time::assigner::Assigner;
 use crate::time::generator::LeapLimits;
 use crate::time::{MAX_DURATION, TimeFormat, TimeUnit, millis, show_millis};
 use crate::value::Field;
+
+const DAY: i64 = 86_400_000;
 
 /// How the subtasks of one step share out their records to those of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +73,10 @@ pub enum KeyBy {
     Function(String),
     /// One key for all records.
     Constant(String),
+    /// An SQL expression, or a list of them as a compact JSON array.
+    Expr(String),
+    /// For a join or a `process` step, one for each input.
+    Each(Vec<KeyBy>),
 }
 
 impl fmt::Display for KeyBy {
@@ -80,15 +87,33 @@ impl fmt::Display for KeyBy {
             KeyBy::Fields(fields) => write!(f, "fields {}", fields.join(", ")),
             KeyBy::Function(function) => write!(f, "function {function}"),
             KeyBy::Constant(key) => write!(f, "constant {key}"),
+            KeyBy::Expr(text) => {
+                write!(f, "expr {}", text.split_whitespace().collect::<Vec<_>>().join(" "))
+            }
+            KeyBy::Each(keys) => {
+                f.write_str(&keys.iter().map(KeyBy::to_string).collect::<Vec<_>>().join("; "))
+            }
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Shape {
-    Tumbling { size: i64 },
-    Sliding { size: i64, slide: i64 },
-    Session { gap: i64 },
+    Tumbling {
+        size: i64,
+    },
+    Sliding {
+        size: i64,
+        slide: i64,
+    },
+    /// In months.
+    Calendar {
+        size: i64,
+        slide: i64,
+    },
+    Session {
+        gap: i64,
+    },
     Count(u32),
 }
 
@@ -97,6 +122,10 @@ pub(crate) enum Shape {
 pub struct Window {
     pub(crate) shape: Shape,
     pub(crate) offset: i64,
+    /// Whether `offset` is from a Monday, and not from 1970.
+    pub(crate) in_weeks: bool,
+    /// Whether a record may go into one slice for all its sliding windows. The graph settles this.
+    pub(crate) has_slices: bool,
     pub(crate) lateness: i64,
     /// Whether the job has allowed for late records, here or upstream. If not, one fails the job.
     pub(crate) allows_late: bool,
@@ -105,13 +134,19 @@ pub struct Window {
 }
 
 impl Shape {
-    /// How long a window is, and how far apart two start.
+    /// How long a window is, and how far apart two start. A month counts as its longest.
     pub(crate) fn size_and_slide(self) -> (i64, i64) {
         match self {
             Shape::Tumbling { size } | Shape::Session { gap: size } => (size, size),
             Shape::Sliding { size, slide } => (size, slide),
+            Shape::Calendar { size, slide } => (size * 31 * DAY, slide * 31 * DAY),
             Shape::Count(records) => (records.into(), 1),
         }
+    }
+
+    /// Whether all keys share the bounds of its windows.
+    pub(crate) fn is_aligned(self) -> bool {
+        !matches!(self, Shape::Session { .. } | Shape::Count(_))
     }
 }
 
@@ -120,7 +155,16 @@ impl Window {
     pub(crate) const UTC: &str = "UTC";
 
     fn new(shape: Shape) -> Self {
-        Window { shape, offset: 0, lateness: 0, allows_late: false, zone: None, clock: None }
+        Window {
+            shape,
+            offset: 0,
+            in_weeks: false,
+            has_slices: true,
+            lateness: 0,
+            allows_late: false,
+            zone: None,
+            clock: None,
+        }
     }
 
     /// Windows of one size, end to end.
@@ -131,6 +175,33 @@ impl Window {
     /// Windows of one size, of which a new one starts `every` so often.
     pub fn sliding(size: Duration, every: Duration) -> Self {
         Window::new(Shape::Sliding { size: millis(size), slide: millis(every) })
+    }
+
+    /// Windows of `size` calendar months, of which a new one starts `every` so many. They count from
+    /// January.
+    pub fn months(size: u16, every: u16) -> Self {
+        Window::new(Shape::Calendar { size: size.into(), slide: every.into() })
+    }
+
+    /// Makes tumbling or sliding windows that start every week, or every few, start on a Monday.
+    pub fn from_monday(self) -> Self {
+        Window { in_weeks: true, ..self }
+    }
+
+    /// For tumbling or sliding windows that are settled.
+    pub(crate) fn assigner(&self) -> Assigner {
+        let (size, slide, in_months) = match (self.shape, self.shape.size_and_slide()) {
+            (Shape::Calendar { size, slide }, _) => (size, slide, true),
+            (_, (size, slide)) => (size, slide, false),
+        };
+        let zone = self.zone.as_ref().and_then(|name| TimeZone::get(name).ok());
+        Assigner { size, slide, in_months, offset: self.offset, zone }
+    }
+
+    /// The same windows, with `offset` from 1970, which began on a Thursday.
+    pub(crate) fn with_plain_offset(self) -> Self {
+        let offset = self.offset + if self.in_weeks { 4 * DAY } else { 0 };
+        Window { offset, in_weeks: false, ..self }
     }
 
     /// Windows that end when a key has been quiet for `gap`.
@@ -179,10 +250,14 @@ impl fmt::Display for Window {
             Shape::Sliding { size, slide } => {
                 write!(f, "sliding {} every {}", show_millis(size), show_millis(slide))?;
             }
+            Shape::Calendar { size, slide } if size == slide => write!(f, "tumbling {size}mo")?,
+            Shape::Calendar { size, slide } => write!(f, "sliding {size}mo every {slide}mo")?,
             Shape::Session { gap } => write!(f, "session {}", show_millis(gap))?,
             Shape::Count(records) => write!(f, "count {records}")?,
         }
-        for (name, time) in [("offset", self.offset), ("lateness", self.lateness)] {
+        for (name, time) in
+            [("offset", self.clone().with_plain_offset().offset), ("lateness", self.lateness)]
+        {
             if time != 0 {
                 write!(f, ", {name} {}", show_millis(time))?;
             }
@@ -203,6 +278,7 @@ impl fmt::Display for Window {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventTime {
     pub(crate) field: Option<Field>,
+    pub(crate) expr: Option<String>,
     pub(crate) format: TimeFormat,
     pub(crate) zone: Option<String>,
     pub(crate) out_of_order: Option<Duration>,
@@ -218,6 +294,11 @@ impl EventTime {
     /// Reads the time from a field of a JSON value: a name or a JSON Pointer.
     pub fn field(self, field: &str) -> Self {
         EventTime { field: Some(Field::new(field)), ..self }
+    }
+
+    /// Reads the time from what an SQL expression gives.
+    pub fn expr(self, expr: &str) -> Self {
+        EventTime { expr: Some(expr.to_owned()), ..self }
     }
 
     /// What a number in the field counts. Milliseconds by default.

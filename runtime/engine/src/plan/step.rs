@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasmill_sandbox::Variables;
 
-use super::{Builtin, EventTime, KeyBy, Partitioner, SinkSpec, SourceSpec, Window};
+use super::{Builtin, EventTime, Join, KeyBy, Partitioner, SinkSpec, SourceSpec, Window};
+use crate::time::{millis, show_millis};
 
 /// One step.
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,6 +65,10 @@ pub enum Operation {
     Source(SourceSpec),
     /// Calls a function on each record.
     FlatMap(String),
+    /// Keeps the records for which an expression is true.
+    Filter(String),
+    /// Makes a JSON object from a list of expressions.
+    Select(String),
     /// Works on each key's records.
     Keyed {
         /// Where the key is.
@@ -88,6 +93,14 @@ pub enum KeyedFunction {
     Aggregate(String),
     /// A module's `process`.
     Process(String),
+    /// Expressions over aggregate functions, each with its name.
+    Statistics(Vec<(String, String)>),
+    /// So many records, in the order of a list of expressions.
+    Top(usize, String),
+    /// A key's first record in each such time.
+    Dedupe(Duration),
+    /// The matches between two inputs.
+    Join(Join),
 }
 
 impl Operation {
@@ -96,25 +109,53 @@ impl Operation {
         match self {
             Operation::Source(_) => "source",
             Operation::FlatMap(_) => "flat_map",
-            Operation::Keyed { function: KeyedFunction::Aggregate(_), .. } => "aggregate",
-            Operation::Keyed { function: KeyedFunction::Process(_), .. } => "process",
-            Operation::Keyed { .. } => "reduce",
+            Operation::Filter(_) => "filter",
+            Operation::Select(_) => "select",
+            Operation::Keyed { function, .. } => match function {
+                KeyedFunction::Builtin(..) | KeyedFunction::Reduce(_) => "reduce",
+                KeyedFunction::Aggregate(_) | KeyedFunction::Statistics(_) => "aggregate",
+                KeyedFunction::Process(_) => "process",
+                KeyedFunction::Top(..) => "top",
+                KeyedFunction::Dedupe(_) => "dedupe",
+                KeyedFunction::Join(_) => "join",
+            },
             Operation::Sink(_) => "sink",
         }
     }
 
     /// What follows that key.
     pub fn name(&self) -> String {
-        use KeyedFunction::{Aggregate, Builtin, Process, Reduce};
-        match self {
-            Operation::Source(source) => source.kind.clone(),
-            Operation::Sink(sink) => sink.kind.clone(),
-            Operation::Keyed { function: Builtin(builtin, _), .. } => builtin.to_string(),
-            Operation::FlatMap(name)
-            | Operation::Keyed {
-                function: Reduce(name) | Aggregate(name) | Process(name), ..
-            } => name.clone(),
+        let function = match self {
+            Operation::Source(source) => return source.kind.clone(),
+            Operation::Sink(sink) => return sink.kind.clone(),
+            Operation::FlatMap(text) | Operation::Filter(text) | Operation::Select(text) => {
+                return text.split_whitespace().collect::<Vec<_>>().join(" ");
+            }
+            Operation::Keyed { function, .. } => function,
+        };
+        match function {
+            KeyedFunction::Builtin(builtin, _) => builtin.to_string(),
+            KeyedFunction::Reduce(name)
+            | KeyedFunction::Aggregate(name)
+            | KeyedFunction::Process(name) => name.clone(),
+            KeyedFunction::Statistics(members) => {
+                members.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+            }
+            KeyedFunction::Top(count, order_by) => format!("{count} by {order_by}"),
+            KeyedFunction::Dedupe(span) => show_millis(millis(*span)),
+            KeyedFunction::Join(join) => join.to_string(),
         }
+    }
+
+    /// Whether the engine does its work by itself, with a module at most in an expression.
+    pub fn is_native(&self) -> bool {
+        use KeyedFunction::{Dedupe, Join, Statistics, Top};
+        matches!(
+            self,
+            Operation::Filter(_)
+                | Operation::Select(_)
+                | Operation::Keyed { function: Statistics(_) | Top(..) | Dedupe(_) | Join(_), .. }
+        )
     }
 
     /// An id for a step that has none, unlike any that is `taken`.
@@ -122,6 +163,7 @@ impl Operation {
         let name = self.name();
         let base = match self {
             Operation::Sink(_) if name == "file" => "file-sink",
+            _ if self.is_native() => self.key(),
             _ => name.rsplit('.').next().unwrap_or_default(),
         };
         let numbered = (2..).map(|n| format!("{base}-{n}"));

@@ -122,10 +122,13 @@ impl<V: Cached> Cache<V> {
     }
 
     /// The same, but a new key shares its bytes with `key`.
-    pub fn load_shared(&mut self, key: &Blob, digest: Digest, store: &Store) -> Result {
+    pub fn load_shared(&mut self, key: &Blob, digest: Digest, store: &Store) -> Result<u32> {
         let before = self.table.len();
         let id = self.table.intern_shared(key, digest);
-        if self.is_partial && self.table.len() > before { self.fetch(id, store) } else { Ok(()) }
+        if self.is_partial && self.table.len() > before {
+            self.fetch(id, store)?;
+        }
+        Ok(id)
     }
 
     /// Reads the row of a key that is new in the table.

@@ -13,6 +13,14 @@ pub const KEY_SAMPLE_PART: u32 = SHARED_PART + 1;
 /// The part of each chunk that has a keyed subtask's [`KeyedState`](super::KeyedState).
 pub const KEYED_PART: u32 = SHARED_PART + 2;
 
+/// The part of the chunk with what a node has seen of the names in its expressions.
+pub const NAMES_PART: u32 = SHARED_PART + 3;
+
+/// The part for the sample of the function with this number, among several that make a step's keys.
+pub fn key_sample_part(function: usize) -> u32 {
+    if function == 0 { KEY_SAMPLE_PART } else { 1000 + function as u32 }
+}
+
 /// The state of one subtask, or in format version 1 of one key group.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chunk {

@@ -16,6 +16,8 @@ pub const WRITTEN_ATTR: u8 = 129;
 pub const SCOPE_ATTR: u8 = 130;
 /// Which item of a named state it is.
 pub const SUBKEY_ATTR: u8 = 131;
+/// Whether a join's record has matched, as a byte, and then its row's key from its input on.
+pub const JOIN_ATTR: u8 = 134;
 
 /// The attribute `tag` of `entry`, if that is a number.
 pub fn number(entry: Frame<'_>, tag: u8) -> Option<i64> {
@@ -60,6 +62,14 @@ pub fn from_row(row: &[u8], value: &[u8], attrs: &mut Vec<u8>, out: &mut Vec<u8>
             Window { start: meta.start, end: meta.end, firing: meta.firings }.write(attrs);
             write_number(attrs, SCOPE_ATTR, Some(fields.time()?));
             (key, state, Some(meta.due))
+        }
+        table::RECORDS => {
+            let Value::<bool> { meta: has_matched, state, long_key } = Value::parse(value)?;
+            let record = state.and_then(Frame::parse).ok_or_else(StateError::damaged)?;
+            let key = fields.key(long_key)?;
+            attr::write(attrs, JOIN_ATTR, &[&[has_matched.into()], fields.0].concat());
+            attrs.extend_from_slice(record.attrs().rest());
+            (key, record.value(), record.time())
         }
         table::TIMERS => {
             let (clock, time, key, tag) = timer_fields(row, value)?;

@@ -23,6 +23,7 @@ mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod timer;
 mod values;
 
 use std::io;
@@ -30,13 +31,14 @@ use std::io;
 pub use backend::{Backend, Executor, Folder, Job, Machine, Resources};
 pub use blob::Blob;
 pub use cache::{Cache, Cached, Cell};
-pub use chunk::{Chunk, KEY_SAMPLE_PART, KEYED_PART, SHARED_PART};
+pub use chunk::{Chunk, KEYED_PART, NAMES_PART, SHARED_PART, key_sample_part};
 pub use disk::{DiskRows, DiskStore};
 pub use key::{Digest, HashedKey, Seeds};
 pub use queue::{Queue, Queued};
 pub use saved::{KeyedState, Progress};
 pub use store::Store;
 pub use table::{Buckets, KeyTable};
+pub use timer::KeyTimer;
 pub use values::{Ttl, Values};
 
 /// The unit in which state moves between subtasks, and so the most subtasks of a keyed step.

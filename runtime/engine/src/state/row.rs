@@ -22,6 +22,8 @@ pub const MAX_SUFFIX: usize = wasmill_abi::state::MAX_MAP_KEY;
 pub mod table {
     /// Items and entries of named states: key, scope, name, subkey.
     pub const ITEMS: u8 = b'I';
+    /// The records of a join: key, input, time, serial.
+    pub const RECORDS: u8 = b'R';
     /// Sessions: key, origin.
     pub const SESSIONS: u8 = b'S';
     /// Timers: clock, time, key, tag.
@@ -39,7 +41,7 @@ pub mod table {
     /// The items of a named state by their last write: key, scope, name, time, subkey.
     pub const ITEMS_BY_TIME: u8 = b'x';
 
-    pub const SAVED: [u8; 5] = [ITEMS, SESSIONS, TIMERS, VALUES, WINDOWS];
+    pub const SAVED: [u8; 6] = [ITEMS, RECORDS, SESSIONS, TIMERS, VALUES, WINDOWS];
 }
 
 /// Whether checkpoints have the row with this key.
@@ -255,9 +257,16 @@ impl<M: Serialize> Value<'_, M> {
     }
 
     pub fn to_blob(&self) -> Blob {
-        let mut bytes = Vec::with_capacity(64 + self.state.map_or(0, <[u8]>::len));
-        self.write(&mut bytes);
-        Blob::new(&bytes)
+        let (state, mut bytes) = (self.state.unwrap_or_default(), [0; 128]);
+        let head = postcard::to_slice(&(&self.meta, self.state.map(<[u8]>::len)), &mut bytes);
+        let head = head.expect("a few numbers fit").len();
+        match bytes.get_mut(head..head + state.len()).filter(|_| self.long_key.is_empty()) {
+            Some(room) => {
+                room.copy_from_slice(state);
+                Blob::new(&bytes[..head + state.len()])
+            }
+            None => Blob::new(&[&bytes[..head], state, self.long_key].concat()),
+        }
     }
 }
 

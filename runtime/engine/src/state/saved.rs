@@ -19,9 +19,22 @@ const PAGE: usize = 64 << 10;
 pub struct Progress {
     /// Nothing is due up to here.
     pub watermark: i64,
-    /// For count windows, the latest timestamp so far.
+    /// For count windows and as-of joins, the latest timestamp so far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latest: Option<i64>,
+    /// For a join, which inputs have ended for good.
+    #[serde(default, skip_serializing_if = "is_open")]
+    pub closed: [bool; 2],
+}
+
+fn is_open(closed: &[bool; 2]) -> bool {
+    *closed == [false; 2]
+}
+
+impl Progress {
+    pub fn at(watermark: i64) -> Self {
+        Progress { watermark, latest: None, closed: [false; 2] }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -141,7 +141,9 @@ impl Store {
         match (&value, key[0]) {
             (Some(_), _) => self.gaps.note_row(&key),
             // The other tables are read from where the last scan ended.
-            (None, table::ITEMS | table::SESSIONS) if is_on_disk => self.gaps.note_removal(&key),
+            (None, table::ITEMS | table::RECORDS | table::SESSIONS) if is_on_disk => {
+                self.gaps.note_removal(&key)
+            }
             (None, _) => {}
         }
         self.memtable.update(key, |old| {

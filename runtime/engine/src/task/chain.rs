@@ -345,7 +345,7 @@ impl OperatorChain {
                 }
                 Body::Operator(Driver { operator, cx }) => {
                     states.extend(operator.function().and_then(|it| cx.snapshot_key_sample(it)));
-                    None
+                    cx.names.as_ref().map(|names| names.snapshot())
                 }
                 Body::Writer(_) | Body::Failed => None,
             };

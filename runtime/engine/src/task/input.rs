@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use wasmill_abi::{Frames, Parts, ValueType, attr};
 
-use super::{OperatorChain, SourceInput};
+use super::{InputTracker, OperatorChain, SourceInput};
 use crate::Result;
 use crate::checkpoint::shared::SharedState;
 use crate::element::StreamElement;
 use crate::exchange::{Arrival, Barrier, BufferOrEvent, Charge, RecordWriter, UnionInputGate};
 use crate::fields::{FieldCheck, SAMPLE_TAG};
+use crate::graph::TwoInputs;
 use crate::state::Chunk;
 use crate::time::valve::StatusWatermarkValve;
 
@@ -56,6 +57,7 @@ pub struct NetworkInput {
     /// For each gate, the type of its values and the union input to mark its records with.
     edges: Vec<(ValueType, u32)>,
     valve: StatusWatermarkValve,
+    tracker: Option<InputTracker>,
     /// Whether it has taken anything that waited for the buffer timeout upstream.
     overdue: bool,
     /// Those of the batch that the chain is working on.
@@ -69,8 +71,14 @@ pub struct NetworkInput {
 }
 
 impl NetworkInput {
-    pub fn new(gates: UnionInputGate, edges: Vec<(ValueType, u32)>) -> Self {
+    pub fn new(
+        gates: UnionInputGate,
+        edges: Vec<(ValueType, u32)>,
+        two: Option<TwoInputs>,
+    ) -> Self {
+        let sides = gates.gate_of_each_channel().map(|gate| edges[gate].1 as usize);
         NetworkInput {
+            tracker: two.map(|settings| InputTracker::new(settings, sides)),
             valve: StatusWatermarkValve::new(gates.channels()),
             gates,
             edges,
@@ -95,7 +103,7 @@ impl NetworkInput {
         if let Some(barrier) = self.deferred.take() {
             return Ok(Emitted::Barrier(barrier));
         }
-        let emitted = self.read(chain);
+        let emitted = self.read(chain, now);
         let Some(check) = &mut self.check else { return Ok(emitted) };
         let flush = matches!(emitted, Emitted::Barrier(_) | Emitted::End);
         let is_due = check.wakeup().is_some_and(|at| at <= now);
@@ -109,35 +117,70 @@ impl NetworkInput {
         self.check.take_if(|check| check.has_passed());
         admitted.map(|()| match emitted {
             Emitted::Nothing(_) if is_due => Emitted::Batch,
-            Emitted::Nothing(_) => Emitted::Nothing(wakeup),
+            Emitted::Nothing(until) => Emitted::Nothing(until.into_iter().chain(wakeup).min()),
             other => other,
         })
     }
 
-    fn read(&mut self, chain: &mut OperatorChain) -> Emitted {
-        let Some(first) = self.gates.poll_next() else {
+    /// The next item, or else until when an input is held back.
+    fn poll(&mut self, now: Instant) -> Result<Arrival, Option<Instant>> {
+        if let Some(hold) = self.tracker.as_ref().and_then(|tracker| tracker.hold(now)) {
+            let behind = self.gates.poll_except(|gate| self.edges[gate].1 as usize == hold.input);
+            if behind.is_some() || hold.until.is_some() {
+                return behind.ok_or(hold.until);
+            }
+        }
+        self.gates.poll_next().ok_or(None)
+    }
+
+    /// Appends what has changed in the progress of two inputs.
+    fn report(&mut self, now: Instant, out: &mut Vec<u8>) {
+        if let Some(tracker) = &mut self.tracker {
+            let mut second = (0..self.edges.len()).filter(|gate| self.edges[*gate].1 == 1);
+            tracker.report(now, second.all(|gate| self.gates.is_drained(gate)), out);
+        }
+    }
+
+    fn read(&mut self, chain: &mut OperatorChain, now: Instant) -> Emitted {
+        let polled = self.poll(now);
+        let Ok(first) = polled else {
+            let mut has_news = false;
+            chain.feed(self.edges[0].0, |out| {
+                self.report(now, out);
+                has_news = !out.is_empty();
+            });
+            if has_news {
+                return Emitted::Batch;
+            }
             // What came of it need not wait again at every shuffle.
             if std::mem::take(&mut self.overdue) {
                 chain.writers().for_each(RecordWriter::flush);
             }
-            return Emitted::Nothing(None);
+            let quiet_at = self.tracker.as_ref().and_then(|tracker| tracker.wakeup(now));
+            return Emitted::Nothing(polled.err().flatten().into_iter().chain(quiet_at).min());
         };
         let mut emitted = Emitted::Batch;
         chain.feed(self.edges[first.gate].0, |out| {
-            emitted = self.take(first, out);
+            emitted = self.take(first, now, out);
             // The gates of a union may differ in type, so their buffers stay apart.
             while matches!(emitted, Emitted::Batch)
                 && out.len() < BATCH
                 && self.edges.len() == 1
                 && let Some(next) = self.gates.poll_next()
             {
-                emitted = self.take(next, out);
+                emitted = self.take(next, now, out);
             }
+            self.report(now, out);
         });
         emitted
     }
 
-    fn take(&mut self, Arrival { gate, channel, mut item }: Arrival, out: &mut Vec<u8>) -> Emitted {
+    fn take(
+        &mut self,
+        Arrival { gate, channel, mut item }: Arrival,
+        now: Instant,
+        out: &mut Vec<u8>,
+    ) -> Emitted {
         if let BufferOrEvent::Buffer(buffer) = &mut item {
             self.charges.extend(buffer.segment.charge.take());
         }
@@ -149,6 +192,9 @@ impl NetworkInput {
             }
             (Some(check), BufferOrEvent::EndOfData) => check.end_channel(channel),
             _ => {}
+        }
+        if let Some(tracker) = &mut self.tracker {
+            tracker.note(channel, &item, now);
         }
         match item {
             BufferOrEvent::Buffer(buffer) if !buffer.has_control && union_input == 0 => {

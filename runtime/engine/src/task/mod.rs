@@ -9,6 +9,7 @@ mod source;
 mod stream_task;
 mod swap;
 mod tap;
+mod two_inputs;
 
 pub use chain::{Body, Link, OperatorChain};
 pub use input::{NetworkInput, StreamTaskInput, merge_channel};
@@ -19,3 +20,4 @@ pub use source::{RateLimit, SourceInput};
 pub use stream_task::StreamTask;
 pub use swap::PendingOperator;
 pub use tap::{Tap, TapSender};
+pub use two_inputs::InputTracker;

@@ -59,6 +59,14 @@ impl StatusWatermarkValve {
         channel
     }
 
+    pub fn watermark(&self) -> i64 {
+        self.watermark
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.status == StreamStatus::Idle
+    }
+
     /// The channel that the watermark waits for.
     pub fn holder(&self) -> Option<usize> {
         (self.aligned.min() < i64::MAX).then(|| self.aligned.min_slot())

@@ -2,10 +2,34 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::walk::{Visitor, walk};
 use super::words::{equal_bytes, next_escapable, word_at};
+
+/// A shorter value is quicker to go through member by member.
+const WALKED_FROM: usize = 96;
+
+/// Looks for one member of the outermost object.
+struct Search<'a, 'n> {
+    json: &'a [u8],
+    name: &'n [u8],
+    found: Option<&'a [u8]>,
+}
+
+impl Visitor for Search<'_, '_> {
+    #[inline(always)]
+    fn member(&mut self, parent: usize, name: Range<usize>) -> Option<usize> {
+        (name.len() == self.name.len() && parent == 0 && self.json[name] == *self.name).then_some(1)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, _: usize, value: Range<usize>) {
+        self.found = Some(&self.json[value]);
+    }
+}
 
 /// A name, or a JSON Pointer if it starts with `/`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +49,43 @@ impl Field {
         Field { text: text.to_owned(), path }
     }
 
+    /// The member that these names lead to, one level after another.
+    pub(crate) fn at(path: Vec<String>) -> Self {
+        let step = |name: &String| format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+        let text = match &path[..] {
+            [name] if !name.starts_with('/') => name.clone(),
+            _ => path.iter().map(step).collect(),
+        };
+        Field { text, path }
+    }
+
+    pub(crate) fn path(&self) -> &[String] {
+        &self.path
+    }
+
+    /// Whether the way to the field ends at a null, as in an outer join's result, or at an array that
+    /// is too short. That says nothing about its name.
+    pub(crate) fn is_under_null(&self, json: &[u8]) -> bool {
+        let mut rest = json.trim_ascii_start();
+        for name in &self.path {
+            match self.respelled_child(rest, name) {
+                Ok(Some(child)) => rest = child,
+                _ => return rest.starts_with(b"null") || rest.starts_with(b"["),
+            }
+        }
+        false
+    }
+
     /// The field's JSON text. Of two members with one name, it is the last, as in
     /// JavaScript and Python.
     #[inline]
     pub fn find<'a>(&self, json: &'a [u8]) -> Option<&'a [u8]> {
+        if let ([name], true) = (&self.path[..], json.len() > WALKED_FROM && json[0] == b'{') {
+            let mut search = Search { json, name: name.as_bytes(), found: None };
+            if walk(json, &mut search) {
+                return search.found;
+            }
+        }
         let mut rest = json.trim_ascii_start();
         for name in &self.path {
             rest = self.child(rest, name)?;
@@ -212,7 +269,7 @@ pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
 }
 
 /// The JSON text of each element of an array.
-pub(super) fn elements(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn elements(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (b'[' | b',', at_value) = past_mark(rest)? else { return None };
         let value;

@@ -6,17 +6,21 @@ mod field;
 pub(crate) mod key;
 mod marks;
 mod spelling;
+pub mod walk;
 pub mod words;
+mod written;
 
 use std::borrow::Cow;
 
 pub use amount::Amount;
-pub use decimal::Decimal;
+pub use decimal::{Decimal, Rounding};
+pub(crate) use field::elements;
 pub use field::{Field, is_same_name, members, unquote};
 pub(crate) use marks::inherit_marks;
 pub use marks::{DECIMAL_MARKS, UNGROUPED};
 pub use spelling::{decimal_mark, is_ambiguous, plain_number};
 use wasmill_abi::ValueType;
+pub(crate) use written::{Currency, Mark, Style, Unreadable, read_written};
 
 /// An i64 or f64 value's eight bytes. The sandbox and the sources have checked the length.
 #[inline(always)]
@@ -35,6 +39,18 @@ pub fn write_text(value_type: ValueType, value: &[u8], out: &mut Vec<u8>) {
         ValueType::F64 => out.extend(f64::from_le_bytes(eight_bytes(value)).to_string().bytes()),
         _ => wasmill_abi::append(out, value),
     }
+}
+
+/// Appends UTF-8 `text` as a JSON string.
+#[inline]
+pub(crate) fn write_json_string(text: &[u8], out: &mut Vec<u8>) {
+    if words::next_escapable(text, 0) < text.len() {
+        let text = String::from_utf8_lossy(text);
+        return serde_json::to_writer(out, &text).expect("a vector takes all bytes");
+    }
+    out.push(b'"');
+    wasmill_abi::append(out, text);
+    out.push(b'"');
 }
 
 /// What [`write_text`] would append.
@@ -96,7 +112,9 @@ impl Field {
 #[inline]
 pub(crate) fn as_json(value_type: ValueType, value: Option<&[u8]>) -> Result<&[u8], String> {
     let value = value.ok_or("the value is null")?;
-    if value_type != ValueType::Json {
+    if value_type != ValueType::Json
+        && !(value_type == ValueType::Text && walk::walk(value, &mut ()))
+    {
         serde_json::from_slice::<serde::de::IgnoredAny>(value)
             .map_err(|error| format!("the value is not JSON: {error}"))?;
     }

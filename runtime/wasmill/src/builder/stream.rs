@@ -5,7 +5,7 @@ use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{KeyedFunction, Operation, Transformation};
 
 use super::{Environment, Sink, StepOutput};
-use crate::{Builtin, EventTime, KeyBy, Partitioner, Window};
+use crate::{Builtin, EventTime, Join, KeyBy, Partitioner, Window};
 
 /// The output of a step, or a union of several. Using one twice makes a branch.
 ///
@@ -52,6 +52,16 @@ impl<'a> DataStream<'a> {
     /// Calls `MODULE.FUNCTION` on each record.
     pub fn flat_map(&self, function: &str) -> Self {
         self.then(Operation::FlatMap(function.to_owned()))
+    }
+
+    /// Keeps the records for which an SQL `condition` is true.
+    pub fn filter(&self, condition: &str) -> Self {
+        self.then(Operation::Filter(condition.to_owned()))
+    }
+
+    /// Makes each value a JSON object, from a `list` of SQL expressions.
+    pub fn select(&self, list: &str) -> Self {
+        self.then(Operation::Select(list.to_owned()))
     }
 
     /// Groups the records by key, for a step with state.
@@ -172,6 +182,48 @@ impl<'a> KeyedStream<'a> {
     /// Folds the values, or one `field` of JSON values, with a built-in function.
     pub fn builtin(&self, function: Builtin, field: Option<&str>) -> DataStream<'a> {
         self.then(KeyedFunction::Builtin(function, field.map(str::to_owned)))
+    }
+
+    /// Gives a JSON object of these `members`: names, and SQL expressions over aggregate functions.
+    pub fn statistics(&self, members: &[(&str, &str)]) -> DataStream<'a> {
+        let members = members.iter().map(|&(name, text)| (name.to_owned(), text.to_owned()));
+        self.then(KeyedFunction::Statistics(members.collect()))
+    }
+
+    /// Gives each key's first `count` records, as a list of SQL expressions orders them.
+    pub fn top(&self, count: usize, order_by: &str) -> DataStream<'a> {
+        self.then(KeyedFunction::Top(count, order_by.to_owned()))
+    }
+
+    /// Passes a key's first record, and drops its others for this long.
+    pub fn dedupe(&self, span: std::time::Duration) -> DataStream<'a> {
+        self.then(KeyedFunction::Dedupe(span))
+    }
+
+    /// The records of both streams, each with its own key, for [`process`](Self::process).
+    ///
+    /// # Panics
+    ///
+    /// If `other` is of another environment.
+    pub fn connect(&self, other: &KeyedStream<'a>) -> Self {
+        let keys = |it: &Self| match &it.key_by {
+            KeyBy::Each(keys) => keys.clone(),
+            key => vec![key.clone(); it.stream.outputs.len()],
+        };
+        KeyedStream {
+            stream: self.stream.union(&other.stream),
+            key_by: KeyBy::Each([keys(self), keys(other)].concat()),
+            window: self.window.clone().or(other.window.clone()),
+        }
+    }
+
+    /// Matches its records with those of `other`, within the window if either has one.
+    ///
+    /// # Panics
+    ///
+    /// If `other` is of another environment.
+    pub fn join(&self, other: &KeyedStream<'a>, join: Join) -> DataStream<'a> {
+        self.connect(other).then(KeyedFunction::Join(join))
     }
 
     /// Adds up the values.

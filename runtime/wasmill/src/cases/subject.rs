@@ -115,6 +115,7 @@ fn input_type(step: &Transformation, script: &[Line], job: &Pipeline) -> ValueTy
         Some(job.modules.get(module)?.function(function)?.input)
     };
     let of_key = match &step.operation {
+        Operation::Keyed { key_by: KeyBy::Each(_), .. } => Some(ValueType::Json),
         Operation::Keyed { key_by: KeyBy::Function(name), .. } => reads(name),
         Operation::Keyed { key_by: KeyBy::Field(_) | KeyBy::Fields(_), .. }
         | Operation::Keyed { function: KeyedFunction::Builtin(_, Some(_)), .. } => {

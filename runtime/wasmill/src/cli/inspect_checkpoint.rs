@@ -29,6 +29,7 @@ pub fn is_checkpoint(path: &Path) -> bool {
 
 pub fn inspect(path: &Path, step: Option<&str>, key: Option<&str>) -> Result<()> {
     let (mut checkpoint, file) = Checkpoint::open(path).map_err(Error::engine)?;
+    checkpoint.steps.retain(|step| !step.has_only_names());
     if let Some(id) = step {
         let known: Vec<_> = checkpoint
             .steps
@@ -151,8 +152,13 @@ impl Printer {
             NamedEntry::parse(entry).and_then(|it| Some((it, declared(&it)?)))
         else {
             let window = entry.attrs().window();
-            let which = window
-                .map(|it| format!("window {} to {}", show::time(it.start), show::time(it.end)));
+            let which =
+                window.map(|it| match wasmill_engine::checkpoint::windows_in_slice(it.start) {
+                    Some(count) => {
+                        format!("part of {count} windows, the first to {}", show::time(it.end))
+                    }
+                    None => format!("window {} to {}", show::time(it.start), show::time(it.end)),
+                });
             return (
                 which.unwrap_or_else(|| "state".into()),
                 text(self.plain, entry.value().unwrap_or_default()),

@@ -18,6 +18,8 @@ const MAX_LEN: u64 = 1 << 20;
 #[derive(Debug)]
 pub struct Diagnostic {
     pub span: Option<Range<usize>>,
+    /// If that is a string, the bytes of its content that are wrong.
+    pub within: Option<Range<usize>>,
     pub message: String,
     pub help: Option<String>,
 }
@@ -26,7 +28,7 @@ pub type Parsed<T = ()> = Result<T, Diagnostic>;
 
 impl Diagnostic {
     pub fn at(span: Range<usize>, message: impl Into<String>) -> Self {
-        Diagnostic { span: Some(span), message: message.into(), help: None }
+        Diagnostic { span: Some(span), within: None, message: message.into(), help: None }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -74,6 +76,7 @@ impl Document {
         let parsed = DeTable::parse(&self.text)
             .map_err(|error| Diagnostic {
                 span: error.span(),
+                within: None,
                 message: error.message().into(),
                 help: None,
             })
@@ -92,7 +95,11 @@ impl Document {
         let whole_chars = |span: &Range<usize>| {
             self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end)
         };
-        let span = mistake.span.as_ref().filter(|span| span.end > 0).map(whole_chars);
+        let span = mistake.span.as_ref().filter(|span| span.end > 0).map(|span| {
+            let Some(within) = &mistake.within else { return whole_chars(span) };
+            let place = |byte| span.start + place_in_string(&self.text[span.clone()], byte);
+            whole_chars(&(place(within.start)..place(within.end)))
+        });
         let title = if span.is_some() {
             mistake.message.clone()
         } else {
@@ -109,4 +116,23 @@ impl Document {
         let report = Level::ERROR.no_name().secondary_title(title).elements(snippet).elements(help);
         Renderer::plain().render(&[report])
     }
+}
+
+/// Where a `byte` of a string's content is in the `literal` that spells it.
+fn place_in_string(literal: &str, byte: usize) -> usize {
+    let quotes = if literal.starts_with("\"\"\"") || literal.starts_with("'''") { 3 } else { 1 };
+    let (quote, end) = (&literal[..quotes], literal.len() - quotes);
+    // The parser says how long the content is up to a place, so escapes need no reading here.
+    let content_len = |at: usize| {
+        let start = format!("{}{quote}", &literal[..at]);
+        DeValue::parse(&start).ok().and_then(|value| value.get_ref().as_str().map(str::len))
+    };
+    let places: Vec<_> = (quotes..=end).filter(|at| literal.is_char_boundary(*at)).collect();
+    let is_before = |index: usize| {
+        let len = places[..=index].iter().rev().find_map(|at| content_len(*at));
+        len.is_some_and(|len| len <= byte)
+    };
+    let indexes: Vec<_> = (0..places.len()).collect();
+    let within = &places[..indexes.partition_point(|index| is_before(*index))];
+    within.iter().copied().rfind(|at| content_len(*at).is_some()).unwrap_or(quotes)
 }

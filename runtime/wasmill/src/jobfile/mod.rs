@@ -183,7 +183,13 @@ fn replays(root: &Table<'_>, base: &Path, job: &str) -> Parsed<Option<Replays>> 
 
 /// Finds the line that the engine's complaint is about.
 pub fn place(error: PlanError, root: &Table<'_>, steps: &[Table<'_>]) -> Diagnostic {
-    let PlanError { step, key, message, help } = error;
+    let PlanError { step, key, at, message, help } = error;
+    let value = step.and_then(|index| steps.get(index)?.get(key));
+    if let Some((value, (text, bytes))) = value.zip(at)
+        && let Some(string) = value.find_string(&text)
+    {
+        return Diagnostic { span: Some(string), within: Some(bytes), message, help };
+    }
     let span = match step.and_then(|index| steps.get(index)) {
         Some(step) => {
             let own_kind = step.entries().find(|entry| KINDS.contains(&entry.key));
@@ -192,5 +198,5 @@ pub fn place(error: PlanError, root: &Table<'_>, steps: &[Table<'_>]) -> Diagnos
         }
         None => root.get(key).filter(|_| key != "step").map(Value::span),
     };
-    Diagnostic { span, message, help }
+    Diagnostic { span, within: None, message, help }
 }

@@ -8,9 +8,21 @@ use wasmill_engine::connector::{Connector, Connectors};
 use wasmill_engine::plan::{Input, KeyedFunction, Operation, SourceSpec, Transformation};
 
 use super::{Parsed, Purpose, Table, Value, connectors, kafka, time};
-use crate::{Builtin, KeyBy, Partitioner, Sink};
+use crate::{Builtin, Join, KeyBy, Partitioner, Sink};
 
-pub const KINDS: &[&str] = &["source", "flat_map", "reduce", "aggregate", "process", "sink"];
+pub const KINDS: &[&str] = &[
+    "source",
+    "flat_map",
+    "filter",
+    "select",
+    "reduce",
+    "aggregate",
+    "process",
+    "join",
+    "top",
+    "dedupe",
+    "sink",
+];
 /// The keys that any step may have.
 pub const COMMON: &[&str] =
     &["id", "input", "parallelism", "partition", "chain", "event_time", "config", "error_input"];
@@ -20,6 +32,12 @@ const BUILTINS: [(&str, Builtin); 4] = [
     ("min", Builtin::Min),
     ("max", Builtin::Max),
     ("count", Builtin::Count),
+];
+const JOINS: [(&str, Join); 4] = [
+    ("inner", Join::inner()),
+    ("left", Join::left()),
+    ("right", Join::right()),
+    ("full", Join::full()),
 ];
 const PARTITIONERS: [(&str, Partitioner); 5] = [
     ("forward", Partitioner::Forward),
@@ -102,7 +120,7 @@ fn operation(
             &[
                 KINDS,
                 COMMON,
-                &["key_by", "window", "combine", "ttl", "field"],
+                &["key_by", "window", "combine", "ttl", "field", "between", "as_of", "order_by"],
                 connectors::KEYS,
                 kafka::KEYS,
             ]
@@ -120,10 +138,22 @@ fn operation(
             let sink = connectors::sink(table, kind)?.relative_to(base);
             return Ok(sink.allow_folder(purpose == Purpose::Flink).build());
         }
-        "flat_map" => {
-            allow(&[])?;
-            return Ok((Operation::FlatMap(kind.string()?), None));
+        "flat_map" => return allow(&[]).and(Ok((Operation::FlatMap(kind.string()?), None))),
+        "filter" => return allow(&[]).and(Ok((Operation::Filter(kind.string()?), None))),
+        "select" => return allow(&[]).and(Ok((Operation::Select(kind.string()?), None))),
+        "aggregate" if let Ok(members) = kind.table() => {
+            let member = |entry: Value<'_>| Ok((entry.key.to_owned(), entry.string()?));
+            KeyedFunction::Statistics(members.entries().map(member).collect::<Parsed<_>>()?)
         }
+        "aggregate" if kind.string()?.contains('(') => {
+            let help = format!("write `aggregate = {{ NAME = {:?} }}`", kind.string()?);
+            return Err(kind.error("an aggregate function needs a name for its result").help(help));
+        }
+        "join" => KeyedFunction::Join(join(kind.choice(&JOINS)?, table)?),
+        "top" => {
+            KeyedFunction::Top(kind.count()?, table.require("order_by", "\"sold DESC\"")?.string()?)
+        }
+        "dedupe" => KeyedFunction::Dedupe(kind.interval()?),
         "aggregate" => KeyedFunction::Aggregate(kind.string()?),
         "process" => KeyedFunction::Process(kind.string()?),
         _ => match kind.choice(&BUILTINS) {
@@ -137,26 +167,46 @@ fn operation(
         }
         return Err(field.error("`field` is for the built-in `sum`, `min`, `max` and `count`"));
     }
-    allow(if kind.key == "reduce" {
-        &["key_by", "window", "combine", "ttl", "field"]
-    } else {
-        &["key_by", "window", "combine", "ttl"]
+    allow(match kind.key {
+        "reduce" => &["key_by", "window", "combine", "ttl", "field"],
+        "top" => &["key_by", "window", "combine", "ttl", "order_by"],
+        "join" => &["key_by", "window", "ttl", "between", "as_of"],
+        "dedupe" => &["key_by"],
+        _ => &["key_by", "window", "combine", "ttl"],
     })?;
     let key_by = table.read("key_by", key_by)?.unwrap_or(KeyBy::Key);
     Ok((Operation::Keyed { key_by, window: table.read("window", time::window)?, function }, None))
 }
 
+fn join(mut join: Join, table: &Table<'_>) -> Parsed<Join> {
+    if let Some(between) = table.get("between") {
+        let [least, most] = between.one_or_many()[..] else {
+            let mistake = between.error("`between` must be two durations");
+            return Err(mistake.help("write `between = [\"0s\", \"15m\"]`"));
+        };
+        join = join.between_millis(least.millis()?, most.millis()?);
+    }
+    Ok(if table.read("as_of", Value::bool)? == Some(true) { join.as_of() } else { join })
+}
+
 fn key_by(value: Value<'_>) -> Parsed<KeyBy> {
-    const FORMS: &[&str] = &["field", "fields", "function", "constant"];
+    const FORMS: &[&str] = &["field", "fields", "expr", "function", "constant"];
+    if value.is_array() {
+        return value.one_or_many().into_iter().map(key_by).collect::<Parsed<_>>().map(KeyBy::Each);
+    }
     let table =
         value.table().map_err(|mistake| mistake.help("write `key_by = { field = \"NAME\" }`"))?;
     table.allow(FORMS, "`key_by`")?;
+    if table.entries().next().is_none() {
+        return Ok(KeyBy::Key);
+    }
     let form = table.one_of(FORMS, "`key_by`")?;
     Ok(match form.key {
         "field" => KeyBy::Field(form.string()?),
         "fields" => {
             KeyBy::Fields(form.one_or_many().into_iter().map(Value::string).collect::<Parsed<_>>()?)
         }
+        "expr" => KeyBy::Expr(form.string()?),
         "function" => KeyBy::Function(form.string()?),
         _ => KeyBy::Constant(form.string()?),
     })

@@ -114,6 +114,17 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The span of the string `text`, if that is this value or is inside it.
+    pub fn find_string(self, text: &str) -> Option<Range<usize>> {
+        let find = |value: Value<'_>| value.find_string(text);
+        match self.value.get_ref() {
+            DeValue::String(own) => (own == text).then(|| self.span()),
+            DeValue::Table(_) => self.table().ok()?.entries().find_map(find),
+            DeValue::Array(_) => self.one_or_many().into_iter().find_map(find),
+            _ => None,
+        }
+    }
+
     pub fn is_array(self) -> bool {
         self.value.get_ref().is_array()
     }
@@ -176,8 +187,14 @@ impl<'a> Value<'a> {
 
     /// Milliseconds, which may be negative.
     pub fn millis(self) -> Parsed<i64> {
-        const UNITS: [(&str, i64); 5] =
-            [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+        const UNITS: [(&str, i64); 6] = [
+            ("ms", 1),
+            ("s", 1000),
+            ("m", 60_000),
+            ("h", 3_600_000),
+            ("d", 86_400_000),
+            ("w", 604_800_000),
+        ];
         let text = self.numeral()?;
         let (sign, magnitude) =
             text.strip_prefix('-').map_or((1, text.trim_start_matches('+')), |rest| (-1, rest));
@@ -185,7 +202,7 @@ impl<'a> Value<'a> {
             Some(millis) if millis as u128 <= MAX_DURATION.as_millis() => Ok(sign * millis),
             _ => Err(self
                 .expected("a duration of whole milliseconds, up to 1000 years")
-                .help("write a number and `ms`, `s`, `m`, `h` or `d`, in quotes: \"5s\"")),
+                .help("write a number and `ms`, `s`, `m`, `h`, `d` or `w`, in quotes: \"5s\"")),
         }
     }
 

@@ -3,10 +3,10 @@
 
 use serde::de::IgnoredAny;
 use wasmill_engine::Result;
+use wasmill_engine::value::walk::walk;
 
 use super::Sample;
 use super::rows::{Output, Rows, Window};
-use super::valid::is_plainly_json;
 use super::wrapper::{self, Wrapper};
 
 /// Gives `json` as a record if it is valid, and skips it if it is blank. `what` names it in an error.
@@ -14,7 +14,7 @@ use super::wrapper::{self, Wrapper};
 pub fn emit(line: u64, what: &str, json: &[u8], rows: &mut Rows<'_, impl Output>) -> Result {
     let value = json.trim_ascii();
     let Some(text) = rows.text(line, json)?.filter(|_| !value.is_empty()) else { return Ok(()) };
-    match if is_plainly_json(value) { Ok(IgnoredAny) } else { serde_json::from_str(text) } {
+    match if walk(value, &mut ()) { Ok(IgnoredAny) } else { serde_json::from_str(text) } {
         Ok(_) => rows.record(line, value, &[]),
         Err(error) => {
             let why = error.to_string().replace(" at line 1 column", " at column");

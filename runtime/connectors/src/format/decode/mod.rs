@@ -8,7 +8,6 @@ mod json;
 mod last_line;
 mod lines;
 mod rows;
-mod valid;
 mod wrapper;
 
 use charset::Charset;

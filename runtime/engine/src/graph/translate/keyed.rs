@@ -4,41 +4,12 @@ use wasmill_abi::{Clock, Kind, ValueType};
 
 use super::{NodeOutput, StepTranslator, Times};
 use crate::graph::rules::Checked;
-use crate::graph::{NodeKind, Output};
+use crate::graph::{Dedupe, KeyUse, NodeKind, Output};
 use crate::plan::{Builtin, KeyBy, KeyedFunction, PlanError, Shape, Window};
 use crate::state::Ttl;
 use crate::time::{MAX_DURATION, millis};
 
 impl StepTranslator<'_> {
-    /// Puts a key selector behind each input, since the shuffle needs the key.
-    pub(super) fn select_keys(&mut self, key_by: &KeyBy) -> Checked {
-        let kind = match key_by {
-            KeyBy::Key => return Ok(()),
-            KeyBy::Function(name) => {
-                NodeKind::KeyFunction(self.function("key_by", name, Kind::FlatMap)?)
-            }
-            KeyBy::Fields(fields) if fields.is_empty() => {
-                return Err(PlanError::new("key_by", "`fields` is empty"));
-            }
-            KeyBy::Constant(_) => NodeKind::KeySelector(key_by.clone()),
-            KeyBy::Field(_) | KeyBy::Fields(_) => {
-                self.check_reads("key_by", "a key from a field", ValueType::Json)?;
-                NodeKind::KeySelector(key_by.clone())
-            }
-        };
-        self.precede("key_by", &kind);
-        Ok(())
-    }
-
-    /// Puts a node of `kind` behind each input, in its chain.
-    pub(super) fn precede(&mut self, role: &str, kind: &NodeKind) {
-        let mut inputs = std::mem::take(&mut self.inputs);
-        for port in inputs.iter_mut().flat_map(|input| &mut input.ports) {
-            *port = self.helper_node(*port, role, kind.clone(), port.value_type);
-        }
-        self.inputs = inputs;
-    }
-
     /// The step's `ttl`, by the clock of the stream that it reads.
     pub(super) fn ttl(&self, window: Option<&Window>, times: Times) -> Checked<Option<Ttl>> {
         let Some(ttl) = self.step.ttl else { return Ok(None) };
@@ -55,13 +26,49 @@ impl StepTranslator<'_> {
 
     pub(super) fn keyed(
         &mut self,
+        key_by: &KeyBy,
         function: &KeyedFunction,
-        window: Option<Window>,
-        ttl: Option<Ttl>,
+        mut window: Option<Window>,
+        times: Times,
     ) -> Checked<NodeOutput> {
+        let mut ttl = self.ttl(window.as_ref(), times)?;
+        let purpose = match function {
+            KeyedFunction::Join(_) => self.check_join_inputs().map(|()| Some(KeyUse::Match))?,
+            KeyedFunction::Process(_) => None,
+            _ if matches!(key_by, KeyBy::Each(_)) => {
+                let error = PlanError::new("key_by", "it has a list of keys");
+                return Err(
+                    error.help("only a `join` and a `process` step take one for each input")
+                );
+            }
+            KeyedFunction::Statistics(_) | KeyedFunction::Top(..) => Some(KeyUse::Show),
+            KeyedFunction::Dedupe(_) => Some(KeyUse::Group),
+            _ => None,
+        };
+        let mut keys = self.select_keys(key_by, purpose)?;
         let windowed = window.is_some();
         let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
         let (kind, output) = match function {
+            KeyedFunction::Statistics(members) => {
+                (self.statistics(members, keys.remove(0), times)?, ValueType::Json)
+            }
+            KeyedFunction::Top(count, order_by) => {
+                (self.top(*count, order_by, keys.remove(0), times)?, ValueType::Json)
+            }
+            KeyedFunction::Dedupe(span) if windowed || ttl.is_some() || millis(*span) == 0 => {
+                let message = "`dedupe` takes a time of at least 1ms, and no `window` or `ttl`";
+                return Err(PlanError::new("dedupe", message));
+            }
+            KeyedFunction::Dedupe(span) => {
+                let clock = if times.event_time { Clock::Event } else { Clock::Processing };
+                let dedupe =
+                    Dedupe { millis: millis(*span), clock, allows_late: times.allows_late };
+                (NodeKind::Dedupe(dedupe), self.input_type())
+            }
+            KeyedFunction::Join(join) => {
+                let ttl = ttl.take().map(|ttl| ttl.millis);
+                (NodeKind::Join(self.join(*join, &keys, window.as_ref(), ttl)?), ValueType::Json)
+            }
             KeyedFunction::Builtin(builtin, field) => (
                 NodeKind::Builtin(*builtin, field.clone()),
                 self.builtin_output(*builtin, field.is_some())?,
@@ -105,11 +112,15 @@ impl StepTranslator<'_> {
         let combines =
             |window: &&Window| self.plan.combines(self.step, &kind, self.input_type(), window);
         if let Some(window) = window.as_ref().filter(combines) {
-            self.precede("combine", &NodeKind::Combine(Box::new(kind.clone()), window.clone()));
+            let combiner = NodeKind::Combine(Box::new(kind.clone()), window.clone());
+            self.precede(0..self.inputs.len(), "combine", &combiner);
+        }
+        if let Some(window) = &mut window {
+            window.has_slices = self.plan.slices(self.step, &kind, self.input_type(), window);
         }
         let mut port = self.main_node(kind.clone(), Some(output), window)?;
         self.graph.nodes[port.node].ttl = ttl;
-        if windowed {
+        if self.graph.nodes[port.node].has_late() {
             let late = NodeOutput { output: Output::Late, value_type: self.input_type(), ..port };
             self.sides.push(("late".to_owned(), late));
         }

@@ -1,7 +1,12 @@
 //! Turns transformations into the stream graph, checking types and parallelism on the way.
 
+mod event_time;
+mod expressions;
+mod join;
 mod keyed;
+mod keys;
 mod nodes;
+mod statistics;
 mod window;
 
 use std::collections::HashMap;
@@ -10,9 +15,9 @@ use std::time::Duration;
 use wasmill_abi::{Kind, ValueType};
 
 use super::rules::{self, Checked, resolve};
-use super::{FunctionRef, NodeKind, Output, StreamEdge, StreamGraph, StreamNode};
+use super::{Calculation, FunctionRef, NodeKind, Output, StreamEdge, StreamGraph, StreamNode};
 use crate::plan::{
-    EventTime, Input, Modules, Operation, Partitioner, Plan, PlanError, Transformation,
+    Input, KeyedFunction, Modules, Operation, Partitioner, Plan, PlanError, Transformation,
 };
 use crate::time::MAX_DURATION;
 
@@ -73,6 +78,8 @@ enum Partitions {
 struct Stream {
     ports: Vec<NodeOutput>,
     times: Times,
+    /// Where its values may have cells of CSV, as in an expression's [`Scope`](crate::expr::Scope).
+    csv: Vec<String>,
 }
 
 pub fn translate(plan: &Plan, modules: &Modules) -> Checked<StreamGraph> {
@@ -175,7 +182,7 @@ impl StepTranslator<'_> {
         if step.ttl.is_some() && !matches!(step.operation, Operation::Keyed { .. }) {
             return Err(PlanError::new(
                 "ttl",
-                "`ttl` is for a `reduce`, an `aggregate` or a `process` step",
+                "`ttl` is for a `reduce`, an `aggregate`, a `process` step, a `top` or a `join`",
             ));
         }
         let any = |flag: fn(&Times) -> bool| self.inputs.iter().any(|input| flag(&input.times));
@@ -215,21 +222,24 @@ impl StepTranslator<'_> {
                     None,
                 )?;
                 self.name_outputs(port.node, &function);
-                let forward =
-                    |(_, edge): (_, &StreamEdge)| edge.partitioner == Partitioner::Forward;
-                if self.reads_partitions().is_some() && self.graph.inputs(port.node).all(forward) {
-                    times.partitions = Partitions::Apart;
-                }
+                self.follow_partitions(port.node, &mut times);
                 port
+            }
+            Operation::Filter(text) | Operation::Select(text) => {
+                let [first, last] =
+                    self.calculate(text, times, |compiler, text| match step.operation {
+                        Operation::Filter(_) => compiler.condition(text).map(Calculation::Filter),
+                        _ => compiler.projection(text).map(Calculation::Select),
+                    })?;
+                self.follow_partitions(first.node, &mut times);
+                last
             }
             Operation::Keyed { key_by, window, function } => {
                 let window =
                     window.as_ref().map(|window| self.settle(window, times)).transpose()?;
-                let ttl = self.ttl(window.as_ref(), times)?;
                 times.allows_late |= window.as_ref().is_some_and(|window| window.allows_late);
                 times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
-                self.select_keys(key_by)?;
-                self.keyed(function, window, ttl)?
+                self.keyed(key_by, function, window, times)?
             }
             Operation::Sink(_) if step.event_time.is_some() => {
                 return Err(PlanError::new("event_time", "a sink has no output to give a time"));
@@ -243,9 +253,9 @@ impl StepTranslator<'_> {
                 return Ok(Vec::new());
             }
         };
-        let mut main_times = times;
+        let (mut main_times, csv) = (times, self.output_csv());
         if let Some(settings) = &step.event_time {
-            main = self.event_time(main, settings.clone(), times)?;
+            main = self.event_time(main, settings.clone(), times, &csv)?;
             main_times = Times {
                 event_time: true,
                 watermarks: true,
@@ -256,23 +266,77 @@ impl StepTranslator<'_> {
             };
         }
         // The report of a failed record does not carry the record's position.
-        let errors =
-            Stream { ports: self.errors, times: Times { partitions: Partitions::None, ..times } };
+        let (error_times, input_csv) =
+            (Times { partitions: Partitions::None, ..times }, self.input_csv());
+        let errors = Stream { ports: self.errors, times: error_times, csv: Vec::new() };
         let sides = self.sides.into_iter();
-        let sides = sides.map(|(name, port)| (Some(name), Stream { ports: vec![port], times }));
+        let sides = sides.map(|(name, port)| {
+            (Some(name), Stream { ports: vec![port], times, csv: input_csv.clone() })
+        });
         let sides = sides.chain([(Some("errors".to_owned()), errors)]);
-        Ok(sides.chain([(None, Stream { ports: vec![main], times: main_times })]).collect())
+        Ok(sides.chain([(None, Stream { ports: vec![main], times: main_times, csv })]).collect())
+    }
+
+    /// A stateless `node` keeps its input's partitions apart, unless it is behind a shuffle.
+    fn follow_partitions(&self, node: usize, times: &mut Times) {
+        let forward = |(_, edge): (_, &StreamEdge)| edge.partitioner == Partitioner::Forward;
+        if self.reads_partitions().is_some() && self.graph.inputs(node).all(forward) {
+            times.partitions = Partitions::Apart;
+        }
+    }
+
+    /// Where the step's results may have cells of CSV. Expressions turn the empty ones into null.
+    fn output_csv(&self) -> Vec<String> {
+        let mut csv = self.input_csv();
+        match &self.step.operation {
+            Operation::Source(source) => csv.extend(source.csv.then(String::new)),
+            Operation::Select(_) => csv.retain(|name| !name.is_empty()),
+            Operation::Keyed { function: KeyedFunction::Statistics(_), .. } => csv.clear(),
+            Operation::Keyed { function: KeyedFunction::Join(_), .. } => {
+                let inputs = self.step.inputs.iter().zip(&self.inputs);
+                csv = inputs
+                    .filter(|(_, it)| !it.csv.is_empty())
+                    .map(|it| it.0.to_string())
+                    .collect();
+            }
+            _ => {}
+        }
+        csv.sort();
+        csv.dedup();
+        csv
     }
 
     /// Resolves a function, and checks that it can read every input.
     fn function(&self, key: &'static str, name: &str, kind: Kind) -> Checked<FunctionRef> {
         let function = resolve(self.modules, key, name, kind)?;
-        self.check_reads(key, &format!("`{name}`"), function.info.input)?;
+        let (reader, each) = (format!("`{name}`"), &function.info.inputs);
+        if !each.is_empty() && each.len() != self.inputs.len() {
+            let message = format!(
+                "{reader} reads {} inputs, and the step has {}",
+                each.len(),
+                self.inputs.len()
+            );
+            return Err(PlanError::new("input", message));
+        }
+        for (index, wanted) in each.iter().enumerate() {
+            self.check_inputs(index..index + 1, key, &reader, *wanted)?;
+        }
+        self.check_reads(key, &reader, function.info.input)?;
         Ok(function)
     }
 
     fn check_reads(&self, key: &'static str, reader: &str, wanted: ValueType) -> Checked {
-        for (input, stream) in self.step.inputs.iter().zip(&self.inputs) {
+        self.check_inputs(0..self.inputs.len(), key, reader, wanted)
+    }
+
+    fn check_inputs(
+        &self,
+        which: std::ops::Range<usize>,
+        key: &'static str,
+        reader: &str,
+        wanted: ValueType,
+    ) -> Checked {
+        for (input, stream) in self.step.inputs[which.clone()].iter().zip(&self.inputs[which]) {
             let given = stream.ports[0].value_type;
             if !given.readable_as(wanted) {
                 let message = format!("{reader} reads {wanted}, but `{input}` gives {given}");
@@ -304,45 +368,5 @@ impl StepTranslator<'_> {
                 NodeOutput { node, output: Output::Named(index), value_type: named.value_type };
             self.sides.push((named.name.clone(), port));
         }
-    }
-
-    fn event_time(
-        &mut self,
-        port: NodeOutput,
-        mut settings: EventTime,
-        times: Times,
-    ) -> Checked<NodeOutput> {
-        let refuse = |why: String| Err(PlanError::new("event_time", why));
-        let spelled = settings.format.unit.is_some()
-            || settings.format.pattern.is_some()
-            || settings.zone.is_some();
-        if settings.field.is_some() && !port.value_type.readable_as(ValueType::Json) {
-            return refuse(format!("`field` needs json, and this step gives {}", port.value_type));
-        } else if settings.field.is_none() && spelled {
-            return refuse(
-                "`unit`, `format` and `zone` say how to read a `field`, and there is none".into(),
-            );
-        } else if settings.idle.is_some_and(|idle| idle.as_millis() == 0) {
-            return refuse("`idle` must be at least 1ms".into());
-        }
-        settings.format.check().map_err(|why| PlanError::new("event_time", why))?;
-        settings.format.zone =
-            settings.zone.as_ref().map(|name| rules::zone("event_time", name)).transpose()?;
-        settings.by_partition = times.partitions == Partitions::Apart;
-        let hold = times.bounded_files && (settings.out_of_order.is_none() || times.is_mixed());
-        if times.is_mixed() && !hold {
-            tracing::warn!(
-                "step `{}`: a shuffle or a union has mixed partitions or files before its \
-                 `event_time`, so those that are read later may be late and fail the job; set \
-                 `event_time` on the source, or on a `flat_map` that has the source's parallelism",
-                self.step.id
-            );
-        }
-        Ok(self.helper_node(
-            port,
-            "event_time",
-            NodeKind::EventTime { settings, hold },
-            port.value_type,
-        ))
     }
 }

@@ -8,12 +8,16 @@ use crate::graph::{NodeKind, Output, StreamEdge, StreamNode};
 use crate::plan::{Partitioner, PlanError, Window};
 use crate::state::KEY_GROUPS;
 
+fn is_stateless(kind: &NodeKind) -> bool {
+    matches!(kind, NodeKind::FlatMap(_) | NodeKind::Calculate(_) | NodeKind::Call(..))
+}
+
 impl StepTranslator<'_> {
     /// Whether the step gives watermarks to the records of a single subtask. Dealt out in turn, they
     /// would race each other, and each subtask would hold the watermark until its next record.
     pub(super) fn times_one_stream(&self, kind: &NodeKind) -> bool {
         let ports: Vec<_> = self.inputs.iter().flat_map(|input| &input.ports).collect();
-        matches!(kind, NodeKind::FlatMap(_))
+        is_stateless(kind)
             && matches!(ports[..], [port] if self.graph.nodes[port.node].parallelism == 1)
             && self.step.event_time.as_ref().is_some_and(|settings| settings.idle.is_none())
             && self.step.partitioner.is_none()
@@ -21,7 +25,7 @@ impl StepTranslator<'_> {
 
     /// The parallelism of the step's one input, if that still has its partitions apart.
     pub(super) fn reads_partitions(&self) -> Option<usize> {
-        let [Stream { ports, times }] = &self.inputs[..] else { return None };
+        let [Stream { ports, times, .. }] = &self.inputs[..] else { return None };
         (times.partitions == Partitions::Apart).then(|| self.graph.nodes[ports[0].node].parallelism)
     }
 
@@ -33,10 +37,16 @@ impl StepTranslator<'_> {
         };
         let alone = single || self.times_one_stream(kind);
         // A step that gives partitions their watermarks follows them, to keep them apart.
-        let follows = matches!(kind, NodeKind::FlatMap(_))
-            && self.step.event_time.is_some()
-            && self.step.partitioner.is_none();
+        let follows =
+            is_stateless(kind) && self.step.event_time.is_some() && self.step.partitioner.is_none();
         let usual = self.reads_partitions().filter(|_| follows).unwrap_or(self.plan.parallelism);
+        // Expressions cost less than a shuffle would, and that would also lose the records' order.
+        let usual = match (kind, &self.inputs[..], self.step.partitioner) {
+            (NodeKind::Calculate(_), [input], None) => {
+                self.graph.nodes[input.ports[0].node].parallelism
+            }
+            _ => usual,
+        };
         let parallelism = self.step.parallelism.unwrap_or(if alone { 1 } else { usual });
         let (most, why) = match kind {
             _ if single => (1, "this kind of step runs as one subtask"),
@@ -109,6 +119,7 @@ impl StepTranslator<'_> {
             kind,
             window,
             ttl: None,
+            names: None,
             parallelism,
             chain: self.step.chain,
             input_type,
@@ -144,6 +155,7 @@ impl StepTranslator<'_> {
             kind,
             window: None,
             ttl: None,
+            names: None,
             parallelism: self.graph.nodes[from].parallelism,
             chain: true,
             input_type: value_type,

@@ -27,6 +27,7 @@ impl StepTranslator<'_> {
         };
         let allows_late = window.allows_late || times.allows_late;
         let mut window = Window { clock, allows_late, ..window.clone() };
+        window = window.with_plain_offset();
         rules::check_window(&window)?;
         if window.zone.is_none() && clock == Some(Clock::Event) {
             window.zone = self.default_zone(window.shape, times.zone)?;
@@ -48,6 +49,14 @@ impl StepTranslator<'_> {
                 Err(error.help(format!("give the window a `zone`, such as \"{one}\" or \"UTC\"")))
             }
             Zone::Mixed(..) | Zone::None => Ok(None),
+        }
+    }
+
+    /// The zone in which expressions read and show times.
+    pub(super) fn zone_name(&self, zone: Zone) -> &str {
+        match zone {
+            Zone::Of(step) => self.zone_of(step),
+            Zone::Mixed(..) | Zone::None => Window::UTC,
         }
     }
 

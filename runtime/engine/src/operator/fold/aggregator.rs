@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use wasmill_abi::{Frame, Frames, Op, Tag};
+use wasmill_abi::{Frame, Frames, Kind, Op, Tag};
 use wasmill_sandbox::{Fault, Function, Opened, Reply};
 
+use super::native::{Accumulate, Native, NativeFold};
 use super::pieces::fold_in_pieces;
 use super::{BatchPlan, BuiltinFold, Finisher};
 use crate::Result;
+use crate::operator::Context;
 use crate::operator::guest::{Called, Inheritance, call, call_with};
 use crate::operator::runs::{Item, Layout};
 use crate::state::Store;
@@ -20,6 +22,7 @@ const MAX_CALL: usize = 3 << 30;
 
 enum Arithmetic {
     Builtin(BuiltinFold),
+    Native(Box<dyn NativeFold>),
     Guest(Box<Function>, Layout, Inheritance),
 }
 
@@ -36,10 +39,16 @@ pub struct Aggregator {
 }
 
 /// Where the runs of a plan have their named states.
+pub struct Backing<'a> {
+    pub store: &'a mut Store,
+    /// The scope of the run with this owner.
+    pub scope: &'a dyn Fn(u64) -> Option<i64>,
+}
+
+/// The same for a guest, whose writes wait in a journal.
 #[derive(Clone, Copy)]
 pub struct States<'a> {
     pub store: &'a Store,
-    /// The scope of the run with this owner.
     pub scope: &'a dyn Fn(u64) -> Option<i64>,
 }
 
@@ -118,6 +127,10 @@ impl Aggregator {
         Self::new(Arithmetic::Builtin(builtin))
     }
 
+    pub fn native(accumulate: impl Accumulate + 'static) -> Self {
+        Self::new(Arithmetic::Native(Box::new(Native::new(accumulate))))
+    }
+
     /// `inheritance` is for the results of an aggregate with named states.
     pub fn guest(function: Function, inheritance: Inheritance) -> Self {
         Self::new(Arithmetic::Guest(Box::new(function), Layout::default(), inheritance))
@@ -137,13 +150,29 @@ impl Aggregator {
     pub fn function(&mut self) -> Option<&mut Function> {
         match &mut self.arithmetic {
             Arithmetic::Guest(function, ..) => Some(function),
-            Arithmetic::Builtin(_) => None,
+            Arithmetic::Builtin(_) | Arithmetic::Native(_) => None,
         }
+    }
+
+    pub fn is_native(&self) -> bool {
+        matches!(self.arithmetic, Arithmetic::Native(_))
+    }
+
+    /// Whether it can fold one accumulator into another.
+    pub fn can_merge(&mut self) -> bool {
+        self.function().is_none_or(|it| it.info().merge || it.info().kind == Kind::Reduce)
+    }
+
+    /// Whether it may fold records in parts. A swap may have brought a function that makes no such
+    /// claim.
+    pub fn is_associative(&mut self) -> bool {
+        self.can_merge() && self.function().is_none_or(|function| function.info().associative)
     }
 
     pub fn finisher(&mut self) -> Finisher<'_> {
         match &mut self.arithmetic {
             Arithmetic::Builtin(_) => Finisher::Builtin,
+            Arithmetic::Native(native) => Finisher::Native(&mut **native),
             Arithmetic::Guest(function, _, inheritance) if !function.info().states.is_empty() => {
                 Finisher::Guest(function, inheritance)
             }
@@ -154,7 +183,7 @@ impl Aggregator {
     pub fn budget(&self) -> usize {
         match &self.arithmetic {
             _ if self.singly > 0 => 1,
-            Arithmetic::Builtin(_) => BUILTIN_BUDGET,
+            Arithmetic::Builtin(_) | Arithmetic::Native(_) => BUILTIN_BUDGET,
             Arithmetic::Guest(function, ..) => function.budget(),
         }
     }
@@ -166,11 +195,12 @@ impl Aggregator {
         plan: &BatchPlan,
         input: &[u8],
         mut outlasts_faults: bool,
-        states: Option<States<'_>>,
-        step: &str,
+        mut backing: Option<Backing<'_>>,
+        cx: &Context,
     ) -> Result<Option<(Folded<'_>, Finisher<'_>, Journal)>> {
         let Aggregator { arithmetic, results, errors, singly, joined, gathered } = self;
         let (items, records) = (&plan.runs.items, plan.runs.records);
+        let step = cx.step();
         results.last.clear();
         results.last.resize(plan.runs.runs.len(), (0, 0));
         results.each.clear();
@@ -192,7 +222,17 @@ impl Aggregator {
             Arithmetic::Builtin(builtin) => {
                 (builtin.fold(&plan.runs, source, results), Finisher::Builtin)
             }
+            Arithmetic::Native(native) => {
+                outlasts_faults &=
+                    !native.fold(plan, source, cx.time.now, backing.as_mut(), results, gathered)?;
+                let is_void = !results.failed.is_empty() && (records == 1 || !outlasts_faults);
+                if let Some(backing) = backing.filter(|_| is_void) {
+                    native.roll_back(backing.store)?;
+                }
+                (&gathered[..], Finisher::Native(&mut **native))
+            }
             Arithmetic::Guest(function, layout, inheritance) => {
+                let states = backing.map(|Backing { store, scope }| States { store, scope });
                 let states = states.filter(|_| !function.info().states.is_empty());
                 let (most, op) =
                     (max_call(function.opened()), if plan.scan { Op::Scan } else { Op::Apply });

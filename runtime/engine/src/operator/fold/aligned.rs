@@ -9,6 +9,7 @@ use wasmill_abi::Frame;
 use wasmill_abi::attr::Window;
 
 use super::panes::{Pane, Panes};
+use super::slices::is_slice;
 use super::window::in_window;
 use super::{
     Accumulators, Arrival, BatchPlan, Bounds, Emitter, FastPath, Placement, Timing, WindowState,
@@ -16,20 +17,23 @@ use super::{
 use crate::Result;
 use crate::state::row::{Fields, LONG_KEY, Meta, RowKey, Value};
 use crate::state::{self, Blob, Cell, HashedKey, KeyTable, Store, named};
-use crate::time::assigner::Assigner;
+use crate::time::assigner::{Assigner, Series};
 
 /// A record whose copies for its windows would have more bytes than this is planned without them.
 const MAX_COPIES: usize = 2 << 20;
 
 pub struct AlignedWindows {
-    assigner: Assigner,
+    pub(super) assigner: Assigner,
+    /// Whether its windows share slices, and whether they do in the plan at hand.
+    has_slices: bool,
+    uses_slices: bool,
     lateness: i64,
     /// Whether a record must be in all of its windows or in none.
     fails_late: bool,
-    panes: Panes,
+    pub(super) panes: Panes,
     /// How far the pane that is due has come: through its table, or through its rows.
-    next_cell: u32,
-    next_rows: Option<Range<RowKey>>,
+    pub(super) next_cell: u32,
+    pub(super) next_rows: Option<Range<RowKey>>,
     /// The long keys of a restore that is under way, so that their windows share them.
     restored_keys: KeyTable<()>,
     /// The panes of the last record, and the times that have the same ones.
@@ -39,14 +43,16 @@ pub struct AlignedWindows {
     defers_firings: bool,
     /// The owners of those.
     deferred: VecDeque<u64>,
-    len: usize,
+    pub(super) len: usize,
     attrs: Vec<u8>,
 }
 
 impl AlignedWindows {
-    pub fn new(assigner: Assigner, timing: Timing) -> Self {
+    pub fn new(assigner: Assigner, timing: Timing, has_slices: bool) -> Self {
         AlignedWindows {
             assigner,
+            has_slices,
+            uses_slices: false,
             lateness: timing.lateness,
             fails_late: timing.fails_late,
             panes: Panes::default(),
@@ -64,6 +70,11 @@ impl AlignedWindows {
 
     fn look_up(&mut self, time: i64, watermark: i64, store: &Store) -> state::Result {
         self.recent.clear();
+        if self.uses_slices
+            && let Some(series) = self.assigner.series(time)
+        {
+            return self.look_up_series(series, watermark, store);
+        }
         let (mut is_refused, mut outcome) = (false, Ok(()));
         self.recent_times = self.assigner.assign(time, |bounds| {
             let (fires, expires) = (bounds.end - 1, bounds.end - 1 + self.lateness);
@@ -74,6 +85,34 @@ impl AlignedWindows {
             }
         });
         outcome
+    }
+
+    /// Those of the windows that have fired each take the record, and one slice does for the rest.
+    fn look_up_series(&mut self, series: Series, watermark: i64, store: &Store) -> state::Result {
+        let (Series { first_end, count, times }, &Assigner { size, slide, .. }) =
+            (series, &self.assigner);
+        let ended_by = |time: i64| {
+            let since = time.saturating_sub(first_end - 1);
+            if since < 0 { 0 } else { (since / slide).saturating_add(1).min(count) }
+        };
+        let (expired, fired) =
+            (ended_by(watermark.saturating_sub(self.lateness)), ended_by(watermark));
+        self.recent_times = times;
+        if self.fails_late && fired > 0 {
+            return Ok(());
+        }
+        for end in (expired..fired).map(|index| first_end + index * slide) {
+            self.recent.push(self.panes.get_or_open(
+                end - size..end,
+                end - 1 + self.lateness,
+                store,
+            )?);
+        }
+        if fired < count {
+            let slice = self.open_series(first_end + fired * slide, count - fired, store)?;
+            self.recent.push(slice);
+        }
+        Ok(())
     }
 
     /// Gives each of the recent panes that lacks `key` the same copy of it, which it returns.
@@ -157,7 +196,7 @@ impl AlignedWindows {
     }
 }
 
-fn owner(pane: u32, cell: u32) -> u64 {
+pub(super) fn owner(pane: u32, cell: u32) -> u64 {
     u64::from(pane) << 32 | u64::from(cell)
 }
 
@@ -172,7 +211,8 @@ impl WindowState for AlignedWindows {
         if self.recent.len() == 1 { guess } else { u32::MAX }
     }
 
-    fn begin(&mut self) {
+    fn begin(&mut self, is_associative: bool) {
+        self.uses_slices = self.has_slices && is_associative;
         self.recent_times = 0..0;
         self.defers_firings = false;
         self.restored_keys = KeyTable::default();
@@ -276,6 +316,11 @@ impl WindowState for AlignedWindows {
             return Some(i64::MIN + 1);
         }
         self.panes.due.peek().map(|Reverse((due, ..))| *due)
+    }
+
+    fn due_slice(&mut self) -> Option<&mut AlignedWindows> {
+        let Reverse((_, start, _)) = self.panes.due.peek()?;
+        (self.deferred.is_empty() && is_slice(*start)).then_some(self)
     }
 
     fn fire(&mut self, out: &mut Emitter<'_>) -> Result {

@@ -4,6 +4,7 @@ use wasmill_abi::{Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function, Request, Slot};
 
 use super::builtin::result_of;
+use super::native::NativeFold;
 use crate::Result;
 use crate::operator::Context;
 use crate::operator::guest::{Called, Inheritance, call_with, with_scope};
@@ -14,6 +15,7 @@ pub enum Finisher<'a> {
     /// An accumulator is its own result, or the next operator makes that.
     Identity,
     Builtin,
+    Native(&'a mut (dyn NativeFold + 'static)),
     /// An aggregate whose `result` reads named states, and so has to run while those last.
     Guest(&'a mut Function, &'a mut Inheritance),
 }
@@ -28,9 +30,10 @@ impl Emitter<'_> {
     /// Emits the result of a record whose value is an accumulator, with its named states in `scope`.
     #[inline(always)]
     pub fn emit(&mut self, mut record: Parts<'_>, scope: Option<i64>) -> Result {
-        match self.finisher {
+        match &mut self.finisher {
             Finisher::Identity => {}
             Finisher::Builtin => record.value = record.value.and_then(result_of),
+            Finisher::Native(native) => return native.finish(record, scope, self.store, self.cx),
             Finisher::Guest(..) => return self.call_result(record, scope),
         }
         record.write(self.cx.main());

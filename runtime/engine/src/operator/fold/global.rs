@@ -59,7 +59,7 @@ impl WindowState for GlobalWindows {
     const REPLACES_VALUES: bool = true;
     const OUTLASTS_FAULTS: bool = false;
 
-    fn begin(&mut self) {
+    fn begin(&mut self, _: bool) {
         self.runs.clear();
     }
 

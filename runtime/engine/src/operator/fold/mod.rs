@@ -13,40 +13,45 @@ mod emitter;
 mod fast_path;
 mod fired;
 mod global;
+mod native;
 mod panes;
 mod pieces;
 mod rolling;
 mod segment;
 mod session;
+mod slices;
 mod window;
 
 pub use aggregator::Aggregator;
-use aggregator::States;
+use aggregator::Backing;
 pub use aligned::AlignedWindows;
 use block::{Block, Bounds, Lookahead};
-pub use builtin::{BuiltinFold, OperandReader, Style, result_of};
+pub use builtin::{BuiltinFold, OperandReader, result_of};
 pub use combine::{Combiner, Partial};
 use emitter::{Emitter, Finisher};
 use fast_path::FastPath;
 pub use global::GlobalWindows;
+pub use native::{StatisticsFold, TopFold, show_accumulator};
 pub use rolling::Rolling;
 use segment::Segment;
 pub use session::SessionWindows;
+use slices::is_slice;
+pub use slices::windows_in_slice;
 use wasmill_abi::{Clock, Frame, Tag};
 use wasmill_sandbox::Function;
 pub use window::Timing;
 use window::{Accumulators, Arrival, BatchPlan, Placement, WindowState};
 
 use super::runs::Runs;
-use super::{Context, Flow, Keyed, NO_KEY, OnSnapshot, Operator, Signal};
+use super::{Context, Flow, Keyed, NO_KEY, NO_TIME, OnSnapshot, Operator, Signal};
 use crate::Result;
 use crate::element::StreamElement;
-use crate::state::named::{self, NamedEntry};
+use crate::state::named::{self, Multiset, NamedEntry};
 use crate::state::{HashedKey, Progress, Store};
 use crate::time::MAX_TIME;
 
 /// How often processing-time windows tell event-time steps downstream that time has passed.
-const HEARTBEAT_MILLIS: i64 = 100;
+pub const HEARTBEAT_MILLIS: i64 = 100;
 
 /// A record that is in no run.
 enum Aside {
@@ -100,7 +105,15 @@ impl<C: WindowState> KeyedFold<C> {
             // what it sees does not depend on which watermarks were skipped on the way here.
             cx.watermark(due - 1);
             self.fired_until = self.fired_until.max(due);
-            self.fire(cx)?;
+            let KeyedFold { cells, store, aggregator, plan, .. } = self;
+            match cells.due_slice() {
+                Some(windows) => {
+                    if windows.pass_on_slice(aggregator, plan, store, cx)? {
+                        self.keep_to_budget(due - 1)?;
+                    }
+                }
+                None => self.fire(cx)?,
+            }
         }
         Ok(Flow::Done)
     }
@@ -137,10 +150,10 @@ impl<C: WindowState> KeyedFold<C> {
     #[inline(never)]
     fn plan(&mut self, input: &[u8]) -> Result<(usize, i64)> {
         let (budget, by_clock) = (self.aggregator.budget(), self.follows_the_clock());
-        let KeyedFold { cells, store, plan, asides, timing, block, ahead, .. } = self;
+        let KeyedFold { cells, store, plan, asides, timing, block, ahead, aggregator, .. } = self;
         plan.clear(input.len());
         asides.clear();
-        cells.begin();
+        cells.begin(aggregator.is_associative());
 
         let (mut len, mut watermark) = (0, self.watermark);
         ahead.reset();
@@ -183,7 +196,6 @@ impl<C: WindowState> KeyedFold<C> {
                             Placement::Missed => asides.push((len, Aside::Late)),
                         }
                     } else {
-                        const NO_TIME: &str = "the record has no timestamp, or one out of range";
                         asides.push((
                             len,
                             Aside::Faulty(if time.is_some() { NO_KEY } else { NO_TIME }),
@@ -225,8 +237,8 @@ impl<C: WindowState> Operator for KeyedFold<C> {
         let (len, watermark) = self.plan(input)?;
         let KeyedFold { cells, store, aggregator, plan, asides, .. } = self;
         let function = aggregator.function().map(|function| function.opened().clone());
-        let states = States { store, scope: &|owner| cells.scope(owner) };
-        let folded = aggregator.fold(plan, input, C::OUTLASTS_FAULTS, Some(states), cx.step())?;
+        let backing = Backing { store, scope: &|owner| cells.scope(owner) };
+        let folded = aggregator.fold(plan, input, C::OUTLASTS_FAULTS, Some(backing), cx)?;
         let Some((folded, finisher, mut journal)) = folded else {
             plan.runs.runs.iter().try_for_each(|run| cells.commit(run.owner, 0, None, store))?;
             return Ok(0);
@@ -293,7 +305,7 @@ impl<C: WindowState> Keyed for KeyedFold<C> {
     fn progress(&self) -> Progress {
         // One branch of a job may end before the rest, and get more input after a resume.
         let closed = if self.follows_the_clock() { i64::MIN } else { self.fired_until };
-        Progress { watermark: self.watermark.max(closed), latest: self.cells.latest() }
+        Progress { latest: self.cells.latest(), ..Progress::at(self.watermark.max(closed)) }
     }
 
     fn resume(&mut self, progress: Progress) {
@@ -303,7 +315,14 @@ impl<C: WindowState> Keyed for KeyedFold<C> {
     }
 
     fn restore(&mut self, entry: Frame<'_>) -> Result<bool> {
-        if NamedEntry::parse(entry).is_some() {
+        if entry.attrs().window().is_some_and(|it| is_slice(it.start))
+            && !self.aggregator.can_merge()
+        {
+            let why = "its sliding windows are kept in slices, and its function has no `merge`";
+            return Err(crate::Error::Refused(why.into()));
+        } else if NamedEntry::parse(entry).is_some() && self.aggregator.is_native() {
+            return Ok(Multiset::restore(&mut self.store, entry).map(|()| true)?);
+        } else if NamedEntry::parse(entry).is_some() {
             let states = self.aggregator.function().map_or(&[][..], |it| &it.info().states);
             return Ok(
                 named::restore(&mut self.store, entry, states, self.timing.ttl).map(|_| true)?

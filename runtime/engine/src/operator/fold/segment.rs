@@ -34,8 +34,8 @@ impl Segment<'_> {
         pass_watermarks: bool,
         out: &mut Emitter<'_>,
     ) -> Result {
-        let needs_guest = matches!(out.finisher, Finisher::Guest(..));
-        if C::REPLACES_VALUES && !needs_guest && self.emit_numbers(out.cx) {
+        let is_own_result = matches!(out.finisher, Finisher::Identity | Finisher::Builtin);
+        if C::REPLACES_VALUES && is_own_result && self.emit_numbers(out.cx) {
             return Ok(());
         }
         let Runs { runs, items, .. } = &self.plan.runs;
@@ -67,7 +67,11 @@ impl Segment<'_> {
                 }
                 (_, Some((_, Aside::Late))) => out.cx.late(frame),
                 (_, Some((_, Aside::FatallyLate(by)))) => {
-                    return Err(out.cx.fatally_late(frame, *by));
+                    return Err(out.cx.fatally_late(
+                        frame,
+                        *by,
+                        "its window has given its result without it",
+                    ));
                 }
                 (None, None) => {}
             }

@@ -198,7 +198,7 @@ impl WindowState for SessionWindows {
         self.runs.guess(hash)
     }
 
-    fn begin(&mut self) {
+    fn begin(&mut self, _: bool) {
         self.runs.clear();
         self.drafts.clear();
     }

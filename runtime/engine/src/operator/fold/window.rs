@@ -94,8 +94,8 @@ pub trait WindowState: Accumulators {
     /// Whether the plan for the other records still holds when one of them fails.
     const OUTLASTS_FAULTS: bool;
 
-    /// Starts a plan.
-    fn begin(&mut self) {}
+    /// Starts a plan, for a function that may or may not fold records in parts.
+    fn begin(&mut self, _is_associative: bool) {}
 
     /// The likely id of a key that is about to be placed. It starts loading that cell.
     fn guess(&self, hash: u32) -> u32;
@@ -143,6 +143,11 @@ pub trait WindowState: Accumulators {
 
     /// The watermark at which a window next fires or expires, counting those in the plan.
     fn next_due(&self) -> Option<i64> {
+        None
+    }
+
+    /// The slices that it keeps, if one of them is due first.
+    fn due_slice(&mut self) -> Option<&mut super::AlignedWindows> {
         None
     }
 

@@ -11,7 +11,7 @@ mod store;
 use std::collections::HashMap;
 
 use speculation::{Event, Outcome, SpeculativeBatch};
-use store::{KeyTimer, KeyedStore};
+use store::KeyedStore;
 use wasmill_abi::{Clock, Frame, Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function};
 
@@ -20,7 +20,7 @@ use super::{Context, Flow, Keyed, NO_KEY, OnSnapshot, Operator, Signal};
 use crate::Result;
 use crate::element::StreamElement;
 use crate::state::named::{self, NamedEntry};
-use crate::state::{Progress, Store, Ttl};
+use crate::state::{KeyTimer, Progress, Store, Ttl};
 
 pub struct KeyedProcessOperator {
     function: Function,
@@ -368,7 +368,7 @@ impl Keyed for KeyedProcessOperator {
     }
 
     fn progress(&self) -> Progress {
-        Progress { watermark: self.watermark, latest: None }
+        Progress::at(self.watermark)
     }
 
     fn resume(&mut self, progress: Progress) {

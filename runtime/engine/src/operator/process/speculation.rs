@@ -5,11 +5,11 @@ use std::ops::Range;
 use wasmill_abi::{Clock, Frame, Frames, Op, Parts, Tag, Timer};
 use wasmill_sandbox::{Fault, Function, Slot};
 
-use super::store::KeyTimer;
 use crate::Result;
 use crate::element::{StreamElement, WATERMARK_LEN};
 use crate::operator::guest::{Called, call_with};
 use crate::operator::runs::{Layout, Runs, free_if_large};
+use crate::state::KeyTimer;
 use crate::state::named::{Journal, Subject, Transaction};
 use crate::state::{self, KeyTable, Store, Values};
 

@@ -2,50 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use wasmill_abi::{Clock, Frame, Frames, Tag, Timer};
+use wasmill_abi::{Clock, Frames, Tag};
 
-use crate::state::row::{MAX_SUFFIX, RowKey, table};
-use crate::state::{Blob, Queue, Queued, Result, Store, Ttl, Values, entry, named};
-
-/// Its order is the order of firing, which so depends on nothing but the timers themselves.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct KeyTimer {
-    pub time: i64,
-    pub key: Blob,
-    tag: Blob,
-    pub clock: Clock,
-}
-
-impl KeyTimer {
-    pub fn parse(key: &[u8], frame: Frame<'_>) -> Option<Self> {
-        let Timer { clock, time, tag } =
-            Timer::parse(frame).filter(|it| it.tag.len() <= MAX_SUFFIX)?;
-        Some(KeyTimer { time, key: Blob::new(key), tag: Blob::new(tag), clock })
-    }
-
-    pub fn write(&self, out: &mut Vec<u8>) {
-        Timer { clock: self.clock, time: self.time, tag: &self.tag }.write(Tag::TIMER, 0, out);
-    }
-}
-
-fn prefix(clock: Clock) -> RowKey {
-    RowKey::of(table::TIMERS).bytes(&[clock as u8])
-}
-
-impl Queued for KeyTimer {
-    fn row_key(&self) -> RowKey {
-        prefix(self.clock).time(self.time).key(&self.key).bytes(&self.tag)
-    }
-
-    fn key(&self) -> &Blob {
-        &self.key
-    }
-
-    fn from_row(key: &[u8], value: &[u8]) -> Result<Self> {
-        let (clock, time, key, tag) = entry::timer_fields(key, value)?;
-        Ok(KeyTimer { time, key, tag: Blob::new(tag), clock })
-    }
-}
+use crate::state::{KeyTimer, Queue, Result, Store, Ttl, Values, named};
 
 /// A key's cell counts its timers.
 pub struct KeyedStore {
@@ -57,7 +16,7 @@ pub struct KeyedStore {
 
 impl KeyedStore {
     pub fn new(store: Store, ttl: Option<Ttl>) -> Self {
-        let timers = [Clock::Event, Clock::Processing].map(|clock| Queue::new(prefix(clock)));
+        let timers = [Clock::Event, Clock::Processing].map(KeyTimer::queue);
         KeyedStore { store, values: Values::new(ttl, false), timers, timer_count: 0 }
     }
 

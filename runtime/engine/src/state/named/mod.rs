@@ -2,6 +2,7 @@
 
 mod collection;
 mod journal;
+mod multiset;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -10,6 +11,7 @@ use std::ops::Range;
 
 use collection::Collection;
 pub use journal::Journal;
+pub use multiset::Multiset;
 pub use transaction::{Subject, Transaction};
 use wasmill_abi::{Frame, NamedState, Parts, Tag, ValueType, attr};
 
@@ -23,6 +25,8 @@ pub struct Census {
     /// The names that it has ever had an item of.
     names: Vec<String>,
     items: usize,
+    has_multisets: bool,
+    generation: u64,
 }
 
 impl Census {
@@ -136,6 +140,9 @@ pub fn restore(
 /// Removes all that a key has in one scope.
 #[inline]
 pub fn discard(store: &mut Store, key: &[u8], scope: Option<i64>) -> Result {
+    if store.named.has_multisets {
+        return Multiset::discard_all(store, key, scope);
+    }
     for index in 0..store.named.names.len() {
         Collection::new(key, scope, &store.named.names[index]).clear(store)?;
     }

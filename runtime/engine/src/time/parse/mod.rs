@@ -8,6 +8,7 @@ mod rfc3339;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+pub use number::SECONDS as EPOCH_SECONDS;
 use pattern::Pattern;
 use serde::{Deserialize, Serialize};
 
@@ -97,6 +98,11 @@ impl Instants {
             }),
         }
     }
+}
+
+/// `zone` is for a time that names none.
+pub fn parse_rfc3339(text: &[u8], zone: &TimeZone) -> Option<i64> {
+    rfc3339::parse(text, zone).map(|instants| instants.earlier)
 }
 
 /// Reads the times of one stream.

@@ -44,6 +44,7 @@ impl FlinkPlan {
         restores: bool,
     ) -> Parsed<Self> {
         let Graphs { plan: job, stream, .. } = graphs;
+        refusals::check_steps(graphs, steps)?;
         refusals::check_time(stream, steps)?;
         refusals::check_zones(stream, steps)?;
         refusals::check_states(stream, steps)?;
@@ -140,6 +141,12 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         NodeKind::EventTime { .. } => "event_time",
         NodeKind::Sink(_) => "sink",
         NodeKind::Result(_) | NodeKind::Combine(..) => return None,
+        NodeKind::Calculate(_)
+        | NodeKind::Call(..)
+        | NodeKind::Statistics(_)
+        | NodeKind::Top(_)
+        | NodeKind::Dedupe(_)
+        | NodeKind::Join(_) => unreachable!("`refusals::check_steps` has refused it"),
     };
     let config = Json::from(step.config.clone()).to_string();
     let call = (node.kind.function())

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use wasmill_engine::foreign::{WatermarkTerms, WindowTerms, zone_that_matters};
-use wasmill_engine::graph::{NodeKind, StreamGraph};
+use wasmill_engine::graph::{Graphs, NodeKind, StreamGraph};
+use wasmill_engine::plan::{KeyBy, Operation};
 
 use crate::jobfile::{Diagnostic, KINDS, Parsed, Table, Value};
 
@@ -50,6 +51,10 @@ const STEP: &[&str] = &[
 const WINDOW: &[&str] =
     &["tumbling", "sliding", "session", "count", "every", "offset", "lateness", "time", "zone"];
 const SHORTEST_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(10);
+
+/// The kinds of step that the operators on Flink lack.
+const NATIVE: &[&str] = &["filter", "select", "join", "top", "dedupe"];
+const RUN_HERE: &str = "use a module's function, or run the job with `wasmill run`";
 
 pub const NO_CSV: &str = "Flink jobs read and write `text` and `jsonl`";
 
@@ -99,12 +104,37 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
                 return Err(no_equal(value, &format!("`{key} = \"{word}\"`"), help));
             }
         }
+        if let Some(kind) = step.entries().find(|it| NATIVE.contains(&it.key)) {
+            return Err(no_equal(kind, &format!("a `{}` step", kind.key), RUN_HERE));
+        }
         admit(step, &[KINDS, STEP].concat())?;
         let Some(window) = step.read("window", Value::table)? else { continue };
         admit(&window, WINDOW)?;
         if let Some(count) = window.get("count").filter(|count| count.count::<i32>().is_err()) {
             return Err(no_equal(count, "so large a `count`", "write 2147483647 or less"));
         }
+    }
+    Ok(())
+}
+
+/// Refuses named aggregates, expressions, a key for each input, and windows in months.
+pub fn check_steps(graphs: &Graphs, steps: &[Table<'_>]) -> Parsed {
+    for node in &graphs.stream.nodes {
+        let in_months =
+            node.window.as_ref().is_some_and(|it| WindowTerms::from(it).shape == "calendar");
+        let (key, what) = match (&node.kind, &graphs.plan.steps[node.step].operation) {
+            (_, operation) if operation.is_native() => {
+                (operation.key(), "an `aggregate` of expressions")
+            }
+            (_, Operation::Keyed { key_by: KeyBy::Each(_), .. }) => {
+                ("key_by", "a list in `key_by`")
+            }
+            (_, Operation::Keyed { key_by: KeyBy::Expr(_), .. }) => ("key_by", "`expr`"),
+            (NodeKind::EventTime { expr: Some(_), .. }, _) => ("event_time", "`expr`"),
+            _ if in_months => ("window", "a `window` in months"),
+            _ => continue,
+        };
+        return Err(no_equal(steps[node.step].require(key, "{}")?, what, RUN_HERE));
     }
     Ok(())
 }

@@ -6,7 +6,6 @@ mod total;
 use std::cmp::Ordering;
 
 pub use operand::OperandReader;
-pub use total::Style;
 use total::Total;
 use wasmill_abi::{Frame, Tag, ValueType};
 use wasmill_sandbox::Fault;

@@ -2,9 +2,9 @@
 
 use wasmill_abi::{Frame, ValueType};
 
-use super::total::{DECIMAL_HELP, Mark, Style, Total};
+use super::total::Total;
 use crate::value::{
-    Amount, DECIMAL_MARKS, Decimal, Field, as_json, is_ambiguous, plain_number, unquote,
+    DECIMAL_MARKS, Decimal, Field, Unreadable, as_json, is_ambiguous, read_written, unquote,
 };
 
 pub struct OperandReader {
@@ -63,41 +63,13 @@ impl OperandReader {
             Some(field) => format!("the field {field}, \"{text:.60}\", {why}"),
             None => format!("the value, \"{text:.60}\", {why}"),
         };
-        let no_number = || {
-            let hint =
-                if self.field.is_none() { "; name a `field` if it is an object" } else { "" };
-            fault("is not a number of up to 38 digits") + hint
-        };
-        let amount = Amount::split(text).ok_or_else(no_number)?;
-        let column_mark = self.column_mark(record);
-        let (plain, mark) = match ['.', ','].map(|decimal| plain_number(text, decimal)) {
-            [Some(by_point), Some(by_comma)] if by_point != by_comma => match column_mark {
-                Some(b"\",\"") => (by_comma, Some(Mark::Comma)),
-                Some(b"\".\"") => (by_point, None),
-                _ if amount.implies_decimal_point() => (by_point, None),
-                None if amount.currency.is_none() && amount.digits.contains('.') => {
-                    (by_point, Some(Mark::AssumedPoint))
-                }
-                _ => {
-                    return Err(
-                        fault("may have a decimal mark or a thousands mark; ") + DECIMAL_HELP
-                    );
-                }
-            },
-            _ if column_mark == Some(b"\"?\"") => {
-                let why =
-                    "has another decimal mark than an earlier number of its column was read with; ";
-                return Err(fault(why) + DECIMAL_HELP);
+        match read_written(text, self.column_mark(record)) {
+            Ok((value, style)) => Ok(Some(Total { value, style })),
+            Err(why @ Unreadable::NoNumber) if self.field.is_none() => {
+                Err(fault(&format!("{why}; name a `field` if it is an object")))
             }
-            [Some(by_point), _] => (by_point, None),
-            [None, Some(by_comma)] => (by_comma, Some(Mark::Comma)),
-            // As in `$.50`.
-            [None, None] => {
-                ([if amount.is_negative { "-" } else { "" }, amount.digits].concat(), None)
-            }
-        };
-        let value = Decimal::parse(plain.as_bytes()).ok_or_else(no_number)?;
-        Ok(Some(Total { value, style: Style::new(amount.currency, mark) }))
+            Err(why) => Err(fault(&why.to_string())),
+        }
     }
 
     /// What the record's source says of the decimal mark in the field's column, as JSON.

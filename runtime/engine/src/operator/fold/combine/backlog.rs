@@ -61,7 +61,7 @@ impl Backlog {
             (runs.records, start) = (runs.records + 1, end);
         }
         let function = aggregator.function().map(|function| function.opened().clone());
-        let Some((folded, ..)) = aggregator.fold(plan, frames, true, None, cx.step())? else {
+        let Some((folded, ..)) = aggregator.fold(plan, frames, true, None, cx)? else {
             return Ok(());
         };
         for error in folded.errors {

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use backlog::Backlog;
 use flush::Flush;
-use wasmill_abi::{Frame, Frames, Kind, Parts, Tag, append};
+use wasmill_abi::{Frame, Frames, Parts, Tag, append};
 use wasmill_sandbox::Function;
 
 use super::{Aggregator, Block, Bounds};
@@ -283,12 +283,7 @@ impl Operator for Combiner {
         if self.work(cx)? {
             return Ok(0);
         }
-        // A swap may have brought a function that makes no such claim.
-        let combines = |function: &mut Function| {
-            let info = function.info();
-            info.associative && (info.merge || info.kind == Kind::Reduce)
-        };
-        let may_combine = self.aggregator.function().is_none_or(combines);
+        let may_combine = self.aggregator.is_associative();
         if may_combine && self.resting == 0 {
             return Ok(self.take(input, cx));
         }

@@ -1,5 +1,7 @@
 //! Random jobs whose results do not depend on how their subtasks interleave.
 
+mod native;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -142,7 +144,10 @@ impl Job {
             ));
         }
         for _ in 0..1 + rng.u8(..4) / 3 {
-            self.add_keyed_steps(rng, events.clone());
+            match rng.u8(..5) {
+                0..2 => self.add_native_steps(rng, events.clone()),
+                _ => self.add_keyed_steps(rng, events.clone()),
+            }
         }
     }
 
@@ -188,7 +193,7 @@ impl Job {
             }
             4 => (Some(Window::tumbling(seconds(rng))), fold, Invariant::Lines),
             5 => (
-                Some(Window::sliding(2 * seconds(rng), Duration::from_secs(1))),
+                Some(Window::sliding(2 * seconds(rng), Duration::from_millis(rng.u64(1..6) * 200))),
                 fold,
                 Invariant::Lines,
             ),
