@@ -34,12 +34,15 @@ pub mod storage;
 mod text;
 #[path = "../../runtime/engine/src/time/parse/mod.rs"]
 pub mod time;
+#[path = "../../runtime/engine/src/value/walk.rs"]
+pub mod walk;
 #[path = "../../runtime/engine/src/value/words.rs"]
 pub mod words;
 
-/// The engine's name for what `time` reads numbers with.
+/// The engine's names for what `time` and `walk` use.
 mod value {
     pub use crate::decimal::Decimal;
+    pub use crate::field::members;
 }
 
 pub use checkpoint::{Checkpoint, StepState, SwappedModule};

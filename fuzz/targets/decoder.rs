@@ -28,7 +28,7 @@ use wasmill_fuzz::{Size, as_utf8};
 mod value {
     pub use wasmill_fuzz::field::*;
     pub use wasmill_fuzz::spelling::*;
-    pub use wasmill_fuzz::words;
+    pub use wasmill_fuzz::{walk, words};
 
     pub const UNGROUPED: u8 = b'#';
 }
