@@ -86,6 +86,7 @@ test-install: build
 lint: .cargo/config.toml
 	scripts/lint-page
 	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
+	scripts/lint-duckdb-bridge
 	@$(call on_jvm,lint)
 	bench/flink/lint
 	for dir in . $(PEERS); do (cd $$dir && cargo fmt --all --check) || exit 1; done
