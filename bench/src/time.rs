@@ -31,6 +31,7 @@ fn window(window: &str) -> String {
 
 pub fn rows(rig: &Rig) -> Result<()> {
     watermarks(rig)?;
+    slices(rig)?;
     memory(rig)?;
     growth(rig)
 }
@@ -46,6 +47,21 @@ fn watermarks(rig: &Rig) -> Result<()> {
     let rate = |runs: &Runs| runs.of(|usage| EVENTS as f64 / usage.wall / 1e6);
     let what = "a watermark on every record: events a second";
     compare(what, rate(&moving), "one timestamp", rate(&still), "million", Target::AtLeast(0.7));
+    Ok(())
+}
+
+/// Ten keys and a record each millisecond, with nothing folded before the shuffle.
+fn slices(rig: &Rig) -> Result<()> {
+    rig.lines("ten-keys.txt", EVENTS, |index| event(index % 10, index))?;
+    let sliding =
+        |size| window(&format!(r#"sliding = "{size}", every = "1s""#)) + ", combine = false";
+    let [few, many] = rig.race([
+        job(rig, "few", "ten-keys.txt", &sliding("10s"), "discard")?,
+        job(rig, "many", "ten-keys.txt", &sliding("10000s"), "discard")?,
+    ])?;
+    let cost = |runs: &Runs| runs.of(|usage| usage.cpu * 1e9 / EVENTS as f64);
+    let what = "a record in 10,000 sliding windows: CPU";
+    compare(what, cost(&many), "in 10", cost(&few), "ns", Target::AtMost(2.0));
     Ok(())
 }
 

@@ -18,7 +18,7 @@ mod value;
 mod time {
     pub use jiff::tz::TimeZone;
 
-    pub(crate) use crate::parse::{EPOCH_SECONDS, TimeFormat, parse_rfc3339};
+    pub(crate) use crate::parse::{EPOCH_SECONDS, Lookalike, TimeFormat, parse_rfc3339};
 }
 
 use expr::{Compiler, Mistake, Row, Scope};

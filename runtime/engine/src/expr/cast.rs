@@ -9,7 +9,7 @@ use wasmill_abi::ValueType;
 use wasmill_abi::attr::Attrs;
 
 use super::{Number, Result, Row, Value};
-use crate::time::{EPOCH_SECONDS, parse_rfc3339};
+use crate::time::{EPOCH_SECONDS, Lookalike, parse_rfc3339};
 use crate::value::{
     DECIMAL_MARKS, Field, Rounding, Style, Unreadable, inherit_marks, is_ambiguous, read_written,
 };
@@ -108,12 +108,20 @@ impl<'a> Row<'a> {
             }
             other => return other.is_not("a time; `strptime` reads other spellings"),
         };
-        match number.round(0, Rounding::Down)?.to_int()? {
-            seconds if EPOCH_SECONDS.contains(&seconds) => {
-                Err(format!("{value} looks like epoch seconds; read it with `to_timestamp`").into())
+        let millis = number.round(0, Rounding::Down)?.to_int()?;
+        let own = self.record.time.filter(|_| self.scope().has_event_time);
+        let advice = match Lookalike::of(millis, own.filter(|time| *time < EPOCH_SECONDS.end)) {
+            None => return Ok(Some(millis)),
+            Some(Lookalike::Date(pattern)) => {
+                &format!("a date; read it with `strptime` and '{pattern}'")
             }
-            millis => Ok(Some(millis)),
-        }
+            Some(Lookalike::Seconds) => "epoch seconds; read it with `to_timestamp`",
+            Some(Lookalike::SpreadsheetDay) => {
+                "a spreadsheet's day number; export the column as dates"
+            }
+        };
+        Err(format!("{value} looks like {advice}. If it counts milliseconds, use `epoch_ms`")
+            .into())
     }
 
     /// What the clock of the stream's zone shows at a time.

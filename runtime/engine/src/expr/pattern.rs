@@ -32,18 +32,45 @@ pub struct Pattern {
     pub subject: Expr,
     pub source: Expr,
     /// Unless the pattern depends on the record.
-    pub compiled: Option<Regex>,
+    pub compiled: Option<Matcher>,
     pub syntax: Syntax,
     pub ignores_case: bool,
     pub action: Action,
 }
 
+#[derive(Clone)]
+pub enum Matcher {
+    /// The texts around the `%` of a `LIKE` that has no other mark. There are at least two.
+    Pieces(Vec<String>),
+    Regex(Regex),
+}
+
+fn has_pieces<'t>(text: &'t str, pieces: &[String]) -> bool {
+    let [first, inner @ .., last] = pieces else { return false };
+    // On some processors `memcmp` takes a hundred nanoseconds for the pointer of an empty string.
+    let rest = if first.is_empty() { Some(text) } else { text.strip_prefix(&**first) };
+    let rest = if last.is_empty() { rest } else { rest.and_then(|it| it.strip_suffix(&**last)) };
+    let after = |rest: &'t [u8], piece: &String| {
+        let at = match piece.as_bytes() {
+            [byte] => memchr::memchr(*byte, rest),
+            piece => memchr::memmem::find(rest, piece),
+        };
+        Some(&rest[at? + piece.len()..])
+    };
+    rest.and_then(|rest| inner.iter().try_fold(rest.as_bytes(), after)).is_some()
+}
+
 impl Pattern {
-    pub fn compile(&self, source: &str) -> Result<Regex, String> {
+    pub fn compile(&self, source: &str) -> Result<Matcher, String> {
         if source.len() > MAX_LEN {
             return Err("a pattern may have up to 4KiB".into());
         }
         let source = match self.syntax {
+            Syntax::Like { escape: None }
+                if source.contains('%') && !source.contains('_') && !self.ignores_case =>
+            {
+                return Ok(Matcher::Pieces(source.split('%').map(String::from).collect()));
+            }
             Syntax::Like { escape } => Cow::Owned(like_as_regex(source, escape)?),
             Syntax::Regex => source.into(),
         };
@@ -60,7 +87,7 @@ impl Pattern {
             Action::Extract(group) if group >= regex.captures_len() => {
                 Err(format!("the pattern has no group {group}"))
             }
-            _ => Ok(regex),
+            _ => Ok(Matcher::Regex(regex)),
         }
     }
 
@@ -70,14 +97,18 @@ impl Pattern {
             return Ok(Value::Null);
         }
         let own;
-        let regex = match &self.compiled {
-            Some(regex) => regex,
+        let matcher = match &self.compiled {
+            Some(matcher) => matcher,
             None => {
                 own = self.compile(&row.text(source)?)?;
                 &own
             }
         };
         let text = row.text(subject)?;
+        let regex = match matcher {
+            Matcher::Pieces(pieces) => return Ok(Value::Bool(has_pieces(&text, pieces))),
+            Matcher::Regex(regex) => regex,
+        };
         Ok(match &self.action {
             Action::Test => Value::Bool(regex.is_match(&text)),
             Action::Extract(group) => {

@@ -143,6 +143,16 @@ fn copy_members<'a>(
 
 /// Refuses a name that two `*` have brought.
 fn check_unique(names: &mut Names<'_>) -> Result<()> {
+    let mut seen = [0_u64; 64];
+    let is_new = |(signature, _): &(u64, _)| {
+        let bit = (signature.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize;
+        let word = seen[bit / 64];
+        std::mem::replace(&mut seen[bit / 64], word | 1 << (bit % 64)) >> (bit % 64) & 1 == 0
+    };
+    // Mostly a bit for each name shows that no two are alike.
+    if names.iter().all(is_new) {
+        return Ok(());
+    }
     names.sort_unstable();
     let Some(twice) = names.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
     let (name, help) = (String::from_utf8_lossy(twice[0].1), "leave one out with `EXCLUDE`");

@@ -105,7 +105,7 @@ impl<'a> Source<'a> {
             let is_there =
                 !is_filter || tokens.peek().is_some_and(|it| it.eq_ignore_ascii_case("filter"));
             while let Some(token) = tokens.next_if(|_| is_there) {
-                if !(matches!(token, "(" | ")" | ".")
+                if !(matches!(token, "(" | ")" | "." | ",")
                     || spelled.is_empty()
                     || spelled.ends_with(['(', '.']))
                 {
@@ -134,8 +134,13 @@ impl<'a> Source<'a> {
             return Err(Mistake::new(self.range(tokens[MAX_TOKENS].span), message));
         }
         let mut depth = 0_usize;
-        for token in &tokens {
+        for token in &mut tokens {
             match token.token {
+                Token::Pipe => {
+                    return Err(Mistake::new(self.range(token.span), "there is no operator `|`"));
+                }
+                // The parser binds `||` as it does `*`. In SQL it binds as `|` does, after `+`.
+                Token::StringConcat => token.token = Token::Pipe,
                 Token::LParen | Token::LBracket if depth == MAX_NESTING => {
                     return Err(too_deep(self.range(token.span)));
                 }

@@ -91,7 +91,30 @@ impl Store {
         })
     }
 
-    /// The same, last first.
+    /// Gives `each` the rows in `range` for as long as it asks for more. In memory that copies none.
+    #[inline]
+    pub fn visit(
+        &self,
+        range: &Range<RowKey>,
+        mut each: impl FnMut(&RowKey, &Blob) -> Result<bool>,
+    ) -> Result {
+        if self.disk.is_none() {
+            for (key, slot) in self.memtable.scan(range) {
+                if !slot.value.as_ref().map_or(Ok(true), |value| each(key, value))? {
+                    break;
+                }
+            }
+            return Ok(());
+        }
+        for row in self.scan(range) {
+            if !row.and_then(|(key, value)| each(&key, &value))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows in `range`, last first.
     pub fn scan_back(&self, range: &Range<RowKey>) -> impl Iterator<Item = Result<Row>> + use<'_> {
         self.gaps.scan(range, true, |range| {
             overlay(self.memtable.scan_back(range).map(change), self.on_disk(range).rev(), true)

@@ -57,7 +57,7 @@ pub struct NetworkInput {
     /// For each gate, the type of its values and the union input to mark its records with.
     edges: Vec<(ValueType, u32)>,
     valve: StatusWatermarkValve,
-    tracker: Option<InputTracker>,
+    tracker: Option<Box<InputTracker>>,
     /// Whether it has taken anything that waited for the buffer timeout upstream.
     overdue: bool,
     /// Those of the batch that the chain is working on.
@@ -78,7 +78,7 @@ impl NetworkInput {
     ) -> Self {
         let sides = gates.gate_of_each_channel().map(|gate| edges[gate].1 as usize);
         NetworkInput {
-            tracker: two.map(|settings| InputTracker::new(settings, sides)),
+            tracker: two.map(|settings| Box::new(InputTracker::new(settings, sides))),
             valve: StatusWatermarkValve::new(gates.channels()),
             gates,
             edges,

@@ -11,7 +11,7 @@ pub(crate) mod valve;
 use std::time::Duration;
 
 pub use jiff::tz::TimeZone;
-pub(crate) use parse::{EPOCH_SECONDS, Instants, TimeParser, parse_rfc3339};
+pub(crate) use parse::{EPOCH_SECONDS, Instants, Lookalike, TimeParser, parse_rfc3339};
 pub use parse::{TimeFormat, TimeUnit};
 
 /// The furthest from 1970 that a window's timestamp may be: the year 9999, less room for a zone.

@@ -7,11 +7,12 @@ use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, Fun
 use super::{Lowering, names_of};
 use crate::expr::eval::Context;
 use crate::expr::functions::Function;
-use crate::expr::pattern::{Action, Pattern, Syntax};
+use crate::expr::pattern::{Action, Matcher, Pattern, Syntax};
 use crate::expr::syntax::{Compiled, Mistake};
 use crate::expr::{Expr, Number, Value};
 
 const MAX_MODULE_CALLS: usize = 32;
+const MAX_REGEXES: usize = 256;
 
 const CONTEXT: [(&str, Context); 6] = [
     ("record_key", Context::Key),
@@ -247,7 +248,13 @@ impl Lowering<'_> {
         let (subject, source, action) = (self.expr(subject)?, self.expr(source)?, action(self)?);
         let mut pattern = Pattern { subject, source, compiled: None, syntax, ignores_case, action };
         if let Expr::Constant(Value::Text(source)) = &pattern.source {
-            pattern.compiled = Some(pattern.compile(source).map_err(|why| Mistake::new(at, why))?);
+            let matcher = pattern.compile(source).map_err(|why| Mistake::new(at.clone(), why))?;
+            self.compiler.regexes += usize::from(matches!(matcher, Matcher::Regex(_)));
+            if self.compiler.regexes > MAX_REGEXES {
+                let message = format!("a step may have up to {MAX_REGEXES} patterns");
+                return Err(Mistake::new(at, message).help("join some with `|` in one"));
+            }
+            pattern.compiled = Some(matcher);
         }
         Ok(Expr::Pattern(Box::new(pattern)))
     }

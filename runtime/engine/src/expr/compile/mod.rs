@@ -30,6 +30,8 @@ pub struct Compiler {
     /// In an order in which none needs the result of a later one.
     pub calls: Vec<ModuleCall>,
     pub aggregates: Vec<Aggregate>,
+    /// How many regular expressions it has compiled.
+    regexes: usize,
 }
 
 /// One text on its way to a tree.
@@ -45,7 +47,12 @@ struct Lowering<'a> {
 
 impl Compiler {
     pub fn new(scope: Scope) -> Self {
-        Compiler { reader: Reader::new(scope), calls: Vec::new(), aggregates: Vec::new() }
+        Compiler {
+            reader: Reader::new(scope),
+            calls: Vec::new(),
+            aggregates: Vec::new(),
+            regexes: 0,
+        }
     }
 
     fn lowering<'a>(&'a mut self, source: &'a Source<'a>, item: Range<usize>) -> Lowering<'a> {

@@ -203,7 +203,8 @@ impl Lowering<'_> {
                 let interval = if *op == Op::Minus { interval.negate() } else { interval };
                 return Ok(Expr::Shift(self.boxed(time)?, interval));
             }
-            (_, Op::StringConcat, _) => {
+            // `Source` gives this for `||`.
+            (_, Op::BitwiseOr, _) => {
                 return self.function("||", &[left, right], self.place(left));
             }
             (_, Op::Plus, _) => Arithmetic::Add,

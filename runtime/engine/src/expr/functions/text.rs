@@ -145,7 +145,12 @@ fn split_part<'a>(args: &mut [Value<'a>], row: &Row<'a>) -> Result<Value<'a>> {
     let [text, separator] = texts(args, row)?;
     let part = match *separator.as_bytes() {
         [] => nth(text.split_inclusive(|_| true), number),
-        [byte] => nth(text.split(char::from(byte)), number),
+        [byte] => {
+            let ends = memchr::memchr_iter(byte, text.as_bytes()).chain([text.len()]);
+            let parts =
+                ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
+            nth(parts, number)
+        }
         _ => nth(text.split(&*separator), number),
     };
     let start = part.map_or(0, |part| part.as_ptr().addr() - text.as_ptr().addr());

@@ -1,7 +1,7 @@
 //! Functions of times, in the zone of the stream.
 
 use jiff::civil::{Date, DateTime, date};
-use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::{Span, Timestamp};
 
 use super::{Function, check_len, text_of};
@@ -34,6 +34,9 @@ pub static FUNCTIONS: &[Function] = &[
     // It turns a number into a time, and a time into a number. Both are written alike.
     Function::new(&["epoch_ms"], 1..=1, |args, row| match &args[0] {
         Value::Number(millis) => millis.to_int().map(Value::Time),
+        Value::Text(text) if let Some(millis) = Number::parse(text.as_bytes()) => {
+            millis.to_int().map(Value::Time)
+        }
         time => with_time(time, row, |millis| Ok(millis.into())),
     }),
     Function::new(&["to_timestamp"], 1..=1, |args, row| {
@@ -54,8 +57,7 @@ pub static FUNCTIONS: &[Function] = &[
     })
     .checking(0, |unit| Unit::parse(unit).map(drop)),
     Function::new(&["strftime"], 2..=2, strftime).checking(1, |pattern| {
-        format(pattern, &BrokenDownTime::from(&Timestamp::UNIX_EPOCH.to_zoned(TimeZone::UTC)))
-            .map(drop)
+        format_in_zone(pattern, Timestamp::UNIX_EPOCH, TimeZone::UTC).map(drop)
     }),
     Function::new(&["strptime"], 2..=2, |args, row| {
         let (text, pattern) = (text_of(&mut args[0], row)?, text_of(&mut args[1], row)?);
@@ -95,8 +97,19 @@ fn spelling(pattern: &str, zone: Option<TimeZone>) -> TimeFormat {
     TimeFormat { unit: None, pattern: Some(pattern.to_owned()), zone }
 }
 
-fn format(pattern: &str, time: &BrokenDownTime) -> Result<String, String> {
-    time.to_string(pattern).map_err(|error| format!("the pattern cannot be used: {error}"))
+/// As Python writes it. In `jiff`, `%f` has no fixed width and `%c` is not that of POSIX.
+fn format(pattern: &str, time: &BrokenDownTime) -> Result<String, jiff::Error> {
+    let config = Config::new().custom(PosixCustom::new());
+    if !pattern.contains("%f") {
+        return time.to_string_with_config(&config, pattern);
+    }
+    let pieces = Vec::from_iter(pattern.split("%%").map(|piece| piece.replace("%f", "%6f")));
+    time.to_string_with_config(&config, pieces.join("%%"))
+}
+
+fn format_in_zone(pattern: &str, time: Timestamp, zone: TimeZone) -> Result<String, String> {
+    format(pattern, &BrokenDownTime::from(&time.to_zoned(zone)))
+        .map_err(|error| format!("the pattern cannot be used: {error}"))
 }
 
 fn strftime<'a>(args: &mut [Value<'a>], row: &Row<'a>) -> Result<Value<'a>> {
@@ -105,12 +118,11 @@ fn strftime<'a>(args: &mut [Value<'a>], row: &Row<'a>) -> Result<Value<'a>> {
     check_len(pattern.len().saturating_mul(64).saturating_sub(1 << 16), row)?;
     // A zone costs more than all the rest, so it is looked up only if a directive needs it.
     let Some(local) = row.local_time(&args[0])? else { return Ok(Value::Null) };
-    if let Ok(text) = BrokenDownTime::from(local).to_string(&*pattern) {
+    if let Ok(text) = format(&pattern, &BrokenDownTime::from(local)) {
         return Ok(text.into());
     }
     with_time(&args[0], row, |time| {
-        let zoned = timestamp(time)?.to_zoned(row.scope().zone.clone());
-        Ok(format(&pattern, &BrokenDownTime::from(&zoned))?.into())
+        Ok(format_in_zone(&pattern, timestamp(time)?, row.scope().zone.clone())?.into())
     })
 }
 

@@ -140,7 +140,8 @@ impl Rule for AsOf {
         joiner.take(record);
         match record.side {
             _ if record.key.is_empty() => {
-                Ok(joiner.emit_unmatched(record.key, record.side, Stamp::First, cx))
+                joiner.emit_unmatched(record.key, record.side, Stamp::First, cx);
+                Ok(())
             }
             STREAM => self.record(record, joiner, cx),
             _ => self.version(record, joiner, cx),

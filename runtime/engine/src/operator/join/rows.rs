@@ -43,8 +43,14 @@ impl<'a> Kept<'a> {
 /// The rows that one input has for a key at these times.
 #[inline]
 pub fn range(key: &[u8], side: usize, times: RangeInclusive<i64>) -> Range<RowKey> {
-    let own = RowKey::of(table::RECORDS).key(key).bytes(&[side as u8]);
-    own.clone().time(*times.start())..own.time(*times.end()).bytes(&[u8::MAX])
+    let bound = |time: i64| {
+        // A serial number begins with less than 255.
+        let mut bytes = [side as u8, 0, 0, 0, 0, 0, 0, 0, 0, u8::MAX];
+        bytes[1..9].copy_from_slice(&(time ^ i64::MIN).to_be_bytes());
+        bytes
+    };
+    let own = RowKey::of(table::RECORDS).key(key);
+    own.clone().bytes(&bound(*times.start())[..9])..own.bytes(&bound(*times.end()))
 }
 
 /// The input and the time of a row, which its key has before the serial number.

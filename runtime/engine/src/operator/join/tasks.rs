@@ -148,7 +148,7 @@ impl Joiner {
         &mut self,
         key: &[u8],
         side: usize,
-        mut rest: Range<RowKey>,
+        rest: Range<RowKey>,
         stamp: Stamp,
         cx: &mut Context,
     ) -> Result<bool> {
@@ -157,20 +157,23 @@ impl Joiner {
         // In windows a record may match in one and not in another, so no row is marked.
         let marks = spec.inputs[1 - side].is_outer && !matches!(stamp, Stamp::Window(_));
         let (mut newly_matched, mut has_partner) = (Vec::new(), false);
-        for row in rows.store.scan(&rest) {
-            let (row, value) = row?;
+        let mut paused_at = None;
+        rows.store.visit(&rest, |row, value| {
             has_partner = true;
             if cx.is_full() {
-                rest.start = row;
-                let (key, record) = (Blob::new(key), Blob::new(record));
-                tasks.push_front(Task::Probe { key, side, record, rest, stamp });
-                break;
+                paused_at = Some(row.clone());
+                return Ok(false);
             }
-            let partner = Kept::parse(&value)?;
+            let partner = Kept::parse(value)?;
             output.emit(key, (side, own), Some(partner.record), stamp, cx);
             if marks && !partner.has_matched {
-                newly_matched.push((row, value));
+                newly_matched.push((row.clone(), value.clone()));
             }
+            Ok(true)
+        })?;
+        if let Some(start) = paused_at {
+            let (key, record) = (Blob::new(key), Blob::new(record));
+            tasks.push_front(Task::Probe { key, side, record, rest: start..rest.end, stamp });
         }
         newly_matched.into_iter().try_for_each(|row| rows.mark_matched(row))?;
         Ok(has_partner)
@@ -217,36 +220,36 @@ impl Joiner {
                     self.emit_unmatched(&key, side, Stamp::Window(window), cx);
                 }
             }
-            Task::Drop { mut rest, sides, stamp } => {
+            Task::Drop { rest, sides, stamp } => {
                 let mut dropped = smallvec::SmallVec::<[RowKey; 2]>::new();
-                let mut flow = Flow::Done;
-                for (count, row) in self.rows.store.scan(&rest).enumerate() {
-                    let (row, value) = row?;
+                let (mut paused_at, mut count) = (None, 0);
+                let Joiner { spec, rows, output, .. } = self;
+                rows.store.visit(&rest, |row, value| {
                     if count == DROPPED_AT_ONCE || cx.is_full() {
-                        rest.start = row;
-                        self.tasks.push_front(Task::Drop { rest, sides, stamp });
-                        flow = Flow::Paused;
-                        break;
+                        paused_at = Some(row.clone());
+                        return Ok(false);
                     }
-                    let (side, _) = rows::place(&row)?;
-                    if !sides[side] {
-                        continue;
-                    }
-                    if let Some(stamp) = stamp.filter(|_| self.spec.inputs[side].is_outer)
-                        && let Kept { has_matched: false, record, long_key } = Kept::parse(&value)?
+                    count += 1;
+                    let (side, _) = rows::place(row)?;
+                    if let Some(stamp) = stamp.filter(|_| sides[side] && spec.inputs[side].is_outer)
+                        && let Kept { has_matched: false, record, long_key } = Kept::parse(value)?
                     {
-                        self.output.emit(
-                            &Fields::of(&row).key(long_key)?,
+                        output.emit(
+                            &Fields::of(row).key(long_key)?,
                             (side, record),
                             None,
                             stamp,
                             cx,
                         );
                     }
-                    dropped.push(row);
-                }
+                    dropped.extend(sides[side].then(|| row.clone()));
+                    Ok(true)
+                })?;
                 dropped.into_iter().try_for_each(|row| self.rows.remove(row))?;
-                return Ok(flow);
+                if let Some(start) = paused_at {
+                    self.tasks.push_front(Task::Drop { rest: start..rest.end, sides, stamp });
+                    return Ok(Flow::Paused);
+                }
             }
         }
         Ok(Flow::Done)

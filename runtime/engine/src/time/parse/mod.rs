@@ -8,7 +8,7 @@ mod rfc3339;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-pub use number::SECONDS as EPOCH_SECONDS;
+pub use number::{Lookalike, SECONDS as EPOCH_SECONDS};
 use pattern::Pattern;
 use serde::{Deserialize, Serialize};
 

@@ -17,21 +17,42 @@ const SPREADSHEET_DAYS: Range<i64> = 32_874..55_154;
 /// Series of yearly figures go back to the 18th century.
 const YEARS: Range<i64> = 1700..2101;
 
-/// Refuses a number that looks like another spelling of a time. In a stream that has had a `small`
-/// number of milliseconds a 2024 is no year, and only a jump to recent seconds stands out.
-pub fn check_millis(number: i64, small: Option<i64>) -> Result<(), String> {
-    let stands_out = |small: i64| RECENT_SECONDS.contains(&number) && small < number / 2;
-    if number < SECONDS.end && small.is_some_and(|small| !stands_out(small)) {
-        return Ok(());
+/// Another spelling of a time.
+pub enum Lookalike {
+    /// With its pattern.
+    Date(&'static str),
+    Seconds,
+    SpreadsheetDay,
+}
+
+impl Lookalike {
+    /// In a stream that has had a `small` number of milliseconds a 2024 is no year, and only a jump
+    /// to recent seconds stands out.
+    pub fn of(number: i64, small: Option<i64>) -> Option<Self> {
+        let stands_out = |small: i64| RECENT_SECONDS.contains(&number) && small < number / 2;
+        if number < SECONDS.end && small.is_some_and(|small| !stands_out(small)) {
+            None
+        } else if let Some(pattern) = compact_pattern(number) {
+            Some(Lookalike::Date(pattern))
+        } else if SECONDS.contains(&number) || OLD_SECONDS.contains(&number) && number % 1000 != 0 {
+            Some(Lookalike::Seconds)
+        } else {
+            SPREADSHEET_DAYS.contains(&number).then_some(Lookalike::SpreadsheetDay)
+        }
     }
-    let advice = if let Some(pattern) = compact_pattern(number) {
-        format!("looks like a date; set `format`, as in format = \"{pattern}\"")
-    } else if SECONDS.contains(&number) || OLD_SECONDS.contains(&number) && number % 1000 != 0 {
-        "looks like epoch seconds; set `unit`, as in unit = \"s\"".to_owned()
-    } else if SPREADSHEET_DAYS.contains(&number) {
-        "looks like a spreadsheet's day number; export the column as dates".to_owned()
-    } else {
-        return Ok(());
+}
+
+/// Refuses a [`Lookalike`], with advice for an `event_time`.
+pub fn check_millis(number: i64, small: Option<i64>) -> Result<(), String> {
+    let advice = match Lookalike::of(number, small) {
+        None => return Ok(()),
+        Some(Lookalike::Date(pattern)) => {
+            &format!("looks like a date; set `format`, as in format = \"{pattern}\"")
+        }
+        Some(Lookalike::Seconds) => "looks like epoch seconds; set `unit`, as in unit = \"s\"",
+        Some(Lookalike::SpreadsheetDay) => {
+            "looks like a spreadsheet's day number; export the column as dates"
+        }
     };
     Err(format!("{advice}. If it counts milliseconds, set `unit` to \"ms\""))
 }

@@ -18,10 +18,10 @@ const MAX_MEMBER: usize = 16;
 
 /// One record's share in one function.
 pub enum Operand {
-    Missing,
     Present,
+    Int(i64),
     Number(Number, Style),
-    Candidate(Candidate),
+    Candidate(Box<Candidate>),
     Member(Blob),
     Hash(u64),
     Bucket(i32),
@@ -54,21 +54,38 @@ pub enum Accumulator {
 }
 
 impl Operand {
-    /// `scratch` is empty.
-    #[inline]
+    /// The commonest operands, which need no [`Value`]: that of `count(*)`, and a whole number.
+    #[inline(always)]
+    pub fn read_quickly(aggregate: &Aggregate, row: &Row<'_>) -> Option<Self> {
+        let digits = match aggregate.operand {
+            Expr::Constant(Value::Bool(_)) => {
+                return matches!(aggregate.function, Function::Count).then_some(Operand::Present);
+            }
+            Expr::Column(column) => row.column(column).ok()?,
+            _ => return None,
+        };
+        let int = Number::parse_digits(digits)?;
+        match aggregate.function {
+            Function::Count => Some(Operand::Present),
+            Function::Sum | Function::Avg | Function::Min | Function::Max => {
+                Some(Operand::Int(int))
+            }
+            Function::Distinct if digits.len() <= MAX_MEMBER => {
+                Some(Operand::Member(Blob::new(digits)))
+            }
+            _ => None,
+        }
+    }
+
+    /// `None` for a missing value. `scratch` is empty.
     pub fn read<'a>(
         aggregate: &'a Aggregate,
         row: &Row<'a>,
         scratch: &mut Vec<u8>,
-    ) -> expr::Result<Self> {
-        if let (Function::Count, Expr::Constant(Value::Bool(_))) =
-            (aggregate.function, &aggregate.operand)
-        {
-            return Ok(Operand::Present);
-        }
+    ) -> expr::Result<Option<Self>> {
         let value = aggregate.operand.eval(row)?;
         let number = || row.styled_number(&value);
-        let operand = match aggregate.function {
+        Ok(match aggregate.function {
             _ if value.is_null() => None,
             Function::Count => Some(Operand::Present),
             Function::Sum | Function::Avg => match number()? {
@@ -79,16 +96,16 @@ impl Operand {
                 other => other.map(|(number, style)| Operand::Number(number, style)),
             },
             Function::Min | Function::Max => {
-                Some(Operand::Candidate(Candidate::sorted(value, row)?))
+                Some(Operand::Candidate(Box::new(Candidate::sorted(value, row)?)))
             }
             Function::First | Function::Last => {
                 let time = row.record.time.filter(|_| row.scope().has_event_time).unwrap_or(0);
                 let value = Some(value.into_owned());
-                Some(Operand::Candidate(Candidate {
+                Some(Operand::Candidate(Box::new(Candidate {
                     rank: time.into(),
                     value,
                     style: Style::default(),
-                }))
+                })))
             }
             Function::Distinct => {
                 value.write_key(scratch)?;
@@ -110,8 +127,7 @@ impl Operand {
             Function::ApproxPercentile(_) => {
                 number()?.map(|(number, _)| Operand::Bucket(DdSketch::bucket(number.to_f64())))
             }
-        };
-        Ok(operand.unwrap_or(Operand::Missing))
+        })
     }
 }
 
@@ -189,10 +205,27 @@ impl Accumulator {
         members: &mut Members<'_>,
     ) -> Result<(), Failure> {
         match (self, operand) {
-            (_, Operand::Missing) => {}
             (Accumulator::Count(count), Operand::Present) => *count += 1,
             // Those are counted together.
             (Accumulator::Count(_), Operand::Member(_)) => {}
+            (Accumulator::Sum { total, count, .. }, &Operand::Int(int)) => {
+                match total {
+                    Number::Int(total) if let Some(sum) = total.checked_add(int) => *total = sum,
+                    _ => *total = total.add(Number::Int(int))?,
+                }
+                *count += 1;
+            }
+            (Accumulator::Pick(held), &Operand::Int(int)) => match held {
+                Some(Candidate { rank: Value::Number(Number::Int(best)), value: None, .. }) => {
+                    *best = if matches!(function, Function::Min) {
+                        int.min(*best)
+                    } else {
+                        int.max(*best)
+                    }
+                }
+                _ => Candidate { rank: int.into(), value: None, style: Style::default() }
+                    .challenge(held, function)?,
+            },
             (sum @ Accumulator::Sum { .. }, &Operand::Number(total, style)) => {
                 sum.merge((index, function), Accumulator::Sum { total, count: 1, style }, members)?
             }

@@ -16,6 +16,8 @@ const RECENT: usize = 1 << 15;
 pub struct DistinctCounts {
     /// The numbers of those that share members. The first of each names them.
     groups: Vec<Vec<usize>>,
+    /// For each of the step's functions that is one, the first of its group and its own bit.
+    places: Vec<Option<(usize, usize)>>,
     /// Hashes of members that have just been looked up, and their bits. Most values come again soon,
     /// and this is much quicker than the store.
     recent: Vec<([u8; 16], u64)>,
@@ -36,24 +38,27 @@ impl DistinctCounts {
             _ => None,
         };
         let mut groups: Vec<Vec<usize>> = Vec::new();
-        for index in 0..aggregates.len() {
+        for (index, aggregate) in aggregates.iter().enumerate() {
             let shares = |group: &&mut Vec<usize>| {
                 group.len() < 64 && column(index).is_some() && column(group[0]) == column(index)
             };
             match groups.iter_mut().find(shares) {
-                _ if !matches!(aggregates[index].function, AggregateFunction::Distinct) => {}
+                _ if !matches!(aggregate.function, AggregateFunction::Distinct) => {}
                 Some(group) => group.push(index),
                 None => groups.push(vec![index]),
             }
         }
         let recent = vec![Default::default(); if groups.is_empty() { 0 } else { RECENT }];
-        DistinctCounts { groups, recent }
+        let place = |index| {
+            groups.iter().find_map(|it| Some((it[0], it.iter().position(|own| *own == index)?)))
+        };
+        DistinctCounts { places: (0..aggregates.len()).map(place).collect(), groups, recent }
     }
 
     #[inline]
     pub fn add(
         &mut self,
-        operands: &[Operand],
+        operands: &[(usize, Operand)],
         accumulators: &mut [Accumulator],
         members: &mut Members<'_>,
     ) -> Result {
@@ -64,8 +69,10 @@ impl DistinctCounts {
         identity[..16].copy_from_slice(&members.identity().to_le_bytes());
         for group in &self.groups {
             let (mut bits, mut member) = (0, &[][..]);
-            for (bit, index) in group.iter().enumerate() {
-                if let Operand::Member(own) = &operands[*index] {
+            for (index, operand) in operands {
+                if let (Some((first, bit)), Operand::Member(own)) = (self.places[*index], operand)
+                    && first == group[0]
+                {
                     (bits, member) = (bits | 1 << bit, own);
                 }
             }

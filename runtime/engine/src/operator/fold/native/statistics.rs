@@ -23,8 +23,8 @@ pub struct StatisticsFold {
     /// `,"name":` for each part of the key that has a name, and for each member.
     key_names: Vec<Option<Vec<u8>>>,
     member_names: Vec<Vec<u8>>,
-    /// Those of the record that was read last.
-    operands: Vec<Operand>,
+    /// Those that the record which was read last has, each with its function's number.
+    operands: Vec<(usize, Operand)>,
     key_is_json: bool,
     /// For each aggregate with a `FILTER`, whether that holds.
     filters: Vec<bool>,
@@ -112,21 +112,26 @@ impl Accumulate for StatisticsFold {
         self.key_is_json = record.attrs().get(KEY_IS_JSON).is_some();
         self.operands.clear();
         for (index, aggregate) in code.aggregates.iter().enumerate() {
-            let is_wanted = match &aggregate.filter {
-                Some((filter, first)) if *first == index => {
-                    filter.holds(&row).inspect(|it| self.filters[index] = *it)
+            let explain =
+                |stop: Box<expr::Stop>| format!("in {}, {}", aggregate.text, stop.message());
+            if let Some((filter, first)) = &aggregate.filter {
+                if *first == index {
+                    self.filters[index] = filter.holds(&row).map_err(explain)?;
                 }
-                Some((_, first)) => Ok(self.filters[*first]),
-                None => Ok(true),
-            };
+                if !self.filters[*first] {
+                    continue;
+                }
+            }
+            if let Some(operand) = Operand::read_quickly(aggregate, &row) {
+                self.operands.push((index, operand));
+                continue;
+            }
             self.scratch.clear();
-            let operand = is_wanted.and_then(|is_wanted| match is_wanted {
-                true => Operand::read(aggregate, &row, &mut self.scratch),
-                false => Ok(Operand::Missing),
-            });
-            self.operands.push(
-                operand.map_err(|stop| format!("in {}, {}", aggregate.text, stop.message()))?,
-            );
+            if let Some(operand) =
+                Operand::read(aggregate, &row, &mut self.scratch).map_err(explain)?
+            {
+                self.operands.push((index, operand));
+            }
         }
         Ok(())
     }
@@ -145,8 +150,10 @@ impl Accumulate for StatisticsFold {
             }
         };
         self.distinct.add(&self.operands, &mut group.accumulators, members)?;
-        let mut all = group.accumulators.iter_mut().zip(self.functions()).zip(&self.operands);
-        all.try_for_each(|((acc, function), operand)| acc.add(function, operand, members))
+        self.operands.iter().try_for_each(|(index, operand)| {
+            let function = self.program.code.aggregates[*index].function;
+            group.accumulators[*index].add((*index, function), operand, members)
+        })
     }
 
     fn merge(
