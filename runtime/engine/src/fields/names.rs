@@ -99,7 +99,8 @@ impl NameCheck {
             own.records += 1;
             state.sample.add(json, &self.fields);
             let lacked = self.fields.iter().filter(|it| !state.sample.found.contains(it.as_str()));
-            let lacked = lacked.filter(|field| !field.is_under_null(json));
+            let lacked =
+                lacked.filter(|field| !(field.is_under_null(json) || field.is_beyond_array(json)));
             state.lacked.extend(lacked.map(|field| field.as_str().to_owned()));
         }
         if ends || own.records == SAMPLE_SIZE || is_settled(state) {

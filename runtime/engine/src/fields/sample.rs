@@ -112,8 +112,11 @@ impl FieldSampler {
             if self.is_done() {
                 break;
             }
-            // A value that is null, or is no JSON, says nothing about a name.
-            if let Ok(json) = as_json(self.value_type, record.value()) {
+            // A null, on the way to a field too, says nothing about a name, nor does what is no JSON.
+            let Ok(json) = as_json(self.value_type, record.value()) else { continue };
+            let mut sought =
+                self.fields.iter().filter(|it| !self.sample.found.contains(it.as_str()));
+            if !sought.any(|field| field.is_under_null(json)) {
                 self.sample.add(json, &self.fields);
             }
         }

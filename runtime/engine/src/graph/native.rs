@@ -106,6 +106,14 @@ pub struct JoinInput {
     pub is_bounded: bool,
     pub has_event_time: bool,
     pub allows_late: bool,
+    /// The `out_of_order` of its event time, in milliseconds.
+    pub out_of_order: i64,
+}
+
+impl JoinSpec {
+    pub(crate) fn is_outer(&self) -> bool {
+        self.inputs.iter().any(|input| input.is_outer)
+    }
 }
 
 impl Statistics {

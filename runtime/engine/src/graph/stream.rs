@@ -92,6 +92,14 @@ pub enum NodeKind {
 }
 
 impl NodeKind {
+    pub(crate) fn has_expressions(&self) -> bool {
+        use NodeKind::*;
+        matches!(
+            self,
+            Calculate(_) | Call(..) | Statistics(_) | Top(_) | EventTime { expr: Some(_), .. }
+        )
+    }
+
     /// The function that it calls.
     pub fn function(&self) -> Option<&FunctionRef> {
         use NodeKind::{FlatMap, Fold, KeyFunction, Process, Result};

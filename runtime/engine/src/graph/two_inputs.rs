@@ -2,7 +2,7 @@
 
 use wasmill_abi::Clock;
 
-use super::{Graphs, JoinRule, NodeKind};
+use super::{Graphs, JoinRule, NodeKind, StreamGraph, StreamNode};
 use crate::plan::{KeyBy, Operation};
 use crate::time::millis;
 
@@ -15,8 +15,8 @@ const FUNCTION_LEAD: i64 = 60_000;
 pub struct TwoInputs {
     /// How far one's watermark may be ahead of the other's before it is held back.
     pub lead: Option<i64>,
-    /// Whether the task may leave an input unread while the other has nothing. It may not if they
-    /// share a source, which would then stand still for both.
+    /// Whether the task may leave an input unread while the other has nothing. It may not if the
+    /// other needs a source that would then stand still.
     pub may_wait: bool,
     /// Whether the operator is told how far each input has come.
     pub reports: bool,
@@ -30,6 +30,29 @@ pub struct Table {
     /// Whether its versions go by event time. If not, it is loaded first.
     pub is_timed: bool,
     pub is_bounded: bool,
+    /// Whether its sources, which have no times, go idle once they have caught up.
+    pub announces: bool,
+}
+
+fn overlap(a: &[bool], b: &[bool]) -> bool {
+    a.iter().zip(b).any(|(a, b)| *a && *b)
+}
+
+impl StreamGraph {
+    /// How far these nodes together keep a watermark behind the records, at most.
+    fn lag(&self, nodes: impl Iterator<Item = bool>) -> i64 {
+        let lag = |node: &StreamNode| match (&node.kind, &node.window) {
+            (NodeKind::EventTime { settings, .. }, _) => settings.out_of_order.map_or(0, millis),
+            (NodeKind::Join(join), None) => match join.rule {
+                JoinRule::Interval(least, most) if join.is_outer() => least.abs().max(most.abs()),
+                _ => 0,
+            },
+            (_, Some(window)) => window.shape.size_and_slide().0.saturating_add(window.lateness),
+            _ => 0,
+        };
+        let lags = self.nodes.iter().zip(nodes).filter(|(_, is_in)| *is_in).map(|it| lag(it.0));
+        lags.fold(0, i64::saturating_add)
+    }
 }
 
 impl Graphs {
@@ -41,7 +64,9 @@ impl Graphs {
                 let (horizon, table) = match join.rule {
                     JoinRule::Interval(least, most) => (least.abs().max(most.abs()), None),
                     JoinRule::AsOf { .. } => {
-                        (0, Some(Table { is_timed, is_bounded: join.inputs[1].is_bounded }))
+                        let is_bounded = join.inputs[1].is_bounded;
+                        let announces = !is_bounded && self.has_plain_table(node);
+                        (0, Some(Table { is_timed, is_bounded, announces }))
                     }
                     _ => (own.window.as_ref().map_or(0, |it| it.shape.size_and_slide().0), None),
                 };
@@ -55,20 +80,51 @@ impl Graphs {
             _ => return None,
         };
         let upstream = [0, 1].map(|input| self.upstream(node, input));
-        let nodes = || self.stream.nodes.iter().enumerate();
         // Two live inputs differ by this much without either being the slower.
-        let lags = nodes().filter(|(index, _)| upstream.iter().any(|it| it[*index])).map(
-            |(_, node)| match (&node.kind, &node.window) {
-                (NodeKind::EventTime { settings, .. }, _) => {
-                    settings.out_of_order.map_or(0, millis)
-                }
-                (_, Some(window)) => window.shape.size_and_slide().0,
-                _ => 0,
-            },
-        );
+        let lags = upstream.iter().map(|nodes| self.stream.lag(nodes.iter().copied()));
         let lead = horizon.map(|it| lags.fold(it.max(MIN_LEAD), i64::saturating_add));
-        let may_wait = !nodes().any(|(index, _)| upstream.iter().all(|it| it[index]));
+        let may_wait = !overlap(&upstream[0], &self.awaited(upstream[1].clone()));
         Some(TwoInputs { lead, may_wait, reports: matches!(own.kind, NodeKind::Join(_)), table })
+    }
+
+    /// Whether the source `node` is to say when it has caught up.
+    pub(crate) fn announces_catching_up(&self, node: usize) -> bool {
+        let announces = |join| self.two_inputs(join)?.table.map(|table| table.announces);
+        self.as_of_joins().any(|join| announces(join) == Some(true) && self.upstream(join, 1)[node])
+    }
+
+    fn as_of_joins(&self) -> impl Iterator<Item = usize> {
+        let nodes = self.stream.nodes.iter().enumerate();
+        nodes.filter_map(|(index, node)| match &node.kind {
+            NodeKind::Join(join) if matches!(join.rule, JoinRule::AsOf { .. }) => Some(index),
+            _ => None,
+        })
+    }
+
+    /// Adds to `nodes` the tables that any of them may be held back for.
+    fn awaited(&self, mut nodes: Vec<bool>) -> Vec<bool> {
+        let mut joins: Vec<_> = self.as_of_joins().collect();
+        while let Some(at) = joins.iter().position(|it| overlap(&self.upstream(*it, 0), &nodes)) {
+            let table = self.upstream(joins.swap_remove(at), 1);
+            nodes.iter_mut().zip(table).for_each(|(node, is_table)| *node |= is_table);
+        }
+        nodes
+    }
+
+    /// Whether a status goes from the sources of a join's table to the join, and to no step that would
+    /// take it for a word about time.
+    fn has_plain_table(&self, join: usize) -> bool {
+        use NodeKind::*;
+        let (table, nodes) = (self.upstream(join, 1), &self.stream.nodes);
+        self.stream.edges.iter().filter(|edge| table[edge.from]).all(|edge| {
+            match &nodes[edge.to].kind {
+                Join(join) => matches!(join.rule, JoinRule::AsOf { .. }) && edge.input_index == 1,
+                FlatMap(_) | Calculate(_) | Call(..) | KeySelector(_) | KeyFunction(_) => {
+                    table[edge.to] || self.as_of_joins().any(|it| self.upstream(it, 1)[edge.to])
+                }
+                other => matches!(other, Sink(_)),
+            }
+        })
     }
 
     /// For each node, whether its records can reach this input of `node`.

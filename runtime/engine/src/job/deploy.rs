@@ -23,8 +23,8 @@ use crate::replay::Recorder;
 use crate::state::{Backend, groups_of};
 use crate::storage::SharedFiles;
 use crate::task::{
-    Body, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput, StreamTask,
-    StreamTaskInput, Task, TaskMailbox,
+    Body, CatchingUp, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput,
+    StreamTask, StreamTaskInput, Task, TaskMailbox,
 };
 use crate::value::key::KeyAliases;
 use crate::{Error, Result};
@@ -258,6 +258,7 @@ impl<'a> Builder<'a> {
             {
                 let rate = spec.rate.map(|rate| RateLimit::new(rate, now));
                 let markers = plan.latency_markers.map(|every| (every, now));
+                let announces = self.graphs.announces_catching_up(index);
                 let open = || source.open(&context(index));
                 let readers = match retained.as_mut().filter(|_| !spec.replayable) {
                     Some(retained) => retained.sources.readers(index, open)?,
@@ -268,6 +269,7 @@ impl<'a> Builder<'a> {
                     rate: rate.clone(),
                     budget: self.budget.clone(),
                     markers,
+                    catching_up: announces.then(|| CatchingUp::new(now)),
                     columns: ColumnCheck::new(self.graphs, index),
                 }));
             }

@@ -65,6 +65,8 @@ impl BuildContext<'_> {
         let named = function.map_or(0, |function| function.info.outputs.len());
         let mut cx = Context::new(named, read, reporter, metrics);
         cx.recorder = recorder.filter(|_| step.error_input);
+        let mut own = self.graphs.stream.nodes.iter().filter(|other| other.step == node.step);
+        cx.hides_causes = !step.error_input && own.any(|node| node.kind.has_expressions());
         cx.key_sample = KeySample::of(self.graphs, self.node);
         cx
     }

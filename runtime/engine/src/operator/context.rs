@@ -40,6 +40,8 @@ pub struct Context {
     reporter: Reporter,
     metrics: Arc<NodeMetrics>,
     pub(crate) recorder: Option<Arc<Recorder>>,
+    /// A value that an expression has made of a private record cannot be found by its words.
+    pub(super) hides_causes: bool,
     /// The function whose failures the recorder takes no more of.
     recorded_enough: Option<Arc<Opened>>,
     /// For an operator that selects keys. They are here so that they outlast a swap.
@@ -74,6 +76,7 @@ impl Context {
             reporter,
             metrics,
             recorder: None,
+            hides_causes: false,
             recorded_enough: None,
             key_aliases: Arc::default(),
             key_sample: None,
@@ -132,7 +135,12 @@ impl Context {
     /// Sends a failed record to `errors`. If nothing reads that, the job fails.
     #[cold]
     pub(crate) fn fail(&mut self, record: Parts<'_>, fault: Fault) -> Result {
-        self.divert(self.reporter.report(record, fault), record.time)
+        self.divert(self.report(record, fault), record.time)
+    }
+
+    fn report(&self, record: Parts<'_>, fault: Fault) -> RecordFault {
+        let hidden = || Fault::new("[hidden, since it may quote what an expression has made]");
+        self.reporter.report(record, if self.hides_causes { hidden() } else { fault })
     }
 
     /// The same for a record that `function` failed on. `call` gives the input that shows it.
@@ -255,7 +263,7 @@ impl Context {
     /// Ends the job for a fault in a partial result, which stands for records that are long gone.
     #[cold]
     pub(crate) fn fail_job(&self, key: Option<&[u8]>, fault: Fault) -> Error {
-        let report = self.reporter.report(Parts { key, value: None, ..Parts::record(&[]) }, fault);
+        let report = self.report(Parts { key, value: None, ..Parts::record(&[]) }, fault);
         self.metrics.record_error(report.summary());
         Error::Record(Box::new(report))
     }

@@ -16,7 +16,7 @@ pub use input::{NetworkInput, StreamTaskInput, merge_channel};
 pub use mailbox::TaskMailbox;
 pub use messages::{Mail, NodeOutputs, Report, RequestId, TaskCommand, TaskState};
 pub use runner::Task;
-pub use source::{RateLimit, SourceInput};
+pub use source::{CatchingUp, RateLimit, SourceInput};
 pub use stream_task::StreamTask;
 pub use swap::PendingOperator;
 pub use tap::{Tap, TapSender};

@@ -10,7 +10,7 @@ use super::OperatorChain;
 use super::input::Emitted;
 use crate::Result;
 use crate::connector::{InputStatus, SourceOutput, SourceReader};
-use crate::element::StreamElement;
+use crate::element::{StreamElement, StreamStatus};
 use crate::exchange::BufferBudget;
 use crate::fields::ColumnCheck;
 
@@ -50,6 +50,29 @@ impl RateLimit {
     }
 }
 
+/// Tells an as-of join when its table's source has nothing more for now, by going idle.
+pub struct CatchingUp {
+    /// A reader that has had nothing yet may still be looking for its input until then.
+    opened_by: Option<Instant>,
+    is_said: bool,
+}
+
+impl CatchingUp {
+    pub fn new(now: Instant) -> Self {
+        CatchingUp { opened_by: Some(now + Duration::from_secs(1)), is_said: false }
+    }
+
+    fn after_poll(&mut self, found_nothing: bool, now: Instant, out: &mut SourceOutput<'_>) {
+        self.opened_by.take_if(|by| *by <= now);
+        // The reader's own status may have taken it back.
+        self.is_said &= !out.has_status;
+        if found_nothing && self.opened_by.is_none() && !std::mem::replace(&mut self.is_said, true)
+        {
+            out.status(StreamStatus::Idle);
+        }
+    }
+}
+
 pub struct SourceInput {
     pub reader: Box<dyn SourceReader>,
     pub rate: Option<Arc<RateLimit>>,
@@ -57,6 +80,7 @@ pub struct SourceInput {
     /// The interval of latency markers, and when the next is due.
     pub markers: Option<(Duration, Instant)>,
     pub columns: Option<ColumnCheck>,
+    pub catching_up: Option<CatchingUp>,
 }
 
 impl SourceInput {
@@ -89,6 +113,11 @@ impl SourceInput {
                 let mut out = SourceOutput::new(cx, *allowance, self.columns.as_mut());
                 let status = self.reader.poll(waker, &mut out);
                 let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
+                if let Some(catching_up) = &mut self.catching_up {
+                    catching_up.opened_by.take_if(|_| emitted);
+                    let has_nothing = matches!(status, Ok(InputStatus::NothingAvailable));
+                    catching_up.after_poll(has_nothing, now, &mut out);
+                }
                 let emitted = emitted || out.has_status;
                 if let Some((position, why)) =
                     self.columns.as_mut().and_then(ColumnCheck::take_failure)
@@ -113,7 +142,10 @@ impl SourceInput {
         chain.metrics().unread_bytes.set(self.reader.status().unread_bytes);
         Ok(match status? {
             InputStatus::MoreAvailable => Emitted::Batch,
-            InputStatus::NothingAvailable => Emitted::Nothing(next_marker),
+            InputStatus::NothingAvailable => {
+                let opened_by = self.catching_up.as_ref().and_then(|it| it.opened_by);
+                Emitted::Nothing(next_marker.into_iter().chain(opened_by).min())
+            }
             InputStatus::Backpressured => Emitted::Backpressured,
             InputStatus::EndOfInput => Emitted::End,
         })

@@ -33,6 +33,8 @@ pub struct InputTracker {
     channels: Vec<(usize, usize)>,
     quiet_at: Option<Instant>,
     has_table_spoken: bool,
+    /// Whether the table's sources are yet to say that they have caught up.
+    has_backlog: bool,
     /// What the valves write, which nothing reads.
     scratch: Vec<u8>,
 }
@@ -65,6 +67,7 @@ impl InputTracker {
             channels,
             quiet_at: None,
             has_table_spoken: false,
+            has_backlog: settings.table.is_some_and(|table| table.announces),
             scratch: Vec::new(),
         }
     }
@@ -98,6 +101,7 @@ impl InputTracker {
             BufferOrEvent::Barrier(_) => {}
         }
         self.scratch.clear();
+        self.has_backlog &= !self.inputs[1].valve.is_idle();
     }
 
     /// Notes the watermarks and statuses among a channel's frames.
@@ -132,7 +136,7 @@ impl InputTracker {
         if self.settings.table.is_some_and(|table| !table.is_bounded) {
             let is_due = *self.quiet_at.get_or_insert(now + QUIET_AFTER + START_ALLOWANCE) <= now;
             let is_quiet = &mut self.inputs[1].progress.is_quiet;
-            *is_quiet = is_due && (is_table_drained || *is_quiet);
+            *is_quiet = is_due && !self.has_backlog && (is_table_drained || *is_quiet);
         }
         self.report_progress(out);
     }
@@ -145,7 +149,9 @@ impl InputTracker {
 
     fn report_progress(&mut self, out: &mut Vec<u8>) {
         for (side, Input { valve, progress, reported, .. }) in self.inputs.iter_mut().enumerate() {
-            (progress.watermark, progress.is_idle) = (valve.watermark(), valve.is_idle());
+            let announces = side == 1 && self.settings.table.is_some_and(|table| table.announces);
+            progress.watermark = valve.watermark();
+            progress.is_idle = valve.is_idle() && !announces;
             if self.settings.reports && std::mem::replace(reported, *progress) != *progress {
                 progress.encode(side, out);
             }
@@ -164,9 +170,10 @@ impl InputTracker {
         };
         let watermark = |side: usize| self.inputs[side].progress.watermark;
         let (ahead, until) = match (self.settings.table, self.settings.lead) {
-            // The table is loaded first. From files that is worth any wait, since they end.
+            // The table is loaded first. That is worth any wait if it is known to end.
             (Some(table), _) if is_awaited(1) && (!table.is_timed || watermark(1) == i64::MIN) => {
-                (0, if table.is_bounded { Some(now + MAX_HOLD) } else { self.quiet_at })
+                let will_end = table.is_bounded || self.has_backlog;
+                (0, if will_end { Some(now + MAX_HOLD) } else { self.quiet_at })
             }
             (_, Some(lead)) => {
                 let ahead = usize::from(watermark(1) > watermark(0));

@@ -63,17 +63,26 @@ impl Field {
         &self.path
     }
 
-    /// Whether the way to the field ends at a null, as in an outer join's result, or at an array that
-    /// is too short. That says nothing about its name.
-    pub(crate) fn is_under_null(&self, json: &[u8]) -> bool {
+    /// The JSON from where the way to the field ends, if that is before the field.
+    fn dead_end<'a>(&self, json: &'a [u8]) -> Option<&'a [u8]> {
         let mut rest = json.trim_ascii_start();
         for name in &self.path {
             match self.respelled_child(rest, name) {
                 Ok(Some(child)) => rest = child,
-                _ => return rest.starts_with(b"null") || rest.starts_with(b"["),
+                _ => return Some(rest),
             }
         }
-        false
+        None
+    }
+
+    /// Whether the way to the field ends at a null, as in an outer join's result.
+    pub(crate) fn is_under_null(&self, json: &[u8]) -> bool {
+        self.dead_end(json).is_some_and(|rest| rest.starts_with(b"null"))
+    }
+
+    /// Whether the way to the field ends at an array, which may just be too short.
+    pub(crate) fn is_beyond_array(&self, json: &[u8]) -> bool {
+        self.dead_end(json).is_some_and(|rest| rest.starts_with(b"["))
     }
 
     /// The field's JSON text. Of two members with one name, it is the last, as in

@@ -74,6 +74,16 @@ impl StepTranslator<'_> {
         Ok(JoinSpec { rule, clock, inputs })
     }
 
+    /// Whether the watermark of `join` would wait for an endless input that has none.
+    pub(super) fn never_advances(&self, join: &JoinSpec) -> bool {
+        let followed = match join.rule {
+            JoinRule::Window => 0,
+            JoinRule::AsOf { .. } => 1,
+            _ => 2,
+        };
+        self.inputs[..followed].iter().any(|it| !it.times.watermarks && !it.times.bounded_files)
+    }
+
     fn check_both_timed(&self, key: &'static str, inputs: &[JoinInput], needs: bool) -> Checked {
         let lacks = |index: &usize| match key {
             "window" => !self.inputs[*index].times.watermarks,
@@ -108,6 +118,7 @@ impl StepTranslator<'_> {
             is_bounded: stream.times.bounded_files,
             has_event_time: stream.times.event_time,
             allows_late: stream.times.allows_late,
+            out_of_order: stream.times.out_of_order,
         })
     }
 }

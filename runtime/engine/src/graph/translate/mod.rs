@@ -42,6 +42,8 @@ struct Times {
     bounded_files: bool,
     /// The job has allowed for late records in it, with `out_of_order` or `lateness`.
     allows_late: bool,
+    /// The greatest `out_of_order` among its event times, in milliseconds.
+    out_of_order: i64,
     zone: Zone,
     partitions: Partitions,
 }
@@ -193,6 +195,7 @@ impl StepTranslator<'_> {
             watermarks: any(|times| times.watermarks),
             bounded_files,
             allows_late: any(|times| times.allows_late),
+            out_of_order: self.inputs.iter().map(|it| it.times.out_of_order).max().unwrap_or(0),
             zone: self.input_zone(),
             partitions: match unites_files || any(|times| times.partitions != Partitions::None) {
                 true => Partitions::Mixed,
@@ -239,7 +242,11 @@ impl StepTranslator<'_> {
                     window.as_ref().map(|window| self.settle(window, times)).transpose()?;
                 times.allows_late |= window.as_ref().is_some_and(|window| window.allows_late);
                 times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
-                self.keyed(key_by, function, window, times)?
+                let port = self.keyed(key_by, function, window, times)?;
+                if let NodeKind::Join(join) = &self.graph.nodes[port.node].kind {
+                    times.watermarks &= !self.never_advances(join);
+                }
+                port
             }
             Operation::Sink(_) if step.event_time.is_some() => {
                 return Err(PlanError::new("event_time", "a sink has no output to give a time"));
@@ -260,6 +267,7 @@ impl StepTranslator<'_> {
                 event_time: true,
                 watermarks: true,
                 allows_late: settings.out_of_order.is_some() && !times.is_mixed(),
+                out_of_order: settings.out_of_order.map_or(0, crate::time::millis),
                 zone: settings.zone.as_ref().map_or(Zone::None, |_| Zone::Of(self.index)),
                 partitions: Partitions::None,
                 ..times

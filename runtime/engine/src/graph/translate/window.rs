@@ -15,6 +15,11 @@ impl StepTranslator<'_> {
     pub(super) fn settle(&self, window: &Window, times: Times) -> Checked<Window> {
         let clock = match (window.shape, window.clock) {
             (Shape::Count(_), _) => None,
+            (_, None | Some(Clock::Event)) if times.event_time && !times.watermarks => {
+                let why = "it would never fire: a join before it waits for an endless input that has no `event_time`";
+                return Err(PlanError::new("window", why)
+                    .help("give that input an `event_time`, or make it the second input of a join with `as_of = true`"));
+            }
             (_, Some(Clock::Event)) if !times.watermarks => {
                 let error = PlanError::new(
                     "window",

@@ -30,6 +30,7 @@ pub use builtin::{BuiltinFold, OperandReader, result_of};
 pub use combine::{Combiner, Partial};
 use emitter::{Emitter, Finisher};
 use fast_path::FastPath;
+pub use fired::FiredSessions;
 pub use global::GlobalWindows;
 pub use native::{StatisticsFold, TopFold, show_accumulator};
 pub use rolling::Rolling;

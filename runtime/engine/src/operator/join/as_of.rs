@@ -2,10 +2,13 @@
 //!
 //! A record whose version may be yet to come is kept, with a timer in the first queue. A version's
 //! timer, in the second queue, drops the ones before it.
+//!
+//! A record that is joined ahead of a quiet table's watermark leaves a mark: a row of the stream, at the
+//! least time, that has the record's. By that, a version is late only for the keys that missed it.
 
 use std::collections::VecDeque;
 
-use wasmill_abi::Clock;
+use wasmill_abi::{Clock, Parts};
 
 use super::output::Stamp;
 use super::rows::{self, Kept};
@@ -13,7 +16,8 @@ use super::{Arrival, Joiner, Rule, Task};
 use crate::Result;
 use crate::element::{StreamElement, StreamStatus};
 use crate::operator::Context;
-use crate::state::KeyTimer;
+use crate::state::row::RowKey;
+use crate::state::{KeyTimer, StateError};
 
 const STREAM: usize = 0;
 const TABLE: usize = 1;
@@ -22,24 +26,28 @@ const TABLE: usize = 1;
 const RELEASE: u8 = 0;
 /// a version has replaced the earlier ones,
 const REPLACE: u8 = 1;
-/// or its `ttl` has passed.
+/// its `ttl` has passed,
 const EXPIRE: u8 = 2;
+/// or a key's mark may go.
+const FORGET: u8 = 3;
 
 /// While the table is quiet, a record waits this many milliseconds for a version that is on its way.
 const GRACE: i64 = 1000;
-/// Keys share so many places that note how far their records have come.
-const SLOTS: usize = 1 << 14;
+/// A record that is this much later than all before it waits for the stream's watermark too.
+const FAR_AHEAD: i64 = 15 * 60_000;
+/// How long a key's mark is kept, in event time.
+const MARK_KEPT: i64 = 3_600_000;
 
 pub struct AsOf {
     ttl: Option<i64>,
     /// Records up to this time have no version to wait for.
     released: i64,
-    /// When the grace of each batch ends, and the latest time of a waiting record by then.
+    /// The latest time of a record that has had to wait, but for those far ahead.
+    waiting: Option<i64>,
+    /// When the grace of each batch ends, and `waiting` as that batch left it.
     waits: VecDeque<(i64, i64)>,
     /// The latest time whose grace has ended.
     waited: i64,
-    /// For the keys of each slot, the latest time of a record that has had its version.
-    joined: Vec<i64>,
     stream_is_idle: bool,
 }
 
@@ -47,21 +55,55 @@ fn is_timed(joiner: &Joiner) -> bool {
     joiner.spec.clock == Some(Clock::Event)
 }
 
+/// The latest time that the stream's watermark vouches for.
+fn confirmed(joiner: &Joiner) -> Option<i64> {
+    let stream = joiner.inputs[STREAM];
+    let watermark = if stream.has_ended { i64::MAX } else { stream.watermark };
+    let lag = joiner.spec.inputs[STREAM].out_of_order + 1;
+    (watermark > i64::MIN).then(|| watermark.saturating_add(lag))
+}
+
+/// The row and the time of a key's mark.
+fn mark(key: &[u8], joiner: &Joiner) -> Result<Option<(RowKey, i64)>> {
+    let found = joiner.rows.first(&rows::range(key, STREAM, i64::MIN..=i64::MIN))?;
+    let Some((row, value)) = found else { return Ok(None) };
+    Ok(Some((row, Kept::parse(&value)?.record.time().ok_or_else(StateError::damaged)?)))
+}
+
+/// Notes that a record has had its version, so that one which should have come before it is late.
+fn note_joined(key: &[u8], time: i64, joiner: &mut Joiner) -> Result {
+    let table = joiner.inputs[TABLE];
+    if time <= table.watermark || table.has_ended {
+        joiner.latest = joiner.latest.max(Some(time));
+        return Ok(());
+    }
+    match mark(key, joiner)? {
+        Some((_, marked)) if marked >= time => return Ok(()),
+        Some((row, _)) => joiner.rows.remove(row)?,
+        None => joiner.rows.set_timer(1, time + MARK_KEPT, key, &[FORGET])?,
+    }
+    let mut record = Vec::new();
+    Parts::record(b"null").with_time(time).write(&mut record);
+    Ok(joiner.rows.insert(key, STREAM, i64::MIN, true, &record)?)
+}
+
 impl AsOf {
     pub fn new(ttl: Option<i64>) -> Self {
-        let (waits, joined) = Default::default();
-        AsOf { ttl, released: i64::MIN, waits, waited: i64::MIN, joined, stream_is_idle: false }
+        let (waiting, waits) = Default::default();
+        AsOf { ttl, released: i64::MIN, waiting, waits, waited: i64::MIN, stream_is_idle: false }
     }
 
-    fn joined(&mut self, key: &[u8], joiner: &Joiner) -> &mut i64 {
-        // After a restore, all that is known is how far any key had come.
-        self.joined.resize(SLOTS, joiner.latest.unwrap_or(i64::MIN));
-        &mut self.joined[xxhash_rust::xxh3::xxh3_64(key) as usize / 128 % SLOTS]
+    fn note_waiting(&mut self, time: i64, joiner: &Joiner) {
+        let known = self.waiting.max(joiner.latest).max(confirmed(joiner));
+        if known.is_none_or(|known| time <= known.saturating_add(FAR_AHEAD)) {
+            self.waiting = self.waiting.max(Some(time));
+        }
     }
 
-    /// Whether a record has begun to wait whose grace is not yet counted.
-    fn has_new_wait(&self, joiner: &Joiner) -> bool {
-        joiner.rows.latest_timer > self.waits.back().map_or(self.waited, |(_, latest)| *latest)
+    /// The time of a record that has begun to wait, if its grace is not yet counted.
+    fn new_wait(&self) -> Option<i64> {
+        let counted = self.waits.back().map_or(self.waited, |(_, latest)| *latest);
+        self.waiting.filter(|waiting| *waiting > counted)
     }
 
     /// Up to when versions may have been dropped.
@@ -69,7 +111,8 @@ impl AsOf {
         let stream = joiner.inputs[STREAM];
         match is_timed(joiner) {
             true if stream.has_ended => self.released,
-            true => self.released.min(stream.watermark),
+            // The join's own watermark goes on while the stream is idle.
+            true => self.released.min(stream.watermark.max(joiner.watermark)),
             false if joiner.spec.inputs[TABLE].has_event_time => i64::MAX,
             false => joiner.watermark + 1,
         }
@@ -80,9 +123,7 @@ impl AsOf {
         let (time, last) =
             if is_timed(joiner) { (time, time) } else { (joiner.watermark + 1, i64::MAX) };
         if is_timed(joiner) {
-            let joined = self.joined(key, joiner);
-            *joined = time.max(*joined);
-            joiner.latest = joiner.latest.max(Some(time));
+            note_joined(key, time, joiner)?;
         }
         let first = self.ttl.map_or(i64::MIN, |ttl| time - ttl + 1);
         match joiner.rows.last(&rows::range(key, TABLE, first..=last))? {
@@ -97,6 +138,7 @@ impl AsOf {
     fn record(&mut self, record: &Arrival<'_>, joiner: &mut Joiner, cx: &mut Context) -> Result {
         let Arrival { frame, key, time, .. } = *record;
         if time > self.released {
+            self.note_waiting(time, joiner);
             joiner.keep(key, STREAM, time, false)?;
             return Ok(joiner.rows.set_timer(0, time, key, &[RELEASE])?);
         }
@@ -116,10 +158,13 @@ impl AsOf {
         let (Arrival { frame, key, time, .. }, table) = (*record, &joiner.spec.inputs[TABLE]);
         let time = frame.time().filter(|_| table.has_event_time).unwrap_or(time);
         if is_timed(joiner)
-            && let joined = *self.joined(key, joiner)
-            && time <= joined
+            && let marked = mark(key, joiner)?.map(|(_, marked)| marked)
+            && let Some(joined) = marked.max(joiner.latest).filter(|joined| time <= *joined)
         {
-            let why = "a record that it should have matched has been joined without it";
+            let why = match marked >= Some(time) {
+                true => "a record that it should have matched has been joined without it",
+                false => "a record that it should have matched may have been joined without it",
+            };
             cx.too_late(frame, joined + 1 - time, table.allows_late, why)?;
         }
         // One that is dated before the newest is replaced at once, but that has no timer left.
@@ -173,6 +218,16 @@ impl Rule for AsOf {
                 rest.end = current;
                 joiner.start(Task::Drop { rest, sides: [true; 2], stamp: Some(Stamp::First) });
             }
+            [FORGET] => match mark(key, joiner)? {
+                Some((_, marked)) if marked + MARK_KEPT > *time => {
+                    joiner.rows.set_timer(1, marked + MARK_KEPT, key, &[FORGET])?;
+                }
+                Some((row, marked)) => {
+                    joiner.latest = joiner.latest.max(Some(marked));
+                    joiner.rows.remove(row)?;
+                }
+                None => {}
+            },
             _ => {
                 let until = time.saturating_sub(self.ttl.unwrap_or(i64::MAX));
                 joiner.start(Task::drop(key, TABLE, until, Some(Stamp::First)));
@@ -192,9 +247,16 @@ impl Rule for AsOf {
 
     fn advance(&mut self, joiner: &mut Joiner, cx: &mut Context) {
         let [stream, table] = joiner.inputs;
-        if self.has_new_wait(joiner) {
+        // These were restored, or were far ahead until now.
+        if let Some(first) = joiner.rows.first_timer(0) {
+            let latest = joiner.rows.latest_timer;
+            for time in [first.time, latest.min(confirmed(joiner).unwrap_or(first.time)), latest] {
+                self.note_waiting(time, joiner);
+            }
+        }
+        if let Some(waiting) = self.new_wait() {
             self.waits.pop_back_if(|(ends, _)| *ends == cx.time.now + GRACE);
-            self.waits.push_back((cx.time.now + GRACE, joiner.rows.latest_timer));
+            self.waits.push_back((cx.time.now + GRACE, waiting));
         }
         while let Some((_, latest)) = self.waits.pop_front_if(|(ends, _)| *ends <= cx.time.now) {
             self.waited = self.waited.max(latest);
@@ -221,6 +283,6 @@ impl Rule for AsOf {
         let by_the_clock = !joiner.spec.inputs[TABLE].has_event_time;
         let expiry = joiner.rows.first_timer(1).filter(|_| by_the_clock).map(|timer| timer.time);
         let grace = self.waits.front().map(|(ends, _)| *ends);
-        [expiry, grace, self.has_new_wait(joiner).then_some(i64::MIN)].into_iter().flatten().min()
+        [expiry, grace, self.new_wait().map(|_| i64::MIN)].into_iter().flatten().min()
     }
 }

@@ -23,9 +23,16 @@ pub enum Task {
     /// Pairs a record with the `rest` of its partners.
     Probe { key: Blob, side: usize, record: Blob, rest: Range<RowKey>, stamp: Stamp },
     /// Gives the results for the `rest` of the records that one input has in a window.
-    Fire { key: Blob, side: usize, rest: Range<RowKey>, window: Window },
+    Fire { key: Blob, side: usize, rest: Range<RowKey>, window: Window, gives: Results },
     /// Removes the rows of these `sides`. With a `stamp`, one that never matched may be a result.
     Drop { rest: Range<RowKey>, sides: [bool; 2], stamp: Option<Stamp> },
+}
+
+/// Which of a window's results are due.
+#[derive(Clone, Copy)]
+pub struct Results {
+    pub matched: bool,
+    pub unmatched: bool,
 }
 
 impl Task {
@@ -48,7 +55,7 @@ pub struct Joiner {
     pub inputs: [InputProgress; 2],
     /// The latest time for which a timer has fired.
     pub fired_until: i64,
-    /// In an as-of join, the latest time of a record that has had its version.
+    /// In an as-of join, the latest time of a record that has had its version and has no mark.
     pub latest: Option<i64>,
     /// Whether an input has ended for good, so that nothing is kept for it.
     pub closed: [bool; 2],
@@ -205,16 +212,18 @@ impl Joiner {
                 record[..].clone_into(&mut self.record);
                 self.probe_rows(&key, side, rest, stamp, cx)?;
             }
-            Task::Fire { key, side, mut rest, window } => {
+            Task::Fire { key, side, mut rest, window, gives } => {
                 let partners = rows::range(&key, 1 - side, window.start..=window.end - 1);
                 // The first input's records give all pairs.
                 let has_partner = self.rows.first(&partners)?.is_some();
-                let has_results =
-                    if has_partner { side == 0 } else { self.spec.inputs[side].is_outer };
+                let has_results = match has_partner {
+                    true => gives.matched && side == 0,
+                    false => gives.unmatched && self.spec.inputs[side].is_outer,
+                };
                 let first = if has_results { self.rows.first(&rest)? } else { None };
                 let Some((row, value)) = first else { return Ok(Flow::Done) };
                 rest.start = row.next();
-                self.tasks.push_front(Task::Fire { key: key.clone(), side, rest, window });
+                self.tasks.push_front(Task::Fire { key: key.clone(), side, rest, window, gives });
                 self.take_kept(Kept::parse(&value)?.record);
                 if !self.probe_rows(&key, side, partners, Stamp::Window(window), cx)? {
                     self.emit_unmatched(&key, side, Stamp::Window(window), cx);

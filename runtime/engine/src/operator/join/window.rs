@@ -7,23 +7,27 @@ use wasmill_abi::Clock;
 use wasmill_abi::attr::Window as Bounds;
 
 use super::output::Stamp;
+use super::tasks::Results;
 use super::{Arrival, Joiner, Rule, Task, rows};
 use crate::Result;
 use crate::operator::Context;
-use crate::operator::fold::HEARTBEAT_MILLIS;
+use crate::operator::fold::{FiredSessions, HEARTBEAT_MILLIS};
 use crate::plan::{Shape, Window};
-use crate::state::{KeyTimer, StateError};
+use crate::state::{Blob, KeyTimer, StateError};
 use crate::time::assigner::Assigner;
 
 /// A timer's tag is one of these and a time: the start of the window that ends,
 const FIRE: u8 = 0;
+/// the start of one whose `lateness` ends, so that its records with no match are results,
+const CLOSE: u8 = 1;
 /// or the last time whose records no window holds any more.
-const EXPIRE: u8 = 1;
+const EXPIRE: u8 = 2;
 
 pub struct Windows {
     assigner: Assigner,
     /// That of sessions.
     gap: Option<i64>,
+    fired: Option<FiredSessions>,
     lateness: i64,
     allows_late: bool,
     heartbeat: bool,
@@ -42,11 +46,19 @@ fn bounds(window: &Range<i64>, firing: u32) -> Bounds {
     Bounds { start: window.start, end: window.end, firing }
 }
 
+fn give(key: &Blob, window: &Range<i64>, gives: Results, joiner: &mut Joiner) {
+    for side in 0..2 {
+        let rest = rows::range(key, side, window.start..=window.end - 1);
+        joiner.start(Task::Fire { key: key.clone(), side, rest, window: bounds(window, 0), gives });
+    }
+}
+
 impl Windows {
     pub fn new(window: &Window, heartbeat: bool) -> Self {
         Windows {
             assigner: window.assigner(),
             gap: if let Shape::Session { gap } = window.shape { Some(gap) } else { None },
+            fired: None,
             lateness: window.lateness,
             allows_late: window.allows_late,
             heartbeat,
@@ -71,12 +83,27 @@ impl Windows {
         self.recent.get(self.recent.partition_point(|window| window.end <= end)).cloned()
     }
 
-    fn fire(
-        &mut self,
-        key: &crate::state::Blob,
-        mut window: Range<i64>,
-        joiner: &mut Joiner,
-    ) -> Result {
+    /// Whether a record with no match must wait for the window's `lateness` too.
+    fn closes_later(&self, joiner: &Joiner) -> bool {
+        self.lateness > 0 && joiner.spec.is_outer()
+    }
+
+    /// Whether the record's session has ended, or unless that `is_allowed`, it may have missed one.
+    fn misses_session(
+        &self,
+        &Arrival { key, time, .. }: &Arrival<'_>,
+        gap: i64,
+        is_allowed: bool,
+        joiner: &Joiner,
+    ) -> Result<bool> {
+        let may_have_missed = |fired: &FiredSessions| fired.may_have_missed(key.into(), time);
+        Ok(time <= joiner.watermark
+            && (!is_allowed && self.fired.as_ref().is_some_and(may_have_missed)
+                || time + gap - 1 <= joiner.watermark
+                    && joiner.rows.first_time(key, time - gap..=time + gap)?.is_none()))
+    }
+
+    fn fire(&mut self, key: &Blob, mut window: Range<i64>, joiner: &mut Joiner) -> Result {
         let mut next_start = window.end;
         if self.gap.is_some() {
             // A later record goes on with the session, and has a timer of its own.
@@ -85,6 +112,7 @@ impl Windows {
             }
             window.start =
                 joiner.rows.first_time(key, i64::MIN..=window.start)?.unwrap_or(window.start);
+            self.fired.iter_mut().for_each(|fired| fired.add(key, window.end));
         } else {
             next_start =
                 self.following(window.end - 1, window.end).map_or(window.end, |it| it.start);
@@ -94,9 +122,10 @@ impl Windows {
                 set_timer(joiner, next.end - 1, key, FIRE, next.start)?;
             }
         }
-        for side in 0..2 {
-            let rest = rows::range(key, side, window.start..=window.end - 1);
-            joiner.start(Task::Fire { key: key.clone(), side, rest, window: bounds(&window, 0) });
+        let unmatched = !self.closes_later(joiner);
+        give(key, &window, Results { matched: true, unmatched }, joiner);
+        if !unmatched {
+            set_timer(joiner, window.end - 1 + self.lateness, key, CLOSE, window.start)?;
         }
         set_timer(joiner, window.end - 1 + self.lateness, key, EXPIRE, next_start - 1)
     }
@@ -106,11 +135,13 @@ impl Rule for Windows {
     fn arrive(&mut self, record: &Arrival<'_>, joiner: &mut Joiner, cx: &mut Context) -> Result {
         let (Arrival { frame, key, side, time }, watermark) = (*record, joiner.watermark);
         self.look_up(time);
-        let fired = self.recent.partition_point(|window| window.end - 1 <= watermark);
-        let expired = self.recent.partition_point(|it| it.end - 1 + self.lateness <= watermark);
+        // A session that is not missed is still open.
+        let [fired, expired] = [0, self.lateness].map(|after| {
+            self.recent.partition_point(|it| self.gap.is_none() && it.end - 1 + after <= watermark)
+        });
         let is_allowed = self.allows_late || cx.late_is_read();
         let is_late = match self.gap {
-            Some(_) => time <= watermark,
+            Some(gap) => self.misses_session(record, gap, is_allowed, joiner)?,
             None if !is_allowed => fired > 0,
             None => expired == self.recent.len() && time + self.lateness <= watermark,
         };
@@ -122,10 +153,12 @@ impl Rule for Windows {
         let at_once = if key.is_empty() { self.recent.len() } else { fired };
         for (index, window) in self.recent.iter().enumerate().take(at_once).skip(expired) {
             let stamp = Stamp::Window(bounds(window, u32::from(index < fired)));
-            if key.is_empty()
-                || !joiner.probe(key, side, window.start..=window.end - 1, stamp, cx)?
-            {
+            if key.is_empty() {
                 joiner.emit_unmatched(key, side, stamp, cx);
+            } else if !joiner.probe(key, side, window.start..=window.end - 1, stamp, cx)?
+                && self.closes_later(joiner)
+            {
+                set_timer(joiner, window.end - 1 + self.lateness, key, CLOSE, window.start)?;
             }
         }
         match (self.recent.get(fired), self.recent[expired..].last()) {
@@ -142,15 +175,27 @@ impl Rule for Windows {
             return Err(StateError::damaged().into());
         };
         let time = i64::from_be_bytes(time);
-        if kind == FIRE {
-            return self.fire(&timer.key, time..timer.time + 1, joiner);
+        let key = &timer.key;
+        match kind {
+            FIRE => self.fire(key, time..timer.time + 1, joiner)?,
+            CLOSE => {
+                let window = time..timer.time + 1 - self.lateness;
+                give(key, &window, Results { matched: false, unmatched: true }, joiner);
+            }
+            _ => (0..2).for_each(|side| joiner.start(Task::drop(key, side, time, None))),
         }
-        (0..2).for_each(|side| joiner.start(Task::drop(&timer.key, side, time, None)));
         Ok(())
     }
 
-    fn output_watermark(&self, time: i64, _: &Joiner) -> i64 {
-        time
+    fn output_watermark(&self, time: i64, joiner: &Joiner) -> i64 {
+        if self.closes_later(joiner) { time.saturating_sub(self.lateness) } else { time }
+    }
+
+    fn advance(&mut self, joiner: &mut Joiner, _: &mut Context) {
+        if let (Some(gap), None) = (self.gap, &self.fired) {
+            // Of those that fired before a restore, nothing is known.
+            self.fired.insert(FiredSessions::new(gap)).forget_until(joiner.watermark);
+        }
     }
 
     fn wakeup(&self, joiner: &Joiner) -> Option<i64> {
