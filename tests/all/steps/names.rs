@@ -51,6 +51,8 @@ fn neither_is_a_field_there() {
     dir.run(lines(&["{'k':1,'pay':null}"])).ok();
     let misspelt = lines(&["{'k':1,'pay':null}", "{'k':1,'pay':{'amont':2}}"]);
     dir.run(misspelt).fails(1, &["/pay/amont"]);
+    let dotted = job("", &[STDIN, &sum.replace("/pay/amount", "pay.amount"), PRINT]);
+    dotted.run(lines(&["{'k':1,'pay':{'amount':2}}"])).fails(1, &["\"/pay/amount\""]);
 }
 
 #[test]

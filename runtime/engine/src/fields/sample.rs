@@ -66,7 +66,7 @@ impl Sample {
                 self.found.insert(field.as_str().to_owned());
                 continue;
             }
-            self.hint = self.hint.take().or_else(|| field.wrapper_hint(json));
+            self.hint = self.hint.take().or_else(|| field.hint(json));
             let mut names = field.alternatives(json);
             names.retain(|name| name.len() <= MAX_NAME_LEN);
             let nearest = crate::nearest(field.as_str(), names.iter().map(String::as_str));

@@ -76,7 +76,7 @@ impl Field {
 
     #[cold]
     pub(crate) fn why_absent(&self, json: &[u8]) -> String {
-        if let Some(hint) = self.wrapper_hint(json) {
+        if let Some(hint) = self.hint(json) {
             return format!("the field {self} is missing; {hint}");
         }
         let others = self.alternatives(json);
@@ -86,9 +86,14 @@ impl Field {
         }
     }
 
-    /// What to tell the user if `json` lacks the field, and has an array of objects that have it.
-    pub(crate) fn wrapper_hint(&self, json: &[u8]) -> Option<String> {
+    /// What to tell the user if `json` lacks the field, but has it at a path with dots, or in an array
+    /// of objects.
+    pub(crate) fn hint(&self, json: &[u8]) -> Option<String> {
         const MAX_DEPTH: usize = 4;
+        let nested = format!("/{}", self.as_str().replace('.', "/"));
+        if Field::new(&nested).lookup(json).is_ok_and(|found| found.is_some()) {
+            return Some(format!("a member of a member is written {nested:?}"));
+        }
         let pointer = self.wrapped_in(json, MAX_DEPTH)?;
         Some(format!(
             "if an object wraps the records, set `records` on the source, as in `records = {pointer:?}`"
