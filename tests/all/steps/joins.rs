@@ -141,6 +141,26 @@ fn a_fast_input_waits_for_a_slow_one() {
 }
 
 #[test]
+fn the_larger_of_two_files_is_not_kept() {
+    let source = |id| format!("{{ id = '{id}', source = 'file', path = '{id}.jsonl' }}");
+    let records = |count| (0..count).map(|k| format!("{{\"k\":{k}}}\n")).collect::<String>();
+    for inputs in ["'large', 'small'", "'small', 'large'"] {
+        let join = format!(
+            "{{ id = 'j', join = 'inner', input = [{inputs}], key_by = {{ field = 'k' }} }}"
+        );
+        // Nothing reads the output, so the job stops with the first matches.
+        let dir = job("", &[&source("large"), &source("small"), &join, PRINT]);
+        dir.write("large.jsonl", records(600_000));
+        dir.write("small.jsonl", records(200_000));
+        let (_unread, stdout) = std::io::pipe().unwrap();
+        let running = Running::spawn_into(dir.command(RUN), stdout);
+        let join = await_step(&dir, "j", |step| step["state_entries"].as_u64() >= Some(200_000));
+        assert_eq!(join["state_entries"], 200_000, "{inputs}");
+        crate::checkpoints::rig::kill(running);
+    }
+}
+
+#[test]
 fn a_stream_is_not_kept_once_the_file_that_it_joins_has_ended() {
     let join = "{ id = 'j', join = 'left', input = ['in', 'shops'], key_by = [{ fields = ['shop', 'land'] }, { fields = ['id', 'land'] }] }";
     let shops = "{ id = 'shops', source = 'file', path = 'shops.csv' }";

@@ -152,10 +152,16 @@ impl<'a> Row<'a> {
     }
 
     /// Any value has a text. That of null is empty.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, value: Value<'a>) -> Result<Cow<'a, str>> {
+        match value {
+            Value::Text(text) => Ok(text),
+            other => self.spell(other),
+        }
+    }
+
+    fn spell(&self, value: Value<'a>) -> Result<Cow<'a, str>> {
         Ok(match value {
-            Value::Text(text) => text,
             Value::Null => "".into(),
             Value::Time(time) => show_local(self.scope().zone.to_datetime(timestamp(time)?)).into(),
             other => {

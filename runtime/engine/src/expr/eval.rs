@@ -73,7 +73,7 @@ impl Expr {
     #[inline]
     pub fn eval<'a>(&'a self, row: &Row<'a>) -> Result<Value<'a>> {
         match self {
-            Expr::Column(column) => Value::from_json(row.column(*column)?),
+            Expr::Column(column) => row.column_value(*column),
             Expr::Constant(value) => Ok(value.as_ref()),
             Expr::Aggregate(index) => Value::from_json(row.aggregate(*index)),
             _ => self.eval_inner(row),

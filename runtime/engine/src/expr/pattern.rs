@@ -6,6 +6,7 @@ use regex::{Captures, Regex, RegexBuilder};
 
 use super::functions::{check_len, slice};
 use super::{Expr, Result, Row, Value};
+use crate::value::words::next_byte;
 
 const MAX_LEN: usize = 4 << 10;
 const MAX_COMPILED: usize = 1 << 20;
@@ -52,7 +53,7 @@ fn has_pieces<'t>(text: &'t str, pieces: &[String]) -> bool {
     let rest = if last.is_empty() { rest } else { rest.and_then(|it| it.strip_suffix(&**last)) };
     let after = |rest: &'t [u8], piece: &String| {
         let at = match piece.as_bytes() {
-            [byte] => memchr::memchr(*byte, rest),
+            [byte] => next_byte(rest, 0, *byte),
             piece => memchr::memmem::find(rest, piece),
         };
         Some(&rest[at? + piece.len()..])
@@ -92,16 +93,16 @@ impl Pattern {
     }
 
     pub fn eval<'a>(&'a self, row: &Row<'a>) -> Result<Value<'a>> {
-        let (subject, source) = (self.subject.eval(row)?, self.source.eval(row)?);
-        if subject.is_null() || source.is_null() {
-            return Ok(Value::Null);
-        }
-        let own;
+        let (subject, own) = (self.subject.eval(row)?, &mut None);
         let matcher = match &self.compiled {
+            _ if subject.is_null() => return Ok(Value::Null),
             Some(matcher) => matcher,
             None => {
-                own = self.compile(&row.text(source)?)?;
-                &own
+                let source = self.source.eval(row)?;
+                if source.is_null() {
+                    return Ok(Value::Null);
+                }
+                own.insert(self.compile(&row.text(source)?)?)
             }
         };
         let text = row.text(subject)?;

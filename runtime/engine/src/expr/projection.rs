@@ -1,14 +1,11 @@
 //! A `select` list, which makes a JSON object.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 use wasmill_abi::append;
 
-use super::row::signature;
+use super::row::{Object, signature};
 use super::{Expr, Result, Row};
-use crate::value::walk::{Visitor, walk};
-use crate::value::{as_json, is_same_name, members, unquote, write_json_string};
+use crate::value::{is_same_name, unquote, write_json_string};
 
 #[derive(Clone)]
 pub enum Part {
@@ -46,12 +43,14 @@ impl Projection {
                     expr.write_json(row, out)?;
                 }
                 Part::All { column, except, is_csv } => {
-                    let object = match column {
-                        Some(column) => row.column(*column)?,
-                        None => as_json(row.scope().input, row.record.value.or(Some(b"null")))?,
-                    };
                     let names = self.has_two_wildcards.then_some(&mut names);
-                    copy_members(object.trim_ascii(), except, *is_csv, names, out)?;
+                    copy_members(
+                        row.object(*column, &mut Vec::new())?,
+                        except,
+                        *is_csv,
+                        names,
+                        out,
+                    )?;
                 }
             }
             if out.len() - start > row.scope().max_len {
@@ -70,74 +69,49 @@ impl Projection {
     }
 }
 
-/// The names and the values of an object's members.
-struct Listing(SmallVec<[[Range<usize>; 2]; 24]>);
-
-impl Visitor for Listing {
-    #[inline(always)]
-    fn member(&mut self, parent: usize, name: Range<usize>) -> Option<usize> {
-        (parent == 0).then(|| self.0.push([name, 0..0])).map(|()| self.0.len())
-    }
-
-    #[inline(always)]
-    fn value(&mut self, member: usize, value: Range<usize>) {
-        self.0[member - 1][1] = value;
-    }
-}
-
-impl Listing {
-    fn of(object: &[u8]) -> Self {
-        let mut listing = Listing(SmallVec::new());
-        if !walk(object, &mut listing) {
-            let at = |part: &[u8]| part.as_ptr().addr() - object.as_ptr().addr();
-            let member = |(name, value): (&[u8], &[u8])| {
-                [at(name) + 1..at(name) + name.len() - 1, at(value)..at(value) + value.len()]
-            };
-            listing.0 = members(object).map(member).collect();
-        }
-        listing
-    }
-}
-
-/// Appends the members of `object`, each with a comma before it. Their `names` are noted, if wanted.
+/// Appends the members of an object, each with a comma before it. Their names are `noted`, if wanted.
 fn copy_members<'a>(
-    object: &'a [u8],
+    Object { json, names }: Object<'a, '_>,
     except: &[String],
     is_csv: bool,
-    mut names: Option<&mut Names<'a>>,
+    mut noted: Option<&mut Names<'a>>,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    if !object.starts_with(b"{") && object != b"null" {
-        return Err("`*` needs a JSON object".into());
-    }
-    // Members that follow each other are copied at once.
-    let mut run: Option<Range<usize>> = None;
-    let mut copy = |run: Option<Range<usize>>, end: &[u8]| {
-        if let Some(run) = run {
-            out.push(b',');
-            append(out, &object[run]);
-            append(out, end);
-        }
+    // The text from `start` to the end of the member before the one at `next`.
+    let before = |start: usize, next: usize| match names.get(next) {
+        Some(name) => json[start..name.start - 1].trim_ascii_end().strip_suffix(b","),
+        None => Some(&json[start..]),
     };
-    for [name, value] in Listing::of(object).0 {
-        let quoted = &object[name.start - 1..=name.end];
+    let before = |start, next| before(start, next).unwrap_or_default().trim_ascii_end();
+    let mut copy = |run: &[u8], end: &[u8]| {
+        out.push(b',');
+        append(out, run);
+        append(out, end);
+    };
+    // Members that follow each other are copied at once.
+    let mut run = None;
+    for (index, name) in names.iter().enumerate() {
+        let quoted = &json[name.start - 1..=name.end];
         if !except.is_empty() {
             let plain = unquote(quoted)?;
             if except.iter().any(|other| is_same_name(other.as_bytes(), &plain)) {
-                copy(run.take(), b"");
+                run.take().inspect(|start| copy(before(*start, index), b""));
                 continue;
             }
         }
-        if let Some(names) = &mut names {
-            names.push((signature(object, name.clone()), quoted));
+        if let Some(noted) = &mut noted {
+            noted.push((signature(json, name.clone()), quoted));
         }
-        let start = run.take().map_or(name.start - 1, |run| run.start);
-        match is_csv && object[value.clone()] == *b"\"\"" {
-            true => copy(Some(start..value.start), b"null"),
-            false => run = Some(start..value.end),
+        let start = *run.get_or_insert(name.start - 1);
+        if is_csv
+            && matches!(before(name.end + 1, index + 1).trim_ascii_start(), [b':', rest @ ..] if rest.trim_ascii() == b"\"\"")
+        {
+            let members = before(start, index + 1);
+            copy(&members[..members.len() - 2], b"null");
+            run = None;
         }
     }
-    copy(run, b"");
+    run.inspect(|start| copy(before(*start, names.len()), b""));
     Ok(())
 }
 

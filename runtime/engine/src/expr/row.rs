@@ -5,7 +5,7 @@ use std::ops::Range;
 use wasmill_abi::attr::Attrs;
 use wasmill_abi::{Parts, ValueType};
 
-use super::Result;
+use super::{Result, Value};
 use crate::time::TimeZone;
 use crate::value::walk::{Visitor, walk};
 use crate::value::words::word_at;
@@ -43,6 +43,8 @@ struct Member {
     below: Vec<(u64, usize)>,
     /// Where it is in the record at hand. An empty range is one that was not found.
     at: Range<usize>,
+    /// For a `*`, where the names of all its own members are.
+    names: Option<Vec<Range<usize>>>,
 }
 
 #[derive(Clone)]
@@ -57,6 +59,10 @@ pub struct Reader {
     pub scope: Scope,
     columns: Vec<Column>,
     members: Vec<Member>,
+    /// The members that have `names`.
+    listed: Vec<usize>,
+    /// Whether [`walk`] has taken the record at hand, which then has no escapes.
+    is_plain: bool,
 }
 
 /// Up to seven bytes of the name at `at`, and its length. That tells short names apart by itself.
@@ -75,6 +81,9 @@ struct Finder<'a> {
 impl Visitor for Finder<'_> {
     #[inline(always)]
     fn member(&mut self, parent: usize, name: Range<usize>) -> Option<usize> {
+        if let Some(names) = &mut self.members[parent].names {
+            names.push(name.clone());
+        }
         let own = signature(self.json, name.clone());
         let is_wanted = |(other, member): &&(u64, usize)| {
             *other == own
@@ -99,6 +108,7 @@ impl Finder<'_> {
     #[cold]
     fn forget(&mut self, member: usize) {
         self.members[member].at = 0..0;
+        self.members[member].names.iter_mut().for_each(Vec::clear);
         for index in 0..self.members[member].below.len() {
             self.forget(self.members[member].below[index].1);
         }
@@ -131,6 +141,14 @@ impl Finder<'_> {
     }
 }
 
+/// The members of a JSON object.
+pub(super) struct Object<'a, 's> {
+    /// The record, up to the object's closing brace.
+    pub json: &'a [u8],
+    /// Where each name is in that, without its quotes.
+    pub names: &'s [Range<usize>],
+}
+
 /// A record, with its columns found.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -146,7 +164,15 @@ pub struct Row<'a> {
 
 impl Reader {
     pub fn new(scope: Scope) -> Self {
-        Reader { scope, columns: Vec::new(), members: vec![Member::default()] }
+        let (columns, listed, is_plain) = Default::default();
+        Reader { scope, columns, members: vec![Member::default()], listed, is_plain }
+    }
+
+    /// Has the names noted that a column has, or with `None` the whole value.
+    pub(super) fn list(&mut self, column: Option<usize>) {
+        let member = column.map_or(0, |column| self.columns[column].member);
+        self.members[member].names = Some(Vec::new());
+        self.listed.push(member);
     }
 
     /// The number of the column for `field`, which is added if it is new.
@@ -179,11 +205,15 @@ impl Reader {
     #[inline]
     pub fn read<'a>(&'a mut self, record: Parts<'a>, now: i64) -> Result<Row<'a>> {
         let mut json = &[][..];
-        if !self.columns.is_empty() {
+        if !(self.columns.is_empty() && self.listed.is_empty()) {
             json = record.value.unwrap_or(b"null");
             self.members.iter_mut().for_each(|member| member.at = 0..0);
+            for member in &self.listed {
+                self.members[*member].names.iter_mut().for_each(Vec::clear);
+            }
             let mut finder = Finder { json, members: &mut self.members };
-            if !walk(json, &mut finder) {
+            self.is_plain = walk(json, &mut finder);
+            if !self.is_plain {
                 finder.scan(0, as_json(self.scope.input, Some(json))?);
             }
         }
@@ -206,6 +236,45 @@ impl<'a> Row<'a> {
             found => found,
         };
         Ok(if *is_csv && json == b"\"\"" { b"null" } else { json })
+    }
+
+    #[inline]
+    pub fn column_value(&self, column: usize) -> Result<Value<'a>> {
+        match self.column(column)? {
+            [b'"', text @ .., b'"'] if self.reader.is_plain => Value::from_bytes(text),
+            json => Value::from_json(json),
+        }
+    }
+
+    /// The object in a [listed](Reader::list) column, or with `None` the whole value. Its names are
+    /// put in `spare` unless they are known already.
+    #[inline]
+    pub(super) fn object<'s>(
+        &self,
+        column: Option<usize>,
+        spare: &'s mut Vec<Range<usize>>,
+    ) -> Result<Object<'a, 's>>
+    where
+        'a: 's,
+    {
+        let member = &self.reader.members[column.map_or(0, |it| self.reader.columns[it].member)];
+        let object = column.map_or(Ok(self.json), |column| self.column(column))?.trim_ascii();
+        if !object.starts_with(b"{") && object != b"null" {
+            return Err("`*` needs a JSON object".into());
+        }
+        let start = |part: &[u8]| part.as_ptr().addr() - self.json.as_ptr().addr();
+        let names = match &member.names {
+            _ if object == b"null" => return Ok(Object { json: object, names: &[] }),
+            Some(names) if self.reader.is_plain && (column.is_none() || !member.at.is_empty()) => {
+                names
+            }
+            _ => {
+                spare
+                    .extend(members(object).map(|(it, _)| start(it) + 1..start(it) + it.len() - 1));
+                spare
+            }
+        };
+        Ok(Object { json: &self.json[..start(object) + object.len() - 1], names })
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use wasmill_abi::Clock;
 
-use super::{Graphs, JoinRule, NodeKind, StreamGraph, StreamNode};
+use super::{Graphs, JoinRule, JoinSpec, NodeKind, StreamGraph, StreamNode};
 use crate::plan::{KeyBy, Operation};
 use crate::time::millis;
 
@@ -20,6 +20,8 @@ pub struct TwoInputs {
     pub may_wait: bool,
     /// Whether the operator is told how far each input has come.
     pub reports: bool,
+    /// In an unbounded join of files, the input to read first. The other is then not kept.
+    pub smaller: Option<usize>,
     /// For an as-of join.
     pub table: Option<Table>,
 }
@@ -84,7 +86,23 @@ impl Graphs {
         let lags = upstream.iter().map(|nodes| self.stream.lag(nodes.iter().copied()));
         let lead = horizon.map(|it| lags.fold(it.max(MIN_LEAD), i64::saturating_add));
         let may_wait = !overlap(&upstream[0], &self.awaited(upstream[1].clone()));
-        Some(TwoInputs { lead, may_wait, reports: matches!(own.kind, NodeKind::Join(_)), table })
+        let smaller = match (&own.kind, upstream.each_ref().map(|nodes| self.size(nodes))) {
+            (NodeKind::Join(JoinSpec { rule: JoinRule::Unbounded, .. }), [Some(a), Some(b)]) => {
+                Some(usize::from(b <= a))
+            }
+            _ => None,
+        };
+        let reports = matches!(own.kind, NodeKind::Join(_));
+        Some(TwoInputs { lead, may_wait, reports, smaller, table })
+    }
+
+    /// How many bytes the sources among `nodes` have, if all know that and read at full speed.
+    fn size(&self, nodes: &[bool]) -> Option<u64> {
+        let size = |(node, is_in): (&StreamNode, &bool)| match &node.kind {
+            NodeKind::Source(source) if *is_in => source.size.filter(|_| source.rate.is_none()),
+            _ => Some(0),
+        };
+        self.stream.nodes.iter().zip(nodes).map(size).sum()
     }
 
     /// Whether the source `node` is to say when it has caught up.

@@ -22,6 +22,8 @@ pub struct SourceSpec {
     pub partitioned: bool,
     /// Whether it reads files that end, in which time may be in any order.
     pub bounded_files: bool,
+    /// How many bytes those have, if that is known. It only decides what a join reads first.
+    pub size: Option<u64>,
     /// Whether its records are rows of CSV, each with all the columns of its header.
     pub csv: bool,
     /// Whether it tells others how far its records have been delivered, so that the job ends with
@@ -42,6 +44,7 @@ impl SourceSpec {
             replayable: false,
             partitioned: false,
             bounded_files: false,
+            size: None,
             csv: false,
             acknowledges: false,
             rate: None,

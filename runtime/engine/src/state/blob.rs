@@ -45,6 +45,14 @@ impl Blob {
             old[..8].copy_from_slice(new);
             return false;
         }
+        // Unless a snapshot shares them, long bytes can make way for as many.
+        if let Some(Blob::Heap(old)) = place
+            && old.len() == bytes.len()
+            && let Some(old) = Arc::get_mut(old)
+        {
+            old.copy_from_slice(bytes);
+            return false;
+        }
         let new = Blob::new(bytes);
         *heap += new.heap();
         place.replace(new).inspect(|old| *heap -= old.heap()).is_none()

@@ -11,7 +11,7 @@ use crate::fields::SAMPLE_TAG;
 use crate::graph::TwoInputs;
 use crate::time::valve::StatusWatermarkValve;
 
-/// An input is held back for this long after the other's watermark last moved.
+/// An input is held back for this long after the other last got further.
 const MAX_HOLD: Duration = Duration::from_secs(1);
 /// An as-of join's table is quiet once it has sent nothing for this long,
 const QUIET_AFTER: Duration = Duration::from_secs(1);
@@ -22,6 +22,8 @@ struct Input {
     valve: StatusWatermarkValve,
     progress: InputProgress,
     reported: InputProgress,
+    /// When it last delivered anything.
+    heard: Option<Instant>,
     /// Its watermark when that was last seen to move, and when that was.
     moved: Option<(i64, Instant)>,
 }
@@ -59,6 +61,7 @@ impl InputTracker {
             valve: StatusWatermarkValve::new(channels),
             progress: InputProgress::default(),
             reported: InputProgress::default(),
+            heard: None,
             moved: None,
         });
         InputTracker {
@@ -76,6 +79,7 @@ impl InputTracker {
     pub fn note(&mut self, channel: usize, item: &BufferOrEvent, now: Instant) {
         let (side, own) = self.channels[channel];
         let input = &mut self.inputs[side];
+        input.heard = Some(now);
         match item {
             BufferOrEvent::Buffer(buffer) => {
                 let frames = &buffer.segment.bytes;
@@ -122,6 +126,7 @@ impl InputTracker {
     /// that nothing of the second input waits to be read.
     pub fn report(&mut self, now: Instant, is_table_drained: bool, out: &mut Vec<u8>) {
         for (side, input) in self.inputs.iter_mut().enumerate() {
+            input.heard.get_or_insert(now);
             let watermark = input.valve.watermark();
             if input.moved.is_none_or(|(before, _)| before < watermark) {
                 if side == 1
@@ -182,7 +187,10 @@ impl InputTracker {
                     self.inputs[1 - ahead].moved.filter(|_| gap > lead && is_awaited(1 - ahead))?;
                 (ahead, Some(moved + MAX_HOLD))
             }
-            _ => return None,
+            _ => {
+                let smaller = self.settings.smaller.filter(|side| is_awaited(*side))?;
+                (1 - smaller, self.inputs[smaller].heard.map(|heard| heard + MAX_HOLD))
+            }
         };
         let may_wait = self.settings.may_wait && !self.inputs[ahead].progress.has_ended;
         Some(Hold { input: ahead, until: until.filter(|until| may_wait && now < *until) })

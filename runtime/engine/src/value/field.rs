@@ -265,14 +265,15 @@ pub fn members(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 /// Whether two names differ only in letter case, in spaces around them, or in a space for a `_`.
+#[inline]
 pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
-    if let ([x, ..], [y, ..]) = (a, b)
-        && x.is_ascii_alphanumeric()
-        && y.is_ascii_alphanumeric()
-        && !x.eq_ignore_ascii_case(y)
-    {
-        return false;
-    } else if a.is_ascii() && b.is_ascii() {
+    let starts_otherwise = matches!((a, b), ([x, ..], [y, ..])
+        if x.is_ascii_alphanumeric() && y.is_ascii_alphanumeric() && !x.eq_ignore_ascii_case(y));
+    !starts_otherwise && is_same_spelling(a, b)
+}
+
+fn is_same_spelling(a: &[u8], b: &[u8]) -> bool {
+    if a.is_ascii() && b.is_ascii() {
         let (a, b) = (a.trim_ascii(), b.trim_ascii());
         let even = |byte: &u8| if *byte == b' ' { b'_' } else { byte.to_ascii_lowercase() };
         return a.len() == b.len() && a.iter().map(even).eq(b.iter().map(even));

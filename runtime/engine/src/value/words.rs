@@ -41,3 +41,15 @@ pub fn next_escapable(text: &[u8], mut at: usize) -> usize {
     }
     at
 }
+
+/// Where the first `byte` is, from `at` on.
+#[inline(always)]
+pub fn next_byte(text: &[u8], mut at: usize, byte: u8) -> Option<usize> {
+    while let Some(word) = text.get(at..)?.first_chunk() {
+        match equal_bytes(u64::from_le_bytes(*word), byte) {
+            0 => at += 8,
+            found => return Some(at + found.trailing_zeros() as usize / 8),
+        }
+    }
+    text[at..].iter().position(|other| *other == byte).map(|found| at + found)
+}

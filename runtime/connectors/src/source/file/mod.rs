@@ -107,6 +107,14 @@ fn readers(
     shares.into_iter().enumerate().map(reader).collect()
 }
 
+impl FileSource {
+    fn size(&self) -> Option<u64> {
+        let mut listed = self.listed.lock();
+        let listing = listed.get_or_insert_with(|| listing::list(&self.base, &self.path));
+        listing.as_ref().ok()?.files.iter().map(|file| file.size).sum()
+    }
+}
+
 impl Source for FileSource {
     fn spec(&self) -> SourceSpec {
         let path = self.base.join(&self.path);
@@ -115,6 +123,7 @@ impl Source for FileSource {
         SourceSpec {
             replayable: regular,
             bounded_files: regular,
+            size: self.size().filter(|_| regular),
             partitioned: regular && !path.is_file(),
             csv: self.format == Ok(Format::Csv),
             ..SourceSpec::new("file", &self.path, value_type)

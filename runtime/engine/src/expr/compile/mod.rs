@@ -207,6 +207,7 @@ impl Lowering<'_> {
         }
         let is_csv = reader.scope.is_csv(&path);
         let column = (!path.is_empty()).then(|| reader.column(Field::at(path)));
+        reader.list(column);
         Ok(Some(Part::All { column, except, is_csv }))
     }
 

@@ -1,10 +1,12 @@
 //! Functions of text. Positions count characters from 1.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::{Function, MANY, check_len, int_of, slice, text_of};
 use crate::expr::{Result, Row, Value};
 use crate::value::elements;
+use crate::value::words::next_byte;
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new(&["length", "len", "char_length", "character_length"], 1..=1, |args, row| {
@@ -146,10 +148,9 @@ fn split_part<'a>(args: &mut [Value<'a>], row: &Row<'a>) -> Result<Value<'a>> {
     let part = match *separator.as_bytes() {
         [] => nth(text.split_inclusive(|_| true), number),
         [byte] => {
-            let ends = memchr::memchr_iter(byte, text.as_bytes()).chain([text.len()]);
-            let parts =
-                ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
-            nth(parts, number)
+            let part = |start| start..next_byte(text.as_bytes(), start, byte).unwrap_or(text.len());
+            let next = |last: &Range<usize>| (last.end < text.len()).then(|| part(last.end + 1));
+            nth(std::iter::successors(Some(part(0)), next).map(|at| &text[at]), number)
         }
         _ => nth(text.split(&*separator), number),
     };

@@ -1,5 +1,9 @@
 //! Each key's first records in some order.
 
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+use smallvec::SmallVec;
 use wasmill_abi::{Frame, Frames, Parts, append, attr};
 
 use super::{Accumulate, Failure, Members};
@@ -20,12 +24,28 @@ pub struct TopFold {
     entry: Vec<u8>,
     /// How many entries that left in their places.
     unchanged: usize,
+    /// Finds a record's own `rank`.
+    own_rank: Finder<'static>,
     scratch: Vec<u8>,
     attrs: Vec<u8>,
 }
 
+#[derive(Default)]
 pub struct Ranking {
-    entries: Vec<Box<[u8]>>,
+    /// It lasts for one batch, so an entry that drops out is left here.
+    bytes: Vec<u8>,
+    entries: SmallVec<[Range<usize>; 2]>,
+}
+
+impl Ranking {
+    fn store(&mut self, entry: &[u8]) -> Range<usize> {
+        self.bytes.extend_from_slice(entry);
+        self.bytes.len() - entry.len()..self.bytes.len()
+    }
+
+    fn write(&self, skipped: usize, out: &mut Vec<u8>) {
+        self.entries.iter().skip(skipped).for_each(|at| append(out, &self.bytes[at.clone()]));
+    }
 }
 
 /// What an entry is sorted by.
@@ -37,20 +57,28 @@ fn order(entry: &[u8]) -> Option<(&[u8], Option<i64>, &[u8])> {
 impl TopFold {
     pub fn new(program: Program<Top>, is_running: bool) -> Self {
         let (entry, scratch, attrs) = Default::default();
-        TopFold { program, is_running, entry, unchanged: 0, scratch, attrs }
+        TopFold {
+            program,
+            is_running,
+            entry,
+            unchanged: 0,
+            own_rank: Finder::new(b"\"rank\""),
+            scratch,
+            attrs,
+        }
     }
 
     /// Returns how many entries stay in their places.
     #[inline]
     fn insert(&self, ranking: &mut Ranking, entry: &[u8]) -> usize {
-        let (entries, own) = (&mut ranking.entries, order(entry));
-        let most = self.program.code.count;
-        if entries.get(most - 1).is_some_and(|last| order(last) <= own) {
-            return entries.len();
+        let (own, most) = (order(entry), self.program.code.count);
+        let is_before = |other: &Range<usize>| order(&ranking.bytes[other.clone()]) <= own;
+        if ranking.entries.get(most - 1).is_some_and(is_before) {
+            return most;
         }
-        let at = entries.partition_point(|other| order(other) <= own);
-        entries.insert(at, entry.into());
-        entries.truncate(most);
+        let (at, stored) = (ranking.entries.partition_point(is_before), ranking.store(entry));
+        ranking.entries.truncate(most - 1);
+        ranking.entries.insert(at, stored);
         at
     }
 
@@ -60,7 +88,7 @@ impl TopFold {
         json.clear();
         json.push(b'{');
         let inner = object[1..object.len() - 1].trim_ascii();
-        if memchr::memmem::find(inner, b"\"rank\"").is_some() {
+        if self.own_rank.find(inner).is_some() {
             for (name, value) in members(object).filter(|(name, _)| *name != b"\"rank\"") {
                 [name, b":", value, b","].iter().for_each(|part| append(json, part));
             }
@@ -99,35 +127,41 @@ impl Accumulate for TopFold {
 
     #[inline]
     fn add(&mut self, acc: &mut Option<Ranking>, _: &mut Members<'_>) -> Result<(), Failure> {
-        self.unchanged =
-            self.insert(acc.get_or_insert(Ranking { entries: Vec::new() }), &self.entry);
+        self.unchanged = self.insert(acc.get_or_insert_default(), &self.entry);
         Ok(())
     }
 
     fn merge(&self, acc: &mut Ranking, other: Ranking, _: &mut Members<'_>) -> Result<(), Failure> {
-        acc.entries.extend(other.entries);
+        for at in other.entries {
+            let stored = acc.store(&other.bytes[at]);
+            acc.entries.push(stored);
+        }
         // It finds the two runs that are in order, and merges them.
-        acc.entries.sort_by(|a, b| order(a).cmp(&order(b)));
+        acc.entries.sort_by_key(|at| order(&acc.bytes[at.clone()]));
         acc.entries.truncate(self.program.code.count);
         Ok(())
     }
 
     fn decode(&self, bytes: &[u8]) -> state::Result<Ranking> {
-        let entry = |frame: Frame<'_>| match frame.value() {
-            Some([b'{', .., b'}']) => Ok(frame.bytes().into()),
-            _ => Err(StateError::damaged()),
-        };
-        Ok(Ranking { entries: Frames::new(bytes).map(entry).collect::<Result<_, _>>()? })
+        // With room for the entry that is likely to come.
+        let mut ranking = Ranking::default();
+        ranking.bytes.reserve(bytes.len() + 2 * self.entry.len());
+        for frame in Frames::new(bytes) {
+            let Some([b'{', .., b'}']) = frame.value() else { return Err(StateError::damaged()) };
+            let stored = ranking.store(frame.bytes());
+            ranking.entries.push(stored);
+        }
+        Ok(ranking)
     }
 
     fn encode(&self, acc: &Ranking, out: &mut Vec<u8>) {
-        acc.entries.iter().for_each(|entry| append(out, entry));
+        acc.write(0, out);
     }
 
     fn summarize(&self, acc: &mut Ranking, _: &Members<'_>, out: &mut Vec<u8>) -> state::Result {
         let skipped = if self.is_running { self.unchanged } else { 0 };
         out.extend((skipped as u32).to_le_bytes());
-        acc.entries.iter().skip(skipped).for_each(|entry| append(out, entry));
+        acc.write(skipped, out);
         Ok(())
     }
 
