@@ -104,10 +104,10 @@ fn copy_members<'a>(
         }
         let start = *run.get_or_insert(name.start - 1);
         if is_csv
-            && matches!(before(name.end + 1, index + 1).trim_ascii_start(), [b':', rest @ ..] if rest.trim_ascii() == b"\"\"")
+            && let Some(named) = before(start, index + 1).strip_suffix(b"\"\"")
+            && named.trim_ascii_end().ends_with(b":")
         {
-            let members = before(start, index + 1);
-            copy(&members[..members.len() - 2], b"null");
+            copy(named, b"null");
             run = None;
         }
     }

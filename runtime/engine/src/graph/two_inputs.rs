@@ -42,7 +42,7 @@ fn overlap(a: &[bool], b: &[bool]) -> bool {
 
 impl StreamGraph {
     /// How far these nodes together keep a watermark behind the records, at most.
-    fn lag(&self, nodes: impl Iterator<Item = bool>) -> i64 {
+    fn lag(&self, nodes: &[bool]) -> i64 {
         let lag = |node: &StreamNode| match (&node.kind, &node.window) {
             (NodeKind::EventTime { settings, .. }, _) => settings.out_of_order.map_or(0, millis),
             (NodeKind::Join(join), None) => match join.rule {
@@ -52,7 +52,7 @@ impl StreamGraph {
             (_, Some(window)) => window.shape.size_and_slide().0.saturating_add(window.lateness),
             _ => 0,
         };
-        let lags = self.nodes.iter().zip(nodes).filter(|(_, is_in)| *is_in).map(|it| lag(it.0));
+        let lags = self.nodes.iter().zip(nodes).filter(|(_, is_in)| **is_in).map(|it| lag(it.0));
         lags.fold(0, i64::saturating_add)
     }
 }
@@ -83,7 +83,7 @@ impl Graphs {
         };
         let upstream = [0, 1].map(|input| self.upstream(node, input));
         // Two live inputs differ by this much without either being the slower.
-        let lags = upstream.iter().map(|nodes| self.stream.lag(nodes.iter().copied()));
+        let lags = upstream.iter().map(|nodes| self.stream.lag(nodes));
         let lead = horizon.map(|it| lags.fold(it.max(MIN_LEAD), i64::saturating_add));
         let may_wait = !overlap(&upstream[0], &self.awaited(upstream[1].clone()));
         let smaller = match (&own.kind, upstream.each_ref().map(|nodes| self.size(nodes))) {

@@ -62,8 +62,14 @@ impl CatchingUp {
         CatchingUp { opened_by: Some(now + Duration::from_secs(1)), is_said: false }
     }
 
-    fn after_poll(&mut self, found_nothing: bool, now: Instant, out: &mut SourceOutput<'_>) {
-        self.opened_by.take_if(|by| *by <= now);
+    fn after_poll(
+        &mut self,
+        emitted: bool,
+        found_nothing: bool,
+        now: Instant,
+        out: &mut SourceOutput<'_>,
+    ) {
+        self.opened_by.take_if(|by| emitted || *by <= now);
         // The reader's own status may have taken it back.
         self.is_said &= !out.has_status;
         if found_nothing && self.opened_by.is_none() && !std::mem::replace(&mut self.is_said, true)
@@ -114,9 +120,8 @@ impl SourceInput {
                 let status = self.reader.poll(waker, &mut out);
                 let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
                 if let Some(catching_up) = &mut self.catching_up {
-                    catching_up.opened_by.take_if(|_| emitted);
                     let has_nothing = matches!(status, Ok(InputStatus::NothingAvailable));
-                    catching_up.after_poll(has_nothing, now, &mut out);
+                    catching_up.after_poll(emitted, has_nothing, now, &mut out);
                 }
                 let emitted = emitted || out.has_status;
                 if let Some((position, why)) =

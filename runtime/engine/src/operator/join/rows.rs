@@ -9,7 +9,7 @@ use crate::state::row::{Fields, Row, RowKey, Value, long_key, table};
 use crate::state::{Blob, KeyTimer, Queue, Result, StateError, Store};
 use crate::storage::Handle;
 
-/// The first queue has the timers of records, and the second those of an as-of join's versions.
+/// The first queue has the timers of records, and the second those of an as-of join's versions and marks.
 const QUEUES: [Clock; 2] = [Clock::Event, Clock::Processing];
 
 pub struct Rows {

@@ -77,12 +77,13 @@ impl Operand {
         }
     }
 
-    /// `None` for a missing value. `scratch` is empty.
+    /// `None` for a missing value.
     pub fn read<'a>(
         aggregate: &'a Aggregate,
         row: &Row<'a>,
         scratch: &mut Vec<u8>,
     ) -> expr::Result<Option<Self>> {
+        scratch.clear();
         let value = aggregate.operand.eval(row)?;
         let number = || row.styled_number(&value);
         Ok(match aggregate.function {

@@ -122,14 +122,11 @@ impl Accumulate for StatisticsFold {
                     continue;
                 }
             }
-            if let Some(operand) = Operand::read_quickly(aggregate, &row) {
-                self.operands.push((index, operand));
-                continue;
-            }
-            self.scratch.clear();
-            if let Some(operand) =
-                Operand::read(aggregate, &row, &mut self.scratch).map_err(explain)?
-            {
+            let operand = match Operand::read_quickly(aggregate, &row) {
+                None => Operand::read(aggregate, &row, &mut self.scratch).map_err(explain)?,
+                quick => quick,
+            };
+            if let Some(operand) = operand {
                 self.operands.push((index, operand));
             }
         }
