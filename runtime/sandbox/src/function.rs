@@ -71,6 +71,8 @@ pub struct Function {
     calls: usize,
     /// Whether a call since the last trim had a large record.
     had_large_call: bool,
+    /// Whether a fold has deferred the last call, and wants the next as a `SCAN`.
+    wants_scan: bool,
     sizer: BatchSizer,
     recent: Recent,
     time_in_guest: Duration,
@@ -113,6 +115,7 @@ impl Function {
             fresh: true,
             calls: 0,
             had_large_call: false,
+            wants_scan: false,
             sizer: BatchSizer::new(module.conditions.batch),
             recent: Recent::default(),
             time_in_guest: Duration::ZERO,
@@ -160,6 +163,11 @@ impl Function {
         self.sizer.budget()
     }
 
+    /// Whether the last call was a fold's, and was deferred.
+    pub(crate) fn wants_scan(&self) -> bool {
+        self.wants_scan
+    }
+
     /// A few of the records that it handled last.
     pub fn recent(&self) -> impl Iterator<Item = &Sample> {
         self.recent.0.iter()
@@ -189,6 +197,8 @@ impl Function {
         states: &mut dyn NamedStates,
     ) -> Result<Reply<'_>, Failure> {
         let Request { op, frames, slots, records, longest_key, large_states } = request;
+        let scans = std::mem::take(&mut self.wants_scan) && op == Op::Apply;
+        let op = if scans { Op::Scan } else { op };
         self.calls += 1;
         self.had_large_call |= frames.len() >= LARGE_CALL;
         self.instance.take_if(|_| {
@@ -215,6 +225,10 @@ impl Function {
 
         let guilty = records == 1 && fresh;
         let (fault, at, out_of_time) = match returned {
+            Ok(frames) if self.contract.is_deferred_fold(op, frames) => {
+                (self.instance, self.wants_scan) = (Some(instance), true);
+                return Err(Failure::Retry);
+            }
             Ok(frames) => match self
                 .contract
                 .check(op, slots, frames)

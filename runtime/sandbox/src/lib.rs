@@ -50,6 +50,7 @@ mod instance;
 mod module;
 
 mod function;
+mod loader;
 
 mod verify;
 
@@ -58,9 +59,10 @@ pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};
 pub use function::{Function, Opened, Setup};
 pub use limits::{Limits, Size};
+pub use loader::Loader;
 pub use log::Logger;
 pub use manifest::parse_manifest;
-pub use module::{Loader, Module};
+pub use module::Module;
 pub use profile::Profile;
 pub use recent::Sample;
 pub use redact::redact;

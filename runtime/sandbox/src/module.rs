@@ -1,30 +1,12 @@
-//! From a file's bytes to a module that is known to speak the ABI.
+//! A compiled module, with what a job gives it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::hash::{Hash, Hasher};
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
 use wasmill_abi::{FunctionInfo, Manifest};
-use wasmtime::Engine;
 
-use crate::binding::{self, Compiled, Linked};
-use crate::cache::Cache;
-use crate::instance::Instance;
-use crate::log::SharedLog;
-use crate::runtime::Runtime;
-use crate::{Conditions, Limits, LoadError, Profile, compile, parse_manifest};
-
-/// Loads modules. By default it has no cache and compiles on a thread of this process.
-#[derive(Clone, Default)]
-pub struct Loader {
-    cache: Option<PathBuf>,
-    compiler: Option<Arc<dyn Fn() -> Command + Send + Sync>>,
-}
+use crate::binding::{self, Linked};
+use crate::{Conditions, Limits, Profile};
 
 /// A compiled module with its limits and files. Clones share it.
 #[derive(Clone)]
@@ -37,111 +19,16 @@ pub struct Module {
 
 pub(crate) struct Code {
     pub linked: Linked,
-    hash: String,
-    manifest: Manifest,
-}
-
-impl Loader {
-    /// Keeps compiled modules in `dir`.
-    pub fn with_cache(self, dir: PathBuf) -> Self {
-        Loader { cache: Some(dir), ..self }
-    }
-
-    /// Compiles in a child process, which must call [`crate::serve_compile`].
-    pub fn with_compiler(self, command: impl Fn() -> Command + Send + Sync + 'static) -> Self {
-        Loader { compiler: Some(Arc::new(command)), ..self }
-    }
-
-    /// Loads the module in a file.
-    pub fn load_file(&self, path: &Path, limits: Limits) -> Result<Module, LoadError> {
-        self.load(read(path, &limits)?, limits)
-    }
-
-    /// The [`Module::hash`] that a file would have, without compiling it.
-    pub fn hash_file(path: &Path, limits: &Limits) -> std::io::Result<String> {
-        read(path, limits).map(|wasm| sha256(&wasm))
-    }
-
-    /// Compiles `wasm`, or finds it in the cache, and reads its manifest.
-    pub fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Module, LoadError> {
-        if wasm.len() > limits.max_size {
-            return Err(LoadError::TooLarge(limits.max_size));
-        }
-        check_magic(&wasm)?;
-        let hash = sha256(&wasm);
-        let runtime = Runtime::with_stack(limits.stack)?;
-        let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
-        let linked = Linked::new(runtime, &compiled, wasm)?;
-        let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
-        let code = Arc::new(Code { linked, hash, manifest });
-        Ok(Module { code, limits, files: BTreeMap::new(), conditions: Conditions::default() })
-    }
-
-    fn compile(
-        &self,
-        engine: &Engine,
-        wasm: &[u8],
-        hash: &str,
-        limits: &Limits,
-    ) -> Result<Compiled, LoadError> {
-        // SAFETY: the code is this wasmtime's own output: straight from the compiler, or from a
-        // folder that only this user can write to and with its checksum intact.
-        let deserialize = |code: &[u8]| unsafe { Compiled::deserialize(engine, wasm, code) };
-        let cache = self.cache.as_deref().and_then(|dir| {
-            let warn = |e: &_| tracing::warn!("not using the cache in {}: {e}", dir.display());
-            Cache::open(dir).inspect_err(warn).ok()
-        });
-        let mut settings = xxhash_rust::xxh3::Xxh3::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let name = format!("{hash}-{:016x}", settings.finish());
-        if let Some(Ok(module)) = cache.as_ref().and_then(|c| c.get(&name)).map(|c| deserialize(&c))
-        {
-            return Ok(module);
-        }
-        let code = match &self.compiler {
-            Some(command) => compile::in_child(command(), wasm, limits.compile_timeout)?,
-            None => compile::on_thread(engine, wasm, limits.compile_timeout)?,
-        };
-        if let Some(Err(error)) = cache.map(|cache| cache.put(&name, &code)) {
-            tracing::warn!("cannot write to the compile cache: {error}");
-        }
-        deserialize(&code).map_err(LoadError::invalid)
-    }
-}
-
-/// Reads no more than it takes to tell that a file is too large.
-fn read(path: &Path, limits: &Limits) -> std::io::Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    File::open(path)?.take((limits.max_size as u64).saturating_add(1)).read_to_end(&mut wasm)?;
-    Ok(wasm)
-}
-
-fn sha256(wasm: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(wasm))
-}
-
-fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {
-    let start = wasm.trim_ascii_start();
-    Err(LoadError::NotWasm(match wasm {
-        [0, b'a', b's', b'm', ..] => return Ok(()),
-        [] => "an empty file",
-        [0x7f, b'E', b'L', b'F', ..] | [0xcf, 0xfa, 0xed, 0xfe, ..] => "a native program",
-        _ if start.starts_with(b"(module") || start.starts_with(b"(component") => {
-            "WebAssembly's text format"
-        }
-        _ if str::from_utf8(wasm).is_ok() => "a text file",
-        _ => "some other binary file",
-    }))
-}
-
-fn read_manifest(linked: &Linked, limits: &Limits) -> Result<Manifest, LoadError> {
-    let silent = SharedLog::new(Arc::new(|_, _| ()), 0, crate::Secrets::default());
-    let instance = Instance::start(linked, limits, &Conditions::default(), silent);
-    let mut instance = instance.map_err(LoadError::Start)?;
-    parse_manifest(instance.manifest().map_err(|trap| LoadError::Start(trap.at_start(limits)))?)
+    pub hash: String,
+    pub manifest: Manifest,
 }
 
 impl Module {
+    pub(crate) fn new(code: Code, limits: Limits) -> Self {
+        let (files, conditions) = Default::default();
+        Module { code: Arc::new(code), limits, files, conditions }
+    }
+
     /// The same module with one more named file for `open`.
     pub fn with_file(mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
         self.files.insert(name.to_owned(), bytes.into());

@@ -133,6 +133,14 @@ impl Contract {
         }
     }
 
+    /// Whether a fold gives up an `APPLY`, with a `DEFER` as its whole reply.
+    pub(crate) fn is_deferred_fold(&self, op: Op, reply: &[u8]) -> bool {
+        reply.len() == HEADER_LEN
+            && reply[0] == Tag::DEFER.0
+            && op == Op::Apply
+            && matches!(self.kind, Kind::Reduce | Kind::Aggregate)
+    }
+
     /// Checks `reply` as the answer to a call of `op` whose input frames were `slots`.
     pub fn check<'a>(
         &self,

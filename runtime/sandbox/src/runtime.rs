@@ -5,13 +5,23 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Collector, Config, Engine, WasmBacktraceDetails, WasmFeatures};
 
 use crate::ticker::Ticker;
 use crate::{Limits, LoadError};
 
 /// How many frames a backtrace shows.
 pub(crate) const MAX_FRAMES: usize = 24;
+
+/// What a module may use, as `docs/internals/abi.md` lists it.
+const PROPOSALS: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::FUNCTION_REFERENCES)
+    .union(WasmFeatures::GC)
+    .union(WasmFeatures::MULTI_MEMORY)
+    .union(WasmFeatures::RELAXED_SIMD)
+    .union(WasmFeatures::TAIL_CALL);
 
 /// An engine and its ticker. The stack limit is a setting of the engine, so each has its own.
 pub(crate) struct Runtime {
@@ -42,7 +52,10 @@ pub(crate) fn engine(stack: usize) -> wasmtime::Result<Engine> {
             // `Symbols` reads the DWARF, and remembers what it found.
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES))
-            .wasm_memory64(false)
+            .wasm_features(WasmFeatures::WASM3.difference(PROPOSALS), false)
+            .wasm_features(PROPOSALS, true)
+            // Reference counting would leak cycles.
+            .collector(Collector::Copying)
             // A record that is run twice, or on another machine, must give the same result.
             .relaxed_simd_deterministic(true)
             .cranelift_nan_canonicalization(true),

@@ -87,20 +87,26 @@ impl Probe<'_> {
                 Request { longest_key: KEY.len(), ..Request::new(*op, &bytes, &slots, 1) };
             let opened = function.opened().clone();
             let states = || (self.new_states)(&opened, &bytes);
-            let reply = match function.call_with(request, &mut *states()) {
+            let call = |function: &mut Function| {
+                function.call_with(request, &mut *states()).map(|reply| reply.frames.to_vec())
+            };
+            let mut returned = call(&mut function);
+            if function.wants_scan() {
+                returned = call(&mut function);
+            }
+            let reply = match returned {
                 Ok(reply) => reply,
                 Err(Failure::Blamed(fault) | Failure::Broken(fault)) => {
                     return Err(fault.to_string());
                 }
                 Err(Failure::Retry) => {
-                    let again = function.call_with(request, &mut *states()).err();
-                    return Err(match again {
+                    return Err(match call(&mut function).err() {
                         Some(Failure::Blamed(fault)) => fault.to_string(),
                         _ => "it traps or breaks the ABI, but only after an earlier call".into(),
                     });
                 }
             };
-            for answer in Frames::new(reply.frames) {
+            for answer in Frames::new(&reply) {
                 let event = first + slots[answer.input()].ordinal().unwrap_or_default();
                 answers[event].push(normal(answer));
             }
