@@ -1,21 +1,35 @@
 //! A function's outputs.
 
+const attributes = @import("attributes.zig");
 const Tag = @import("frame.zig").Tag;
+const Output = @import("manifest.zig").Output;
 const reply = @import("reply.zig");
 const values = @import("value.zig");
+
+/// What a record has beside its value. By default it inherits the input's key and timestamp.
+pub const EmitOptions = struct {
+    key: ?[]const u8 = null,
+    /// In epoch milliseconds.
+    time: ?i64 = null,
+    /// If `key` is null, the record has no key.
+    clear_key: bool = false,
+    /// If `time` is null, the record has no timestamp.
+    clear_time: bool = false,
+    /// Headers are never inherited.
+    headers: []const attributes.Header = &.{},
+};
 
 /// Takes the records that a function emits to its main output.
 pub fn Collector(comptime T: type) type {
     return NamedCollector("", T);
 }
 
-/// Takes the records for the output that a job reads as `STEP.name`. Each is copied at once, and
-/// inherits the input's key and timestamp unless it sets them.
+/// Takes the records for the output that a job reads as `STEP.name`. Each is copied at once.
 pub fn NamedCollector(comptime name: []const u8, comptime T: type) type {
     return struct {
         tag: Tag,
 
-        pub const output: Output = .{ .name = name, .type_name = values.typeName(T) };
+        pub const wasmill_output: Output = .{ .name = name, .type = values.typeOf(T) };
 
         pub inline fn emit(out: @This(), value: T) void {
             out.emitWith(.{}, value);
@@ -25,23 +39,17 @@ pub fn NamedCollector(comptime name: []const u8, comptime T: type) type {
             out.emitWith(.{ .key = key }, value);
         }
 
-        /// `time` is in epoch milliseconds.
-        pub inline fn emitWith(
-            out: @This(),
-            set: struct { key: ?[]const u8 = null, time: ?i64 = null },
-            value: T,
-        ) void {
-            values.write(reply.cursor, .{ .tag = out.tag, .key = set.key, .time = set.time }, value);
+        pub inline fn emitWith(out: @This(), options: EmitOptions, value: T) void {
+            var number: [8]u8 = undefined;
+            reply.write(.{
+                .tag = out.tag,
+                .key = options.key,
+                .time = options.time,
+                .value = values.encode(value, &number),
+                .attrs = if (options.headers.len == 0) "" else attributes.encodeHeaders(options.headers),
+                .clear_key = options.clear_key,
+                .clear_time = options.clear_time,
+            });
         }
     };
-}
-
-/// An output as the manifest has it. The main one's name is empty.
-pub const Output = struct { name: []const u8, type_name: []const u8 };
-
-/// The output that a parameter of type `T` stands for, if it is a collector.
-pub fn outputOf(comptime T: type) ?Output {
-    const is_collector = @typeInfo(T) == .@"struct" and @hasDecl(T, "output") and
-        @TypeOf(T.output) == Output;
-    return if (is_collector) T.output else null;
 }

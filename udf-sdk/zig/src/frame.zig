@@ -2,17 +2,24 @@
 
 const std = @import("std");
 
-pub const Op = enum(u32) { open = 0, apply = 1, scan = 2, _ };
+pub const Op = enum(u32) { open = 0, apply = 1, scan = 2, result = 3, migrate = 4, _ };
 
 /// 1 to 63 are named outputs.
 pub const Tag = enum(u8) {
     record = 0,
+    watermark = 64,
+    clock = 67,
     state = 80,
     merge = 81,
+    timer = 82,
+    cancel = 83,
     err = 84,
+    deferred = 85,
+    unsaved = 86,
     config = 96,
     file = 97,
     reply_limit = 98,
+    state_version = 99,
     _,
 };
 
@@ -21,6 +28,8 @@ pub const flag = struct {
     pub const null_value: u8 = 2;
     pub const time: u8 = 4;
     pub const attrs: u8 = 8;
+    pub const clear_key: u8 = 16;
+    pub const clear_time: u8 = 32;
 };
 
 pub const header_len = 12;
@@ -30,6 +39,10 @@ pub const Frame = struct {
     key: ?[]const u8 = null,
     time: ?i64 = null,
     value: ?[]const u8 = null,
+    attrs: []const u8 = "",
+    /// In a reply: inherit no key, or no timestamp, where the frame has none of its own.
+    clear_key: bool = false,
+    clear_time: bool = false,
 };
 
 pub const Frames = struct {
@@ -45,13 +58,16 @@ pub const Frames = struct {
         const key_at: usize = if (has_time) header_len + 8 else header_len;
         const value_at = key_at + read(u32, bytes.ptr + 4);
         const value_end = value_at + read(u32, bytes.ptr + 8);
-        const attrs_len = if (flags & flag.attrs != 0) 4 + read(u32, bytes.ptr + value_end) else 0;
-        frames.rest = bytes[value_end + attrs_len ..];
+        const has_attrs = flags & flag.attrs != 0;
+        const attrs_at = if (has_attrs) value_end + 4 else value_end;
+        const end = if (has_attrs) attrs_at + read(u32, bytes.ptr + value_end) else value_end;
+        frames.rest = bytes[end..];
         return .{
             .tag = @fromBackingInt(bytes[0]),
             .key = if (flags & flag.key != 0) bytes[key_at..value_at] else null,
             .time = if (has_time) read(i64, bytes.ptr + header_len) else null,
             .value = if (flags & flag.null_value == 0) bytes[value_at..value_end] else null,
+            .attrs = bytes[attrs_at..end],
         };
     }
 

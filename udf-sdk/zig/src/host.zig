@@ -14,7 +14,19 @@ pub const Line = [8192]u8;
 const imports = struct {
     extern "wasmill" fn log(level: u32, text: [*]const u8, len: usize) void;
     extern "wasmill" fn fail(text: [*]const u8, len: usize) noreturn;
+    extern "wasmill" fn state(request: [*]const u8, len: usize, out: [*]u8, room: usize) usize;
 };
+
+/// Takes the host's part in `state`, in the SDK's own tests.
+pub var fake_state: ?*const fn (request: []const u8, out: []u8) usize = null;
+
+/// Carries out a request on a named state, and returns the length of the answer. If `out` is too
+/// short for it, an empty request gets it again.
+pub fn state(request: []const u8, out: []u8) usize {
+    if (is_wasm) return imports.state(request.ptr, request.len, out.ptr, out.len);
+    const fake = fake_state orelse @panic("named states need the host: use `wasmill test`");
+    return fake(request, out);
+}
 
 /// Formats as much as fits in `line`.
 pub fn print(line: *Line, comptime format: []const u8, args: anytype) []const u8 {

@@ -10,7 +10,7 @@ const host = @import("host.zig");
 pub var cursor: u32 = 0;
 /// The most bytes that a reply may hold.
 pub var limit: usize = std.math.maxInt(i32);
-/// How many bytes are written. Lower it to take frames back.
+/// How many bytes are written.
 pub var len: usize = 0;
 /// Never longer than `limit`, so that one check for room covers both.
 var buffer: []u8 = &.{};
@@ -24,34 +24,56 @@ pub inline fn begin(index: u32) void {
     @as(*volatile u32, &cursor).* = index;
 }
 
+/// Answers the input frame in hand with `frame`.
+pub inline fn write(frame: frames.Frame) void {
+    writeFor(cursor, frame);
+}
+
 /// Answers input frame `input` with `frame`.
-pub inline fn write(input: u32, frame: frames.Frame) void {
+pub inline fn writeFor(input: u32, frame: frames.Frame) void {
     // Every store below is within `size`.
     @setRuntimeSafety(false);
     const key = frame.key orelse "";
     const value = frame.value orelse "";
     const key_at: usize = if (frame.time == null) frames.header_len else frames.header_len + 8;
-    const size = @as(u64, key_at) + key.len + value.len;
+    const attrs_size: u64 = if (frame.attrs.len == 0) 0 else 4 + frame.attrs.len;
+    const size = attrs_size + key_at + key.len + value.len;
     if (size > buffer.len - len) grow(size);
     const to = buffer.ptr + len;
     len += @intCast(size);
 
     var flags: u32 = 0;
     if (frame.key != null) flags |= frames.flag.key;
+    if (frame.key == null and frame.clear_key) flags |= frames.flag.clear_key;
     if (frame.value == null) flags |= frames.flag.null_value;
     if (frame.time != null) flags |= frames.flag.time;
+    if (frame.time == null and frame.clear_time) flags |= frames.flag.clear_time;
+    if (frame.attrs.len > 0) flags |= frames.flag.attrs;
     std.mem.writeInt(u32, to[0..4], @backingInt(frame.tag) | flags << 8 | input << 16, .little);
     std.mem.writeInt(u32, to[4..8], @intCast(key.len), .little);
     std.mem.writeInt(u32, to[8..12], @intCast(value.len), .little);
     if (frame.time) |time| std.mem.writeInt(i64, to[12..20], time, .little);
     copy(to + key_at, key);
     copy(to + key_at + key.len, value);
+    if (frame.attrs.len > 0) {
+        const attrs = to + key_at + key.len + value.len;
+        std.mem.writeInt(u32, attrs[0..4], @intCast(frame.attrs.len), .little);
+        @memcpy(attrs + 4, frame.attrs);
+    }
 }
 
-/// Fails input frame `input`.
-pub fn writeError(input: u32, err: anyerror) void {
+/// Fails the input frame in hand, and takes back its answers, which begin at offset `start`.
+pub fn fail(start: usize, err: anyerror) void {
     @branchHint(.cold);
-    write(input, .{ .tag = .err, .value = failure.reason(err) });
+    len = start;
+    write(.{ .tag = .err, .value = failure.reason(err) });
+}
+
+/// Takes back every answer, and asks the host for the same inputs as a `.scan`.
+pub fn deferAll() void {
+    @branchHint(.cold);
+    len = 0;
+    write(.{ .tag = .deferred, .value = "" });
 }
 
 noinline fn grow(more: u64) void {

@@ -5,7 +5,7 @@ const std = @import("std");
 const fail = @import("failure.zig").fail;
 const frames = @import("frame.zig");
 const host = @import("host.zig");
-const json = @import("json.zig");
+const json = @import("json/read.zig");
 
 /// The module's named `files`, as an `open` function receives them.
 pub const Files = struct {

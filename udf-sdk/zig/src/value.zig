@@ -1,17 +1,17 @@
-//! Zig types as record values.
+//! Zig types as record values and states.
 
 const std = @import("std");
 
-const fail = @import("failure.zig").fail;
-const Frame = @import("frame.zig").Frame;
+const failure = @import("failure.zig");
 const host = @import("host.zig");
-const json = @import("json.zig");
-const reply = @import("reply.zig");
+const json = @import("json/read.zig");
+const stringify = @import("json/write.zig").stringify;
+const ValueType = @import("manifest.zig").ValueType;
 
 /// A `bytes` value. A plain `[]const u8` is `text`.
 pub const Bytes = struct { data: []const u8 };
 
-/// A `json` value. Members that `T` does not have are ignored.
+/// A `json` value of any type. A struct is one without this, and a string or a number needs it.
 pub fn Json(comptime T: type) type {
     return struct {
         value: T,
@@ -25,48 +25,75 @@ fn Present(comptime T: type) type {
     return if (@typeInfo(T) == .optional) @typeInfo(T).optional.child else T;
 }
 
-fn isJson(comptime T: type) bool {
-    return @typeInfo(T) == .@"struct" and @hasDecl(T, "JsonOf");
+/// Whether `T` is a struct with a public declaration `name`, as the SDK's generic types mark theirs.
+pub fn declares(comptime T: type, comptime name: []const u8) bool {
+    return @typeInfo(T) == .@"struct" and @hasDecl(T, name);
 }
 
 /// The manifest's name for `T`.
-pub fn typeName(comptime T: type) []const u8 {
-    if (isJson(Present(T))) return "json";
-    return switch (Present(T)) {
-        []const u8 => "text",
-        i64 => "i64",
-        f64 => "f64",
-        Bytes => "bytes",
-        else => @compileError(@typeName(T) ++ " is not a record value: use []const u8, i64, " ++
-            "f64, wasmill.Bytes, wasmill.Json(T), or an optional of one"),
+pub fn typeOf(comptime T: type) ValueType {
+    if (declares(T, "InputsOf")) @compileError("only a process function's value can be a wasmill.Inputs");
+    switch (Present(T)) {
+        []const u8 => return .text,
+        i64 => return .i64,
+        f64 => return .f64,
+        Bytes => return .bytes,
+        else => switch (@typeInfo(Present(T))) {
+            .bool, .@"struct", .@"enum", .@"union" => return .json,
+            inline .array, .pointer => |info| if (info.child != u8) return .json,
+            else => {},
+        },
+    }
+    @compileError(@typeName(T) ++ " is not a record value: use []const u8, i64, f64, " ++
+        "wasmill.Bytes, a struct, wasmill.Json(T), or an optional of one");
+}
+
+/// The same for a state, where null means that there is none.
+pub fn stateTypeOf(comptime T: type) ValueType {
+    if (Present(T) != T) @compileError("a state cannot be optional, as " ++ @typeName(T) ++ " is");
+    return typeOf(T);
+}
+
+/// Whether a `T` may refer to memory outside itself.
+pub fn hasPointers(comptime T: type) bool {
+    return switch (@typeInfo(T)) {
+        .void, .bool, .int, .float, .@"enum" => false,
+        inline .optional, .array, .vector => |info| hasPointers(info.child),
+        inline .@"struct", .@"union" => |info| for (info.field_types) |Field| {
+            if (hasPointers(Field)) break true;
+        } else false,
+        else => true,
     };
 }
 
-/// Whether `decode` needs its allocator.
-pub fn allocates(comptime T: type) bool {
-    return std.mem.eql(u8, typeName(T), "json");
-}
-
-/// The result may point into `value` and `arena`.
-pub inline fn decode(comptime T: type, arena: std.mem.Allocator, value: ?[]const u8) !T {
+/// A `.record` may point into `value` as well as `arena`, and a `.state` only into `arena`.
+pub inline fn decode(
+    comptime T: type,
+    arena: std.mem.Allocator,
+    value: ?[]const u8,
+    comptime source: json.Source,
+) anyerror!T {
     const bytes = value orelse {
-        if (@typeInfo(T) == .optional) return null;
-        return fail("the value is null; take an optional to accept that", .{});
+        if (Present(T) != T) return null;
+        return failure.fail("the value is null; take an optional to accept that", .{});
     };
-    return switch (Present(T)) {
-        []const u8 => bytes,
-        Bytes => .{ .data = bytes },
-        i64, f64 => if (bytes.len == 8)
-            @as(Present(T), @bitCast(std.mem.readInt(u64, bytes[0..8], .little)))
-        else
-            fail("the value is not a number", .{}),
-        else => .{ .value = try json.parse(Present(T).JsonOf, arena, bytes, .record) },
-    };
+    switch (Present(T)) {
+        []const u8 => return if (source == .record) bytes else try arena.dupe(u8, bytes),
+        Bytes => return .{ .data = if (source == .record) bytes else try arena.dupe(u8, bytes) },
+        i64, f64 => |Number| {
+            if (bytes.len != 8) return failure.fail("the value is not an " ++ @typeName(Number), .{});
+            return @as(Number, @bitCast(std.mem.readInt(u64, bytes[0..8], .little)));
+        },
+        else => |Value| {
+            if (comptime !declares(Value, "JsonOf")) return json.parse(T, arena, bytes, source);
+            return .{ .value = try json.parse(Value.JsonOf, arena, bytes, source) };
+        },
+    }
 }
 
 var json_text: std.Io.Writer.Allocating = .init(host.allocator);
 
-/// The bytes of `value`, which may be in `number`. They are valid until the next call.
+/// The bytes of `given`, which may be in `number`. They are valid until the next call.
 pub inline fn encode(given: anytype, number: *[8]u8) ?[]const u8 {
     const T = Present(@TypeOf(given));
     const value: T = if (T == @TypeOf(given)) given else given orelse return null;
@@ -77,17 +104,15 @@ pub inline fn encode(given: anytype, number: *[8]u8) ?[]const u8 {
             std.mem.writeInt(u64, number, @bitCast(value), .little);
             return number;
         },
-        else => {
-            json_text.clearRetainingCapacity();
-            std.json.Stringify.value(value.value, .{}, &json_text.writer) catch host.outOfMemory();
-            return json_text.written();
-        },
+        else => return encodeJson(if (comptime declares(T, "JsonOf")) value.value else value),
     }
 }
 
-/// Answers input frame `input` with `value`, in a frame that is otherwise `head`.
-pub inline fn write(input: u32, head: Frame, value: anytype) void {
-    var number: [8]u8 = undefined;
-    const bytes = encode(value, &number);
-    reply.write(input, .{ .tag = head.tag, .key = head.key, .time = head.time, .value = bytes });
+fn encodeJson(value: anytype) []const u8 {
+    json_text.clearRetainingCapacity();
+    stringify(value, &json_text.writer) catch |err| {
+        if (err == error.WriteFailed) host.outOfMemory();
+        host.trap("{s}", .{failure.reason(err)});
+    };
+    return json_text.written();
 }

@@ -1,7 +1,10 @@
-//! The functions that every SDK's conformance module has.
+//! The functions that every SDK's conformance module has. `basics.test.toml` tests those of this file.
 
 const std = @import("std");
 const wasmill = @import("wasmill");
+
+const kinds = @import("kinds.zig");
+const states = @import("states.zig");
 
 pub const panic = wasmill.panic;
 pub const std_options = wasmill.std_options;
@@ -15,6 +18,31 @@ comptime {
         .greet = wasmill.flatMap(greet, .{}),
         .stamp = wasmill.flatMap(stamp, .{}),
         .join = wasmill.reduce(join, .{}),
+
+        .echo_json = wasmill.map(echo(std.json.Value), .{}),
+        .initial = wasmill.map(kinds.initial, .{}),
+        .route = wasmill.flatMap(kinds.route, .{}),
+        .forward = wasmill.flatMap(kinds.forward, .{}),
+        .strip = wasmill.flatMap(kinds.strip, .{}),
+        .is_rare = wasmill.filter(kinds.isRare, .{ .open = kinds.load }),
+        .now = wasmill.map(kinds.now, .{}),
+        .stats = wasmill.aggregate(kinds.Stats, .{}),
+        .alarm = wasmill.process(kinds.alarm, .{
+            .on_timer = kinds.ring,
+            .state_version = 2,
+            .migrates_from = &.{1},
+            .migrate = kinds.fromNumber,
+        }),
+
+        .store = wasmill.process(states.store, .{ .on_timer = states.flush }),
+        .relabel = wasmill.process(states.relabel, .{
+            .state_version = 2,
+            .migrates_from = &.{1},
+            .migrate_named = .{ .labels = states.markAsOld },
+        }),
+        .visitors = wasmill.aggregate(states.Visitors, .{}),
+        .bulky = wasmill.process(states.bulky, .{}),
+        .is_new = wasmill.process(states.isNew, .{}),
     });
 }
 

@@ -1,15 +1,19 @@
 //! Reads JSON into a Zig type. `std.json` would name no member in its errors, and would take "5"
-//! or 5.0 for an integer, so this walks structs and slices itself over that library's scanner.
+//! or 5.0 for an integer, so this walks the type itself over that library's scanner.
 
 const std = @import("std");
 
-const fail = @import("failure.zig").fail;
+const fail = @import("../failure.zig").fail;
+const containers = @import("containers.zig");
+const Path = @import("Path.zig");
 
 pub const Source = enum {
     /// Unknown members are ignored, and strings may point into the text.
     record,
     /// Unknown members are refused, and strings are copied.
     config,
+    /// Unknown members are ignored, and strings are copied.
+    state,
 };
 
 /// On an error, what was allocated is not freed.
@@ -21,20 +25,6 @@ pub fn parse(comptime T: type, arena: std.mem.Allocator, text: []const u8, sourc
         else => err,
     };
 }
-
-/// Where a value is in the document.
-const Path = struct {
-    parent: ?*const Path,
-    step: union(enum) { key: []const u8, index: usize },
-
-    pub fn format(path: Path, writer: *std.Io.Writer) std.Io.Writer.Error!void {
-        if (path.parent) |parent| try parent.format(writer);
-        switch (path.step) {
-            .key => |key| try writer.print("{s}{s}", .{ if (path.parent == null) "" else ".", key }),
-            .index => |index| try writer.print("[{d}]", .{index}),
-        }
-    }
-};
 
 const Reader = struct {
     scanner: std.json.Scanner,
@@ -48,10 +38,16 @@ const Reader = struct {
     }
 
     fn read(reader: *Reader, comptime T: type, path: ?*const Path) anyerror!T {
+        if (containers.ListItem(T)) |Item| return .fromOwnedSlice(try reader.readSlice(Item, path));
+        if (containers.MapValue(T)) |Value| return reader.readMap(Value, path);
         if (comptime std.meta.hasFn(T, "jsonParse")) return reader.readByStd(T, path);
         switch (@typeInfo(T)) {
             .optional => |optional| {
                 return if (try reader.skip(.null)) null else try reader.read(optional.child, path);
+            },
+            .void => {
+                _ = try reader.readStruct(struct {}, path);
+                return;
             },
             .bool => {
                 if (try reader.skip(.true)) return true;
@@ -70,18 +66,29 @@ const Reader = struct {
                 const number = std.fmt.parseFloat(T, digits) catch std.math.nan(T);
                 return if (std.math.isFinite(number)) number else reader.refuse(path, "must be a number");
             },
-            .@"enum" => |info| {
-                comptime var expected: []const u8 = "must be one of:";
-                inline for (info.field_names) |name| expected = expected ++ " \"" ++ name ++ "\"";
+            .@"enum" => |info| if (info.mode == .exhaustive) {
+                const expected = comptime "must be one of:" ++ quoted(info.field_names);
                 const name = try reader.text(.string) orelse return reader.refuse(path, expected);
                 return std.meta.stringToEnum(T, name) orelse reader.refuse(path, expected);
             },
             .pointer => |info| if (T == []const u8) {
-                return try reader.text(.string) orelse reader.refuse(path, "must be a string");
+                return try reader.string() orelse reader.refuse(path, "must be a string");
             } else if (info.size == .slice and info.child != u8 and info.sentinel_ptr == null) {
                 return reader.readSlice(info.child, path);
+            } else if (info.size == .one) {
+                const pointer = try reader.arena.create(info.child);
+                pointer.* = try reader.read(info.child, path);
+                return pointer;
             },
-            .@"struct" => |info| if (!info.is_tuple) return reader.readStruct(T, path),
+            .array => |info| if (info.child != u8 and info.sentinel_ptr == null) {
+                const items = try reader.readSlice(info.child, path);
+                if (items.len != info.len) return reader.refuse(path, comptime ofLength(info.len));
+                return items[0..info.len].*;
+            },
+            .@"struct" => |info| {
+                return if (info.is_tuple) reader.readTuple(T, path) else reader.readStruct(T, path);
+            },
+            .@"union" => return reader.readUnion(T, path),
             else => {},
         }
         return reader.readByStd(T, path);
@@ -95,6 +102,44 @@ const Reader = struct {
             try items.append(reader.arena, try reader.read(Item, &place));
         }
         return items.toOwnedSlice(reader.arena);
+    }
+
+    fn readTuple(reader: *Reader, comptime T: type, path: ?*const Path) !T {
+        const types = @typeInfo(T).@"struct".field_types;
+        const expected = comptime ofLength(types.len);
+        if (!try reader.skip(.array_begin)) return reader.refuse(path, expected);
+        var result: T = undefined;
+        inline for (types, 0..) |Item, i| {
+            if (try reader.skip(.array_end)) return reader.refuse(path, expected);
+            result[i] = try reader.read(Item, &.{ .parent = path, .step = .{ .index = i } });
+        }
+        return if (try reader.skip(.array_end)) result else reader.refuse(path, expected);
+    }
+
+    fn readMap(reader: *Reader, comptime Value: type, path: ?*const Path) !std.json.ArrayHashMap(Value) {
+        if (!try reader.skip(.object_begin)) return reader.refuse(path, "must be an object");
+        var result: std.json.ArrayHashMap(Value) = .{};
+        while (!try reader.skip(.object_end)) {
+            const key = try reader.string() orelse return error.SyntaxError;
+            const place: Path = .{ .parent = path, .step = .{ .key = key } };
+            const entry = try result.map.getOrPut(reader.arena, key);
+            if (entry.found_existing) return reader.refuse(&place, "is given twice");
+            entry.value_ptr.* = try reader.read(Value, &place);
+        }
+        return result;
+    }
+
+    fn readUnion(reader: *Reader, comptime T: type, path: ?*const Path) !T {
+        const names = @typeInfo(T).@"union".field_names;
+        const expected = comptime "must be an object with one member, of:" ++ quoted(names);
+        if (!try reader.skip(.object_begin)) return reader.refuse(path, expected);
+        const key = try reader.text(.string) orelse return reader.refuse(path, expected);
+        const place: Path = .{ .parent = path, .step = .{ .key = key } };
+        const active = std.meta.stringToEnum(std.meta.Tag(T), key) orelse return reader.refuse(path, expected);
+        const result = switch (active) {
+            inline else => |tag| @unionInit(T, @tagName(tag), try reader.read(@FieldType(T, @tagName(tag)), &place)),
+        };
+        return if (try reader.skip(.object_end)) result else reader.refuse(path, expected);
     }
 
     fn readStruct(reader: *Reader, comptime T: type, path: ?*const Path) !T {
@@ -129,7 +174,7 @@ const Reader = struct {
 
     fn readByStd(reader: *Reader, comptime T: type, path: ?*const Path) !T {
         return std.json.innerParse(T, reader.arena, &reader.scanner, .{
-            .ignore_unknown_fields = reader.source == .record,
+            .ignore_unknown_fields = reader.source != .config,
             .max_value_len = reader.scanner.input.len,
             .allocate = reader.copying(),
         }) catch |err| switch (err) {
@@ -145,23 +190,46 @@ const Reader = struct {
         return true;
     }
 
+    /// The next token if it is a string, for the result to keep.
+    fn string(reader: *Reader) !?[]const u8 {
+        return reader.token(.string, reader.copying());
+    }
+
     /// The next token's text if it is of this kind, a string or a number.
     fn text(reader: *Reader, kind: std.json.TokenType) !?[]const u8 {
+        return reader.token(kind, .alloc_if_needed);
+    }
+
+    fn token(reader: *Reader, kind: std.json.TokenType, when: std.json.AllocWhen) !?[]const u8 {
         if (try reader.scanner.peekNextTokenType() != kind) return null;
         const longest = reader.scanner.input.len;
-        return switch (try reader.scanner.nextAllocMax(reader.arena, reader.copying(), longest)) {
+        return switch (try reader.scanner.nextAllocMax(reader.arena, when, longest)) {
             .string, .number, .allocated_string, .allocated_number => |bytes| bytes,
             else => null,
         };
     }
 
     fn copying(reader: *const Reader) std.json.AllocWhen {
-        return if (reader.source == .config) .alloc_always else .alloc_if_needed;
+        return if (reader.source == .record) .alloc_if_needed else .alloc_always;
     }
 
     fn refuse(reader: *const Reader, path: ?*const Path, problem: []const u8) anyerror {
-        const prefix = if (reader.source == .config) "config: " else "";
+        const prefix = switch (reader.source) {
+            .record => "",
+            .config => "config: ",
+            .state => "state: ",
+        };
         const place = path orelse return fail("{s}the value {s}", .{ prefix, problem });
         return fail("{s}`{f}` {s}", .{ prefix, place, problem });
     }
 };
+
+fn ofLength(comptime len: usize) []const u8 {
+    return std.fmt.comptimePrint("must be an array of length {d}", .{len});
+}
+
+fn quoted(comptime names: []const [:0]const u8) []const u8 {
+    var list: []const u8 = "";
+    for (names) |name| list = list ++ " \"" ++ name ++ "\"";
+    return list;
+}
