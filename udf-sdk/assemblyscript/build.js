@@ -19,5 +19,6 @@ function findCompiler() {
   }
 }
 
-const compiler = [findCompiler(), "--outFile", output];
+// An asconfig.json cannot name a transform in a folder: asc would look for a package.
+const compiler = [findCompiler(), "--transform", "./sdk/transform.js", "--outFile", output];
 process.exit(spawnSync(process.execPath, compiler, { cwd: project, stdio: "inherit" }).status ?? 1);

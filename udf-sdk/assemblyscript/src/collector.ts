@@ -1,8 +1,11 @@
 // A function's outputs.
 
 import { Flag, Tag } from "./abi";
-import { Text, reject } from "./reply";
-import { check, write } from "./values";
+import { Text } from "./buffer";
+import { Header, writeHeaders } from "./headers";
+import { reject } from "./reject";
+import { endFrame, endKey, reply, startFrame } from "./reply";
+import { encode, nullFlag, write } from "./values";
 
 const UNCONNECTED = -1;
 
@@ -12,12 +15,18 @@ export class Collector<T> {
   tag: i32 = Tag.Record;
 
   emit(value: T): void {
-    send<T>(this.tag, 0, 0, 0, value);
+    if (this.tag == UNCONNECTED) rejectUnconnected();
+    else write<T>(this.tag, value);
   }
 
   /** Emits a value under a new key. */
   emitKeyed(key: string, value: T): void {
-    send<T>(this.tag, Flag.Key, 0, changetype<Text>(key), value);
+    if (this.tag == UNCONNECTED) return rejectUnconnected();
+    startFrame(this.tag, Flag.Key | nullFlag<T>(value));
+    reply.putText(changetype<Text>(key));
+    endKey();
+    encode<T>(reply, value);
+    endFrame();
   }
 
   /** Starts a record that sets more than its key: `out.record().key(user).time(ts).emit(amount)`. */
@@ -37,19 +46,29 @@ export class Output<T> extends Collector<T> {
 /** A record in the making. It goes out when `emit` gives it its value. */
 export class RecordBuilder<T> {
   private flags: i32 = 0;
-  private newKey: string = "";
+  private newKey: string | null = null;
+  private newKeyBytes: Uint8Array | null = null;
   private newTime: i64 = 0;
+  private newHeaders: Header[] | null = null;
 
   /** @internal */
   constructor(private readonly tag: i32) {}
 
   key(key: string): this {
-    this.newKey = key;
+    this.noKey().newKey = key;
+    return this.swap(Flag.ClearKey, Flag.Key);
+  }
+
+  /** Sets a key that need not be text. */
+  keyBytes(key: Uint8Array): this {
+    this.noKey().newKeyBytes = key;
     return this.swap(Flag.ClearKey, Flag.Key);
   }
 
   /** Leaves the record without a key. */
   noKey(): this {
+    this.newKey = null;
+    this.newKeyBytes = null;
     return this.swap(Flag.Key, Flag.ClearKey);
   }
 
@@ -64,8 +83,23 @@ export class RecordBuilder<T> {
     return this.swap(Flag.Time, Flag.ClearTime);
   }
 
+  /** Adds headers. None are inherited: to keep the input's, pass `context.headers`. */
+  headers(headers: Header[]): this {
+    const earlier = this.newHeaders;
+    this.newHeaders = earlier ? earlier.concat(headers) : headers;
+    return this.swap(0, Flag.Attrs);
+  }
+
   emit(value: T): void {
-    send<T>(this.tag, this.flags, this.newTime, changetype<Text>(this.newKey), value);
+    if (this.tag == UNCONNECTED) return rejectUnconnected();
+    startFrame(this.tag, this.flags | nullFlag<T>(value), this.newTime);
+    encode<string | null>(reply, this.newKey);
+    encode<Uint8Array | null>(reply, this.newKeyBytes);
+    endKey();
+    encode<T>(reply, value);
+    endFrame();
+    const headers = this.newHeaders;
+    if (headers) writeHeaders(headers);
   }
 
   private swap(off: Flag, on: Flag): this {
@@ -74,11 +108,6 @@ export class RecordBuilder<T> {
   }
 }
 
-function send<T>(tag: i32, flags: i32, time: i64, key: Text, value: T): void {
-  if (tag == UNCONNECTED) {
-    reject("the function emitted to an `Output` that it was not given with `.output(...)`");
-  } else {
-    check<T>(value);
-    write<T>(tag, flags, time, key, value);
-  }
+function rejectUnconnected(): void {
+  reject("the function emitted to an `Output` that it was not given with `.output(...)`");
 }

@@ -1,30 +1,30 @@
-// The module's functions, and their manifest.
+// What every kind of function has.
 
 import { Tag } from "./abi";
 import { Collector, Output } from "./collector";
 import { Config } from "./config";
 import { input } from "./input";
+import { Json } from "./json/json";
+import { FunctionInfo, OutputInfo } from "./manifest";
 import { begin, finish, setLimit } from "./reply";
-import { trap } from "./system";
-import { read, valueType } from "./values";
+import { valueType } from "./types";
+import { read } from "./values";
 
 export const definitions: Definition[] = [];
 
-/** A registered function. Its methods add settings, and can be chained. */
+/**
+ * A registered function. Its methods add settings, and can be chained. In AssemblyScript the type
+ * `this` means the class that has the method, so a subclass with more settings overrides them all.
+ */
 export abstract class Definition {
-  private isAssociative: bool = false;
   private onOpen: ((config: Config) => void) | null = null;
-  private readonly outputs: string[] = [];
   // Of each output only its `tag` is used, which is in the same place whatever its type.
-  private readonly collectors: Collector<i64>[] = [];
+  private readonly outputs: Collector<i64>[] = [];
 
   /** @internal */
-  constructor(
-    private readonly name: string,
-    private readonly kind: string,
-    private readonly inputType: string,
-    private readonly outputType: string,
-  ) {}
+  constructor(protected readonly info: FunctionInfo) {
+    definitions.push(this);
+  }
 
   /** Calls `hook` once in each instance, before the first record. */
   open(hook: (config: Config) => void): this {
@@ -32,60 +32,41 @@ export abstract class Definition {
     return this;
   }
 
-  /** Gives a `flatMap` or `map` a further output. */
+  /** Gives the function a further output. A `reduce` can have none. */
   output<T>(output: Output<T>): this {
-    this.outputs.push(`{"name":${quoteName(output.name)},"type":"${valueType<T>()}"}`);
-    this.collectors.push(changetype<Collector<i64>>(output));
-    return this;
-  }
-
-  /** Says that neither the grouping nor the order of records changes a `reduce`'s result. */
-  associative(): this {
-    this.isAssociative = true;
+    this.info.outputs.push(new OutputInfo(output.name, valueType<T>()));
+    this.outputs.push(changetype<Collector<i64>>(output));
     return this;
   }
 
   /** @internal */
-  describe(): string {
-    const types = `"input":"${this.inputType}","output":"${this.outputType}"`;
-    const settings = `"outputs":[${this.outputs.join(",")}],"associative":${this.isAssociative}`;
-    return `{"name":${quoteName(this.name)},"kind":"${this.kind}",${types},${settings}}`;
+  describe(): FunctionInfo {
+    return this.info;
   }
 
   /** @internal */
   start(): void {
     begin(0);
-    let json = "{}";
+    let members = new Map<string, Json>();
     while (input.next()) {
-      if (input.tag == Tag.Config) json = read<string>();
+      if (input.tag == Tag.Config && this.onOpen) members = read<Map<string, Json>>("config");
       if (input.tag == Tag.ReplyLimit) setLimit(usize(read<i64>()));
     }
     const hook = this.onOpen;
     if (hook) {
-      const config = new Config(json);
+      const config = new Config(members);
       hook(config);
       config.rejectUnknownKeys();
     }
-    for (let i = 0; i < this.collectors.length; i++) this.collectors[i].tag = i + 1;
+    this.connect();
     finish();
   }
 
   /** @internal */
   abstract answer(op: i32): void;
-}
 
-export function register(definition: Definition): Definition {
-  definitions.push(definition);
-  return definition;
-}
-
-export function manifest(): string {
-  if (definitions.length == 0) trap("the module has no functions; register them at the top level");
-  const functions = definitions.map<string>((definition) => definition.describe());
-  return `{"abi":1,"functions":[${functions.join(",")}]}`;
-}
-
-/** The host checks the name. This only keeps a bad one from breaking the JSON. */
-function quoteName(name: string): string {
-  return '"' + name.replaceAll("\\", "\\\\").replaceAll('"', '\\"') + '"';
+  /** Outputs and states are globals that functions may share. This gives them to the one that runs. */
+  protected connect(): void {
+    for (let i = 0; i < this.outputs.length; i++) this.outputs[i].tag = i + 1;
+  }
 }

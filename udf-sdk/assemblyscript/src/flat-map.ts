@@ -1,33 +1,36 @@
+// The functions that a job runs as `flat_map`. Each has a class, for want of closures.
+
 import { Tag } from "./abi";
 import { Collector } from "./collector";
-import { Definition, register } from "./definition";
+import { Definition } from "./definition";
 import { input } from "./input";
-import { begin, finish, isRejected } from "./reply";
-import { read, valueType } from "./values";
+import { FunctionInfo } from "./manifest";
+import { isRejected } from "./reject";
+import { begin, finish, forward } from "./reply";
+import { valueType } from "./types";
+import { read, write } from "./values";
 
 /** Registers a function that emits any number of records for each one. */
 export function flatMap<In, Out>(
   name: string,
   body: (value: In, out: Collector<Out>) => void,
 ): Definition {
-  return register(new FlatMap<In, Out>(name, body, null));
+  return new FlatMap<In, Out>(name, body);
 }
 
-/** Registers a `flat_map` that gives one value for each. It also serves as a step's `key_by`. */
+/** Registers a function that gives one value for each. It also serves as a step's `key_by`. */
 export function map<In, Out>(name: string, body: (value: In) => Out): Definition {
-  return register(new FlatMap<In, Out>(name, null, body));
+  return new Mapper<In, Out>(name, body);
 }
 
-// There are no closures, so `map` cannot wrap its function as a `flatMap`'s.
-class FlatMap<In, Out> extends Definition {
-  private readonly out: Collector<Out> = new Collector<Out>();
+/** Registers a function that says which records to keep. Those go on whole, with their headers. */
+export function filter<T>(name: string, keeps: (value: T) => bool): Definition {
+  return new Filter<T>(name, keeps);
+}
 
-  constructor(
-    name: string,
-    private readonly many: ((value: In, out: Collector<Out>) => void) | null,
-    private readonly one: ((value: In) => Out) | null,
-  ) {
-    super(name, "flat_map", valueType<In>(), valueType<Out>());
+abstract class Stateless<In> extends Definition {
+  constructor(name: string, outputType: string) {
+    super(new FunctionInfo(name, "flat_map", valueType<In>(), outputType));
   }
 
   answer(_op: i32): void {
@@ -40,10 +43,46 @@ class FlatMap<In, Out> extends Definition {
     }
   }
 
-  private call(value: In): void {
-    const many = this.many;
-    const one = this.one;
-    if (many) many(value, this.out);
-    else if (one) this.out.emit(one(value));
+  protected abstract call(value: In): void;
+}
+
+class FlatMap<In, Out> extends Stateless<In> {
+  private readonly out: Collector<Out> = new Collector<Out>();
+
+  constructor(
+    name: string,
+    private readonly body: (value: In, out: Collector<Out>) => void,
+  ) {
+    super(name, valueType<Out>());
+  }
+
+  protected call(value: In): void {
+    this.body(value, this.out);
+  }
+}
+
+class Mapper<In, Out> extends Stateless<In> {
+  constructor(
+    name: string,
+    private readonly body: (value: In) => Out,
+  ) {
+    super(name, valueType<Out>());
+  }
+
+  protected call(value: In): void {
+    write<Out>(Tag.Record, this.body(value));
+  }
+}
+
+class Filter<T> extends Stateless<T> {
+  constructor(
+    name: string,
+    private readonly keeps: (value: T) => bool,
+  ) {
+    super(name, valueType<T>());
+  }
+
+  protected call(value: T): void {
+    if (this.keeps(value)) forward(input.frame, input.frameEnd - input.frame);
   }
 }

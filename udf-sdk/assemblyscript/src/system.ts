@@ -1,13 +1,12 @@
-// What the standard library would import from JavaScript. asconfig.json puts these in its place.
+// What the standard library would import from JavaScript. asconfig.json and transform.js put these
+// in its place.
 
+import { utf8 } from "./buffer";
+import { isRejected, takeRejection } from "./reject";
 import { clock_time_get, random_get } from "./wasi_snapshot_preview1";
 import { fail, log } from "./wasmill";
 
 const SCRATCH = memory.data(8, 8);
-
-function utf8(text: string): ArrayBuffer {
-  return String.UTF8.encode(text, false, String.UTF8.ErrorMode.REPLACE);
-}
 
 function writeLog(level: i32, line: string): void {
   const bytes = utf8(line);
@@ -28,7 +27,9 @@ export function abort(
   column: u32 = 0,
 ): void {
   const place = file === null ? "" : ` at ${file}:${line}:${column}`;
-  trap(message === null ? `aborted${place}` : `aborted${place}: ${message}`);
+  const reason = message === null ? `aborted${place}` : `aborted${place}: ${message}`;
+  // A function that goes on after a rejection has only empty values, so that is the likely cause.
+  trap(isRejected() ? `${takeRejection()}; then ${reason}` : reason);
 }
 
 export namespace jobConsole {
@@ -72,8 +73,15 @@ export function seed(): f64 {
   return load<f64>(SCRATCH);
 }
 
-/** The time in epoch milliseconds. It stands in for `Date.now`, which needs JavaScript. */
+export namespace Date {
+  /** The time in epoch milliseconds. */
+  export function now(): i64 {
+    clock_time_get(0, 1_000_000, SCRATCH);
+    return load<i64>(SCRATCH) / 1_000_000;
+  }
+}
+
+/** The same as `Date.now`. */
 export function now(): i64 {
-  clock_time_get(0, 1_000_000, SCRATCH);
-  return load<i64>(SCRATCH) / 1_000_000;
+  return Date.now();
 }

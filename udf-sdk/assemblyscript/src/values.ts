@@ -1,87 +1,71 @@
-// AssemblyScript types as record values. Every test of `T` is settled by the compiler.
+// AssemblyScript types as record values and states.
 
 import { Flag } from "./abi";
+import { Box } from "./box";
+import { ByteBuffer, Text, copyBytes } from "./buffer";
 import { input } from "./input";
-import { Json, Scanner } from "./json";
-import { Text, endFrame, putBytes, putNumber, putText, reject, startFrame } from "./reply";
+import { parseJson } from "./json/reader";
+import { Json } from "./json/json";
+import { writeJson } from "./json/writer";
+import { reject } from "./reject";
+import { endFrame, reply, startFrame } from "./reply";
+import { blank, valueType } from "./types";
 
-/** The value type of `T` in the manifest. */
-export function valueType<T>(): string {
-  if (isString<T>()) return "text";
-  else if (isReference<T>()) {
-    if (idof<T>() == idof<Json>()) return "json";
-    else if (idof<T>() == idof<Uint8Array>()) return "bytes";
-    else ERROR("a record's value must be a string, i64, f64, Uint8Array or Json");
-  } else if (sizeof<T>() == 8 && isFloat<T>()) return "f64";
-  else if (sizeof<T>() == 8 && isSigned<T>()) return "i64";
-  else ERROR("a record's number must be an i64 or an f64");
-  return unreachable();
+/** A copy of the value in these bytes. If that is no `T`, it rejects with a text about `subject`. */
+export function decode<T>(start: usize, size: usize, subject: string): T {
+  if (isString<T>()) return changetype<T>(String.UTF8.decodeUnsafe(start, size));
+  else if (isBoolean<T>()) return parseJson<T>(start, size, subject);
+  else if (!isReference<T>()) {
+    if (size == 8) return load<T>(start);
+    rejectSize<T>(size, subject);
+    return 0 as T;
+  } else if (idof<T>() == idof<Uint8Array>()) return changetype<T>(copyBytes(start, size));
+  else if (idof<T>() == idof<Json>()) return changetype<T>(parseJson<Json>(start, size, subject));
+  else if (changetype<nonnull<T>>(0) instanceof Box) {
+    return instantiate<nonnull<T>>(decode<valueof<nonnull<T>>>(start, size, subject));
+  } else return parseJson<T>(start, size, subject);
 }
 
-/** What stands for a value that could not be read. */
-export function blank<T>(): T {
-  if (isString<T>()) return changetype<T>("");
-  else if (isReference<T>()) {
-    if (idof<T>() == idof<Json>()) return changetype<T>(new Json("null"));
-    else return changetype<T>(new Uint8Array(0));
-  } else return 0 as T;
+/** Appends a value's bytes, which for null are none. It rejects what the host would not take. */
+export function encode<T>(out: ByteBuffer, value: T): void {
+  if (isNullable<T>()) {
+    if (!isNull<T>(value)) encode<nonnull<T>>(out, changetype<nonnull<T>>(value));
+  } else if (isString<T>()) out.putText(changetype<Text>(value));
+  else if (isBoolean<T>()) writeJson<T>(out, value);
+  else if (!isReference<T>()) out.put<T>(value);
+  else if (idof<T>() == idof<Uint8Array>()) out.putBytes(value.dataStart, value.length);
+  else if (value instanceof Box) encode<valueof<T>>(out, value.value);
+  else writeJson<T>(out, value);
 }
 
-/** A copy of the current frame's value. It rejects the record if that is no `T`. */
-export function read<T>(): T {
-  if (input.has(Flag.Null)) {
-    if (isNullable<T>()) return changetype<T>(0);
-    else rejectNull<T>();
-  } else if (isString<T>()) {
-    return changetype<T>(String.UTF8.decodeUnsafe(input.value, input.valueSize));
-  } else if (isReference<T>()) {
-    if (idof<T>() == idof<Json>()) {
-      const json = new Json(String.UTF8.decodeUnsafe(input.value, input.valueSize));
-      check<Json>(json);
-      return changetype<T>(json);
-    } else {
-      const bytes = new Uint8Array(i32(input.valueSize));
-      memory.copy(bytes.dataStart, input.value, input.valueSize);
-      return changetype<T>(bytes);
-    }
-  } else if (input.valueSize == 8) {
-    return load<T>(input.value);
-  } else {
-    rejectSize<T>();
-  }
+/** The current frame's value. */
+export function read<T>(subject: string = "the value"): T {
+  if (!input.has(Flag.Null)) return decode<T>(input.value, input.valueSize, subject);
+  if (!isNullable<T>()) rejectNull<T>(subject);
   return blank<T>();
 }
 
-// Building a message needs stack, which `read` would otherwise clear for every record.
-function rejectNull<T>(): void {
-  reject(`the value is null, which is no ${valueType<T>()}`);
-}
-
-function rejectSize<T>(): void {
-  reject(`an ${valueType<T>()} has 8 bytes, but the value has ${input.valueSize}`);
-}
-
-/** Rejects the record if the host would not take `value`. */
-export function check<T>(value: T): void {
-  if (isReference<T>()) {
-    if (idof<T>() == idof<Json>() && changetype<usize>(value) != 0) {
-      const scanner = new Scanner(changetype<Json>(value).text);
-      if (!scanner.isValid()) reject(`the value is not JSON, at character ${scanner.at + 1}`);
-    }
-  }
-}
-
-/** Adds a frame to the reply. It uses `time` and `key` only where `flags` has them. */
-export function write<T>(tag: i32, flags: i32, time: i64, key: Text, value: T): void {
-  if (isNullable<T>()) {
-    if (changetype<usize>(value) == 0) flags |= Flag.Null;
-  }
-  startFrame(tag, flags, time, key);
-  if (!isReference<T>()) putNumber<T>(value);
-  else if (flags & Flag.Null) {
-    // A null value has no bytes.
-  } else if (isString<T>()) putText(changetype<Text>(value));
-  else if (idof<T>() == idof<Json>()) putText(changetype<Text>(changetype<Json>(value).text));
-  else putBytes(changetype<Uint8Array>(value));
+/** Adds a frame to the reply that has only a value. */
+export function write<T>(tag: i32, value: T): void {
+  startFrame(tag, nullFlag<T>(value));
+  encode<T>(reply, value);
   endFrame();
+}
+
+export function nullFlag<T>(value: T): i32 {
+  return isNull<T>(value) ? Flag.Null : 0;
+}
+
+function isNull<T>(value: T): bool {
+  if (isNullable<T>()) return changetype<usize>(value) == 0;
+  else return false;
+}
+
+// Building a message needs stack, which the callers would otherwise clear for every record.
+function rejectNull<T>(subject: string): void {
+  reject(`${subject} is null, which is no ${valueType<T>()}`);
+}
+
+function rejectSize<T>(size: usize, subject: string): void {
+  reject(`an ${valueType<T>()} has 8 bytes, but ${subject} has ${size}`);
 }

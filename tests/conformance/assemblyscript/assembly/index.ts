@@ -1,6 +1,8 @@
 // The functions that every SDK's conformance module has. ../../basics.test.toml tests them.
 
 import { Collector, context, flatMap, map, reduce, reject } from "../sdk";
+import "./kinds";
+import "./states";
 
 let greeting = "";
 let times: i64 = 1;

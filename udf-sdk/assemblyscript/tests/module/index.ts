@@ -1,12 +1,14 @@
 // What the conformance module leaves out.
 
-import { Json, Output, context, flatMap, map, now, reduce, reject } from "../index";
+import { Box, Header, Json, Output, context, filter, flatMap, map, now } from "../../index";
+import "./json";
+import "./state";
 
-map<Json, Json>("echo_json", (value) => value);
-map<string, Json>("as_json", (text) => new Json(text));
 map<string | null, string | null>("echo_text", (value) => value);
+map<Box<i64> | null, Box<i64> | null>("echo_box", (value) => value);
 map<Uint8Array, f64>("random", () => Math.random());
-map<Uint8Array, i64>("now", () => now());
+map<Uint8Array, i64[]>("now", () => [now(), Date.now()]);
+filter<string>("is_long", (word) => word.length > 1);
 
 const negative = new Output<string>("negative");
 
@@ -19,10 +21,10 @@ flatMap<string, string>("stray", (text) => {
   negative.emit(text);
 });
 
-reduce<Uint8Array>("count", (total, next) => {
-  total[0]++;
-  if (next.length == 0) reject("it is empty");
-  return total;
+flatMap<string, Array<string | null>>("describe", (_value, out) => {
+  const record = out.record().key("replaced").keyBytes(context.keyBytes);
+  record.headers(context.headers).headers([Header.ofText("by", "é")]);
+  record.emit([context.previousKey, context.inputIndex.toString(), context.headers[0].text]);
 });
 
 let settings = "";
@@ -32,7 +34,8 @@ map<string, string>("settings", () => settings).open((config) => {
   const small = config.get<u8>("small", 0);
   const ratio = config.get<f64>("ratio", 0);
   const list = config.get<Json>("list", new Json("[]")).text;
-  settings = `${text}|${small}|${ratio}|${list}|${config.file<string>("notes")}`;
+  const sizes = config.get<i32[]>("sizes", []).join("+");
+  settings = `${text}|${small}|${ratio}|${list}|${sizes}|${config.file<string>("notes")}`;
   console.warn("opened");
   trace("small", 1, small);
 });
