@@ -31,6 +31,10 @@ $(foreach it,$(call folders,tests/conformance/*), \
 $(foreach it,$(call folders,tests/guests/*), \
 	$(eval $(call guest,RUST_GUESTS,$(it),test/$(notdir $(it)))))
 
+COMMANDS := $(patsubst tests/commands/%,target/wasm/test/command-%.wasm,$(wildcard tests/commands/*))
+target/wasm/test/command-%.wasm: $(call sources,tests/commands)
+	@scripts/build-command $* $@
+
 RUST_EXAMPLES := $(filter target/wasm/rust/%,$(EXAMPLES))
 $(RUST_EXAMPLES): $(RUST_SDK) examples-wasm/Cargo.toml examples-wasm/Cargo.lock
 $(RUST_GUESTS) target/wasm/test/conform-rust.wasm: $(RUST_SDK) $(call sources,tests/guests)
@@ -54,7 +58,7 @@ demo: build
 	cargo build $(CARGO_FLAGS) --example demo
 	@target/release/examples/demo target/release/wasmill examples-wasm/wordcount/demo.toml
 
-test-guests: $(RUST_GUESTS) $(TEST_GUESTS)
+test-guests: $(RUST_GUESTS) $(TEST_GUESTS) $(COMMANDS)
 
 # $(call on_jvm,VERB): the script exits with 3, saying why, where the machine lacks Java or Maven.
 on_jvm = scripts/build-flink $(1) || { [ $$? = 3 ] && [ "$$CI" != true ] && echo "skipped the Java $(1)"; }
@@ -86,6 +90,7 @@ test-install: build
 lint: .cargo/config.toml
 	scripts/lint-page
 	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
+	scripts/build-command lint
 	scripts/lint-duckdb-bridge
 	@$(call on_jvm,lint)
 	bench/flink/lint
@@ -100,5 +105,5 @@ simulate: $(SIMULATED_GUESTS)
 	@$(SIMULATOR) --seed $(SEED) --runs $(RUNS)
 
 # `make bench ROWS=wordcount` runs one group of rows.
-bench: examples target/wasm/test/identity.wasm
+bench: examples target/wasm/test/identity.wasm target/wasm/test/command-go.wasm
 	target/release/wasmill-bench $(ROWS)

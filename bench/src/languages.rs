@@ -10,12 +10,14 @@ use crate::data;
 use crate::rig::{Figure, RUNS, Rig, Runs, Target, compare, row};
 
 /// Each language, and how many times Rust's cost it may have. An interpreter has its own peer.
-const LANGUAGES: [(&str, Option<f64>); 7] = [
+const LANGUAGES: [(&str, Option<f64>); 9] = [
     ("rust", Some(1.0)),
     ("c", Some(1.5)),
     ("zig", Some(1.5)),
     ("go", Some(5.0)),
     ("assemblyscript", Some(5.0)),
+    ("java", Some(6.0)),
+    ("kotlin", Some(15.0)),
     ("python", None),
     ("js", None),
 ];
@@ -98,6 +100,23 @@ pub fn rows(rig: &Rig) -> Result<()> {
         "\n| language | words a second | module | cold start | cached start |\n| --- | --- | --- | --- | --- |"
     );
     println!("{}", table.join("\n"));
+    Ok(())
+}
+
+/// Whether an instance grows with the number of records.
+pub fn python_memory(rig: &Rig) -> Result<()> {
+    let peak = |words| -> Result<f64> {
+        data::zipf_text(rig, "words.txt", rig.shrunk(words), 50_000)?;
+        let job = data::wordcount("words.txt", COUNT, "discard")
+            .replace("${WASM}/wordcount.wasm", "${WASM}/../python/wordcount.wasm");
+        // An instance that filled its `memory` would be replaced, which hides a leak.
+        let job = format!("modules.words.memory = \"4GiB\"\n{job}");
+        Ok(rig.run(&mut rig.job("memory", &job)?, "out")?.peak_bytes / f64::from(1 << 20))
+    };
+    let (short, long) = (peak(5_000_000)?, peak(100_000_000)?);
+    let what = "python: peak memory over 100 million words";
+    let beside = format!("over 5 million: {short:.0} MiB");
+    row(what, format!("{long:.0} MiB"), beside, long / short, Target::AtMost(1.1));
     Ok(())
 }
 

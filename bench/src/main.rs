@@ -6,6 +6,7 @@ mod calls;
 mod cases;
 mod chart;
 mod checkpoints;
+mod commands;
 mod data;
 mod digest;
 mod faults;
@@ -47,6 +48,8 @@ const GROUPS: &[Group] = &[
     ("state-on-disk", state::rows_on_disk),
     ("swaps", swaps::rows),
     ("languages", languages::rows),
+    ("python-memory", languages::python_memory),
+    ("commands", commands::rows),
     ("cases", cases::rows),
     ("kafka", kafka::rows),
 ];
@@ -72,6 +75,11 @@ fn main() -> Result<()> {
         && command == calls::ALONE
     {
         return calls::alone(function, side, rounds);
+    }
+    if let [command, compiled, input, argument] = &wanted[..]
+        && command == commands::PLAIN
+    {
+        return commands::plain(compiled, input, argument);
     }
     if let [command, folder, count, parts @ ..] = &wanted[..]
         && command == nexmark::EVENTS

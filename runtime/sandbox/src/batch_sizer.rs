@@ -9,6 +9,10 @@ const TARGET_TIME: Duration = Duration::from_millis(10);
 /// and reply with about this much, so that the reply stays in the cache.
 const TARGET_REPLY: usize = 48 << 10;
 const MAX_RECORDS: usize = 4096;
+/// A WASI command pays for a start with each call, so its calls are larger.
+const COMMAND_REPLY: usize = 8 << 20;
+const COMMAND_RECORDS: usize = 65_000;
+const COMMAND_TIME: Duration = Duration::from_millis(50);
 const MAX_TIME_FOR_STATES: Duration = Duration::from_millis(500);
 
 /// The time that a call gets on top, for decoding and encoding so many bytes of large states. Were
@@ -21,6 +25,8 @@ pub(crate) fn time_for(large_states: usize) -> Duration {
 #[derive(Debug)]
 pub(crate) struct BatchSizer {
     limit: usize,
+    /// For a WASI command, what it takes to start and end.
+    start: Option<Duration>,
     /// Whether a test has set the limit.
     fixed: bool,
     /// The coming records among which one failed a call.
@@ -36,7 +42,17 @@ impl BatchSizer {
         // Nothing is known of the function yet, and it may be slow.
         let limit = fixed.map_or(1, |limit| limit.get().min(MAX_RECORDS));
         let (fixed, lone_call) = (fixed.is_some(), Duration::ZERO);
-        BatchSizer { limit, fixed, suspects: None, singly: 0, lone_call }
+        BatchSizer { limit, start: None, fixed, suspects: None, singly: 0, lone_call }
+    }
+
+    /// Sizes the batches of a command that takes so long with no input.
+    pub fn for_command(self, start: Duration) -> Self {
+        BatchSizer { start: Some(start), ..self }
+    }
+
+    /// The time that a call gets on top, which is not held against its records.
+    pub fn allowance(&self) -> Duration {
+        self.start.unwrap_or_default() * 2
     }
 
     pub fn budget(&self) -> usize {
@@ -70,11 +86,21 @@ impl BatchSizer {
         }
         // A slow language needs more than `time_for`, and would never get past one record.
         let measured = if large_states > 0 { self.lone_call * 2 } else { Duration::ZERO };
-        let target_time =
-            TARGET_TIME + time_for(large_states).max(measured.min(MAX_TIME_FOR_STATES));
-        let by_time = scaled(target_time.as_nanos() as u64, took.as_nanos() as u64);
-        let by_size = scaled((TARGET_REPLY + 2 * large_states) as u64, reply_len as u64);
-        self.limit = self.limit.max(records * 4).min(by_time).min(by_size).clamp(1, MAX_RECORDS);
+        let (target_time, target_reply, most) = match self.start {
+            Some(_) => (COMMAND_TIME + self.allowance(), COMMAND_REPLY, COMMAND_RECORDS),
+            None => (
+                TARGET_TIME + time_for(large_states).max(measured.min(MAX_TIME_FOR_STATES)),
+                TARGET_REPLY + 2 * large_states,
+                MAX_RECORDS,
+            ),
+        };
+        // A command's small call is mostly its start, and says nothing of what a large one takes.
+        let by_time = match self.start {
+            Some(_) if took < target_time / 2 => most,
+            _ => scaled(target_time.as_nanos() as u64, took.as_nanos() as u64),
+        };
+        let by_size = scaled(target_reply as u64, reply_len as u64);
+        self.limit = self.limit.max(records * 4).min(by_time).min(by_size).clamp(1, most);
     }
 
     pub fn passed(&mut self, records: usize) {
@@ -88,8 +114,8 @@ impl BatchSizer {
     pub fn failed(&mut self, records: usize, hint: Option<usize>, out_of_time: bool) {
         let hint = hint.filter(|hint| *hint < records);
         self.suspects = Some(hint.map_or(0..records, |hint| hint..hint + 1));
-        // Halving would cost a deadline at every level.
-        if out_of_time && records > 1 {
+        // Halving would cost a deadline at every level, but that is less than a command's many starts.
+        if out_of_time && records > 1 && self.start.is_none() {
             self.suspects = hint.map(|hint| hint..hint + 1);
             self.singly = hint.map_or(records, |hint| hint + 1);
         }

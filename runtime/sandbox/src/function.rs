@@ -1,5 +1,6 @@
 //! One function of one step, behind as many instances as its faults use up.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,8 +12,8 @@ use crate::instance::Instance;
 use crate::log::SharedLog;
 use crate::recent::Recent;
 use crate::{
-    Contract, Failure, Fault, Logger, Module, NamedStates, NoStates, Reply, Request, Sample,
-    Secrets, Variables,
+    CommandConfig, Contract, Failure, Fault, Logger, Module, NamedStates, NoStates, Reply, Request,
+    Sample, Secrets, Variables,
 };
 
 /// The time that a call of several records gets. Passing it blames nobody.
@@ -73,6 +74,7 @@ pub struct Function {
     had_large_call: bool,
     /// Whether a fold has deferred the last call, and wants the next as a `SCAN`.
     wants_scan: bool,
+    mixes_records: bool,
     sizer: BatchSizer,
     recent: Recent,
     time_in_guest: Duration,
@@ -116,12 +118,32 @@ impl Function {
             calls: 0,
             had_large_call: false,
             wants_scan: false,
+            mixes_records: false,
             sizer: BatchSizer::new(module.conditions.batch),
             recent: Recent::default(),
             time_in_guest: Duration::ZERO,
         };
-        function.instance = Some(function.start()?);
+        if module.is_command() {
+            function.try_command()?;
+        } else {
+            function.instance = Some(function.start()?);
+        }
         Ok(function)
+    }
+
+    /// Runs a command with no input, which shows whether it can run at all and what a start costs.
+    fn try_command(&mut self) -> Result<(), Fault> {
+        let Opened { module, config, variables, .. } = &*self.opened;
+        let (mut instance, began) = (self.start()?, Instant::now());
+        self.log.lock().set_opening(true);
+        let ran = instance.call(0, Op::Apply, &[], &mut NoStates).map(drop);
+        self.log.lock().set_opening(false);
+        ran.map_err(|trap| variables.conceal_fault(trap.at_start(&module.limits)))?;
+        let per_record = CommandConfig::parse(config.as_bytes()).map_err(Fault::new)?.per_record;
+        let batch = if per_record { Some(NonZeroUsize::MIN) } else { module.conditions.batch };
+        self.sizer = BatchSizer::new(batch).for_command(began.elapsed());
+        self.mixes_records = !per_record;
+        Ok(())
     }
 
     fn start(&self) -> Result<Instance, Fault> {
@@ -163,6 +185,12 @@ impl Function {
         self.sizer.budget()
     }
 
+    /// Whether it is a command that gets many records to a start. Which of them an output comes
+    /// from is then unknown, and the one that it answers means nothing.
+    pub fn mixes_records(&self) -> bool {
+        self.mixes_records
+    }
+
     /// Whether the last call was a fold's, and was deferred.
     pub(crate) fn wants_scan(&self) -> bool {
         self.wants_scan
@@ -201,9 +229,9 @@ impl Function {
         let op = if scans { Op::Scan } else { op };
         self.calls += 1;
         self.had_large_call |= frames.len() >= LARGE_CALL;
-        self.instance.take_if(|_| {
-            self.calls <= self.opened.module.conditions.fresh_instances && !self.fresh
-        });
+        let module = &self.opened.module;
+        let wants_fresh = module.is_command() || self.calls <= module.conditions.fresh_instances;
+        self.instance.take_if(|_| wants_fresh && !self.fresh);
         // A used instance steps aside for a trial, and saves starting another after it.
         let on_trial = records == 1 && self.sizer.on_trial();
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
@@ -218,7 +246,7 @@ impl Function {
         let timeout =
             if records == 1 { limits.timeout } else { limits.timeout.min(batch_deadline) };
         let start = Instant::now();
-        instance.allow(start, timeout);
+        instance.allow(start, timeout + self.sizer.allowance());
         let returned = instance.call(self.index as u32, op, frames, states);
         let took = start.elapsed();
         self.time_in_guest += took;
@@ -252,6 +280,7 @@ impl Function {
             self.sizer.passed(1);
             return Err(Failure::Blamed(fault));
         }
+        let at = at.filter(|_| !self.mixes_records);
         self.sizer.failed(records, at.and_then(|at| slots.get(at)?.ordinal()), out_of_time);
         Err(Failure::Retry)
     }

@@ -10,6 +10,7 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 
 use crate::log::SharedLog;
 use crate::states::LentStates;
+use crate::stdio::Stdio;
 use crate::stop::{MAX_TABLE_ELEMENTS, Stop};
 use crate::wasi::{self, Clock};
 use crate::{Simulation, Size};
@@ -21,9 +22,11 @@ pub(crate) struct Host {
     pub alarms: HashMap<u32, Duration>,
     pub deadline: Instant,
     pub log: SharedLog,
+    /// A WASI command's standard input and output.
+    pub stdio: Option<Stdio>,
     pub states: LentStates,
     pub memory_limit: usize,
-    /// The size of all its linear memories.
+    /// The size of all its linear memories and its GC heap.
     pub memory: usize,
     table_elements: usize,
 }
@@ -37,6 +40,7 @@ impl Host {
             alarms: HashMap::new(),
             deadline: Instant::now(),
             log,
+            stdio: None,
             states: LentStates::default(),
             memory_limit,
             memory: 0,
@@ -71,15 +75,19 @@ impl ResourceLimiter for Host {
         desired: usize,
         own: Option<usize>,
     ) -> Result<bool> {
-        self.memory = self.memory.saturating_add(desired.saturating_sub(current));
+        let total = self.memory.saturating_add(desired.saturating_sub(current));
         let limit = self.memory_limit;
         match own {
-            _ if self.memory > limit => Err(Stop::Memory(limit).into()),
+            _ if total > limit => Err(Stop::Memory(limit).into()),
             Some(own) if desired > own => {
                 Err(Stop::Failed(format!("it outgrew its own memory maximum of {}", Size(own)))
                     .into())
             }
-            _ => Ok(true),
+            // Only now, since a GC heap that may not grow is collected and used on.
+            _ => {
+                self.memory = total;
+                Ok(true)
+            }
         }
     }
 

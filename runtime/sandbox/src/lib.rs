@@ -12,6 +12,7 @@
 // Plain values and checks.
 mod batch_sizer;
 mod cache;
+mod command_config;
 mod growth;
 mod limits;
 mod profile;
@@ -24,9 +25,11 @@ mod error;
 mod reply;
 mod stop;
 
+mod lines;
 mod manifest;
 mod request;
 mod runtime;
+mod stdio;
 mod variables;
 
 // What the host keeps beside a guest.
@@ -54,6 +57,7 @@ mod loader;
 
 mod verify;
 
+pub use command_config::CommandConfig;
 pub use compile::serve_compile;
 pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};

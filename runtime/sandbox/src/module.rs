@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
 use wasmill_abi::{FunctionInfo, Manifest};
 
 use crate::binding::{self, Linked};
-use crate::{Conditions, Limits, Profile};
+use crate::{Conditions, Limits, Profile, Variables};
 
 /// A compiled module with its limits and files. Clones share it.
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub struct Module {
     pub(crate) limits: Limits,
     pub(crate) files: BTreeMap<String, Arc<[u8]>>,
     pub(crate) conditions: Conditions,
+    /// The config of the steps that run it, and the variables which that has read.
+    defaults: Arc<(Map<String, Value>, Variables)>,
 }
 
 pub(crate) struct Code {
@@ -25,14 +28,33 @@ pub(crate) struct Code {
 
 impl Module {
     pub(crate) fn new(code: Code, limits: Limits) -> Self {
-        let (files, conditions) = Default::default();
-        Module { code: Arc::new(code), limits, files, conditions }
+        let (files, conditions, defaults) = Default::default();
+        Module { code: Arc::new(code), limits, files, conditions, defaults }
     }
 
     /// The same module with one more named file for `open`.
     pub fn with_file(mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
         self.files.insert(name.to_owned(), bytes.into());
         self
+    }
+
+    /// The same module with a config for the steps that run it.
+    pub fn with_defaults(self, config: Map<String, Value>, variables: Variables) -> Self {
+        Module { defaults: Arc::new((config, variables)), ..self }
+    }
+
+    /// Adds the keys of that config which a step's own lacks.
+    pub fn fill_config(&self, config: &mut Map<String, Value>, variables: &mut Variables) {
+        let (defaults, read) = &*self.defaults;
+        for (key, value) in defaults {
+            config.entry(key).or_insert_with(|| value.clone());
+        }
+        variables.include(read);
+    }
+
+    /// Whether it is a WASI command, whose one function `main` reads and prints lines.
+    pub fn is_command(&self) -> bool {
+        self.code.linked.is_command
     }
 
     /// The same module, to be run under other conditions than a job's.

@@ -14,6 +14,8 @@ pub(crate) enum Stop {
     Memory(usize),
     #[error("it asked for more than {MAX_TABLE_ELEMENTS} table elements")]
     Table,
+    #[error("its output passed the `max_output` limit of {}", Size(*.0))]
+    Output(usize),
     #[error("it called exit({0})")]
     Exit(i32),
     #[error("{0}")]

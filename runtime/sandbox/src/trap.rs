@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmtime::{Trap, WasmBacktrace};
+use wasmtime::{GcHeapOutOfMemory, ThrownException, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::host::Host;
@@ -51,6 +51,15 @@ impl Trapped {
             // Compiled languages keep a second stack in linear memory, which ends in this trap.
             (_, Some(trap @ Trap::MemoryOutOfBounds)) if frames.len() == MAX_FRAMES => {
                 format!("{trap} deep in nested calls, which is likely a stack overflow")
+            }
+            (_, trap)
+                if trap == Some(&Trap::AllocationTooLarge)
+                    || self.error.is::<GcHeapOutOfMemory<()>>() =>
+            {
+                format!("its GC heap outgrew the `memory` limit of {}", Size(limits.memory))
+            }
+            _ if self.error.is::<ThrownException>() => {
+                "it threw an exception that nothing caught".into()
             }
             _ => match (self.error.downcast_ref(), self.error.root_cause().to_string()) {
                 (Some(I32Exit(code)), _) => Stop::Exit(*code).to_string(),

@@ -73,6 +73,16 @@ impl Variables {
         Ok(text + rest)
     }
 
+    /// Adds those of another config, which has been merged into this one's.
+    pub fn include(&mut self, other: &Variables) {
+        self.values.extend(other.values.clone());
+        for template in &other.templates {
+            if self.templates.iter().all(|(path, _)| *path != template.0) {
+                self.templates.push(template.clone());
+            }
+        }
+    }
+
     fn read(&mut self, name: &str) -> Result<&str, ExpandError> {
         if !self.values.contains_key(name) {
             let value = env::var(name).map_err(|error| match error {

@@ -1,4 +1,4 @@
-//! WASI for both bindings: clocks and random numbers, a log behind the standard streams, and no more.
+//! WASI for all bindings: clocks and random numbers, a log behind the standard streams, and no more.
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,21 +11,35 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtxBuilder, WasiView, async_trait};
 
-use crate::Simulation;
 use crate::log::SharedLog;
+use crate::stdio::{MAX_TRANSFER, Stdio};
 use crate::stop::Stop;
+use crate::{CommandConfig, Simulation};
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Streams and timers that a component may hold at once.
 const MAX_RESOURCES: usize = 1024;
-/// A write takes no more than this, so that the deadline is checked between writes.
-pub(crate) const MAX_WRITE: u32 = 1 << 16;
 
 /// A new context has no files, environment or arguments.
 pub(crate) fn context(clock: &Clock, log: &SharedLog) -> WasiP1Ctx {
+    finish(WasiCtxBuilder::new().stdout(LogStream::new(log, false)), clock, log)
+}
+
+/// A WASI command's has those of its config, and its records on the standard streams.
+pub(crate) fn command_context(
+    clock: &Clock,
+    log: &SharedLog,
+    config: &CommandConfig,
+    stdio: &Stdio,
+) -> WasiP1Ctx {
     let mut builder = WasiCtxBuilder::new();
+    builder.arg("main").args(&config.args).envs(&Vec::from_iter(&config.env));
+    finish(builder.stdin(stdio.clone()).stdout(stdio.clone()), clock, log)
+}
+
+fn finish(builder: &mut WasiCtxBuilder, clock: &Clock, log: &SharedLog) -> WasiP1Ctx {
     builder.wall_clock(clock.clone()).monotonic_clock(clock.clone());
-    builder.stdout(LogStream::new(log, false)).stderr(LogStream::new(log, true));
+    builder.stderr(LogStream::new(log, true));
     builder.allow_tcp(false).allow_udp(false).max_random_size(MAX_RANDOM_BYTES);
     if let Some(seed) = clock.0.as_deref().map(Simulation::next_seed) {
         builder.secure_random(StdRng::seed_from_u64(seed)).insecure_random_seed(seed.into());
@@ -127,7 +141,7 @@ impl StdoutStream for LogStream {
 
 impl OutputStream for LogStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let permitted = &bytes[..bytes.len().min(MAX_WRITE as usize)];
+        let permitted = &bytes[..bytes.len().min(MAX_TRANSFER as usize)];
         self.log.lock().stream(self.is_stderr, permitted);
         Ok(())
     }
@@ -137,7 +151,7 @@ impl OutputStream for LogStream {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MAX_WRITE as usize)
+        Ok(MAX_TRANSFER as usize)
     }
 }
 

@@ -21,9 +21,9 @@ fn a_file_that_is_no_module() {
 }
 
 #[test]
-fn a_wasi_command() {
-    let command = r#"(module (memory (export "memory") 1) (func (export "_start")))"#;
-    assert_refused(wat::parse_str(command).unwrap(), &["a WASI command", "as a library"]);
+fn a_module_that_is_neither_a_library_nor_a_command() {
+    let other = r#"(module (memory (export "memory") 1) (func (export "add")))"#;
+    assert_refused(wat::parse_str(other).unwrap(), &["`wasmill_manifest`", "as a WASI command"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Limits, lies and fault isolation.
 
 mod cache;
+mod commands;
 mod errors;
 mod faulty;
 mod floats;
@@ -10,6 +11,7 @@ mod lies;
 mod limits;
 mod loading;
 mod logs;
+mod proposals;
 mod recovery;
 mod released;
 mod wasi;

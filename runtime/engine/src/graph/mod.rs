@@ -44,7 +44,12 @@ pub struct Graphs {
 
 impl Graphs {
     /// Checks and translates a plan. It runs no guest, and looks at no file.
-    pub fn translate(plan: Plan, modules: Modules) -> Result<Self, Box<PlanError>> {
+    pub fn translate(mut plan: Plan, modules: Modules) -> Result<Self, Box<PlanError>> {
+        for step in &mut plan.steps {
+            if let Some(module) = rules::module_of(step, &modules) {
+                module.fill_config(&mut step.config, &mut step.variables);
+            }
+        }
         let stream = translate::translate(&plan, &modules)?;
         let job = JobGraph::new(&stream);
         let execution = ExecutionGraph::new(&stream, &job);

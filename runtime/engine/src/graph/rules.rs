@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use wasmill_abi::{Clock, Kind};
-use wasmill_sandbox::{Function, Limits};
+use wasmill_sandbox::{Function, Limits, Module};
 
 use super::{FunctionRef, Graphs};
 use crate::plan::{Input, Modules, Operation, PlanError, Transformation, Window};
@@ -97,12 +97,29 @@ pub fn resolve(
             error.choose(function, module.manifest().functions.iter().map(|f| f.name.as_str()))
         );
     };
-    if info.kind != kind {
+    if module.is_command() && key != "flat_map" {
+        let error = PlanError::new(key, format!("`{name}` is a WASI command"));
+        return Err(
+            error.help(format!("run it in a step of its own, with `flat_map = \"{name}\"`"))
+        );
+    } else if info.kind != kind {
         let error =
             PlanError::new(key, format!("`{name}` is a {} function, not a {kind}", info.kind));
         return Err(error.help(format!("run it in a step with `{} = \"{name}\"`", info.kind)));
     }
     Ok(FunctionRef { module: module_name.to_owned(), info: info.clone() })
+}
+
+/// The module of a `flat_map` step.
+pub fn module_of<'a>(step: &Transformation, modules: &'a Modules) -> Option<&'a Module> {
+    let Operation::FlatMap(name) = &step.operation else { return None };
+    modules.get(name.rsplit_once('.')?.0)
+}
+
+/// Whether the step is a WASI command whose lines have no key, time or position.
+pub fn mixes_records(step: &Transformation, modules: &Modules) -> bool {
+    module_of(step, modules).is_some_and(Module::is_command)
+        && step.config.get("per_record") != Some(&true.into())
 }
 
 pub fn zone(key: &'static str, name: &str) -> Checked<TimeZone> {
@@ -138,6 +155,10 @@ pub fn check_window(window: &Window) -> Checked {
 }
 
 impl Graphs {
+    pub(crate) fn mixes_records(&self, step: usize) -> bool {
+        mixes_records(&self.plan.steps[step], &self.modules)
+    }
+
     /// A step that nothing reads is legal, and most often a forgotten `input`.
     pub(crate) fn warn_of_dead_ends(&self) {
         let steps = &self.plan.steps;

@@ -179,6 +179,12 @@ impl Version {
                 continue;
             };
             let (step, was, is) = (&old.plan.steps[before.step].id, &was.info, &is.info);
+            if old.mixes_records(before.step) != new.mixes_records(after.step) {
+                return Err(format!(
+                    "step `{step}` would gain or lose its keys and times, as only one of the two is \
+                     a WASI command without `per_record`; that takes a restart"
+                ));
+            }
             if was.kind == Kind::Aggregate && was.states.is_empty() != is.states.is_empty() {
                 return Err(format!(
                     "step `{step}`: an aggregate's first named state, or the loss of its last, takes a restart"

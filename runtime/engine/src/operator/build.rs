@@ -14,6 +14,7 @@ use super::fold::{
     Aggregator, AlignedWindows, BuiltinFold, Combiner, GlobalWindows, KeyedFold, OperandReader,
     Partial, Rolling, SessionWindows, StatisticsFold, Timing, TopFold,
 };
+use super::gather::Gather;
 use super::guest::Inheritance;
 use super::join::JoinOperator;
 use super::key_by::{KeySelector, Rekey, Selection};
@@ -26,6 +27,7 @@ use crate::metrics::NodeMetrics;
 use crate::plan::{Builtin, Shape, Window};
 use crate::replay::Recorder;
 use crate::state::{Backend, Store};
+use crate::time::millis;
 use crate::value::Field;
 use crate::{Error, Result};
 
@@ -212,7 +214,15 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
     };
     Ok(Some(match &node.kind {
         NodeKind::Source(_) | NodeKind::Sink(_) => return Ok(None),
-        NodeKind::FlatMap(function) => flat_map(function, Op::Apply, Use::Emit(cx.inheritance()))?,
+        NodeKind::FlatMap(function) => {
+            let function = cx.open(function)?;
+            let gathers = function.mixes_records();
+            let operator = StreamFlatMap::new(function, Op::Apply, Use::Emit(cx.inheritance()));
+            match gathers {
+                true => Box::new(Gather::new(operator, millis(cx.graphs.plan.buffer_timeout))),
+                false => Box::new(operator),
+            }
+        }
         NodeKind::Result(function) => flat_map(function, Op::Result, Use::Emit(cx.inheritance()))?,
         NodeKind::KeyFunction(function) => {
             flat_map(function, Op::Apply, Use::Key(Rekey::default()))?

@@ -1,9 +1,9 @@
 //! Stateless calls: the input's own bytes go to the guest, and its reply comes back in order.
 
-use wasmill_abi::{Frame, Frames, Op, Tag, ValueType, append, flag};
+use wasmill_abi::{Frame, Frames, MAX_FRAMES, Op, Tag, ValueType, append, flag};
 use wasmill_sandbox::{Fault, Function, Request, Slot};
 
-use super::guest::{CALL_BYTES, Called, Inheritance, call};
+use super::guest::{CALL_BYTES, COMMAND_CALL_BYTES, Called, Inheritance, call};
 use super::key_by::{Rekey, key_of_value};
 use super::{Context, Operator};
 use crate::Result;
@@ -32,6 +32,8 @@ pub struct StreamFlatMap {
 
 impl StreamFlatMap {
     pub fn new(function: Function, op: Op, outputs: Use) -> Self {
+        let outputs =
+            if function.mixes_records() { Use::Emit(Inheritance::void()) } else { outputs };
         StreamFlatMap { function, op, outputs, slots: Vec::new() }
     }
 }
@@ -39,10 +41,11 @@ impl StreamFlatMap {
 impl Operator for StreamFlatMap {
     fn process(&mut self, input: &[u8], cx: &mut Context) -> Result<usize> {
         let budget = self.function.budget();
+        let most = if self.function.mixes_records() { COMMAND_CALL_BYTES } else { CALL_BYTES };
         let (mut len, mut records, mut at_stake, mut longest_key) = (0, 0, 0, 0);
         self.slots.clear();
         for frame in Frames::new(input) {
-            if records == budget || len >= CALL_BYTES {
+            if records == budget || self.slots.len() == MAX_FRAMES || len >= most {
                 break;
             }
             self.slots.push(if frame.is_record() { Slot::record(records) } else { Slot::PASSIVE });

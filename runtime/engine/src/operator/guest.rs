@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 /// A call takes no further record once its input has this many bytes.
 pub const CALL_BYTES: usize = 128 << 10;
+/// The same for a command that gets many records to a start.
+pub const COMMAND_CALL_BYTES: usize = 4 << 20;
 
 /// How a call went, short of ending the job.
 pub enum Called<'a> {
@@ -64,17 +66,27 @@ pub fn with_scope(frame: Parts<'_>, scope: Option<i64>) -> Vec<u8> {
 pub struct Inheritance {
     /// Whether a later step could fail on the record, and would want to say where it was read.
     keeps_position: bool,
+    /// Whether it is unknown which input an output comes from.
+    is_void: bool,
     attrs: Vec<u8>,
 }
 
 impl Inheritance {
     pub fn new(keeps_position: bool) -> Self {
-        Inheritance { keeps_position, attrs: Vec::new() }
+        Inheritance { keeps_position, is_void: false, attrs: Vec::new() }
+    }
+
+    /// For outputs that inherit nothing.
+    pub fn void() -> Self {
+        Inheritance { is_void: true, ..Inheritance::new(false) }
     }
 
     /// The flags that an output must have for it to inherit nothing from `input`.
     #[inline]
     pub fn at_stake(&self, input: Frame<'_>) -> u8 {
+        if self.is_void {
+            return 0;
+        }
         let passes_attrs = input.attrs().any(|(tag, _)| self.passes(tag) || tag == DECIMAL_MARKS);
         input.flags() & (flag::KEY | flag::TIME) | if passes_attrs { flag::ATTRS } else { 0 }
     }

@@ -11,6 +11,7 @@ mod driver;
 mod event_time;
 mod flat_map;
 mod fold;
+mod gather;
 mod guest;
 mod join;
 mod key_by;

@@ -22,8 +22,13 @@ pub struct TapTransform {
 }
 
 impl TapTransform {
-    /// Opens the function `name` for values of type `input`, or says why it cannot take them.
-    pub fn new(module: &Module, name: &str, input: ValueType) -> Result<Self, String> {
+    /// Opens the function `name` with a JSON config for values of type `input`, or says why it cannot take them.
+    pub fn new(
+        module: &Module,
+        name: &str,
+        config: String,
+        input: ValueType,
+    ) -> Result<Self, String> {
         let info =
             module.function(name).ok_or_else(|| format!("the module has no function `{name}`"))?;
         if info.kind != Kind::FlatMap {
@@ -34,7 +39,7 @@ impl TapTransform {
         } else if !input.readable_as(info.input) {
             return Err(format!("`{name}` reads {}, but the step gives {input}", info.input));
         }
-        let (config, logger) = ("{}".into(), super::build::logger(name.to_owned()));
+        let logger = super::build::logger(name.to_owned());
         let setup = Setup {
             function: name.to_owned(),
             config,

@@ -15,7 +15,8 @@ type Call<'a> = TypedFunc<(u32, u32, &'a [u8]), (Vec<u8>,)>;
 
 pub(super) fn link(component: &Component) -> Result<InstancePre<Host>, LoadError> {
     let lacks = |name: &&str| component.get_export_index(None, *name).is_none();
-    if let Some(missing) = ["manifest", "call"].into_iter().find(lacks) {
+    let missing = ["manifest", "call"].into_iter().find(lacks);
+    if let Some(missing) = missing.filter(|_| !super::command::is_component_command(component)) {
         return Err(LoadError::Abi(format!(
             "is a component that does not export `{missing}`; build it for the world \
              `wasmill:udf/functions`, with a Wasmill SDK (`wasmill new` writes such a project)"

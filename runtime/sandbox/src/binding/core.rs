@@ -14,12 +14,11 @@ const REQUIRED: [&str; 4] = ["wasmill_manifest", "wasmill_buffer", "wasmill_call
 const SMALLEST_BUFFER: usize = 1 << 12;
 
 pub(super) fn link(module: &Module) -> Result<InstancePre<Host>, LoadError> {
-    if let Some(missing) = REQUIRED.iter().find(|name| module.get_export(name).is_none()) {
-        let is_command = module.get_export("_start").is_some();
-        let what = if is_command { "a WASI command (a program with `main`)" } else { "Wasm" };
+    let missing = REQUIRED.iter().find(|name| module.get_export(name).is_none());
+    if let Some(missing) = missing.filter(|_| !super::command::is_core_command(module)) {
         return Err(LoadError::Abi(format!(
-            "is {what} that does not export `{missing}`; build it as a library with a Wasmill \
-             SDK (`wasmill new` writes such a project)"
+            "is Wasm that does not export `{missing}`; build it with a Wasmill SDK (`wasmill new` \
+             writes such a project), or as a WASI command"
         )));
     }
     let mut linker = Linker::new(module.engine());

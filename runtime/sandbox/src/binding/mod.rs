@@ -1,5 +1,7 @@
-//! The two ways into a guest: a core module's exports, and a component's WIT functions.
+//! The ways into a guest: a core module's exports, a component's WIT functions, and the standard
+//! streams of a WASI command.
 
+mod command;
 mod component;
 mod core;
 mod wasi_p1;
@@ -53,6 +55,7 @@ impl Compiled {
 pub(crate) struct Linked {
     pub runtime: Arc<Runtime>,
     pub symbols: Arc<Symbols>,
+    pub is_command: bool,
     pre: Pre,
 }
 
@@ -67,7 +70,11 @@ impl Linked {
             Compiled::Core(module) => Pre::Core(core::link(module)?),
             Compiled::Component(component) => Pre::Component(component::link(component)?),
         };
-        Ok(Linked { runtime, pre, symbols: Symbols::new(wasm.into()) })
+        let is_command = match code {
+            Compiled::Core(module) => command::is_core_command(module),
+            Compiled::Component(component) => command::is_component_command(component),
+        };
+        Ok(Linked { runtime, pre, is_command, symbols: Symbols::new(wasm.into()) })
     }
 
     pub fn imports(&self) -> Vec<String> {
@@ -98,6 +105,12 @@ impl Linked {
     /// Instantiates and initializes.
     pub fn enter(&self, store: &mut Store<Host>, limits: &Limits) -> Result<Binding> {
         match &self.pre {
+            Pre::Core(pre) if self.is_command => {
+                command::Exports::core(pre, store, limits).map(Binding::Command)
+            }
+            Pre::Component(pre) if self.is_command => {
+                command::Exports::component(pre, store, limits).map(Binding::Command)
+            }
             Pre::Core(pre) => core::Exports::new(pre, store).map(Binding::Core),
             Pre::Component(pre) => {
                 component::Exports::new(pre, store, limits).map(Binding::Component)
@@ -110,6 +123,7 @@ impl Linked {
 pub(crate) enum Binding {
     Core(core::Exports),
     Component(component::Exports),
+    Command(command::Exports),
 }
 
 impl Binding {
@@ -117,6 +131,10 @@ impl Binding {
         match self {
             Binding::Core(exports) => exports.manifest(store),
             Binding::Component(exports) => exports.manifest(store),
+            Binding::Command(exports) => {
+                exports.manifest();
+                Ok(())
+            }
         }
     }
 
@@ -130,6 +148,7 @@ impl Binding {
         match self {
             Binding::Core(exports) => exports.call(store, function, op, input),
             Binding::Component(exports) => exports.call(store, function, op, input),
+            Binding::Command(exports) => exports.call(store, op, input),
         }
     }
 
@@ -137,6 +156,7 @@ impl Binding {
         match self {
             Binding::Core(exports) => exports.reply(store),
             Binding::Component(exports) => &exports.reply,
+            Binding::Command(exports) => &exports.reply,
         }
     }
 
@@ -144,7 +164,7 @@ impl Binding {
     pub fn cursor(&self, store: &Store<Host>) -> Option<usize> {
         match self {
             Binding::Core(exports) => exports.cursor(store),
-            Binding::Component(_) => None,
+            Binding::Component(_) | Binding::Command(_) => None,
         }
     }
 }

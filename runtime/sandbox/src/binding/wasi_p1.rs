@@ -5,8 +5,9 @@ use std::time::Duration;
 use wasmtime::{Caller, Linker, Result};
 
 use crate::host::{Host, memory, range};
+use crate::stdio::MAX_TRANSFER;
 use crate::stop::Stop;
-use crate::wasi::{Clock, MAX_WRITE};
+use crate::wasi::Clock;
 
 const MODULE: &str = "wasi_snapshot_preview1";
 const BAD_FD: u32 = 8;
@@ -43,24 +44,30 @@ fn fd_write(
     let (memory, host) = memory(&mut caller)?;
     let mut written = 0;
     for iov in range(memory, iovs, count.min(MAX_LIST) * 8)?.to_vec().chunks_exact(8) {
-        let len = u32::from_le_bytes(field(iov, 4)).min(MAX_WRITE - written);
+        let len = u32::from_le_bytes(field(iov, 4)).min(MAX_TRANSFER - written);
         let bytes = range(memory, u32::from_le_bytes(field(iov, 0)), len)?;
-        host.log.lock().stream(fd == 2, bytes);
+        match &host.stdio {
+            Some(stdio) if fd == 1 => stdio.lock().write(bytes)?,
+            _ => host.log.lock().stream(fd == 2, bytes),
+        }
         written += len;
     }
     range(memory, done, 4)?.copy_from_slice(&written.to_le_bytes());
     Ok(0)
 }
 
-/// Standard input is empty.
-fn fd_read(
-    mut caller: Caller<'_, Host>,
-    fd: u32,
-    _iovs: u32,
-    _count: u32,
-    done: u32,
-) -> Result<u32> {
-    range(memory(&mut caller)?.0, done, 4)?.fill(0);
+/// Standard input is empty, except a command's.
+fn fd_read(mut caller: Caller<'_, Host>, fd: u32, iovs: u32, count: u32, done: u32) -> Result<u32> {
+    let (memory, host) = memory(&mut caller)?;
+    let mut read = 0;
+    if let Some(mut pipes) = host.stdio.as_ref().filter(|_| fd == 0).map(|stdio| stdio.lock()) {
+        pipes.saw_end |= pipes.input.is_empty();
+        for iov in range(memory, iovs, count.min(MAX_LIST) * 8)?.to_vec().chunks_exact(8) {
+            let len = u32::from_le_bytes(field(iov, 4)).min(MAX_TRANSFER - read);
+            read += pipes.read(range(memory, u32::from_le_bytes(field(iov, 0)), len)?) as u32;
+        }
+    }
+    range(memory, done, 4)?.copy_from_slice(&read.to_le_bytes());
     Ok(if fd == 0 { 0 } else { BAD_FD })
 }
 

@@ -32,6 +32,10 @@ pub fn verify(
     module.limits.timeout *= 10;
     let probe = Probe { module: &module, function, config, new_states };
     match probe.open(0) {
+        Ok(_) if module.is_command() => {
+            findings.passed += 1;
+            findings.notes.push("it is a WASI command, so only its start was checked".into());
+        }
         Ok(_) => findings.run(&probe),
         Err(fault) if fault.returned => {
             findings.notes.push(format!("it needs a `--config` or `--file` to be called: {fault}"));

@@ -82,6 +82,9 @@ pub enum Command {
         /// Passes the records through a module's flat_map function.
         #[arg(long, num_args = 2, value_names = ["FILE", "FUNCTION"], action = clap::ArgAction::Set)]
         through: Vec<String>,
+        /// Sets a key of that function's config. A value that is not JSON is a string.
+        #[arg(long, value_name = "KEY=VALUE", value_parser = setting, requires = "through")]
+        config: Vec<(String, serde_json::Value)>,
         /// Prints JSON Lines, with times and windows.
         #[arg(long)]
         json: bool,

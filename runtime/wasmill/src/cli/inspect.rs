@@ -53,7 +53,11 @@ fn describe(module: &Module, path: &Path) -> String {
         format!(
             "abi      {}{}",
             manifest.abi,
-            if module.is_component() { ", as a component" } else { "" }
+            match (module.is_command(), module.is_component()) {
+                (true, _) => ", as a WASI command",
+                (false, true) => ", as a component",
+                (false, false) => "",
+            }
         ),
         "functions".to_owned(),
     ];

@@ -119,11 +119,10 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Rollback { job, module } => {
             replace(&job, &module, &Request::Rollback { module: module.clone() })
         }
-        Command::Tap { job, step, through, json } => {
-            let through = through
-                .first()
-                .zip(through.get(1))
-                .map(|(file, function)| (Path::new(file), &**function));
+        Command::Tap { job, step, through, config, json } => {
+            let through = through.first().zip(through.get(1)).map(|(file, function)| {
+                (Path::new(file), &**function, config.into_iter().collect())
+            });
             tap::tap(
                 &job,
                 step,

@@ -15,12 +15,13 @@ use crate::{Error, Format};
 pub fn tap(
     job: &str,
     step: String,
-    through: Option<(&Path, &str)>,
+    through: Option<(&Path, &str, serde_json::Value)>,
     format: Format,
     loader: &Loader,
 ) -> Result<()> {
-    let load = |(path, function)| {
-        crate::module::load(loader, path, Limits::default()).map(|module| (module, function))
+    let load = |(path, function, config)| {
+        crate::module::load(loader, path, Limits::default())
+            .map(|module| (module, function, config))
     };
     let through = through.map(load).transpose().map_err(Error::invalid)?;
     let (Response::Tapping(value_type), stream) =
@@ -29,8 +30,9 @@ pub fn tap(
         bail!("the job did not open a tap");
     };
     let result = Limits::with_thread_stack(|| {
-        let transform =
-            through.map(|(module, function)| TapTransform::new(&module, function, value_type));
+        let transform = through.map(|(module, function, config)| {
+            TapTransform::new(&module, function, config.to_string(), value_type)
+        });
         let transform = transform.transpose().map_err(Error::invalid)?;
         tracing::info!("tapping `{step}`; Ctrl-C leaves the job running");
         watch(stream, value_type, transform, Encoding { format, envelope: true })

@@ -1,9 +1,10 @@
 //! `[modules.NAME]`.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
-use wasmill_sandbox::{Limits, Loader, Module};
+use wasmill_sandbox::{CommandConfig, Limits, Loader, Module};
 
 use super::{Parsed, Table};
 
@@ -60,7 +61,7 @@ fn load(
     loader: &Loader,
     other: Option<&PathBuf>,
 ) -> Parsed<(Module, PathBuf)> {
-    table.allow(KEYS, "a module")?;
+    table.allow(&[KEYS, &CommandConfig::KEYS].concat(), "a module")?;
     let mut limits = Limits::default();
     for entry in table.entries() {
         match entry.key {
@@ -89,5 +90,30 @@ fn load(
         let bytes = crate::module::read_named_file(&base.join(file.string()?), module.limits());
         module = module.with_file(file.key, bytes.map_err(|why| file.error(why))?);
     }
-    Ok((module, module_file))
+    Ok((with_command_config(module, table)?, module_file))
+}
+
+/// `args` and the like become the config of the steps that run the command.
+fn with_command_config(module: Module, table: &Table<'_>) -> Parsed<Module> {
+    for entry in table.entries().filter(|entry| CommandConfig::KEYS.contains(&entry.key)) {
+        match entry.key {
+            key if !module.is_command() => {
+                let mistake =
+                    entry.error(format!("`{key}` is for a WASI command, and this is none"));
+                return Err(mistake.help("give the step a `config`"));
+            }
+            "args" | "allow_exit" if !entry.is_array() => {
+                return Err(entry.error(format!("`{}` must be a list", entry.key)));
+            }
+            "args" => entry.one_or_many().into_iter().try_for_each(|it| it.string().map(drop))?,
+            "env" => entry.table()?.entries().try_for_each(|it| it.string().map(drop))?,
+            "allow_exit" => entry
+                .one_or_many()
+                .into_iter()
+                .try_for_each(|it| it.count::<NonZeroU8>().map(drop))?,
+            _ => entry.bool().map(drop)?,
+        }
+    }
+    let (config, variables) = table.config_of(|key| CommandConfig::KEYS.contains(&key))?;
+    Ok(module.with_defaults(config, variables))
 }

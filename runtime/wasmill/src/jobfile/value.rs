@@ -63,6 +63,19 @@ impl<'a> Table<'a> {
         self.get(key).ok_or_else(missing)
     }
 
+    /// The keys that are `wanted` as a function's config, and the variables that it reads.
+    pub fn config_of(&self, wanted: impl Fn(&str) -> bool) -> Parsed<(Object, Variables)> {
+        let (mut config, mut variables) = (Object::new(), Variables::default());
+        for entry in self.entries().filter(|entry| wanted(entry.key)) {
+            let mut member =
+                Object::from_iter([(entry.key.into(), entry.json_with(Value::template)?)]);
+            let read = Variables::expand_config(&mut member);
+            variables.include(&read.map_err(|error| entry.unexpanded(error))?);
+            config.append(&mut member);
+        }
+        Ok((config, variables))
+    }
+
     /// The one of `keys` that the table has.
     pub fn one_of(&self, keys: &[&str], owner: &str) -> Parsed<Value<'a>> {
         let mut found = self.entries().filter(|entry| keys.contains(&entry.key));
@@ -264,10 +277,7 @@ impl<'a> Value<'a> {
 
     /// A function's config, and the variables that it reads.
     pub fn config(self) -> Parsed<(Object, Variables)> {
-        let mut config = self.object_with(Value::template)?;
-        let variables =
-            Variables::expand_config(&mut config).map_err(|error| self.unexpanded(error))?;
-        Ok((config, variables))
+        self.table()?.config_of(|_| true)
     }
 }
 

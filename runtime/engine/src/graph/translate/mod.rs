@@ -38,6 +38,8 @@ struct Times {
     event_time: bool,
     /// That, or a processing-time window, gives it watermarks.
     watermarks: bool,
+    /// The step of a WASI command that has dropped the timestamps since.
+    dropped_by: Option<usize>,
     /// All of it comes from files that end.
     bounded_files: bool,
     /// The job has allowed for late records in it, with `out_of_order` or `lateness`.
@@ -193,6 +195,7 @@ impl StepTranslator<'_> {
         let mut times = Times {
             event_time: any(|times| times.event_time),
             watermarks: any(|times| times.watermarks),
+            dropped_by: self.inputs.iter().find_map(|input| input.times.dropped_by),
             bounded_files,
             allows_late: any(|times| times.allows_late),
             out_of_order: self.inputs.iter().map(|it| it.times.out_of_order).max().unwrap_or(0),
@@ -225,7 +228,11 @@ impl StepTranslator<'_> {
                     None,
                 )?;
                 self.name_outputs(port.node, &function);
-                self.follow_partitions(port.node, &mut times);
+                if rules::mixes_records(step, self.modules) {
+                    times.dropped_by = times.event_time.then_some(self.index);
+                } else {
+                    self.follow_partitions(port.node, &mut times);
+                }
                 port
             }
             Operation::Filter(text) | Operation::Select(text) => {
@@ -240,6 +247,7 @@ impl StepTranslator<'_> {
             Operation::Keyed { key_by, window, function } => {
                 let window =
                     window.as_ref().map(|window| self.settle(window, times)).transpose()?;
+                self.check_timestamps(window.as_ref(), function, times)?;
                 times.allows_late |= window.as_ref().is_some_and(|window| window.allows_late);
                 times.watermarks |= window.as_ref().is_some_and(|window| window.clock.is_some());
                 let port = self.keyed(key_by, function, window, times)?;
@@ -266,6 +274,7 @@ impl StepTranslator<'_> {
             main_times = Times {
                 event_time: true,
                 watermarks: true,
+                dropped_by: None,
                 allows_late: settings.out_of_order.is_some() && !times.is_mixed(),
                 out_of_order: settings.out_of_order.map_or(0, crate::time::millis),
                 zone: settings.zone.as_ref().map_or(Zone::None, |_| Zone::Of(self.index)),

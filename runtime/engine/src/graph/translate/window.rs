@@ -5,7 +5,7 @@ use wasmill_abi::Clock;
 
 use super::{StepTranslator, Times, Zone};
 use crate::graph::rules::{self, Checked};
-use crate::plan::{PlanError, Shape, Window};
+use crate::plan::{KeyedFunction, PlanError, Shape, Window};
 
 /// Every zone's clock is a multiple of this many milliseconds from UTC.
 const QUARTER_HOUR: i64 = 900_000;
@@ -38,6 +38,29 @@ impl StepTranslator<'_> {
             window.zone = self.default_zone(window.shape, times.zone)?;
         }
         Ok(window)
+    }
+
+    /// Refuses a step that goes by timestamps which a WASI command has dropped.
+    pub(super) fn check_timestamps(
+        &self,
+        window: Option<&Window>,
+        function: &KeyedFunction,
+        times: Times,
+    ) -> Checked {
+        let needs_them = match window.and_then(|window| window.clock) {
+            Some(clock) => clock == Clock::Event,
+            None => {
+                self.step.ttl.is_some()
+                    || matches!(function, KeyedFunction::Join(_) | KeyedFunction::Dedupe(_))
+            }
+        };
+        let Some(command) = times.dropped_by.filter(|_| needs_them) else { return Ok(()) };
+        let id = &self.plan.steps[command].id;
+        let why = format!("it goes by event time, and the lines of the command `{id}` have none");
+        Err(PlanError::new("input", why).help(format!(
+            "give `{id}` an `event_time` that reads the time from its lines, or set \
+             `per_record = true` for its module"
+        )))
     }
 
     fn default_zone(&self, shape: Shape, zone: Zone) -> Checked<Option<String>> {

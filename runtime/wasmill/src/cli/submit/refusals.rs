@@ -117,7 +117,7 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
     Ok(())
 }
 
-/// Refuses named aggregates, expressions, a key for each input, and windows in months.
+/// Refuses named aggregates, expressions, a key for each input, windows in months and WASI commands.
 pub fn check_steps(graphs: &Graphs, steps: &[Table<'_>]) -> Parsed {
     for node in &graphs.stream.nodes {
         let in_months =
@@ -131,6 +131,9 @@ pub fn check_steps(graphs: &Graphs, steps: &[Table<'_>]) -> Parsed {
             }
             (_, Operation::Keyed { key_by: KeyBy::Expr(_), .. }) => ("key_by", "`expr`"),
             (NodeKind::EventTime { expr: Some(_), .. }, _) => ("event_time", "`expr`"),
+            (NodeKind::FlatMap(function), _) if graphs.modules[&function.module].is_command() => {
+                ("flat_map", "a WASI command")
+            }
             _ if in_months => ("window", "a `window` in months"),
             _ => continue,
         };

@@ -1,0 +1,3 @@
+module grep
+
+go 1.21
