@@ -24,6 +24,15 @@ export function stateType<T>(): string {
   return valueType<T>();
 }
 
+/** Gives a compile error unless `T` can be a JSON object. */
+export function checkObjectType<T>(): void {
+  if (changetype<T>(0) instanceof Map) {
+    if (!isString<indexof<T>>()) ERROR("a Map in JSON must have keys of type string");
+  } else if (!isManaged<T>() || !isDefined(changetype<T>(0).__writeJsonFields)) {
+    ERROR("an object in JSON must be a Map, or of a managed class that this project declares");
+  }
+}
+
 /** What stands for a value that could not be read. */
 export function blank<T>(): T {
   if (!isReference<T>()) return 0 as T;
@@ -32,5 +41,5 @@ export function blank<T>(): T {
   else if (idof<T>() == idof<Json>()) return changetype<T>(new Json("null"));
   else if (idof<T>() == idof<Uint8Array>()) return changetype<T>(new Uint8Array(0));
   else if (changetype<T>(0) instanceof Box) return instantiate<T>(blank<valueof<T>>());
-  else return instantiate<T>();
+  else return instantiate<T>(); // To be read, a class must need no arguments.
 }

@@ -2,7 +2,7 @@
 
 import { Box } from "../box";
 import { reject } from "../reject";
-import { blank } from "../types";
+import { blank, checkObjectType } from "../types";
 import { Char, isDigit, isSpace } from "./char";
 import { parseF64 } from "./float";
 import { Json, kindOf } from "./json";
@@ -19,15 +19,16 @@ export function parseJson<T>(start: usize, size: usize, subject: string): T {
   if (!checkSyntax(start, size, 0, subject)) return blank<T>();
   const reader = new JsonReader(start, start + size);
   const value = reader.read<T>();
-  if (reader.problem === null) return value;
+  if (!reader.hasFailed) return value;
   const path = reader.path.startsWith(".") ? reader.path.substring(1) : reader.path;
-  reject(subject + (path.length > 0 ? ": `" + path + "`: " : ": ") + reader.problem!);
+  reject(subject + (path.length > 0 ? ": `" + path + "`: " : ": ") + reader.problem);
   return blank<T>();
 }
 
 /** Steps through text whose syntax has been checked. After a problem, each step returns at once. */
 class JsonReader {
-  problem: string | null = null;
+  hasFailed: bool = false;
+  problem: string = "";
   /** Where the problem is. It is put together on the way out. */
   path: string = "";
 
@@ -69,8 +70,8 @@ class JsonReader {
   }
 
   requireField(name: string): void {
-    if (this.problem !== null || filled.includes(name, this.firstFilled)) return;
-    this.problem = "missing member `" + name + "`";
+    if (this.hasFailed || filled.includes(name, this.firstFilled)) return;
+    this.fail("missing member `" + name + "`");
   }
 
   private readArray<T>(): T {
@@ -79,13 +80,14 @@ class JsonReader {
     for (let index = 0; this.hasMore(); index++) {
       if (isArray<T>()) items.push(this.read<valueof<T>>());
       else items.add(this.read<indexof<T>>());
-      if (this.problem !== null) this.path = `[${index}]${this.path}`;
+      if (this.hasFailed) this.path = `[${index}]${this.path}`;
     }
     return items;
   }
 
   private readObject<T>(): T {
-    const object = instantiate<T>();
+    checkObjectType<T>();
+    const object = instantiate<T>(); // To be read, a class must need no arguments.
     if (!this.enter(Char.OpenBrace, "an object")) return object;
     const firstFilled = filled.length;
     while (this.hasMore()) {
@@ -94,7 +96,7 @@ class JsonReader {
       this.at++;
       if (object instanceof Map) object.set(name, this.read<valueof<T>>());
       else if (!object.__readJsonField<JsonReader>(this, name)) this.skip();
-      if (this.problem !== null) this.path = `.${name}${this.path}`;
+      if (this.hasFailed) this.path = `.${name}${this.path}`;
     }
     this.firstFilled = firstFilled;
     if (!(object instanceof Map)) object.__requireJsonFields<JsonReader>(this);
@@ -148,7 +150,7 @@ class JsonReader {
 
   /** Steps to the next item or member, or else out of the array or object. */
   private hasMore(): bool {
-    if (this.problem !== null) return false;
+    if (this.hasFailed) return false;
     const next = this.peek();
     const isClosing = next == Char.CloseBracket || next == Char.CloseBrace;
     if (isClosing || next == Char.Comma) this.at++;
@@ -176,7 +178,12 @@ class JsonReader {
     if (first == Char.LowerN || (isNumber(first) && size <= MAX_QUOTED)) {
       found = String.UTF8.decodeUnsafe(this.start, size);
     }
-    this.problem = `expected ${what}, found ${found}`;
+    this.fail(`expected ${what}, found ${found}`);
+  }
+
+  private fail(problem: string): void {
+    this.hasFailed = true;
+    this.problem = problem;
   }
 }
 

@@ -3,6 +3,7 @@
 import { Box } from "../box";
 import { ByteBuffer, Text } from "../buffer";
 import { isRejected, reject } from "../reject";
+import { checkObjectType } from "../types";
 import { Char } from "./char";
 import { Json } from "./json";
 import { putQuoted } from "./strings";
@@ -45,6 +46,7 @@ class JsonWriter {
   }
 
   private writeObject<T>(object: T): void {
+    checkObjectType<T>();
     if (!this.open(Char.OpenBrace)) return;
     if (object instanceof Map) {
       const names: string[] = object.keys();
