@@ -1,4 +1,4 @@
-// Replies of flat_map and reduce.
+// Replies of each kind of function.
 
 #include "host.h"
 
@@ -26,6 +26,57 @@ static wasmill_status sum(int64_t *total, int64_t next) {
     return __builtin_add_overflow(*total, next, total) ? wasmill_error("no") : WASMILL_OK;
 }
 WASMILL_REDUCE(sum, i64);
+
+static void start_at_a(wasmill_str *text) { *text = wasmill_cstr("a"); }
+
+static wasmill_status emit_text(wasmill_str text, wasmill_out_text *out) {
+    wasmill_emit(out, text);
+    return WASMILL_OK;
+}
+WASMILL_AGGREGATE(edits, edit, emit_text, text, text, text);
+WASMILL_CREATE(edits, start_at_a);
+WASMILL_MERGE(edits, edit);
+
+WASMILL_STATE(swap, json);
+
+// Emits the state and then replaces it. `false` fails after that, and `null` clears it.
+static wasmill_status swap(wasmill_str value, wasmill_out_json *out) {
+    wasmill_str old;
+    bool has_old = wasmill_get(swap_state, &old);
+    if (wasmill_equals(value, "null")) wasmill_clear(swap_state);
+    else wasmill_set(swap_state, value);
+    if (has_old) wasmill_emit(out, old);
+    return wasmill_equals(value, "false") ? wasmill_error("no") : WASMILL_OK;
+}
+WASMILL_PROCESS(swap, json, json);
+
+static void a_first_merge_takes_the_other_accumulator(void) {
+    add_text(STATE, "k", NULL);
+    add_text(MERGE, "k", "ab");
+    add_text(MERGE, "k", "c");
+    add_text(STATE, "l", NULL);
+    add_text(RECORD, "l", "!");
+    add_text(RECORD, "l", "d");
+    CHECK_TEXT(call("edits", APPLY), "2:80 =abc;4:84 =no;5:80 =ad;");
+    add_text(RECORD, "k", "abc");
+    CHECK_TEXT(call("edits", RESULT), "0:0 =abc;");
+}
+
+static void a_failed_event_leaves_the_state(void) {
+    static const char *const values[] = {"2", "false", "{", "3", "null", "4"};
+    add_text(STATE, "k", "1");
+    for (int i = 0; i < 6; i++) add_text(RECORD, "k", values[i]);
+    CHECK_TEXT(call("swap", APPLY), "1:0 =1;1:80 =2;2:84 =no;3:84 =invalid JSON: it ends too soon;"
+                                    "4:0 =2;4:80 =3;5:0 =3;5:80 =;6:80 =4;");
+}
+
+static void a_state_with_no_migration_must_fit(void) {
+    add_text(STATE, "k", "12345678");
+    add_text(STATE, "l", "short");
+    CHECK_TEXT(call("sum", MIGRATE),
+               "0:80 =12345678;"
+               "1:84 =the state needs a WASMILL_MIGRATE: the value is not a number;");
+}
 
 static void a_failed_record_takes_back_its_output(void) {
     int64_t time = INT64_MAX;
@@ -105,7 +156,7 @@ static void cpp_shares_the_module_with_c(void) {
     wasmill_str manifest = wasmill_rt_manifest();
     CHECK(strstr(wasmill_copy(manifest.data, manifest.len).data,
                  "{\"name\":\"greet\",\"kind\":\"flat_map\",\"input\":\"text\",\"output\":\"text\","
-                 "\"associative\":false,\"outputs\":[{\"name\":\"lengths\",\"type\":\"i64\"}]}"));
+                 "\"states\":[],\"outputs\":[{\"name\":\"lengths\",\"type\":\"i64\"}]}"));
     CHECK_TEXT(call("greet", OPEN), "");
     add_text(RECORD, NULL, "Al");
     CHECK_TEXT(call("greet", APPLY), "0:0 Al=hello Al;0:0 Al=hi Al;0:0 @1000=a literal;"
@@ -116,6 +167,9 @@ void test_calls(void) {
     a_failed_record_takes_back_its_output();
     strings_of_every_length_are_copied();
     a_failed_step_leaves_the_total();
+    a_first_merge_takes_the_other_accumulator();
+    a_failed_event_leaves_the_state();
+    a_state_with_no_migration_must_fit();
     for (int i = 0; i < 500; i++) reduce_agrees_with_a_model(i % 2 ? APPLY : SCAN);
     for (int i = 0; i < 200; i++) scratch_memory_is_aligned_and_does_not_overlap();
     cpp_shares_the_module_with_c();

@@ -1,4 +1,4 @@
-// Uses every macro from C++. It is also a whole module, with a global that needs its constructor.
+// C++17 without exceptions, with a global that needs its constructor.
 
 #include <string>
 #include <vector>

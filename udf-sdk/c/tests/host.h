@@ -5,7 +5,7 @@
 
 #include "wasmill.h"
 
-enum { OPEN, APPLY, SCAN };
+enum { OPEN, APPLY, SCAN, RESULT, MIGRATE };
 enum { RECORD = 0, WATERMARK = 64, STATE = 80, MERGE = 81, CONFIG = 96, FILE_TAG = 97 };
 
 #define CHECK(condition) check(condition, #condition, __FILE__, __LINE__)
@@ -26,5 +26,6 @@ const char *call(const char *function, uint32_t op);
 
 void test_calls(void);
 void test_config(void);
+void test_json(void);
 
 #endif

@@ -81,5 +81,6 @@ const char *call(const char *function, uint32_t op) {
 int main(void) {
     test_calls();
     test_config();
+    test_json();
     puts("the C SDK's tests passed");
 }

@@ -8,10 +8,6 @@
 static const char *greeting;
 static int64_t times;
 
-static bool is(wasmill_str str, const char *text) {
-    return str.len == strlen(text) && memcmp(str.data, text, str.len) == 0;
-}
-
 // Unlike "%.*s", this keeps a NUL inside a string.
 static wasmill_str joined_by(char separator, wasmill_str left, wasmill_str right) {
     char *text = wasmill_alloc(left.len + 1 + right.len);
@@ -32,10 +28,10 @@ static wasmill_status greet(wasmill_str name, wasmill_out_text *out) {
     wasmill_log(WASMILL_INFO, "greeting %.*s", WASMILL_ARG(name));
     wasmill_str text = joined_by(' ', wasmill_cstr(greeting), name);
     for (int64_t i = 0; i < times; i++) wasmill_emit(out, text);
-    if (is(name, "bad")) return wasmill_error("asked to fail");
-    assert(!is(name, "crash") && "asked to crash");
-    for (volatile bool spin = is(name, "spin"); spin;) continue;
-    if (is(name, "flood")) {
+    if (wasmill_equals(name, "bad")) return wasmill_error("asked to fail");
+    assert(!wasmill_equals(name, "crash") && "asked to crash");
+    for (volatile bool spin = wasmill_equals(name, "spin"); spin;) continue;
+    if (wasmill_equals(name, "flood")) {
         wasmill_str filler = wasmill_slice(memset(wasmill_alloc(1024), 'x', 1024), 1024);
         for (;;) wasmill_emit(out, filler);
     }
@@ -58,6 +54,6 @@ WASMILL_FLAT_MAP(stamp, text, text);
 // Changes the total before it fails, for the same reason as `greet`.
 static wasmill_status join(wasmill_str *joined, wasmill_str next) {
     *joined = joined_by(',', *joined, next);
-    return is(next, "bad") ? wasmill_error("asked to fail") : WASMILL_OK;
+    return wasmill_equals(next, "bad") ? wasmill_error("asked to fail") : WASMILL_OK;
 }
 WASMILL_REDUCE(join, text);
