@@ -35,25 +35,22 @@ static wasmill_status emit_extremes(Extremes extremes, wasmill_out_json *out) {
 WASMILL_AGGREGATE(extremes, add_reading, emit_extremes, Reading, Extremes, json);
 WASMILL_CREATE(extremes, start_extremes);
 
-WASMILL_STATE(label, text);
-
-static wasmill_status label(wasmill_str name, wasmill_out_text *) {
-    wasmill_set(label_state, std::string(name) + ": ");
+static wasmill_status label(int64_t number, wasmill_out_text *out) {
+    wasmill_emit(out, "number " + std::to_string(number));
     return WASMILL_OK;
 }
 
-static wasmill_status label_number(int64_t number, wasmill_out_text *out) {
-    wasmill_str prefix = wasmill_cstr("");
-    wasmill_get(label_state, &prefix);
-    wasmill_emit(out, std::string(prefix) + std::to_string(number));
+static wasmill_status label_name(wasmill_str name, wasmill_out_text *out) {
+    wasmill_emit(out, "name " + std::string(name));
     return WASMILL_OK;
 }
 
 static wasmill_status label_reading(Reading reading, wasmill_out_text *out) {
-    return label_number(std::lround(reading.value), out);
+    wasmill_emit(out, "sensor " + std::string(reading.sensor));
+    return WASMILL_OK;
 }
-WASMILL_PROCESS(label, text, text);
-WASMILL_INPUT(label, label_number, i64);
+WASMILL_PROCESS(label, i64, text);
+WASMILL_INPUT(label, label_name, text);
 WASMILL_INPUT(label, label_reading, Reading);
 
 // Emits the processing time under the key that the record came with.
@@ -71,6 +68,7 @@ WASMILL_MAP_STATE(sieve, numbers, i64, bool);
 
 // Counts the primes below `end`, with removals ahead of the iterator.
 static wasmill_status sieve(int64_t end, wasmill_out_i64 *out) {
+    if (end > 1000) return wasmill_error("that is too many");
     for (int64_t number = 2; number < end; number++) wasmill_map_put(sieve_numbers, number, true);
     wasmill_iter iter = wasmill_map_iterate(sieve_numbers);
     int64_t prime, count = 0;
@@ -86,6 +84,7 @@ WASMILL_LIST_STATE(pages, letters, text);
 
 // Keeps strings that it has read while it reads on, through many pages and long answers.
 static wasmill_status pages(int64_t len, wasmill_out_text *out) {
+    if (len < 1 || len > 100000) return wasmill_error("the length is out of range");
     for (char letter = 'a'; letter <= 'z'; letter++)
         wasmill_list_push(pages_letters, std::string(static_cast<size_t>(len), letter));
     wasmill_str items[28];
