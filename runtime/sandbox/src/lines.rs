@@ -1,6 +1,6 @@
 //! Records as the lines that a WASI command reads, and the lines that it prints as a reply.
 
-use wasmill_abi::{Frame, Frames, Parts, Tag};
+use wasmill_abi::{Frame, Frames, HEADER_LEN, Parts, Tag};
 
 use crate::as_utf8;
 use crate::stop::Stop;
@@ -41,7 +41,7 @@ impl Lines {
     pub fn reply(&self, output: &[u8], max_output: usize) -> Result<Vec<u8>, Stop> {
         let output = as_utf8(output)
             .ok_or_else(|| Stop::Failed("it printed bytes that are not UTF-8".into()))?;
-        let mut reply = Vec::with_capacity(2 * output.len());
+        let mut reply = Vec::with_capacity(output.len() + self.count * HEADER_LEN);
         let refuse = |refused: &[(usize, &str)], reply: &mut Vec<u8>| {
             for (index, why) in refused {
                 Parts::new(Tag::ERROR, why.as_bytes()).answering(*index as u16).write(reply);

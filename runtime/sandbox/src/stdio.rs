@@ -38,6 +38,11 @@ impl Stdio {
 }
 
 impl Pipes {
+    pub fn feed(&mut self, input: Vec<u8>) {
+        self.output.reserve(input.len());
+        self.input = input.into();
+    }
+
     /// Fills the start of `buffer`, and returns how many bytes that took.
     pub fn read(&mut self, buffer: &mut [u8]) -> usize {
         let len = buffer.len().min(self.input.len());

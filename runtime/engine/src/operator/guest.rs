@@ -13,8 +13,9 @@ use crate::{Error, Result};
 
 /// A call takes no further record once its input has this many bytes.
 pub const CALL_BYTES: usize = 128 << 10;
-/// The same for a command that gets many records to a start.
-pub const COMMAND_CALL_BYTES: usize = 4 << 20;
+/// The same for a command that gets many records to a start. Buffers past 1 MiB are mapped anew for
+/// each call, which costs more than the starts that they would save.
+pub const COMMAND_CALL_BYTES: usize = 896 << 10;
 
 /// How a call went, short of ending the job.
 pub enum Called<'a> {

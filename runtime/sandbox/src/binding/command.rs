@@ -94,7 +94,7 @@ impl Exports {
     fn apply(&mut self, store: &mut Store<Host>, frames: &[u8]) -> Result<()> {
         let mut lines = Lines::new(frames);
         let given = lines.text.len();
-        self.stdio.lock().input = std::mem::take(&mut lines.text).into();
+        self.stdio.lock().feed(std::mem::take(&mut lines.text));
         if lines.count > 0 {
             self.run(store)?;
         }
