@@ -27,6 +27,7 @@
 
 mod builder;
 mod cases;
+mod catch_up;
 mod error;
 mod harness;
 mod job;

@@ -61,6 +61,9 @@ pub struct OpenContext<'a> {
     pub resumed: bool,
     /// Whether the restored job's input had ended, so that a source must read nothing.
     pub ended: bool,
+    /// Whether a source that [catches up](SourceSpec::catches_up) ends at what it holds now. A resume
+    /// will read on from there.
+    pub until_caught_up: bool,
     /// Whether results depend on the order of a source's records, so that no file may be cut up.
     pub ordered: bool,
     /// Whether a later step keeps a watermark for each of a source's partitions.

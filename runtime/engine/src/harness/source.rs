@@ -39,6 +39,7 @@ pub fn read_source<E: From<Error>>(
         files: None,
         resumed: false,
         ended: false,
+        until_caught_up: false,
         ordered: true,
         by_partition: false,
         idle: None,

@@ -220,6 +220,7 @@ impl<'a> Builder<'a> {
             files: self.backend.files(),
             resumed: self.states.iter().any(Option::is_some),
             ended,
+            until_caught_up: plan.until_caught_up,
             // A source that sets its own parallelism asks to be read in parallel.
             ordered: plan.steps[stream.nodes[node].step].parallelism.is_none()
                 && stream.any_downstream(node, StreamNode::depends_on_order),
@@ -269,6 +270,7 @@ impl<'a> Builder<'a> {
                     rate: rate.clone(),
                     budget: self.budget.clone(),
                     markers,
+                    halts_at_end: plan.until_caught_up && spec.catches_up,
                     catching_up: announces.then(|| CatchingUp::new(now)),
                     columns: ColumnCheck::new(self.graphs, index),
                 }));

@@ -29,6 +29,8 @@ pub struct SourceSpec {
     /// Whether it tells others how far its records have been delivered, so that the job ends with
     /// a barrier behind the sinks' last commit.
     pub acknowledges: bool,
+    /// Whether it has no end of its own, and can end at what it holds when it is opened.
+    pub catches_up: bool,
     /// The most records a second that it may give, over all its subtasks.
     pub rate: Option<f64>,
 }
@@ -47,6 +49,7 @@ impl SourceSpec {
             size: None,
             csv: false,
             acknowledges: false,
+            catches_up: false,
             rate: None,
         }
     }

@@ -49,6 +49,10 @@ pub struct Plan {
     pub state: StateSettings,
     /// Where failed records leave their replay files.
     pub replays: Option<Replays>,
+    /// Whether the job stops, as if told to, once it has read what its sources held at its start.
+    pub until_caught_up: bool,
+    /// How long after a swap a record that would fail the job brings the old module back.
+    pub probation: Duration,
 }
 
 impl Plan {
@@ -67,6 +71,8 @@ impl Plan {
             checkpoints: None,
             state: StateSettings::default(),
             replays: None,
+            until_caught_up: false,
+            probation: Duration::from_secs(60),
         }
     }
 

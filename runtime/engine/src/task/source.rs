@@ -85,6 +85,8 @@ pub struct SourceInput {
     pub budget: BufferBudget,
     /// The interval of latency markers, and when the next is due.
     pub markers: Option<(Duration, Instant)>,
+    /// Whether its end is only that of this run, so that windows stay open.
+    pub halts_at_end: bool,
     pub columns: Option<ColumnCheck>,
     pub catching_up: Option<CatchingUp>,
 }

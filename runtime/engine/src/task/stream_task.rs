@@ -99,6 +99,7 @@ impl StreamTask {
         // with nothing to read has ended, everywhere, before it could hold a watermark back.
         if let StreamTaskInput::Source(source) = &task.input {
             let status = source.reader.status();
+            task.drain = status.is_empty || !source.halts_at_end;
             task.chain.metrics().total_bytes.set(status.unread_bytes);
             task.chain.metrics().unread_bytes.set(status.unread_bytes);
             if status.is_empty {

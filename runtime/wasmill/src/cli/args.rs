@@ -145,7 +145,11 @@ pub struct RunArgs {
     /// Starts from nothing, and removes the job's earlier checkpoints.
     #[arg(long, conflicts_with_all = ["restore", "drop_state"])]
     pub fresh: bool,
-    /// Swaps a module whenever its file has been rebuilt.
+    /// Reads what followed files and topics hold now, takes a checkpoint and exits. State and open
+    /// windows wait for the next run.
+    #[arg(long, conflicts_with = "watch")]
+    pub until_caught_up: bool,
+    /// Swaps a module whenever its file has been rebuilt, and applies the job file when it is edited.
     #[arg(long)]
     pub watch: bool,
     /// Serves a live page, status and metrics on PORT or HOST:PORT. The host is loopback by default.

@@ -13,7 +13,10 @@ use super::{http, show, watch, worker};
 use crate::{JobControl, Start};
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
-    let job = args.resume.load()?;
+    let mut job = args.resume.load()?;
+    if args.until_caught_up {
+        job = job.until_caught_up()?;
+    }
     let modules = job.checked.graphs.modules.iter();
     let watched: Vec<_> = modules
         .filter(|_| args.watch)
