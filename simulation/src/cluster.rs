@@ -30,7 +30,7 @@ pub struct SimulatedCluster {
 #[derive(Default)]
 struct State {
     attempt: Option<Attempt>,
-    deployed: Vec<(usize, Task)>,
+    deployed: Option<(Attempt, Vec<(usize, Task)>)>,
     /// Whether a worker dies while the next attempt is deployed.
     fails_to_deploy: bool,
 }
@@ -91,15 +91,20 @@ impl Cluster for SimulatedCluster {
             let (world, actor) = (self.world.clone(), Actor::ToWorker(worker));
             gateways.push(Arc::new(WorkerGateway { world, actor, tasks: tasks_of(worker) }));
         }
-        let attempt = Some(Attempt { places, report_loss });
-        *self.state.lock() = State { attempt, deployed: tasks, fails_to_deploy: false };
+        self.state.lock().deployed = Some((Attempt { places, report_loss }, tasks));
         Ok(gateways)
     }
 
     fn start(&mut self) -> Result {
-        let tasks = std::mem::take(&mut self.state.lock().deployed);
+        let (attempt, tasks) = self.state.lock().deployed.take().expect("tasks are deployed");
+        self.state.lock().attempt = Some(attempt);
         tasks.into_iter().for_each(|(index, task)| self.world.spawn(index, task));
         Ok(())
+    }
+
+    fn discard(&mut self) {
+        let deployed = self.state.lock().deployed.take();
+        drop(deployed);
     }
 
     fn stop_workers(&mut self) {

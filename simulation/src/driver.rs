@@ -7,16 +7,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use wasmill_engine::clock::Clock;
-use wasmill_engine::job::{
-    Change, Control, Environment, PendingRequest, PendingSwap, Replacement, Start, Supervisor,
-};
+use wasmill_engine::job::{CheckedJob, Control, Environment, PendingRequest, Start, Supervisor};
 use wasmill_engine::{Error, Result};
 
 use crate::account::Account;
+use crate::change::{Kind, PendingChange, module_hash};
 use crate::cluster::SimulatedCluster;
 use crate::disk::SimulatedStorage;
 use crate::faults::{Fault, Faults};
-use crate::job::{CHECKPOINTS, Job, MODULE, Outputs};
+use crate::job::{CHECKPOINTS, Job, Outputs};
 use crate::resources::SimulatedResources;
 use crate::world::World;
 
@@ -42,8 +41,7 @@ struct Process {
     supervisor: Supervisor,
     control: Control,
     cluster: SimulatedCluster,
-    /// With the hash of the module before it, and the modules that were possible then.
-    swap: Option<(PendingSwap, String, BTreeSet<String>)>,
+    change: Option<PendingChange>,
     savepoint: Option<PendingRequest>,
     is_stopping: bool,
     /// What follows its death.
@@ -85,10 +83,6 @@ pub fn run(
         account.record(&output.len().to_le_bytes());
     }
     Ok((outputs, account))
-}
-
-fn module_hash(control: &Control) -> String {
-    control.graphs().modules[MODULE].hash().to_owned()
 }
 
 impl Driver<'_> {
@@ -139,17 +133,21 @@ impl Driver<'_> {
         matches!(self.start, Start::Restore(_))
     }
 
-    fn start_process(&mut self) -> Result<Process> {
-        let (world, modules) = (&self.world, self.job.modules.clone());
-        let parallelism =
-            if self.faults.rescales { world.random(|rng| rng.usize(1..=3)) } else { 1 };
+    fn build_job(&self) -> CheckedJob {
+        let (world, varies) = (&self.world, self.faults.rescales);
+        let parallelism = if varies { world.random(|rng| rng.usize(1..=3)) } else { 1 };
         world.note(
-            ["starts with 1 subtask", "starts with 2 subtasks", "starts with 3 subtasks"]
-                [parallelism - 1],
+            ["jobs of 1 subtask", "jobs of 2 subtasks", "jobs of 3 subtasks"][parallelism - 1],
         );
         // From a few bytes, at which every batch spills, to more than any job here needs.
-        let memory =
-            if self.faults.rescales { world.random(|rng| 1 << rng.u32(8..22)) } else { 1 << 30 };
+        let memory = if varies { world.random(|rng| 1 << rng.u32(8..22)) } else { 1 << 30 };
+        let has_spare_sink = varies && world.random(Rng::bool);
+        let is_cut = self.is_restoring() || !self.job.takes_checkpoints();
+        self.job.build(world, parallelism, memory, has_spare_sink, is_cut)
+    }
+
+    fn start_process(&mut self) -> Result<Process> {
+        let (world, modules, job) = (&self.world, self.job.modules.clone(), self.build_job());
         let environment = Environment {
             clock: world.clock.clone(),
             storage: Arc::new(SimulatedStorage(world.clone())),
@@ -159,12 +157,6 @@ impl Driver<'_> {
                 Ok(found.expect("a checkpoint has one of the two modules").clone())
             }),
         };
-        let job = self.job.build(
-            world,
-            parallelism,
-            memory,
-            self.is_restoring() || !self.job.takes_checkpoints(),
-        );
         let cluster = SimulatedCluster::new(world, self.faults.workers);
         let supervisor =
             Supervisor::start(job, &self.start, environment, Box::new(cluster.clone()))?;
@@ -172,7 +164,7 @@ impl Driver<'_> {
             control: supervisor.control().clone(),
             supervisor,
             cluster,
-            swap: None,
+            change: None,
             savepoint: None,
             is_stopping: false,
             cause_of_death: Fault::Kill,
@@ -196,8 +188,8 @@ impl Driver<'_> {
         if self.steps > MAX_STEPS || world.clock.elapsed() > MAX_TIME {
             return Err("the job is stuck".into());
         }
-        let is_swapping = process.swap.is_some();
-        if let Some(fault) = world.random(|rng| self.faults.draw(rng, is_swapping))
+        let is_changing = process.change.is_some();
+        if let Some(fault) = world.random(|rng| self.faults.draw(rng, is_changing))
             && self.inject(fault, process)
         {
             self.faults.spend();
@@ -249,8 +241,10 @@ impl Driver<'_> {
                 let millis = if random(200) == 0 { 61_000 } else { 1 + random(30) };
                 world.delay(Duration::from_millis(millis.into()));
             }
-            Fault::Swap | Fault::Rollback if process.swap.is_none() => {
-                return self.begin_swap(fault, process);
+            Fault::Swap | Fault::Rollback | Fault::Rewind | Fault::Apply
+                if process.change.is_none() =>
+            {
+                return self.begin_change(fault, process);
             }
             Fault::Savepoint if process.savepoint.is_none() && !self.is_restoring() => {
                 process.savepoint = process.control.savepoint(Path::new(SAVEPOINTS)).ok();
@@ -260,27 +254,23 @@ impl Driver<'_> {
         true
     }
 
-    fn begin_swap(&mut self, fault: Fault, process: &mut Process) -> bool {
-        let before = module_hash(&process.control);
-        let other = self.job.modules.0.iter().find(|it| it.hash() != before).expect("two modules");
-        let change = match fault {
-            Fault::Rollback => Change::Rollback { named_hash: None },
-            _ => Change::Swap(Box::new(Replacement {
-                module: other.clone(),
-                files: Default::default(),
-                config: Default::default(),
-                named_hash: None,
-            })),
+    fn begin_change(&mut self, fault: Fault, process: &mut Process) -> bool {
+        let (modules, running) = (&self.job.modules.0, module_hash(&process.control));
+        let other = modules.iter().find(|it| it.hash() != running).expect("two modules");
+        let kind = match fault {
+            Fault::Swap => Kind::Swap(other.clone()),
+            Fault::Rollback => Kind::Rollback,
+            Fault::Rewind if process.savepoint.is_some() => return false,
+            Fault::Rewind => Kind::Rewind,
+            _ => Kind::Apply(Box::new(self.build_job())),
         };
-        let Ok(swap) = process.control.begin_swap(MODULE, change) else { return false };
-        self.world.note(if fault == Fault::Swap {
-            "swaps asked for"
-        } else {
-            "rollbacks asked for"
-        });
-        process.swap = Some((swap, before, self.possible_modules.clone()));
-        self.possible_modules.insert(other.hash().to_owned());
-        true
+        process.change = PendingChange::begin(kind, &process.control, &self.possible_modules);
+        if process.change.is_some() {
+            self.possible_modules.insert(other.hash().to_owned());
+            // It may be of output that the rewind takes back.
+            self.has_savepoint &= fault != Fault::Rewind;
+        }
+        process.change.is_some()
     }
 
     fn take_answers(&mut self, process: &mut Process) -> Result<(), String> {
@@ -289,22 +279,10 @@ impl Driver<'_> {
             self.has_savepoint |= outcome.is_ok();
             process.savepoint = None;
         }
-        if let Some((swap, before, possible)) = &process.swap
-            && let Some(outcome) = swap.poll()
+        if let Some(change) = &process.change
+            && change.poll(&process.control, &self.world, &mut self.possible_modules)?
         {
-            let now = module_hash(&process.control);
-            self.world.note(if outcome.is_ok() {
-                "swaps and rollbacks made"
-            } else {
-                "swaps and rollbacks refused"
-            });
-            match outcome {
-                Err(Error::SwapInDoubt(_)) => {}
-                Err(_) if now != *before => return Err("a refused swap has taken place".into()),
-                Err(_) => self.possible_modules.clone_from(possible),
-                Ok(()) => self.possible_modules = BTreeSet::from([now]),
-            }
-            process.swap = None;
+            process.change = None;
         }
         if self.is_restoring() && process.control.status().checkpoint.is_some() {
             self.start = Start::Resume;

@@ -22,10 +22,14 @@ pub enum Fault {
     Delay,
     Swap,
     Rollback,
+    /// A rollback that goes back to the restore point.
+    Rewind,
+    /// The job is changed to another parallelism and memory budget, with or without one more sink.
+    Apply,
     Savepoint,
 }
 
-const ALL: [Fault; 11] = [
+const ALL: [Fault; 13] = [
     Fault::Kill,
     Fault::PowerCut,
     Fault::Stop,
@@ -36,6 +40,8 @@ const ALL: [Fault; 11] = [
     Fault::Delay,
     Fault::Swap,
     Fault::Rollback,
+    Fault::Rewind,
+    Fault::Apply,
     Fault::Savepoint,
 ];
 
@@ -46,8 +52,8 @@ pub struct Faults {
     period: u32,
     /// Once none is left the job must end. A job gives up after ten fruitless restarts.
     left: u32,
-    /// Whether faults come sooner during a swap.
-    strikes_swaps: bool,
+    /// Whether faults come sooner during a change.
+    strikes_changes: bool,
     pub workers: usize,
     /// Whether each start has a parallelism of its own.
     pub rescales: bool,
@@ -58,7 +64,7 @@ impl Faults {
         kinds: Vec::new(),
         period: 1,
         left: 0,
-        strikes_swaps: false,
+        strikes_changes: false,
         workers: 0,
         rescales: false,
     };
@@ -66,7 +72,7 @@ impl Faults {
     pub fn random(rng: &mut Rng) -> Self {
         let mut kinds: Vec<_> = ALL.into_iter().filter(|_| rng.bool()).collect();
         kinds.push(ALL[rng.usize(..2)]);
-        if kinds.contains(&Fault::Rollback) {
+        if kinds.contains(&Fault::Rollback) || kinds.contains(&Fault::Rewind) {
             kinds.push(Fault::Swap);
         }
         if kinds.contains(&Fault::Restore) {
@@ -77,16 +83,16 @@ impl Faults {
             kinds,
             period: 10 << rng.u32(0..6),
             left: 10,
-            strikes_swaps: rng.bool(),
+            strikes_changes: rng.bool(),
             workers,
             rescales: true,
         }
     }
 
     /// The fault of this step, if it has one.
-    pub fn draw(&self, rng: &mut Rng, is_swapping: bool) -> Option<Fault> {
+    pub fn draw(&self, rng: &mut Rng, is_changing: bool) -> Option<Fault> {
         let period =
-            if is_swapping && self.strikes_swaps { self.period.min(30) } else { self.period };
+            if is_changing && self.strikes_changes { self.period.min(30) } else { self.period };
         if self.left == 0 || rng.u32(..period) > 0 {
             return None;
         }

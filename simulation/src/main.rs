@@ -5,6 +5,7 @@
 //! the disk, the scheduler and the connectors are simulated. Both runs must give the same output.
 
 mod account;
+mod change;
 mod clock;
 mod cluster;
 mod disk;

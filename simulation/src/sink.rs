@@ -28,7 +28,7 @@ pub struct SimulatedSink {
     pub world: Arc<World>,
     pub output: usize,
     /// Whether it cuts its file back to the restored checkpoint, as a user would for a savepoint.
-    pub rewinds: bool,
+    pub is_cut_by_user: bool,
 }
 
 struct Writer {
@@ -48,18 +48,32 @@ struct Writer {
 
 impl Sink for SimulatedSink {
     fn spec(&self) -> SinkSpec {
-        SinkSpec { single: true, exactly_once: true, ..SinkSpec::new("simulated", "") }
+        SinkSpec {
+            single: true,
+            exactly_once: true,
+            rewinds: true,
+            ..SinkSpec::new("simulated", "")
+        }
+    }
+
+    fn rewind(&self, cx: &OpenContext<'_>, is_trial: bool) -> Result {
+        let (offset, staged) = restored(cx);
+        if !is_trial && self.world.survives_write() {
+            let mut outputs = self.world.outputs.lock();
+            let file = &mut outputs.entry(self.output).or_default().file;
+            file.bytes.truncate(offset + staged.len());
+            file.sync();
+        }
+        Ok(())
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        let decode = |state: &&[u8]| postcard::from_bytes(state).expect("a sink's state");
-        let offset: usize = cx.restored.first().map(decode).unwrap_or_default();
-        let staged = load(cx.restored_output.first().copied().unwrap_or_default(), cx.storage);
+        let (offset, staged) = restored(cx);
         let mut outputs = self.world.outputs.lock();
         let Output { file, pending_writes, .. } = outputs.entry(self.output).or_default();
         // What a dead process had queued is gone.
         *pending_writes = 0;
-        if self.rewinds && !self.world.is_dead() {
+        if self.is_cut_by_user && !self.world.is_dead() {
             file.bytes.truncate(offset);
             file.sync();
         }
@@ -83,6 +97,13 @@ impl Sink for SimulatedSink {
             missing: missing.to_vec(),
         })])
     }
+}
+
+/// Where the restored checkpoint's staged bytes belong, and those bytes.
+fn restored(cx: &OpenContext<'_>) -> (usize, Vec<u8>) {
+    let decode = |state: &&[u8]| postcard::from_bytes(state).expect("a sink's state");
+    let staged = load(cx.restored_output.first().copied().unwrap_or_default(), cx.storage);
+    (cx.restored.first().map(decode).unwrap_or_default(), staged)
 }
 
 fn load(handles: &[Handle], storage: &Arc<dyn Storage>) -> Vec<u8> {

@@ -32,9 +32,9 @@ pub enum Error {
     /// The job's checkpoint, in this file, was taken at the end of its input.
     #[error("the job has already finished: {} was taken at the end of its input", .0.display())]
     Finished(PathBuf),
-    /// The job failed during the swap of this module, and a resume may have either version.
-    #[error("the job failed during the swap of module `{0}`; its log says which one a resume has")]
-    SwapInDoubt(String),
+    /// The job failed during a change, and a resume may have the change or not.
+    #[error("{0}")]
+    InDoubt(String),
     /// A file, socket or other outside thing failed.
     #[error("{doing}: {cause}")]
     Io {
@@ -86,6 +86,17 @@ impl Error {
     ) -> Error {
         let error = PlanError::new("", format!("the job has no {what} `{}`", name.escape_debug()));
         Error::Invalid(error.choose(name, known).to_string())
+    }
+
+    /// Words the failure of a change. `what` says which did not take place.
+    pub(crate) fn left_unchanged(self, what: String) -> Error {
+        match self {
+            Error::Cancelled => Error::InDoubt(
+                "the job failed during the change; its log says whether a resume has it".into(),
+            ),
+            Error::Invalid(_) => self,
+            why => Error::Refused(format!("{what}, and goes on as it was: {why}")),
+        }
     }
 
     /// A checkpoint cannot be used, for the reason `why`.

@@ -21,6 +21,8 @@ pub struct Status {
     pub modules: Vec<ModuleStatus>,
     /// Its latest swaps and rollbacks, newest first.
     pub swaps: Vec<SwapStatus>,
+    /// Its latest applies, newest first.
+    pub applies: Vec<ApplyStatus>,
     /// Its latest failed records, newest first.
     pub recent_errors: Vec<ErrorStatus>,
     /// Its latest checkpoint.
@@ -188,6 +190,28 @@ pub struct SwapStatus {
     pub from: String,
     /// The hash of the new one.
     pub to: String,
+    /// Why it did not happen, if it did not.
+    pub refused: Option<String>,
+    /// For a rollback that the job made by itself, the failure that it avoided.
+    pub fell_back: Option<String>,
+    /// Whether it also took state, input and output back.
+    pub rewound: bool,
+}
+
+impl SwapStatus {
+    pub(crate) fn new(module: String, from: String, to: String) -> Self {
+        SwapStatus { time: 0, module, from, to, refused: None, fell_back: None, rewound: false }
+    }
+}
+
+/// An attempt to change the job to another file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApplyStatus {
+    /// When it ended.
+    pub time: i64,
+    /// What differs, as `wasmill apply` prints it.
+    pub changes: Vec<String>,
     /// Why it did not happen, if it did not.
     pub refused: Option<String>,
 }

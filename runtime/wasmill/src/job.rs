@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use wasmill_engine::job::{
     Change, CheckedJob, Control, PendingRequest, Replacement, RunningJob, Workers,
@@ -15,10 +17,22 @@ use crate::{Error, Start, jobfile, module};
 /// A job that has passed every check and has not started.
 pub struct Job {
     pub(crate) checked: CheckedJob,
-    /// The file of each module, if a job file named them.
-    pub(crate) module_files: BTreeMap<String, PathBuf>,
+    pub(crate) files: Files,
     /// For the modules that are swapped in later.
     pub(crate) loader: Loader,
+}
+
+/// What a job was read from. One from the builder has nothing here.
+#[derive(Default)]
+pub(crate) struct Files {
+    pub job: Option<jobfile::Written>,
+    pub modules: BTreeMap<String, ModuleFile>,
+}
+
+pub(crate) struct ModuleFile {
+    pub path: PathBuf,
+    /// As it was loaded.
+    pub hash: String,
 }
 
 impl Job {
@@ -43,10 +57,11 @@ impl Job {
         from: Start,
         workers: Option<Workers>,
     ) -> Result<JobHandle, Error> {
-        let Job { checked, module_files, loader } = self;
+        let Job { checked, files, loader } = self;
         let job = RunningJob::start(checked, &from, &loader, workers).map_err(Error::engine)?;
+        let (engine, files) = (job.control().clone(), Arc::new(Mutex::new(Arc::new(files))));
         Ok(JobHandle {
-            control: JobControl { engine: job.control().clone(), module_files, loader },
+            control: JobControl { engine, files, applying: Arc::default(), loader },
             job,
         })
     }
@@ -111,8 +126,10 @@ impl Swap {
 #[derive(Clone)]
 pub struct JobControl {
     pub(crate) engine: Control,
-    pub(crate) module_files: BTreeMap<String, PathBuf>,
-    loader: Loader,
+    /// Those of the job as it runs now.
+    pub(crate) files: Arc<Mutex<Arc<Files>>>,
+    pub(crate) applying: Arc<Mutex<()>>,
+    pub(crate) loader: Loader,
 }
 
 impl JobControl {
@@ -163,8 +180,22 @@ impl JobControl {
         self.engine.swap(module, Change::Rollback { named_hash }).map_err(Error::engine)
     }
 
+    /// The same, and it also takes state, sources and output back to the moment of that swap, so that
+    /// the input since is processed again.
+    pub fn rewind(&self, module: &str) -> Result<(), Error> {
+        self.engine.rewind(module, self.named_hash(module)).map_err(Error::engine)
+    }
+
+    pub(crate) fn files(&self) -> Arc<Files> {
+        self.files.lock().clone()
+    }
+
     /// The hash, as of now, of the file that the job names for `module`.
     fn named_hash(&self, module: &str) -> Option<String> {
-        Loader::hash_file(self.module_files.get(module)?, &self.engine.limits(module).ok()?).ok()
+        Loader::hash_file(
+            &self.files().modules.get(module)?.path,
+            &self.engine.limits(module).ok()?,
+        )
+        .ok()
     }
 }

@@ -25,6 +25,7 @@
 //! What these pages show keeps working in later releases. Hidden items, and the crates that this one
 //! is built from, may change in any.
 
+mod apply;
 mod builder;
 mod cases;
 mod catch_up;
@@ -38,6 +39,7 @@ mod module;
 #[doc(hidden)]
 pub mod cli;
 
+pub use apply::PlannedApply;
 pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
 pub use error::{Error, ErrorKind};
 pub use harness::{Contents, Harness, NamedState, Record, Snapshot, Timer, Value};

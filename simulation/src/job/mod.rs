@@ -15,7 +15,7 @@ use wasmill_engine::graph::Graphs;
 use wasmill_engine::job::CheckedJob;
 use wasmill_engine::plan::{
     Builtin, Checkpoints, EventTime, Input, KeyBy, KeyedFunction, Operation, Partitioner, Plan,
-    Transformation, Window,
+    SinkSpec, Transformation, Window,
 };
 use wasmill_sandbox::{Conditions, Limits, Loader, Module};
 
@@ -235,7 +235,8 @@ impl Job {
         world: &Arc<World>,
         parallelism: usize,
         memory: usize,
-        rewinds: bool,
+        has_spare_sink: bool,
+        is_cut_by_user: bool,
     ) -> CheckedJob {
         let (mut plan, mut connectors) =
             (Plan { parallelism, ..self.plan.clone() }, Connectors::new());
@@ -256,7 +257,7 @@ impl Job {
             plan.steps.push(Transformation { event_time: Some(self.event_time.clone()), ..step });
         }
         for (output, (input, _)) in self.sinks.iter().enumerate() {
-            let sink = SimulatedSink { world: world.clone(), output, rewinds };
+            let sink = SimulatedSink { world: world.clone(), output, is_cut_by_user };
             let step = Transformation::new(
                 format!("sink-{output}"),
                 Operation::Sink(sink.spec()),
@@ -264,6 +265,14 @@ impl Job {
             );
             connectors.insert(plan.steps.len(), Connector::Sink(Arc::new(sink)));
             plan.steps.push(step);
+        }
+        if has_spare_sink {
+            let discard = Operation::Sink(SinkSpec::discard());
+            plan.steps.push(Transformation::new(
+                "spare".into(),
+                discard,
+                vec![main_output("source-0")],
+            ));
         }
         let modules = [(MODULE.to_owned(), self.modules.0[0].clone())].into();
         CheckedJob { graphs: Graphs::translate(plan, modules).expect("a valid job"), connectors }

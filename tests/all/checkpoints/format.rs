@@ -36,11 +36,9 @@ fn samples(count: usize) -> impl Iterator<Item = (Checkpoint, Vec<u8>)> {
         let steps = (0..rng.usize(..4)).map(|_| step(&mut rng)).collect();
         let checkpoint = Checkpoint {
             version: rng.u32(1..=Checkpoint::VERSION),
-            id: rng.u64(..),
-            job: text(&mut rng),
             terminal: rng.bool(),
-            steps,
-            modules: Vec::new(),
+            rewinds: rng.bool(),
+            ..Checkpoint::new(rng.u64(..), &text(&mut rng), steps)
         };
         let file = encode(&checkpoint);
         (checkpoint, file)

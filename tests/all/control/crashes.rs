@@ -142,7 +142,7 @@ fn a_swap_whose_checkpoint_can_be_neither_synced_nor_taken_back_fails_the_job() 
     swap(&dir, "tally-b", &[]).ok();
     swap(&dir, "tally-a", &[]).ok();
     dir.write("disk-broken", "");
-    let done = swap(&dir, "tally-b", &[]).fails(1, &["the job failed during the swap"]);
+    let done = swap(&dir, "tally-b", &[]).fails(1, &["the job failed during the change"]);
     assert!(!done.stderr.contains("goes on as it was"), "{}", done.stderr);
     run.wait().fails(1, &[file, "a resume from it has the new module"]);
     assert_eq!(resume(&dir), "b");

@@ -1,12 +1,15 @@
 //! Swaps, taps, status, savepoints and stops.
 
+mod apply;
 mod crashes;
 mod fixture;
 mod keys;
 mod library;
 mod load;
+mod probation;
 mod refusals;
 mod resume;
+mod rewind;
 pub mod rig;
 mod socket;
 mod status;

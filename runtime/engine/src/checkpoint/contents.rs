@@ -8,6 +8,7 @@ use wasmill_abi::{Frame, Frames, NamedState, Parts, StateKind, Tag, ValueType};
 use super::restore::NAMED_STATE;
 use super::{Checkpoint, StepState, store};
 use crate::operator::{result_of, show_accumulator};
+use crate::plan::AppliedFile;
 use crate::state::key_group;
 use crate::state::named::NamedEntry;
 use crate::storage::{FileSystem, Storage};
@@ -25,6 +26,16 @@ impl Checkpoint {
         // A fresh start is no help to somebody who only looks.
         let found = found.map_err(|error| Error::Refused(error.to_string()));
         found?.ok_or_else(none)
+    }
+
+    /// The job file that the newest checkpoint in `dir` names. What is wrong with the folder is left
+    /// for a resume to say.
+    pub fn applied_in(dir: &Path) -> Option<AppliedFile> {
+        let storage: Arc<dyn Storage> = Arc::new(FileSystem);
+        let newest_first = store::list(&*storage, dir).ok()?.into_iter().rev();
+        newest_first
+            .filter_map(|(_, file)| Checkpoint::applied_file(&storage, &file).ok())
+            .next()?
     }
 }
 

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Chunk, StepState, SwappedModule};
+use crate::plan::AppliedFile;
 use crate::state::KEY_GROUPS;
 use crate::storage::{Handle, Hashed, Storage, StoredBytes, is_shared_file};
 
@@ -61,6 +62,10 @@ struct Index {
     steps: Vec<StepIndex>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     modules: Vec<ModuleIndex>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    applied: Option<AppliedFile>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    rewinds: bool,
 }
 
 /// Where some bytes are.
@@ -164,6 +169,8 @@ impl Checkpoint {
             key_groups: KEY_GROUPS,
             steps,
             modules,
+            applied: self.applied.clone(),
+            rewinds: self.rewinds,
         })?;
 
         let mut out = Hashed::new(out);
@@ -218,8 +225,8 @@ impl Checkpoint {
                 config,
             });
         }
-        let Index { id, job, terminal, .. } = index;
-        Ok(Checkpoint { version, id, job, terminal, steps, modules })
+        let Index { id, job, terminal, applied, rewinds, .. } = index;
+        Ok(Checkpoint { version, id, job, terminal, steps, modules, applied, rewinds })
     }
 
     /// The names of the shared files that the checkpoint at `path` refers to. It reads only the index.
@@ -228,6 +235,14 @@ impl Checkpoint {
         path: &Path,
     ) -> Result<impl Iterator<Item = String> + use<>, FormatError> {
         Ok(Cursor { storage, rest: whole_file(storage, path)? }.index()?.1.shared_files())
+    }
+
+    /// The job file that it names. It reads only the index.
+    pub(super) fn applied_file(
+        storage: &Arc<dyn Storage>,
+        path: &Path,
+    ) -> Result<Option<AppliedFile>, FormatError> {
+        Ok(Cursor { storage, rest: whole_file(storage, path)? }.index()?.1.applied)
     }
 
     /// Whether `head` is how a checkpoint's file begins.

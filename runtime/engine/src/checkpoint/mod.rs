@@ -15,6 +15,7 @@ pub use crate::operator::windows_in_slice;
 use bytes::Bytes;
 pub use format::FormatError;
 
+use crate::plan::AppliedFile;
 pub use crate::state::Chunk;
 
 /// A job's state at one barrier.
@@ -32,6 +33,26 @@ pub struct Checkpoint {
     pub steps: Vec<StepState>,
     /// The modules that were swapped in.
     pub modules: Vec<SwappedModule>,
+    /// The job's file, if an apply has changed which that is.
+    pub applied: Option<AppliedFile>,
+    /// Whether it is where a rewind went back to, so that a resume cuts the output back to it.
+    pub rewinds: bool,
+}
+
+impl Checkpoint {
+    /// One in the present format, of a job that runs as it was written and has not ended.
+    pub fn new(id: u64, job: &str, steps: Vec<StepState>) -> Self {
+        Checkpoint {
+            version: Checkpoint::VERSION,
+            id,
+            job: job.to_owned(),
+            terminal: false,
+            steps,
+            modules: Vec::new(),
+            applied: None,
+            rewinds: false,
+        }
+    }
 }
 
 /// How a running job's module differs from the one that the job names.

@@ -145,7 +145,7 @@ pub fn assign<'a>(
 }
 
 fn drop_hint(id: &str) -> String {
-    format!("\nhelp: `--drop-state {id}` resumes without that step's state")
+    format!("\nhelp: `--drop-state {id}` goes on without that step's state")
 }
 
 /// Whether `node` can take over the state that `saved` describes.

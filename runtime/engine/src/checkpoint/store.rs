@@ -4,6 +4,8 @@ use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::shared_files::Registry;
 use super::{Checkpoint, FormatError};
 use crate::storage::{Handle, Storage};
@@ -35,7 +37,7 @@ impl From<io::Error> for WriteError {
 }
 
 /// The checkpoints in `dir`, oldest first.
-fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
+pub(super) fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     let checkpoint = |name: String| {
         let id = name.strip_prefix("checkpoint-")?.strip_suffix(".wmc")?.parse().ok()?;
         Some((id, dir.join(name)))
@@ -77,6 +79,54 @@ pub fn latest(storage: &Arc<dyn Storage>, path: &Path) -> Result<Option<(Checkpo
         return Ok(None);
     }
     Err(Error::cannot_resume(format!("cannot restore {}", damaged.join("; nor ")), None))
+}
+
+/// A checkpoint from just before a module's swap, which outlasts the newer ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RestorePoint {
+    pub id: u64,
+    /// A hash of the module's name, which may be any text.
+    module: u64,
+}
+
+impl RestorePoint {
+    pub fn new(id: u64, module: &str) -> Self {
+        RestorePoint { id, module: xxh3_64(module.as_bytes()) }
+    }
+
+    pub fn is_of(self, module: &str) -> bool {
+        self == RestorePoint::new(self.id, module)
+    }
+
+    fn path(self, dir: &Path) -> PathBuf {
+        dir.join(format!("restore-point-{:08}-{:016x}.wmc", self.id, self.module))
+    }
+
+    fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<Self>> {
+        let parse = |name: String| {
+            let rest = name.strip_prefix("restore-point-")?.strip_suffix(".wmc")?;
+            let (id, module) = rest.split_once('-')?;
+            Some(RestorePoint {
+                id: id.parse().ok()?,
+                module: u64::from_str_radix(module, 16).ok()?,
+            })
+        };
+        Ok(storage.list(dir)?.into_iter().filter_map(parse).collect())
+    }
+}
+
+/// The newest restore point in `dir` that is `wanted`.
+pub fn restore_point(
+    storage: &Arc<dyn Storage>,
+    dir: &Path,
+    wanted: impl Fn(&RestorePoint) -> bool,
+) -> Result<Option<Checkpoint>> {
+    let points = RestorePoint::list(&**storage, dir).map_err(unusable(dir))?;
+    let Some(path) = points.into_iter().filter(wanted).max().map(|it| it.path(dir)) else {
+        return Ok(None);
+    };
+    let unreadable = |error| Error::Refused(format!("cannot use {}: {error}", path.display()));
+    Checkpoint::read(storage, &path).map(Some).map_err(unreadable)
 }
 
 /// Whether the job in `dir` has delivered everything in its terminal checkpoint.
@@ -134,10 +184,43 @@ impl Store {
     pub fn write(
         &self,
         checkpoint: &Checkpoint,
+        shared: Option<&mut Registry>,
+    ) -> Result<PathBuf, WriteError> {
+        self.write_to(
+            self.dir.join(format!("checkpoint-{:08}.wmc", checkpoint.id)),
+            checkpoint,
+            shared,
+        )
+    }
+
+    pub fn write_restore_point(
+        &self,
+        point: RestorePoint,
+        checkpoint: &Checkpoint,
+        shared: Option<&mut Registry>,
+    ) -> Result {
+        let written = self.write_to(point.path(&self.dir), checkpoint, shared);
+        written.map(drop).map_err(|error| unusable(&self.dir)(error.cause))
+    }
+
+    /// Once this returns, no power cut brings them back.
+    pub fn remove_restore_points(&self, is_spare: impl Fn(&RestorePoint) -> bool) -> Result {
+        let remove = || {
+            let mut spare = RestorePoint::list(&*self.storage, &self.dir)?;
+            spare.retain(is_spare);
+            spare.iter().try_for_each(|point| self.storage.remove(&point.path(&self.dir)))?;
+            if spare.is_empty() { Ok(()) } else { self.storage.sync_folder(&self.dir) }
+        };
+        remove().map_err(unusable(&self.dir))
+    }
+
+    fn write_to(
+        &self,
+        path: PathBuf,
+        checkpoint: &Checkpoint,
         mut shared: Option<&mut Registry>,
     ) -> Result<PathBuf, WriteError> {
         let (storage, partial) = (&self.storage, self.dir.join(PARTIAL));
-        let path = self.dir.join(format!("checkpoint-{:08}.wmc", checkpoint.id));
         let renamed = storage.create(&partial).and_then(|mut file| {
             let (out, dir) =
                 (BufWriter::with_capacity(1 << 20, &mut file), shared.as_ref().map(|_| &*self.dir));
@@ -162,7 +245,8 @@ impl Store {
     /// Removes all but the last few checkpoints, all before the id `first`, and the files that only
     /// those needed.
     pub fn prune(&self, first: u64, shared: &mut Registry) -> io::Result<()> {
-        let mut kept = Vec::new();
+        let points = RestorePoint::list(&*self.storage, &self.dir)?;
+        let mut kept: Vec<_> = points.into_iter().map(|point| point.path(&self.dir)).collect();
         for (age, (id, path)) in list(&*self.storage, &self.dir)?.into_iter().rev().enumerate() {
             if age < KEEP && id >= first { kept.push(path) } else { self.storage.remove(&path)? }
         }

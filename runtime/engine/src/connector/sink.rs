@@ -18,6 +18,12 @@ pub trait Sink: Send + Sync {
         Ok(())
     }
 
+    /// For a sink that [rewinds](SinkSpec::rewinds): takes back all output that came after the
+    /// restored checkpoint. A trial only finds out whether it can, and may find a writer open.
+    fn rewind(&self, _cx: &OpenContext<'_>, _is_trial: bool) -> Result {
+        Ok(())
+    }
+
     /// One writer for each subtask. It checks its target, and changes nothing before
     /// [`SinkWriter::start`], since another step may yet refuse to start.
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>>;

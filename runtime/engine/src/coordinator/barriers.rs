@@ -1,20 +1,24 @@
-//! The life of one barrier: the checkpoint that it makes, and the swap or savepoint that it serves.
+//! The life of one barrier: the checkpoint that it makes, and the request that it serves.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Coordinator, Effect, Phase, REQUEST_TIMEOUT, Request, Snapshot, TaskStatus};
+use super::{
+    Coordinator, Effect, Phase, Probation, REQUEST_TIMEOUT, Request, Snapshot, TaskStatus,
+};
 use crate::connector::Passed;
 use crate::exchange::Barrier;
-use crate::task::{RequestId, TaskCommand, TaskState};
+use crate::task::{RequestId, TaskCommand, TaskState, Verdict};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub struct QueuedRequest {
-    id: RequestId,
-    kind: Request,
-    deadline: Instant,
+    pub id: RequestId,
+    pub kind: Request,
+    pub deadline: Instant,
+    /// For a relaunch, whether the checkpoint before it has been taken.
+    pub follows_checkpoint: bool,
 }
 
 impl QueuedRequest {
@@ -58,7 +62,8 @@ pub struct PendingWrite(PendingBarrier);
 
 impl Coordinator {
     pub(super) fn on_request(&mut self, id: RequestId, kind: Request, now: Instant) {
-        let request = QueuedRequest { id, kind, deadline: now + REQUEST_TIMEOUT };
+        let request =
+            QueuedRequest { id, kind, deadline: now + REQUEST_TIMEOUT, follows_checkpoint: false };
         match (self.phase, kind) {
             // The tasks that have its operators are gone, or are going.
             (Phase::Running | Phase::Restarting, Request::Swap { attempt, .. })
@@ -71,11 +76,21 @@ impl Coordinator {
         }
     }
 
-    fn answer(&mut self, request: QueuedRequest, outcome: Result) {
+    /// Gives any answer, but that a swap takes place.
+    pub(super) fn answer(&mut self, request: QueuedRequest, outcome: Result) {
         if let Some(swap) = request.swap_id() {
-            self.tell(TaskCommand::Verdict(swap, outcome.is_ok()));
+            self.tell(TaskCommand::Verdict(swap, Verdict::Refused));
         }
         self.effects.push(Effect::Answer(request.id, outcome));
+    }
+
+    fn accept_swap(&mut self, swap: RequestId, probation: Duration, now: Instant) {
+        let verdict = if probation.is_zero() { Verdict::Stands } else { Verdict::OnProbation };
+        if verdict == Verdict::OnProbation {
+            self.probations.push(Probation { swap, until: now.checked_add(probation) });
+        }
+        self.tell(TaskCommand::Verdict(swap, verdict));
+        self.effects.push(Effect::Answer(swap, Ok(())));
     }
 
     /// The oldest request, which is the one in flight if any is.
@@ -128,6 +143,9 @@ impl Coordinator {
             if self.barrier_wanted {
                 self.send_barrier(false, false, None);
             }
+        } else if let Some(request) = self.requests.pop_front_if(|it| it.kind == Request::Relaunch)
+        {
+            self.begin_relaunch(request);
         } else if let Some(request) = self.requests.pop_front() {
             let snapshot = request.kind == Request::Savepoint || self.takes_checkpoints();
             self.send_barrier(snapshot, false, Some(request));
@@ -141,7 +159,12 @@ impl Coordinator {
         self.send_barrier(false, true, None);
     }
 
-    fn send_barrier(&mut self, snapshot: bool, last: bool, request: Option<QueuedRequest>) {
+    pub(super) fn send_barrier(
+        &mut self,
+        snapshot: bool,
+        last: bool,
+        request: Option<QueuedRequest>,
+    ) {
         assert!(self.pending.is_none() && self.writing.is_none(), "two barriers are in flight");
         self.last_id += 1;
         self.checkpoint_wanted = false;
@@ -153,14 +176,14 @@ impl Coordinator {
     }
 
     /// Sends one more barrier first, if a source has to hear that the sinks have all its output.
-    fn deliver_and_close(&mut self) {
+    pub(super) fn deliver_and_close(&mut self) {
         if self.job.acknowledges { self.send_final_barrier() } else { self.close() }
     }
 
-    pub(super) fn on_vote(&mut self, id: u64, vote: Result<(), String>) {
+    pub(super) fn on_vote(&mut self, id: u64, vote: Result<(), String>, now: Instant) {
         let Some(pending) = &mut self.pending else { return };
         assert_eq!(id, pending.barrier.id, "a vote is for another barrier");
-        let Some(request @ QueuedRequest { kind: Request::Swap { voters, .. }, .. }) =
+        let Some(QueuedRequest { id: swap, kind: Request::Swap { voters, probation, .. }, .. }) =
             pending.request
         else {
             return assert!(pending.is_aborted, "a vote came for no swap");
@@ -172,7 +195,7 @@ impl Coordinator {
         // With no checkpoint to write, a swap need not wait for the tasks that it leaves alone.
         if pending.votes == voters && !pending.barrier.snapshot {
             pending.request = None;
-            self.answer(request, Ok(()));
+            self.accept_swap(swap, probation, now);
         }
     }
 
@@ -288,7 +311,10 @@ impl Coordinator {
             Some(QueuedRequest { id, kind: Request::Savepoint, .. }) => {
                 self.effects.push(Effect::WriteSavepoint(id, done.snapshot))
             }
-            Some(swap) => self.answer(swap, Ok(())),
+            Some(QueuedRequest { id, kind: Request::Swap { probation, .. }, .. }) => {
+                self.accept_swap(id, probation, now)
+            }
+            Some(relaunch) => self.continue_relaunch(relaunch, done.snapshot),
             None if last && !snapshot => self.close(),
             None if last || self.is_complete => self.deliver_and_close(),
             None => {}

@@ -4,7 +4,9 @@
 //! returns effects. It reads no clock and does no I/O. The job's supervisor does both for it.
 
 mod barriers;
+mod probation;
 mod protocol;
+mod relaunch;
 #[cfg(test)]
 mod tests;
 
@@ -12,13 +14,15 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use barriers::{PendingBarrier, PendingWrite, QueuedRequest};
+use probation::Probation;
 pub use protocol::{Attempt, Effect, Event, JobShape, Request, Snapshot, TaskRole};
+use relaunch::Pause;
 
 use crate::exchange::Barrier;
 use crate::task::{Report, TaskCommand};
 use crate::{Error, Result};
 
-/// How long a swap or a savepoint waits for its barrier to get through.
+/// How long a request waits for its barrier to get through.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a failed job delivers its earlier output before it says what it is waiting for.
 const FAILING_NOTICE_DELAY: Duration = Duration::from_secs(5);
@@ -40,6 +44,8 @@ enum Phase {
     /// The tasks of an attempt are being started.
     Deploying,
     Running,
+    /// The tasks are halted, and those of a relaunch are being built.
+    Preparing,
     /// The last attempt's tasks are waited for, so that none writes beside its successor.
     Restarting,
     /// A record has failed. One last barrier flushes what came before, however slowly that is read.
@@ -66,6 +72,11 @@ pub struct Coordinator {
     pending: Option<PendingBarrier>,
     writing: Option<PendingWrite>,
     requests: VecDeque<QueuedRequest>,
+    pause: Option<Pause>,
+    /// The relaunch that is past its barriers, and the job that it leads to.
+    relaunching: Option<QueuedRequest>,
+    next_job: Option<JobShape>,
+    probations: Vec<Probation>,
     checkpoint_at: Option<Instant>,
     checkpoint_wanted: bool,
     barrier_wanted: bool,
@@ -94,6 +105,10 @@ impl Coordinator {
             pending: None,
             writing: None,
             requests: VecDeque::new(),
+            pause: None,
+            relaunching: None,
+            next_job: None,
+            probations: Vec::new(),
             checkpoint_at: None,
             checkpoint_wanted: false,
             barrier_wanted: false,
@@ -117,12 +132,13 @@ impl Coordinator {
             Phase::Cancelling { deadline } => Some(deadline),
             _ => None,
         };
-        own.into_iter().chain(self.request_deadline()).min()
+        own.into_iter().chain(self.request_deadline()).chain(self.probation_deadline()).min()
     }
 
     pub fn handle(&mut self, event: Event, now: Instant) -> Vec<Effect> {
         assert_ne!(self.phase, Phase::Ended, "{event:?} came after the end");
         assert_eq!(self.phase == Phase::Deploying, matches!(event, Event::Deployed(_)));
+        assert_eq!(self.phase == Phase::Preparing, matches!(event, Event::Prepared(_)));
         match (event, self.writing.take()) {
             (Event::CheckpointWritten, Some(write)) => self.on_written(write, now),
             (Event::CheckpointFailed(error, remains), Some(write)) => {
@@ -137,6 +153,7 @@ impl Coordinator {
             )
             | (event, Some(_)) => panic!("{event:?} is out of turn"),
             (Event::Deployed(deployed), _) => self.on_deployed(deployed, now),
+            (Event::Prepared(prepared), _) => self.on_prepared(prepared, now),
             (Event::Task(attempt, ..) | Event::WorkerLost(attempt, _), _)
                 if attempt != self.attempt => {}
             (Event::Task(_, task, report), _) => self.on_report(task, report, now),
@@ -146,7 +163,7 @@ impl Coordinator {
             (Event::Cancel, _) => self.cancel(Error::Cancelled, now),
             (Event::Tick, _) => {}
         }
-        if self.writing.is_none() && self.phase != Phase::Deploying {
+        if self.writing.is_none() && !matches!(self.phase, Phase::Deploying | Phase::Preparing) {
             self.advance(now);
         }
         std::mem::take(&mut self.effects)
@@ -155,6 +172,7 @@ impl Coordinator {
     /// Does whatever the state and the time now call for.
     fn advance(&mut self, now: Instant) {
         self.expire_requests(now);
+        self.end_probations(now);
         let all_exited = self.all_tasks_are(TaskStatus::Exited);
         match self.phase {
             Phase::Restarting if all_exited => self.redeploy(),
@@ -172,7 +190,10 @@ impl Coordinator {
                     self.send_final_barrier();
                 }
             }
-            Phase::Running if self.pending.is_none() => self.send_barrier_if_due(now),
+            Phase::Running if self.pending.is_none() => {
+                self.end_pause();
+                self.send_barrier_if_due(now)
+            }
             _ => {}
         }
     }
@@ -196,6 +217,9 @@ impl Coordinator {
     fn on_deployed(&mut self, deployed: Result<Barrier>, now: Instant) {
         // No task of this attempt runs unless it was deployed.
         self.phase = Phase::Running;
+        if matches!(deployed, Ok(_) | Err(Error::WorkerLost(_))) {
+            self.answer_relaunch(Ok(()));
+        }
         match deployed {
             Ok(first) => {
                 assert_eq!(first.id, self.last_id);
@@ -225,7 +249,8 @@ impl Coordinator {
         let status = &mut self.tasks[task];
         match report {
             Report::Passed(id, state) => self.on_passed(task, id, state, now),
-            Report::Vote(id, vote) => self.on_vote(id, vote),
+            Report::Vote(id, vote) => self.on_vote(id, vote, now),
+            Report::FellBack(swap, why) => self.on_fell_back(swap, why),
             Report::CheckpointWanted => self.checkpoint_wanted = true,
             Report::BarrierWanted => self.barrier_wanted = true,
             // A worker's last reports may come after its death is known.
@@ -255,14 +280,18 @@ impl Coordinator {
         }
     }
 
-    /// All tasks go, and new ones begin at the last checkpoint.
-    fn on_worker_lost(&mut self, why: String, now: Instant) {
+    fn stop_workers(&mut self) {
         self.effects.push(Effect::StopWorkers);
         for (status, role) in self.tasks.iter_mut().zip(&self.job.tasks) {
             if role.in_worker {
                 *status = TaskStatus::Exited;
             }
         }
+    }
+
+    /// All tasks go, and new ones begin at the last checkpoint.
+    fn on_worker_lost(&mut self, why: String, now: Instant) {
+        self.stop_workers();
         match self.phase {
             Phase::Failing { .. } => return self.cancel(Error::Cancelled, now),
             Phase::Running => self.refuse_requests(&why),
@@ -292,6 +321,12 @@ impl Coordinator {
 
     fn redeploy(&mut self) {
         self.phase = Phase::Deploying;
+        if let Some(job) = self.next_job.take() {
+            self.tasks = vec![TaskStatus::Exited; job.tasks.len()];
+            self.job = job;
+        }
+        self.pause = None;
+        self.probations.clear();
         self.attempt += 1;
         self.last_id += 1;
         let (attempt, barrier_id, stop) = (self.attempt, self.last_id, self.stop);
@@ -301,6 +336,7 @@ impl Coordinator {
     fn begin_to_end(&mut self, phase: Phase) {
         self.phase = phase;
         self.refuse_requests("the job is ending");
+        self.answer_relaunch(Err(Error::Cancelled));
         self.effects.push(Effect::Ending { has_failed: self.error.is_some() });
     }
 

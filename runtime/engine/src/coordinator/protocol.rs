@@ -13,6 +13,7 @@ use crate::{Error, Result};
 pub type Attempt = u32;
 
 /// All that the coordinator needs to know of a job.
+#[derive(Debug)]
 pub struct JobShape {
     pub tasks: Vec<TaskRole>,
     /// The pause between checkpoints, if the job takes any.
@@ -23,7 +24,7 @@ pub struct JobShape {
     pub holds_records: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct TaskRole {
     pub is_source: bool,
     /// Whether it runs in a worker process, and so goes without a word when the workers do.
@@ -38,7 +39,11 @@ pub enum Request {
     Swap {
         attempt: Attempt,
         voters: usize,
+        /// For how long the tasks may fall back on the old functions.
+        probation: Duration,
     },
+    /// Other tasks take the place of all that run.
+    Relaunch,
 }
 
 /// The state of all tasks at one barrier.
@@ -55,6 +60,8 @@ pub struct Snapshot {
 pub enum Event {
     /// The answer to [`Effect::Deploy`]: the barrier that the tasks have begun with.
     Deployed(Result<Barrier>),
+    /// The answer to [`Effect::Prepare`]: the job that the next attempt runs.
+    Prepared(Result<JobShape>),
     /// The answer to [`Effect::WriteCheckpoint`], if it is durable.
     CheckpointWritten,
     /// Another answer, with the file if a resume may find it all the same.
@@ -84,6 +91,13 @@ pub enum Effect {
         barrier_id: u64,
         stop: Option<TaskCommand>,
     },
+    /// Get `attempt` ready to go on from `snapshot`, whose id no checkpoint has. Its first barrier
+    /// has the next.
+    Prepare {
+        request: RequestId,
+        snapshot: Snapshot,
+        attempt: Attempt,
+    },
     /// With `swap`, the checkpoint has that swap's module.
     WriteCheckpoint {
         snapshot: Snapshot,
@@ -93,6 +107,8 @@ pub enum Effect {
     WriteSavepoint(RequestId, Snapshot),
     Answer(RequestId, Result),
     Tell(TaskCommand),
+    /// The tasks go back to the functions from before this swap, for this reason.
+    FellBack(RequestId, String),
     StopWorkers,
     /// The job is on its way to its end.
     Ending {

@@ -47,7 +47,7 @@ fn deployed(id: u64) -> Event {
     Event::Deployed(Ok(Barrier { id, snapshot: true, last: false, swap: None }))
 }
 
-const SWAP: Request = Request::Swap { attempt: 0, voters: 1 };
+const SWAP: Request = Request::Swap { attempt: 0, voters: 1, probation: Duration::ZERO };
 
 #[test]
 fn a_swap_stands_only_once_its_checkpoint_is_durable() {
@@ -57,7 +57,7 @@ fn a_swap_stands_only_once_its_checkpoint_is_durable() {
     let effects = job.pass(2);
     assert!(effects.contains("WriteCheckpoint") && !effects.contains("Commit"), "{effects}");
     let effects = job.handle(Event::CheckpointWritten);
-    assert_eq!(effects, "[Tell(Commit), Tell(Verdict(7, true)), Answer(7, Ok(()))]");
+    assert_eq!(effects, "[Tell(Commit), Tell(Verdict(7, Stands)), Answer(7, Ok(()))]");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn the_snapshot_of_a_swap_that_timed_out_is_not_written() {
     let mut job = Job::running();
     job.handle(Event::Request(7, SWAP));
     job.now = job.coordinator.deadline().unwrap();
-    assert!(job.handle(Event::Tick).starts_with("[Tell(Verdict(7, false)), Answer(7, Err("));
+    assert!(job.handle(Event::Tick).starts_with("[Tell(Verdict(7, Refused)), Answer(7, Err("));
     job.report(1, Report::Vote(2, Ok(())));
     assert_eq!(job.pass(2), "[Tell(BarrierPassed(Flushed))]");
 }

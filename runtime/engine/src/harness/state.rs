@@ -20,14 +20,9 @@ impl Harness {
             let state = stage.driver.operator.keyed()?.snapshot_now().expect("memory takes it");
             Some(describe(graphs, stage.node, vec![state.into_chunk()]))
         });
-        let job = graphs.plan.name.clone();
         Checkpoint {
-            version: Checkpoint::VERSION,
-            id: 1,
-            job,
             terminal: self.ended,
-            steps: steps.collect(),
-            modules: Vec::new(),
+            ..Checkpoint::new(1, &graphs.plan.name, steps.collect())
         }
     }
 

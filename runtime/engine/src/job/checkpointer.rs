@@ -69,13 +69,12 @@ pub fn assemble(Snapshot { id, terminal, states }: Snapshot, version: &Version) 
         chunks.sort_by_key(|chunk| chunk.part);
         restore::describe(&version.graphs, node, chunks)
     };
+    let plan = &version.graphs.plan;
     Checkpoint {
-        version: Checkpoint::VERSION,
-        id,
-        job: version.graphs.plan.name.clone(),
         terminal,
-        steps: states.into_iter().map(step).collect(),
         modules: version.swapped.clone(),
+        applied: plan.applied.clone(),
+        ..Checkpoint::new(id, &plan.name, states.into_iter().map(step).collect())
     }
 }
 

@@ -42,6 +42,11 @@ impl Samples {
         Samples { started: first.0, ticks: [first.clone(), first] }
     }
 
+    /// Goes on with the counters of other tasks.
+    pub fn restart(&mut self, metrics: &Metrics, now: Instant) {
+        self.ticks = Samples::new(metrics, now).ticks;
+    }
+
     pub fn tick(&mut self, metrics: &Metrics, now: Instant) {
         self.ticks.swap(0, 1);
         self.ticks[1] = Sample::take(metrics, now);
@@ -61,7 +66,7 @@ impl Control {
     pub fn status(&self) -> Status {
         self.collect_metrics(METRICS_TIMEOUT);
         let (live, now) = (self.live(), self.environment.clock.now());
-        let (graphs, metrics) = (&*live.version.graphs, &**self.metrics);
+        let (graphs, metrics) = (&*live.version.graphs, &**live.metrics);
         let builder = StatusBuilder {
             graphs,
             metrics,
@@ -91,10 +96,11 @@ impl Control {
                 .map(|(name, m)| ModuleStatus { name: name.clone(), hash: m.hash().into() })
                 .collect(),
             swaps: live.swaps.iter().cloned().collect(),
+            applies: live.applies.iter().cloned().collect(),
             recent_errors,
             checkpoint: live.checkpoint.clone(),
             workers: live.gateways.iter().flat_map(|gateway| gateway.workers(graphs)).collect(),
-            restarts: live.attempt,
+            restarts: live.restarts,
         }
     }
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::retained::Retained;
 use super::wiring::Wiring;
-use super::workers::RetainedConnectors;
 use super::{Environment, TaskExecutor};
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
@@ -23,7 +23,7 @@ use crate::replay::Recorder;
 use crate::state::{Backend, groups_of};
 use crate::storage::SharedFiles;
 use crate::task::{
-    Body, CatchingUp, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput,
+    Body, CatchingUp, Handover, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput,
     StreamTask, StreamTaskInput, Task, TaskMailbox,
 };
 use crate::value::key::KeyAliases;
@@ -39,10 +39,12 @@ pub struct DeploymentSpec<'a> {
     pub(super) first: Barrier,
     /// Whether the restored job's input is over, so that the sources read nothing.
     pub(super) ended: bool,
+    /// Whether the sinks take back what came after the restored checkpoint.
+    pub(super) rewinds: bool,
     /// A worker has none.
     pub(super) connectors: &'a Connectors,
-    /// Where to keep the sources that cannot replay and the sinks that cannot take output back.
-    pub(super) retained: Option<&'a mut RetainedConnectors>,
+    /// What earlier tasks have left, and where these leave theirs. A trial and a worker have none.
+    pub(super) retained: Option<&'a mut Retained>,
     pub(super) metrics: Arc<Metrics>,
     pub(super) origins: Origins,
     pub(super) environment: &'a Environment,
@@ -80,6 +82,8 @@ struct Builder<'a> {
     shared: BTreeMap<usize, (Arc<SharedState>, Arc<KeyAliases>)>,
     /// By the first of the nodes that share each.
     name_checks: BTreeMap<usize, Arc<NameCheck>>,
+    /// For each subtask of each keyed node.
+    handovers: BTreeMap<usize, Vec<Arc<Handover>>>,
     recorder: Option<Arc<Recorder>>,
     connectors: OpenConnectors,
     budget: BufferBudget,
@@ -90,7 +94,7 @@ impl DeploymentSpec<'_> {
     pub(super) fn try_restore(&self) -> Result {
         let backend = self.backend(0);
         let mut builder = Builder::new(self, &backend)?;
-        builder.open_connectors(self.connectors, self.ended, None)?;
+        builder.open_connectors(self, None)?;
         for (index, node) in self.graphs.stream.nodes.iter().enumerate() {
             let version = node.kind.function().map(|function| function.info.state_version);
             let migrates = node.kind.is_keyed()
@@ -121,9 +125,17 @@ impl DeploymentSpec<'_> {
 impl Deployment {
     /// Builds the tasks whose place is `here`. `places` has the process of each task of the job.
     pub fn new(mut spec: DeploymentSpec<'_>, places: &[usize], here: usize) -> Result<Self> {
-        let (graphs, backend, retained) = (spec.graphs, spec.backend(here), spec.retained.take());
+        let (graphs, backend, mut retained) =
+            (spec.graphs, spec.backend(here), spec.retained.take());
         let mut builder = Builder::new(&spec, &backend)?;
-        builder.open_connectors(spec.connectors, spec.ended, retained)?;
+        builder.open_connectors(&spec, retained.as_deref_mut())?;
+        for (index, node) in
+            graphs.stream.nodes.iter().enumerate().filter(|it| it.1.kind.is_keyed())
+        {
+            if let Some(retained) = &mut retained {
+                builder.handovers.insert(index, retained.handovers(&node.id, node.parallelism)?);
+            }
+        }
 
         let mailboxes: Vec<_> =
             places.iter().map(|place| (*place == here).then(TaskMailbox::new)).collect();
@@ -165,6 +177,7 @@ impl<'a> Builder<'a> {
             backend,
             shared: BTreeMap::new(),
             name_checks: BTreeMap::new(),
+            handovers: BTreeMap::new(),
             recorder: Recorder::new(&spec.graphs.plan),
             connectors: OpenConnectors::default(),
             budget: BufferBudget::default(),
@@ -193,9 +206,8 @@ impl<'a> Builder<'a> {
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
     fn open_connectors(
         &mut self,
-        connectors: &Connectors,
-        ended: bool,
-        mut retained: Option<&mut RetainedConnectors>,
+        &DeploymentSpec { connectors, ended, rewinds, .. }: &DeploymentSpec<'_>,
+        mut retained: Option<&mut Retained>,
     ) -> Result {
         let Graphs { plan, stream, .. } = self.graphs;
         let writes = |node: &StreamNode| {
@@ -240,10 +252,14 @@ impl<'a> Builder<'a> {
                     writers.resize_with(node.parallelism, || Box::new(Discard))
                 }
                 (NodeKind::Sink(spec), Some(Connector::Sink(sink))) => {
-                    let open = || sink.open(&context(index));
-                    writers = match retained.as_mut().filter(|_| spec.single && !spec.exactly_once)
-                    {
-                        Some(retained) => retained.sinks.writers(index, open)?,
+                    let (open, is_stream) =
+                        (|| sink.open(&context(index)), spec.single && !spec.exactly_once);
+                    if rewinds {
+                        sink.rewind(&context(index), retained.is_none())?;
+                    }
+                    writers = match &mut retained {
+                        Some(retained) => retained.writers(&node.id, is_stream, open)?,
+                        None if rewinds => Vec::new(),
                         None => open()?,
                     };
                 }
@@ -262,7 +278,7 @@ impl<'a> Builder<'a> {
                 let announces = self.graphs.announces_catching_up(index);
                 let open = || source.open(&context(index));
                 let readers = match retained.as_mut().filter(|_| !spec.replayable) {
-                    Some(retained) => retained.sources.readers(index, open)?,
+                    Some(retained) => retained.readers(&node.id, open)?,
                     None => open()?,
                 };
                 inputs.extend(readers.into_iter().rev().map(|reader| SourceInput {
@@ -337,6 +353,7 @@ impl<'a> Builder<'a> {
         }
         let mut chain =
             OperatorChain::new(links, subtask.index, vertex.parallelism, self.clock.clone());
+        chain.handover = self.handover(vertex.nodes[0], subtask.index).cloned();
         for (link, sampler) in samplers {
             chain.sample(link, sampler);
         }
@@ -365,7 +382,8 @@ impl<'a> Builder<'a> {
         let Some(mut operator) = build(of)? else {
             return Ok(Body::Source(cx));
         };
-        if let Some(saved) = self.states[index] {
+        let is_handed_over = self.handover(index, subtask).is_some_and(|it| it.is_wanted());
+        if let Some(saved) = self.states[index].filter(|_| !is_handed_over) {
             let (groups, clock) =
                 (groups_of(subtask, node.parallelism), self.clock.epoch_micros() / 1000);
             restore_keyed(&mut *operator, saved, groups, clock)
@@ -400,6 +418,10 @@ impl<'a> Builder<'a> {
             operator = Box::new(Checked::new(operator, check.clone(), node.input_type));
         }
         Ok(Body::Operator(Driver { operator, cx }))
+    }
+
+    fn handover(&self, node: usize, subtask: usize) -> Option<&Arc<Handover>> {
+        self.handovers.get(&node).map(|subtasks| &subtasks[subtask])
     }
 
     fn name_check(&mut self, first: usize) -> Arc<NameCheck> {

@@ -1,5 +1,6 @@
 //! Starts a job's tasks, and steers them while they run.
 
+mod apply;
 mod checkpointer;
 mod cluster;
 mod collect_status;
@@ -7,6 +8,8 @@ mod control;
 mod deploy;
 mod gateway;
 mod pipeline;
+mod retained;
+mod rewind;
 mod start;
 mod summary;
 mod supervisor;
@@ -21,12 +24,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+pub use apply::Apply;
 pub use cluster::Cluster;
 use cluster::Threads;
 pub use control::{Control, PendingRequest};
 pub use deploy::{Deployment, DeploymentSpec};
 pub use gateway::{TaskExecutor, TaskGateway};
 pub use pipeline::{CheckedJob, Pipeline};
+use rewind::Rewind;
 pub use supervisor::Supervisor;
 pub use swap::{Change, PendingSwap};
 pub use trial::Resumption;

@@ -1,9 +1,8 @@
 //! Decides what a job starts from, in an order that leaves everything as it was if it is refused.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::{Control, Start};
+use super::{Control, Start, Version};
 use crate::checkpoint::store;
 use crate::checkpoint::{Checkpoint, restore, shared, zones};
 use crate::graph::Graphs;
@@ -24,7 +23,7 @@ impl Restored {
         own_dir: Option<&Path>,
     ) -> Result<Option<Self>> {
         let dropped = &control.graphs().plan.state.dropped;
-        let (found, is_delivered) = match (start, own_dir) {
+        let (mut found, is_delivered) = match (start, own_dir) {
             (Start::Restore(path), _) => {
                 let none =
                     || Error::Refused(format!("there is no checkpoint in {}", path.display()));
@@ -36,11 +35,14 @@ impl Restored {
             ),
             _ => (None, false),
         };
-        let Some(Restored { checkpoint, file }) = &found else { return Ok(None) };
+        let Some(Restored { checkpoint, file }) = &mut found else { return Ok(None) };
         if checkpoint.terminal && is_delivered {
             return Err(Error::Finished(file.clone()));
         }
-        adopt(control, checkpoint).map_err(|why| {
+        // Only the job that was rewound may cut its output back.
+        checkpoint.rewinds &= matches!(start, Start::Resume);
+        let written = control.live().version.clone();
+        control.live().version = control.adopt(written, checkpoint).map_err(|why| {
             let why = format!("cannot restore {}: {why}", file.display());
             Error::cannot_resume(why, Some("change the job back"))
         })?;
@@ -85,13 +87,32 @@ impl Restored {
     }
 }
 
-/// Changes the job to what it was at `checkpoint`, and checks that the state fits it.
-fn adopt(control: &Control, checkpoint: &Checkpoint) -> Result<(), String> {
-    if let Some(graphs) = zones::keep_utc(&control.graphs(), checkpoint)? {
-        control.live().version.graphs = Arc::new(graphs);
+impl Control {
+    /// A job as it is written, changed to what it was at `checkpoint`, if the state fits that.
+    pub(super) fn adopt(
+        &self,
+        mut version: Version,
+        checkpoint: &Checkpoint,
+    ) -> Result<Version, String> {
+        if let Some(graphs) = zones::keep_utc(&version.graphs, checkpoint)? {
+            version = Version::new(graphs);
+        }
+        for swapped in &checkpoint.modules {
+            let name = &swapped.name;
+            let Ok(named) = version.module(name) else { continue };
+            if named.hash() != swapped.named_hash {
+                tracing::warn!(
+                    "module `{name}`: its file has changed since a swap replaced it, so the file is used"
+                );
+                continue;
+            }
+            version = self.with_swapped(&version, swapped)?;
+            let hash = version.graphs.modules[name].hash();
+            tracing::info!("module `{name}` is the one that was swapped in, {hash:.12}");
+        }
+        restore::assign(&version.graphs, checkpoint)?;
+        Ok(version)
     }
-    control.restore_swaps(&checkpoint.modules)?;
-    restore::assign(&control.graphs(), checkpoint).map(drop)
 }
 
 impl Graphs {

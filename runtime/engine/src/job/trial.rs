@@ -8,10 +8,11 @@ use wasmill_sandbox::{Limits, Loader};
 use super::deploy::DeploymentSpec;
 use super::start::Restored;
 use super::{CheckedJob, Control, Environment, Start};
-use crate::checkpoint::restore;
+use crate::checkpoint::{Checkpoint, restore};
+use crate::connector::Connectors;
 use crate::exchange::Barrier;
-use crate::graph::NodeKind;
-use crate::{Error, Result};
+use crate::graph::{Graphs, NodeKind};
+use crate::{Error, Result, metrics};
 
 /// What a job would resume from.
 pub struct Resumption {
@@ -59,19 +60,33 @@ impl CheckedJob {
             })
         };
         self.connectors.retain(|step, _| !is_running && is_compared(step));
+        control.try_restore(&graphs, &checkpoint, &self.connectors)?;
+        Ok(Some(Resumption { file, is_running }))
+    }
+}
+
+impl Control {
+    /// Fails as a deployment of `graphs` from `checkpoint` would. It changes nothing.
+    pub(super) fn try_restore(
+        &self,
+        graphs: &Graphs,
+        checkpoint: &Checkpoint,
+        connectors: &Connectors,
+    ) -> Result {
         let spec = DeploymentSpec {
-            graphs: &graphs,
-            states: &states,
+            graphs,
+            states: &restore::assign(graphs, checkpoint).map_err(Error::Refused)?,
             first: Barrier { id: 0, snapshot: false, last: false, swap: None },
             ended: checkpoint.terminal,
-            connectors: &self.connectors,
+            rewinds: checkpoint.rewinds,
+            connectors,
             retained: None,
-            metrics: control.metrics.clone(),
-            origins: control.origins.clone(),
-            environment: &control.environment,
+            metrics: Arc::new(metrics::for_job(graphs)),
+            origins: self.origins.clone(),
+            environment: &self.environment,
             report: Arc::new(|_, _| ()),
             report_loss: Arc::new(drop),
         };
-        spec.try_restore().map(|()| Some(Resumption { file, is_running }))
+        spec.try_restore()
     }
 }

@@ -9,7 +9,7 @@ use wasmill_abi::Kind;
 use wasmill_sandbox::Module;
 
 use crate::checkpoint::{SwappedModule, restore};
-use crate::graph::{Graphs, NodeKind};
+use crate::graph::{Graphs, NodeKind, StreamNode};
 use crate::{Error, Result};
 
 /// How many swaps of a module can be rolled back.
@@ -33,6 +33,7 @@ pub struct Replacement {
 #[derive(Clone)]
 pub struct Version {
     pub graphs: Arc<Graphs>,
+    written: Arc<Graphs>,
     /// How it differs from the job as written. Checkpoints hold this.
     pub swapped: Vec<SwappedModule>,
     /// For each module, the versions from before its swaps, oldest first. They have no history.
@@ -42,7 +43,16 @@ pub struct Version {
 impl Version {
     /// The job as it is written.
     pub fn new(graphs: Graphs) -> Self {
-        Version { graphs: Arc::new(graphs), swapped: Vec::new(), history: BTreeMap::new() }
+        Version::of(Arc::new(graphs))
+    }
+
+    fn of(graphs: Arc<Graphs>) -> Self {
+        Version { written: graphs.clone(), graphs, swapped: Vec::new(), history: BTreeMap::new() }
+    }
+
+    /// The same job with no module swapped.
+    pub fn as_written(&self) -> Self {
+        Version::of(self.written.clone())
     }
 
     fn swapped(&self, name: &str) -> Option<&SwappedModule> {
@@ -86,7 +96,7 @@ impl Version {
         let graphs = Arc::new(graphs.chained_like(&self.graphs));
         let others = self.swapped.iter().filter(|other| other.name != name).cloned();
         let swapped = others.chain([swapped]).collect();
-        Ok(Version { graphs, swapped, history: self.history.clone() })
+        Ok(Version { graphs, swapped, ..self.clone() })
     }
 
     pub fn module(&self, name: &str) -> Result<&Module> {
@@ -153,22 +163,45 @@ impl Version {
     /// This version with that swap undone. `named_hash` is as in a [`Replacement`].
     pub fn roll_back(&self, name: &str, named_hash: Option<String>) -> Result<Version, String> {
         let earlier = self.before_swap(name).map_err(|error| error.to_string())?;
-        let plan = &earlier.graphs.plan;
-        let module = &earlier.graphs.modules[name];
-        let config = |step: usize| (step, plan.steps[step].config.clone());
-        // Its bytes are kept even if it is the job's own, whose file may have been rebuilt since.
-        let swapped = SwappedModule {
+        self.return_to(name, earlier, named_hash)
+    }
+
+    /// The module `name` as it runs, in the form of one that was swapped in. Its bytes are kept even
+    /// if it is the job's own, whose file may have been rebuilt since.
+    pub fn as_swapped(&self, name: &str) -> SwappedModule {
+        let module = &self.graphs.modules[name];
+        self.swapped(name).cloned().unwrap_or_else(|| SwappedModule {
             name: name.to_owned(),
-            named_hash: named_hash.unwrap_or_else(|| {
-                self.swapped(name).map_or(module.hash(), |now| &now.named_hash).to_owned()
-            }),
+            named_hash: module.hash().to_owned(),
             wasm: Bytes::from_owner(module.wasm().clone()),
-            ..earlier.swapped(name).cloned().unwrap_or_default()
-        };
+            ..SwappedModule::default()
+        })
+    }
+
+    /// This version with the module `name`, its files and its config as they were in `earlier`.
+    pub fn return_to(
+        &self,
+        name: &str,
+        earlier: &Version,
+        named_hash: Option<String>,
+    ) -> Result<Version, String> {
+        let (plan, module) = (&earlier.graphs.plan, &earlier.graphs.modules[name]);
+        let named_hash = named_hash.unwrap_or_else(|| self.as_swapped(name).named_hash);
+        let swapped = SwappedModule { named_hash, ..earlier.as_swapped(name) };
+        let config = |step: usize| (step, plan.steps[step].config.clone());
         let configs = earlier.steps_using(name).map(config).collect();
         let mut next = self.with(name, module.clone(), configs, swapped)?;
-        next.history.get_mut(name).and_then(Vec::pop);
+        if let Some(history) = next.history.get_mut(name) {
+            history.pop_if(|last| last.graphs.modules[name].hash() == module.hash());
+        }
         Ok(next)
+    }
+
+    /// Whether the old functions could take over again at any record, once `next` runs.
+    pub fn can_fall_back_from(&self, next: &Version) -> bool {
+        let version = |node: &StreamNode| node.kind.function().map(|it| it.info.state_version);
+        let mut nodes = self.graphs.stream.nodes.iter().zip(&next.graphs.stream.nodes);
+        nodes.all(|(old, new)| version(old) == version(new)) && next.check_fit(self).is_ok()
     }
 
     /// The running tasks are wired for the old functions' outputs, and hold their state.

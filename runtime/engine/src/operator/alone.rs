@@ -46,8 +46,8 @@ pub fn try_on(
     let longest_key = Frames::new(frames).filter_map(|frame| frame.key().map(<[u8]>::len)).max();
     let request =
         Request { longest_key: longest_key.unwrap_or(0), ..Request::new(op, frames, &slots, 1) };
-    let opened = function.opened().clone();
     loop {
+        let opened = function.opened().clone();
         let mut transaction = Transaction::new(store, &opened, |input| subject(frames, input));
         let returned = function.call_with(request, &mut transaction);
         let journal = transaction.finish().map_err(|error| Fault::new(error.to_string()))?;

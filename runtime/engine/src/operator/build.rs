@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use wasmill_abi::{Clock, Kind, Level, Op, ValueType};
 use wasmill_sandbox::{Function, Logger};
 
@@ -81,14 +82,22 @@ impl BuildContext<'_> {
             .map_err(|fault| Error::Function { step: step.id.clone(), fault })
     }
 
-    /// Positions would double the size of a word, so they do not go on to a fold or a sink.
     fn inheritance(&self) -> Inheritance {
+        Inheritance::new(self.keeps_positions())
+    }
+
+    fn late_is_read(&self) -> bool {
+        self.graphs.stream.outputs(self.node).any(|(_, edge)| edge.output == Output::Late)
+    }
+
+    /// Positions would double the size of a word, so they do not go on to a fold or a sink.
+    fn keeps_positions(&self) -> bool {
         let mut consumers = self
             .graphs
             .stream
             .outputs(self.node)
             .map(|(_, edge)| &self.graphs.stream.nodes[edge.to].kind);
-        Inheritance::new(consumers.any(wants_positions))
+        consumers.any(wants_positions)
     }
 
     fn aggregator(&self, kind: &NodeKind) -> Result<Aggregator> {
@@ -158,9 +167,7 @@ impl BuildContext<'_> {
             }
         };
         let (clock, lateness) = (window.clock, window.lateness);
-        let late_is_read =
-            self.graphs.stream.outputs(self.node).any(|(_, edge)| edge.output == Output::Late);
-        let fails_late = clock == Some(Clock::Event) && !window.allows_late && !late_is_read;
+        let fails_late = clock == Some(Clock::Event) && !window.allows_late && !self.late_is_read();
         let timing =
             Timing { clock, lateness, fails_late, heartbeat: self.feeds_event_time(), ttl };
         match window.shape {
@@ -272,5 +279,34 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
                 node.input_type,
             ))
         }
+    }))
+}
+
+/// All that the keyed operator of `index` is built from, but its function's code and config. Two with
+/// the same key can stand in for each other.
+pub fn build_key(graphs: &Graphs, index: usize) -> Option<serde_json::Value> {
+    let (Graphs { plan, stream, .. }, backend) = (graphs, &Backend::default());
+    let (node, cx) =
+        (&stream.nodes[index], BuildContext { graphs, node: index, subtask: 0, backend });
+    // A join knows which of its inputs have ended or are idle, which new tasks would not tell it.
+    if !node.kind.is_keyed() || matches!(node.kind, NodeKind::Join(_)) {
+        return None;
+    }
+    // Expressions are compiled for the zone and the CSV cells of what comes before them.
+    let is_upstream = |from: &usize| stream.downstream(*from).any(|to| to == index);
+    let upstream = (0..index).filter(|_| node.kind.has_expressions()).filter(is_upstream);
+    let steps = upstream.map(|from| &plan.steps[stream.nodes[from].step]);
+    let steps =
+        steps.map(|step| json!([step.operation.key(), step.operation.name(), step.event_time]));
+    let step = &plan.steps[node.step];
+    Some(json!({
+        "step": [json!(step.operation), json!(step.ttl), json!(node.ttl.map(|ttl| ttl.clock))],
+        "function": node.kind.function().map(|function| &function.info),
+        "window": node.window,
+        "input": node.input_type,
+        "upstream": Vec::from_iter(steps),
+        "csv": stream.any_source_before(index, |source| source.csv),
+        "outputs": [cx.keeps_positions(), cx.feeds_event_time(), cx.late_is_read()],
+        "dedupe": matches!(&node.kind, NodeKind::Dedupe(it) if it.clock == Clock::Event),
     }))
 }

@@ -23,7 +23,7 @@ mod runs;
 mod tap_transform;
 
 pub use alone::{call_alone, call_on, empty_states, try_on};
-pub use build::{BuildContext, build, logger};
+pub use build::{BuildContext, build, build_key, logger};
 pub use checked::Checked;
 pub use context::Context;
 pub use driver::Driver;

@@ -71,6 +71,8 @@ pub struct SinkSpec {
     pub single: bool,
     /// Whether a restore repeats none of its output.
     pub exactly_once: bool,
+    /// Whether it can take back all output since a checkpoint.
+    pub rewinds: bool,
     /// Whether its settings make no sense without checkpoints.
     pub needs_checkpoints: bool,
     /// Whether it drops all that it is given. Such a sink needs no connector, and runs anywhere.
@@ -87,6 +89,11 @@ impl SinkSpec {
 
     /// The sink that drops its records.
     pub fn discard() -> Self {
-        SinkSpec { exactly_once: true, discards: true, ..SinkSpec::new("discard", "") }
+        SinkSpec {
+            exactly_once: true,
+            rewinds: true,
+            discards: true,
+            ..SinkSpec::new("discard", "")
+        }
     }
 }

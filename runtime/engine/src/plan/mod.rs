@@ -53,6 +53,8 @@ pub struct Plan {
     pub until_caught_up: bool,
     /// How long after a swap a record that would fail the job brings the old module back.
     pub probation: Duration,
+    /// Its job file, if an apply has put that in the place of others.
+    pub applied: Option<AppliedFile>,
 }
 
 impl Plan {
@@ -72,6 +74,7 @@ impl Plan {
             state: StateSettings::default(),
             replays: None,
             until_caught_up: false,
+            applied: None,
             probation: Duration::from_secs(60),
         }
     }
@@ -97,6 +100,15 @@ impl Plan {
             secrets: Secrets { records: !step.error_input, variables: step.variables.clone() },
         }
     }
+}
+
+/// Lets a resume with a job's earlier file find the one that the job had been changed to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AppliedFile {
+    /// Its absolute path.
+    pub path: String,
+    /// Those of the earlier files, each with a hash of its text.
+    pub replaces: BTreeMap<String, String>,
 }
 
 /// Periodic checkpoints.

@@ -36,6 +36,8 @@ pub struct Transformation {
     pub config: serde_json::Map<String, serde_json::Value>,
     /// What `config` has read from the environment, which nothing may show or store.
     pub variables: Variables,
+    /// For a source or a sink, a hash of the settings that its spec leaves out.
+    pub fingerprint: u64,
 }
 
 impl Transformation {
@@ -54,6 +56,7 @@ impl Transformation {
             error_input: true,
             config: serde_json::Map::new(),
             variables: Variables::default(),
+            fingerprint: 0,
         }
     }
 }

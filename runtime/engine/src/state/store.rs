@@ -69,6 +69,11 @@ impl Store {
         &self.backend
     }
 
+    /// Takes another share of the same process.
+    pub fn set_backend(&mut self, backend: Backend) {
+        self.backend = backend;
+    }
+
     /// Whether a change has to be noted for the next snapshot.
     #[inline(always)]
     pub fn is_logging(&self) -> bool {

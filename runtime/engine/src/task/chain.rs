@@ -8,8 +8,9 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use wasmill_abi::{Frames, ValueType};
+use wasmill_sandbox::Function;
 
-use super::{PendingOperator, TapSender, TaskState};
+use super::{Handover, PendingOperator, RequestId, TapSender, TaskState};
 use crate::clock::Clock;
 use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
 use crate::element::StreamElement;
@@ -17,7 +18,7 @@ use crate::exchange::{BufferOrEvent, RecordWriter};
 use crate::fields::FieldSampler;
 use crate::graph::Output;
 use crate::metrics::NodeMetrics;
-use crate::operator::{Context, Driver, Flow, Keyed, Signal};
+use crate::operator::{Context, Driver, Flow, Keyed, OnSnapshot, Signal};
 use crate::state::{Chunk, KeyedState, groups_of};
 use crate::time::Time;
 use crate::{Error, Result};
@@ -87,6 +88,10 @@ pub struct OperatorChain {
     /// Who watches which output of which node.
     taps: Vec<(usize, Output, TapSender)>,
     clock: Arc<dyn Clock>,
+    /// Where its keyed operator comes from, if that is wanted at its start, and goes to.
+    pub handover: Option<Arc<Handover>>,
+    /// The swap that a function has just gone back on, and why.
+    fallback: Option<(RequestId, String)>,
 }
 
 impl OperatorChain {
@@ -104,6 +109,28 @@ impl OperatorChain {
             subtask: (subtask, parallelism),
             taps: Vec::new(),
             clock,
+            handover: None,
+            fallback: None,
+        }
+    }
+
+    /// The earlier attempt's tasks have gone by now.
+    pub fn start(&mut self) -> Result {
+        if let Some(handover) = self.handover.as_ref().filter(|it| it.is_wanted())
+            && let Body::Operator(driver) = &mut self.links[0].body
+        {
+            handover.take_over(&mut driver.operator);
+            self.hand_down(0);
+        }
+        self.sinks().try_for_each(|sink| sink.start())
+    }
+
+    /// Leaves the keyed operator to the next attempt, if that wants it.
+    pub fn hand_over(&mut self) {
+        if let Some(handover) = self.handover.as_ref().filter(|it| it.is_wanted())
+            && let Body::Operator(driver) = std::mem::replace(&mut self.links[0].body, Body::Failed)
+        {
+            handover.put(driver.operator);
         }
     }
 
@@ -230,8 +257,11 @@ impl OperatorChain {
     /// Moves a link's output to its readers. The last reader of each gets the buffer itself.
     fn hand_down(&mut self, index: usize) {
         let Link { node, body, readers, metrics } = &mut self.links[index];
-        if let Body::Operator(Driver { operator, .. }) = body {
+        if let Body::Operator(Driver { operator, cx }) = body {
             if let Some(function) = operator.function() {
+                if let Some((swap, fault)) = function.take_fallback() {
+                    self.fallback = Some((swap, cx.redact(fault.message)));
+                }
                 metrics.guest_nanos.add(function.take_time_in_guest().as_nanos() as u64);
                 function.trim();
             }
@@ -290,6 +320,26 @@ impl OperatorChain {
         }
     }
 
+    /// Gives each function the one that it has replaced, which is in `replaced`, to fall back on.
+    pub fn begin_probation(&mut self, swap: RequestId, replaced: Vec<PendingOperator>) {
+        for pending in replaced {
+            if let Some(driver) = self.driver(pending.node) {
+                pending.become_fallback(swap, driver);
+            }
+        }
+    }
+
+    pub fn take_fallback(&mut self) -> Option<(RequestId, String)> {
+        self.fallback.take()
+    }
+
+    pub fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
+        self.links.iter_mut().filter_map(|link| match &mut link.body {
+            Body::Operator(driver) => driver.operator.function(),
+            _ => None,
+        })
+    }
+
     /// The earliest processing time that an operator waits for.
     pub fn wakeup(&self) -> Option<i64> {
         let wakeup = |link: &Link| match &link.body {
@@ -328,6 +378,7 @@ impl OperatorChain {
         &mut self,
         mut source: Option<Vec<u8>>,
         mut states: TaskState,
+        is_last: bool,
         done: impl FnOnce(Result<TaskState>) + Send + 'static,
     ) -> Result {
         assert!(self.is_drained());
@@ -352,17 +403,24 @@ impl OperatorChain {
             states.extend(chunk.map(|chunk| (link.node, vec![chunk])));
         }
         let node = self.links[0].node;
+        let is_handed_over = is_last && self.handover.as_ref().is_some_and(|it| it.is_wanted());
         let Some(keyed) = self.keyed() else {
             done(Ok(states));
             return Ok(());
         };
         let (groups, progress) = (groups_of(subtask, parallelism), keyed.progress());
-        keyed.snapshot(Box::new(move |segments| {
+        let done: OnSnapshot = Box::new(move |segments| {
             done(segments.map_err(Error::from).map(|segments| {
                 states.push((node, vec![KeyedState { groups, progress, segments }.into_chunk()]));
                 states
             }))
-        }))
+        });
+        // Nothing would read its segments.
+        if is_handed_over && keyed.store().backend().files().is_none() {
+            done(Ok(Vec::new()));
+            return Ok(());
+        }
+        keyed.snapshot(done)
     }
 
     pub fn forget_snapshots(&mut self) {

@@ -9,7 +9,7 @@ use crate::exchange::Barrier;
 use crate::graph::Output;
 use crate::state::Chunk;
 
-/// Names a swap or a savepoint, from 1 up.
+/// Names a swap, a savepoint or a relaunch, from 1 up.
 pub type RequestId = u32;
 
 /// Outputs of stream nodes.
@@ -34,14 +34,31 @@ pub enum TaskCommand {
     Commit,
     /// A file of earlier snapshots is lost, so the next must not build on them.
     ForgetSnapshots,
-    /// Whether this swap stands.
-    Verdict(RequestId, bool),
+    /// What has become of this swap.
+    Verdict(RequestId, Verdict),
+    /// From now on the functions of this swap may fail the job.
+    EndProbation(RequestId),
+    /// Go back to the functions from before this swap.
+    FallBack(RequestId),
+    /// The barrier with this id was not the last after all.
+    Resume(u64),
     /// The job is over: flush the sinks and end.
     Close,
     /// End now, whatever other mail is waiting.
     Cancel,
     /// End once the earlier mail is read, so that other tasks can take over.
     Retire,
+}
+
+/// Whether a swap takes place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    /// It does not.
+    Refused,
+    /// It does.
+    Stands,
+    /// It does, and the old functions are kept for a record that would fail the job.
+    OnProbation,
 }
 
 impl TaskCommand {
@@ -69,6 +86,8 @@ pub enum Report {
     /// At the barrier with this id: whether the task can run a swap's operators, or why not. It
     /// comes before `Passed`.
     Vote(u64, Result<(), String>),
+    /// It has gone back to a function from before this swap, in place of failing for this reason.
+    FellBack(RequestId, String),
     /// A sink or a source has staged so much that a checkpoint should not wait for its time.
     CheckpointWanted,
     /// A source needs a barrier, with or without a snapshot.

@@ -1,6 +1,7 @@
 //! A task: one thread that runs one chain, and takes everything else as mail.
 
 mod chain;
+mod handover;
 mod input;
 mod mailbox;
 mod messages;
@@ -12,9 +13,10 @@ mod tap;
 mod two_inputs;
 
 pub use chain::{Body, Link, OperatorChain};
+pub use handover::Handover;
 pub use input::{NetworkInput, StreamTaskInput, merge_channel};
 pub use mailbox::TaskMailbox;
-pub use messages::{Mail, NodeOutputs, Report, RequestId, TaskCommand, TaskState};
+pub use messages::{Mail, NodeOutputs, Report, RequestId, TaskCommand, TaskState, Verdict};
 pub use runner::Task;
 pub use source::{CatchingUp, RateLimit, SourceInput};
 pub use stream_task::StreamTask;

@@ -9,7 +9,7 @@ use super::chain::StepOutcome;
 use super::input::Emitted;
 use super::mailbox::{MailboxTask, Next};
 use super::{
-    Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput, TaskCommand,
+    Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput, TaskCommand, Verdict,
 };
 use crate::connector::{BarrierEvent, TwoPhaseCommit};
 use crate::exchange::{Barrier, BufferOrEvent, RecordWriter};
@@ -22,9 +22,10 @@ const STAGED_LIMIT: usize = 16 << 20;
 
 /// Work that needs a drained chain. Mail only queues it, and so is served under backpressure.
 enum Action {
-    StartSinks,
+    Start,
     Signal(Signal),
     Pass(Barrier),
+    FallBack(RequestId),
     EndOfData,
     Halt,
     Exit,
@@ -51,8 +52,10 @@ pub struct StreamTask {
     reading: bool,
     /// Whether the end of a source's reading is the end of input, rather than a halt.
     drain: bool,
-    /// Whether timers fire. They stop at the end of input and at the job's last barrier.
+    /// Whether timers fire. They stop at the end of input.
     ticking: bool,
+    /// The id of a last barrier that has passed. Nothing is read and no timer fires after it.
+    halted_by: Option<u64>,
     /// Whether the last turn was the clock's, so that the next is the input's.
     just_ticked: bool,
     failed: bool,
@@ -81,10 +84,11 @@ impl StreamTask {
             chain,
             waker,
             report,
-            actions: VecDeque::from([Action::StartSinks]),
+            actions: VecDeque::from([Action::Start]),
             reading: true,
             drain: true,
             ticking: true,
+            halted_by: None,
             just_ticked: false,
             failed: false,
             exited: false,
@@ -128,14 +132,8 @@ impl StreamTask {
         }
     }
 
-    fn stop_emitting(&mut self) {
-        self.reading = false;
-        self.ticking = false;
-    }
-
     fn fail(&mut self, error: Error) {
-        self.failed = true;
-        self.stop_emitting();
+        (self.failed, self.reading, self.ticking) = (true, false, false);
         (self.report)(Report::Failed(error));
     }
 
@@ -145,7 +143,11 @@ impl StreamTask {
         }
         let micros = self.chain.clock().epoch_micros();
         let time = Time { now: micros / 1000, starved: self.starved.as_millis() as i64 };
-        match self.chain.step(time, now, &self.waker)? {
+        let outcome = self.chain.step(time, now, &self.waker)?;
+        if let Some((swap, why)) = self.chain.take_fallback() {
+            (self.report)(Report::FellBack(swap, why));
+        }
+        match outcome {
             StepOutcome::Made => return Ok(None),
             StepOutcome::Blocked => return Ok(Some((Wait::Room, None))),
             StepOutcome::Failed(error) => {
@@ -157,7 +159,7 @@ impl StreamTask {
         if let Some(action) = self.actions.pop_front() {
             return self.act(action).map(|()| None);
         }
-        let wakeup = self.chain.wakeup().filter(|_| self.ticking);
+        let wakeup = self.chain.wakeup().filter(|_| self.ticking && self.halted_by.is_none());
         let due = wakeup.is_some_and(|at| at <= time.now);
         if !std::mem::take(&mut self.just_ticked) && due {
             self.just_ticked = true;
@@ -165,7 +167,9 @@ impl StreamTask {
             return Ok(None);
         }
         let emitted = match &mut self.input {
-            StreamTaskInput::Source(_) if !self.reading => Ok(Emitted::Nothing(None)),
+            StreamTaskInput::Source(_) if !self.reading || self.halted_by.is_some() => {
+                Ok(Emitted::Nothing(None))
+            }
             input => input.emit_next(&mut self.chain, &self.waker, now),
         };
         match emitted {
@@ -187,7 +191,8 @@ impl StreamTask {
 
     fn act(&mut self, action: Action) -> Result {
         match action {
-            Action::StartSinks => self.chain.sinks().try_for_each(|sink| sink.start())?,
+            Action::Start => self.chain.start()?,
+            Action::FallBack(swap) => self.chain.functions().for_each(|it| it.fall_back(swap)),
             Action::Signal(Signal::End) | Action::EndOfData if self.failed => {}
             Action::Signal(signal) => self.chain.signal(signal),
             Action::EndOfData => {
@@ -215,7 +220,7 @@ impl StreamTask {
             source.reader.notify(BarrierEvent::Sent)?;
         }
         if barrier.last {
-            self.stop_emitting();
+            self.halted_by = Some(barrier.id);
         }
         if let Some((swap, mut operators)) = self.staged.take_if(|it| barrier.swap == Some(it.0)) {
             let vote = self.chain.prepare(&mut operators);
@@ -237,7 +242,7 @@ impl StreamTask {
             StreamTaskInput::Source(source) => (source.reader.snapshot(), None),
             StreamTaskInput::Network(network) => (None, network.snapshot()),
         };
-        self.chain.snapshot(source, shared.into_iter().collect(), passed)?;
+        self.chain.snapshot(source, shared.into_iter().collect(), barrier.last, passed)?;
         let micros = (self.chain.clock().now() - start).as_micros();
         tracing::debug!("a task paused for {micros} µs to take its snapshot");
         Ok(())
@@ -266,17 +271,27 @@ impl StreamTask {
                 self.chain.two_phase_sinks().try_for_each(TwoPhaseCommit::commit)?
             }
             (TaskCommand::ForgetSnapshots, _) => self.chain.forget_snapshots(),
-            (TaskCommand::Verdict(swap, stands), _) => {
+            (TaskCommand::Verdict(swap, verdict), _) => {
                 self.staged.take_if(|(id, _)| *id == swap);
-                let replaced = self.replaced.take_if(|(id, _)| *id == swap);
-                if let Some((_, mut operators)) = replaced.filter(|_| !stands) {
-                    self.chain.exchange(&mut operators);
+                match (self.replaced.take_if(|(id, _)| *id == swap), verdict) {
+                    (Some((_, mut old)), Verdict::Refused) => self.chain.exchange(&mut old),
+                    (Some((_, old)), Verdict::OnProbation) => self.chain.begin_probation(swap, old),
+                    _ => {}
                 }
             }
+            (TaskCommand::EndProbation(swap), _) => {
+                self.chain.functions().for_each(|function| function.end_probation(swap))
+            }
+            (TaskCommand::FallBack(swap), _) => self.actions.push_back(Action::FallBack(swap)),
+            (TaskCommand::Resume(id), _) => drop(self.halted_by.take_if(|by| *by == id)),
             (TaskCommand::Close, _) => {
                 self.actions.extend([Action::Signal(Signal::Flush), Action::Exit])
             }
-            (TaskCommand::Cancel | TaskCommand::Retire, _) => return Err(Error::Cancelled),
+            (TaskCommand::Retire, _) => {
+                self.chain.hand_over();
+                return Err(Error::Cancelled);
+            }
+            (TaskCommand::Cancel, _) => return Err(Error::Cancelled),
             (_, None) => unreachable!("{command:?} is for sources"),
         }
         Ok(())

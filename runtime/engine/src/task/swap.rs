@@ -3,6 +3,7 @@
 use wasmill_abi::{Frames, Op, Parts, Tag};
 use wasmill_sandbox::{Fault, Function, Sample};
 
+use super::RequestId;
 use crate::checkpoint::StepState;
 use crate::checkpoint::restore::restore_keyed;
 use crate::operator::{Driver, Operator, migrate, try_on};
@@ -27,11 +28,14 @@ impl PendingOperator {
         let Some((old, new)) = current.function().zip(self.operator.function()) else {
             return Ok(());
         };
-        cx.check_keys(old, new)?;
+        old.without_fallback(|old| cx.check_keys(old, new))?;
         let from = Some(old.info().state_version).filter(|from| *from != new.info().state_version);
         let (mut tried, mut faults) = (0, Vec::new());
         let samples: Vec<_> = old.recent().cloned().collect();
-        for sample in samples.into_iter().filter_map(|sample| without_named_states(sample, old)) {
+        for sample in samples
+            .into_iter()
+            .filter_map(|sample| old.without_fallback(|old| without_named_states(sample, old)))
+        {
             tried += dry_run(new, sample, from, &mut faults);
             // The job stands still meanwhile, and each further try may cost a whole timeout.
             if !faults.is_empty() && !cx.errors_are_read() {
@@ -55,6 +59,14 @@ impl PendingOperator {
             self.migrated = true;
         }
         Ok(())
+    }
+
+    /// Once it has been exchanged, it has the old function.
+    pub fn become_fallback(mut self, swap: RequestId, current: &mut Driver) {
+        let errors_are_fatal = !current.cx.errors_are_read();
+        if let Some((new, old)) = current.operator.function().zip(self.operator.function()) {
+            new.begin_probation(swap, old, errors_are_fatal);
+        }
     }
 
     /// Takes the place of `current`. Doing it again takes that back.

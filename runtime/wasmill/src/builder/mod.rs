@@ -102,7 +102,7 @@ impl Environment {
     /// Checks the job.
     pub fn build(&self) -> Result<Job, Error> {
         let checked = self.pipeline().check().map_err(|error| Error::engine(error.into()))?;
-        Ok(Job { checked, module_files: Default::default(), loader: crate::module::loader() })
+        Ok(Job { checked, files: Default::default(), loader: crate::module::loader() })
     }
 
     /// Checks the job and runs it to its end.

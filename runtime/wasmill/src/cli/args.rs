@@ -72,7 +72,12 @@ pub enum Command {
         job: String,
         /// The module's name in the job.
         module: String,
+        /// Also returns state, sources and output to the moment of the swap, and processes the input again.
+        #[arg(long)]
+        rewind: bool,
     },
+    /// Changes a running job to a job file: its steps, modules, settings and parallelism.
+    Apply(ApplyArgs),
     /// Prints a step's live output, without slowing the job.
     Tap {
         /// The job's name.
@@ -124,6 +129,20 @@ pub struct JobArgs {
     /// Replaces the job's top-level parallelism.
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub parallelism: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    /// The running job's name.
+    pub job: String,
+    #[command(flatten)]
+    pub file: JobArgs,
+    /// Goes on without the state of the step with this id.
+    #[arg(long, value_name = "ID")]
+    pub drop_state: Vec<String>,
+    /// Only checks the file, and prints what would change.
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Args)]

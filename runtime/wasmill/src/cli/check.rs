@@ -7,7 +7,7 @@ use super::print;
 use crate::{Error, Start};
 
 pub fn check(args: ResumeArgs) -> anyhow::Result<()> {
-    let job = args.load()?;
+    let job = args.load(false)?;
     let graphs = &job.checked.graphs;
     if graphs.plan.checkpoints.is_some() {
         graphs.replay_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));

@@ -1,6 +1,7 @@
 //! The command line. `docs/reference/commands.md` describes it.
 
 mod allocator;
+mod apply;
 mod args;
 mod call;
 mod check;
@@ -41,8 +42,12 @@ impl JobArgs {
 }
 
 impl ResumeArgs {
-    fn load(&self) -> Result<Job, Error> {
-        Ok(self.drop_state.iter().fold(self.job.load()?, |job, id| job.drop_state(id)))
+    fn load(&self, is_fresh: bool) -> Result<Job, Error> {
+        let mut job = self.job.load()?;
+        if !is_fresh && self.restore.is_none() {
+            job = job.into_last_applied()?;
+        }
+        Ok(self.drop_state.iter().fold(job, |job, id| job.drop_state(id)))
     }
 }
 
@@ -116,9 +121,10 @@ fn execute(command: Command) -> anyhow::Result<()> {
                 Request::Swap { module: module.clone(), path: absolute(path)?, config, files };
             replace(&job, &module, &request)
         }
-        Command::Rollback { job, module } => {
-            replace(&job, &module, &Request::Rollback { module: module.clone() })
+        Command::Rollback { job, module, rewind } => {
+            replace(&job, &module, &Request::Rollback { module: module.clone(), rewind })
         }
+        Command::Apply(args) => apply::apply(args),
         Command::Tap { job, step, through, config, json } => {
             let through = through.first().zip(through.get(1)).map(|(file, function)| {
                 (Path::new(file), &**function, config.into_iter().collect())

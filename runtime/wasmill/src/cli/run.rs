@@ -13,15 +13,10 @@ use super::{http, show, watch, worker};
 use crate::{JobControl, Start};
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
-    let mut job = args.resume.load()?;
+    let mut job = args.resume.load(args.fresh)?;
     if args.until_caught_up {
         job = job.until_caught_up()?;
     }
-    let modules = job.checked.graphs.modules.iter();
-    let watched: Vec<_> = modules
-        .filter(|_| args.watch)
-        .map(|(name, module)| (name.clone(), module.hash().to_owned()))
-        .collect();
     let listener = args.http.as_deref().map(http::bind).transpose()?;
     // Before the job starts, so that no signal finds it running and unprotected.
     let started = watch_signals().context("cannot watch for signals")?;
@@ -34,8 +29,8 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let _ = started.send(control.clone());
 
     listener.into_iter().try_for_each(|listener| http::serve(listener, control.clone()))?;
-    for (name, hash) in watched {
-        watch::watch(control.clone(), name.clone(), control.module_files[&name].clone(), hash)?;
+    if args.watch {
+        watch::watch(control.clone())?;
     }
     let server = Server::start(control.clone());
     let server =

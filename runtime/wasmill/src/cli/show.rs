@@ -138,8 +138,12 @@ pub fn status(status: &Status) -> String {
         (status.restarts > 0).then(|| format!("restarts after a worker died: {}", status.restarts)),
     );
     notes.extend(status.swaps.iter().take(5).map(|swap| {
-        let outcome =
-            swap.refused.as_ref().map(|why| format!(", refused: {why}")).unwrap_or_default();
+        let outcome = match (&swap.refused, &swap.fell_back) {
+            (Some(why), _) => format!(", refused: {why}"),
+            (_, Some(why)) => format!(", rolled back by itself, or it would have failed in {why}"),
+            _ if swap.rewound => ", rewound".into(),
+            _ => String::new(),
+        };
         format!(
             "swap of `{}` at {}: {:.12} to {:.12}{outcome}",
             swap.module,
@@ -147,6 +151,11 @@ pub fn status(status: &Status) -> String {
             swap.from,
             swap.to
         )
+    }));
+    notes.extend(status.applies.iter().take(5).map(|apply| {
+        let outcome =
+            apply.refused.as_ref().map(|why| format!(", refused: {why}")).unwrap_or_default();
+        format!("apply at {}: {}{outcome}", time(apply.time), apply.changes.join("; "))
     }));
     let errors = status.recent_errors.iter().take(5);
     notes.extend(errors.map(|error| {

@@ -7,6 +7,7 @@ mod modules;
 mod step;
 mod time;
 mod value;
+mod written;
 
 use std::path::Path;
 
@@ -19,7 +20,9 @@ use wasmill_engine::graph::Graphs;
 use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{Checkpoints, Plan, PlanError, Replays};
 use wasmill_sandbox::Loader;
+pub use written::{Settings, Written};
 
+use crate::job::{Files, ModuleFile};
 use crate::{Error, Job};
 
 const KEYS: &[&str] = &[
@@ -29,6 +32,7 @@ const KEYS: &[&str] = &[
     "buffer_timeout",
     "max_record",
     "latency_markers",
+    "probation",
     "checkpoint",
     "state",
     "replay",
@@ -48,10 +52,23 @@ pub enum Purpose {
 
 /// Reads and checks a job. `parallelism` replaces the file's top-level one.
 pub fn load(path: &Path, parallelism: Option<usize>, loader: &Loader) -> Result<Job, Error> {
+    load_with(path, loader, |_, file| file.parallelism = parallelism)
+}
+
+/// The same, with a chance to `adjust` the job before it is checked.
+pub fn load_with(
+    path: &Path,
+    loader: &Loader,
+    adjust: impl FnOnce(&mut Plan, &mut Written),
+) -> Result<Job, Error> {
     Document::read(path)?.parse(|root| {
         let (mut pipeline, steps) = outline(&root, path, Purpose::Run)?;
-        pipeline.plan.parallelism = parallelism.unwrap_or(pipeline.plan.parallelism);
-        complete(pipeline, path, &root, &steps, loader)
+        let mut written = Written::new(path, &root, &steps, &pipeline.plan)?;
+        adjust(&mut pipeline.plan, &mut written);
+        pipeline.plan.parallelism = written.parallelism.unwrap_or(pipeline.plan.parallelism);
+        let mut job = complete(pipeline, path, &root, &steps, loader)?;
+        job.files.job = Some(written);
+        Ok(job)
     })
 }
 
@@ -68,7 +85,12 @@ pub fn complete(
     let module_files =
         load_modules(root, base(path), loader, &Overrides::default(), &mut pipeline.modules)?;
     let checked = pipeline.check().map_err(|error| place(*error, root, steps))?;
-    Ok(Job { checked, module_files, loader: loader.clone() })
+    let with_hash = |(name, path): (String, _)| {
+        let hash = checked.graphs.modules[&name].hash().to_owned();
+        (name, ModuleFile { path, hash })
+    };
+    let files = Files { job: None, modules: module_files.into_iter().map(with_hash).collect() };
+    Ok(Job { checked, files, loader: loader.clone() })
 }
 
 /// Reads a job whose sources and sinks need not be there, or even be set up.
@@ -135,6 +157,7 @@ fn settings(root: &Table<'_>, base: &Path, plan: &mut Plan) -> Parsed {
             "buffer_timeout" => plan.buffer_timeout = entry.duration()?,
             "max_record" => plan.max_record = entry.size(Plan::LARGEST_RECORD)?,
             "latency_markers" => plan.latency_markers = Some(entry.interval()?),
+            "probation" => plan.probation = entry.duration()?,
             "checkpoint" => {
                 let table = entry.table()?;
                 table.allow(&["dir", "every"], "`checkpoint`")?;

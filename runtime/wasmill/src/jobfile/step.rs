@@ -80,6 +80,9 @@ pub fn read_all(
         let above = above.filter(|_| !matches!(operation, Operation::Source(_)));
         let inputs = above.map(|step| Input { step: step.id.clone(), output: None });
         let mut step = Transformation::new(id, operation, inputs.into_iter().collect());
+        if matches!(step.operation, Operation::Source(_) | Operation::Sink(_)) && !for_test {
+            step.fingerprint = super::written::fingerprint(table)?;
+        }
         for entry in table.entries() {
             match entry.key {
                 "input" => {

@@ -247,6 +247,11 @@ impl<'a> Value<'a> {
         self.json_with(Value::string)
     }
 
+    /// With no variable filled in.
+    pub fn as_written(self) -> Parsed<serde_json::Value> {
+        self.json_with(Value::template)
+    }
+
     fn json_with(self, string: fn(Self) -> Parsed<String>) -> Parsed<serde_json::Value> {
         Ok(match self.value.get_ref() {
             DeValue::String(_) => string(self)?.into(),

@@ -3,6 +3,7 @@
 
 mod output;
 mod recovery;
+mod rewind;
 mod rows;
 mod writer;
 mod written;
@@ -210,6 +211,7 @@ impl Sink for FileSink {
         SinkSpec {
             single: true,
             exactly_once: regular,
+            rewinds: regular,
             file: regular.then(|| resolved(&self.path).into()),
             ..SinkSpec::new("file", &self.name)
         }
@@ -226,6 +228,10 @@ impl Sink for FileSink {
             return Err(("path", "`path` must name a file".into()));
         }
         Ok(())
+    }
+
+    fn rewind(&self, cx: &OpenContext<'_>, is_trial: bool) -> Result {
+        self.cut_back(cx, is_trial)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {

@@ -37,6 +37,15 @@ impl Commit {
 
     /// How many of the staged bytes the file at `path` ends with.
     pub fn delivered(&self, path: &Path) -> Comparison<u64> {
+        self.compare(path, false)
+    }
+
+    /// Whether the file at `path` has this commit or a part of it, whatever follows that.
+    pub fn precedes(&self, path: &Path) -> Comparison<()> {
+        Ok(self.compare(path, true)?.map(drop))
+    }
+
+    fn compare(&self, path: &Path, may_go_on: bool) -> Comparison<u64> {
         let offset = self.end.offset;
         let tail_len = offset.min(TAIL_LEN as u64) as usize;
         let (mut tail, mut staged, mut expected) = (Vec::new(), self.staged.reader(), Vec::new());
@@ -57,7 +66,7 @@ impl Commit {
         let is_equal = is_equal? && self.end.ends(&tail);
         Ok(if length < offset {
             Err(format!("is {length} bytes long, and the checkpoint had written {offset}"))
-        } else if length > self.length() {
+        } else if length > self.length() && !may_go_on {
             Err(format!(
                 "is {length} bytes long, which is more than the checkpoint's {}, so its output \
                  would repeat",

@@ -4,6 +4,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use wasmill_engine::connector::{OpenContext, SourceReader};
 use wasmill_engine::{Error, Result};
@@ -29,7 +30,10 @@ pub fn is_file() -> bool {
 /// What is left of the file. Whoever started the job may have read some of it.
 fn rest(checkpointing: bool) -> io::Result<InputFile> {
     let mut file = file()?;
-    let (meta, offset) = (file.metadata()?, file.stream_position()?);
+    // An apply or a rewind opens it again.
+    static START: OnceLock<u64> = OnceLock::new();
+    let (meta, position) = (file.metadata()?, file.stream_position()?);
+    let offset = *START.get_or_init(|| position);
     // As reading it would. A job that may be resumed has to find the offset where it was.
     if !checkpointing {
         file.seek(SeekFrom::Start(meta.len()))?;

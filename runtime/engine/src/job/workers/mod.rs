@@ -4,12 +4,10 @@
 //! output and its death costs only what a checkpoint can give back. A worker runs the same tasks as
 //! a single process does, and passes their mail and reports on.
 
-mod journal;
 mod messages;
 mod placement;
 mod pool;
 mod process;
-mod retained;
 mod serve;
 mod spec;
 mod uplink;
@@ -21,13 +19,6 @@ pub(super) use placement::separate;
 pub use placement::{PARENT, place};
 pub(super) use pool::WorkerPool;
 pub use serve::serve_worker;
-
-/// The sources and sinks that stay open while the workers restart.
-#[derive(Default)]
-pub(crate) struct RetainedConnectors {
-    pub(super) sources: journal::Journals,
-    pub(super) sinks: retained::RetainedSinks,
-}
 
 /// How a job gets its worker processes.
 #[derive(Clone)]

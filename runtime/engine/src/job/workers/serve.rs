@@ -118,6 +118,7 @@ impl Worker {
             // Only sources send the first barrier, and a worker has none.
             first: Barrier { id: 0, snapshot: false, last: false, swap: None },
             ended: false,
+            rewinds: false,
             connectors: &Connectors::new(),
             retained: None,
             metrics: metrics.clone(),

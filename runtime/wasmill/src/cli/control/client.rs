@@ -13,6 +13,7 @@ use crate::status::Status;
 
 /// A job that is stopped, as by Ctrl-Z, takes a connection and never answers.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
+const GONE: &str = "the job ended, or did not answer";
 
 fn registry() -> Result<Registry> {
     Registry::open().context("cannot look for running jobs")
@@ -38,18 +39,23 @@ fn exchange(
     if matches!(request, Request::Status) {
         stream.set_read_timeout(Some(STATUS_TIMEOUT))?;
     }
-    let gone = "the job ended, or did not answer";
-    stream.write_all((serde_json::to_string(request)? + "\n").as_bytes()).context(gone)?;
-    let (mut reader, mut line) = (BufReader::new(stream), String::new());
+    stream.write_all((serde_json::to_string(request)? + "\n").as_bytes()).context(GONE)?;
+    let mut reader = BufReader::new(stream);
+    Ok((answer(&mut reader)?, reader))
+}
+
+/// The job's next answer.
+pub fn answer(reader: &mut BufReader<UnixStream>) -> Result<Response> {
+    let mut line = String::new();
     if !matches!(reader.read_line(&mut line), Ok(1..)) {
-        bail!(gone);
+        bail!(GONE);
     }
     match serde_json::from_str(&line)
         .context("cannot read the job's answer; is it run by another version of Wasmill?")?
     {
         Response::Failed { message, invalid: true } => Err(Error::invalid(message).into()),
         Response::Failed { message, .. } => Err(anyhow!(message)),
-        response => Ok((response, reader)),
+        response => Ok(response),
     }
 }
 

@@ -32,6 +32,14 @@ pub enum Request {
     },
     Rollback {
         module: String,
+        rewind: bool,
+    },
+    /// Answered twice: with the changes, and once they are made.
+    Apply {
+        path: PathBuf,
+        parallelism: Option<usize>,
+        drop_state: Vec<String>,
+        dry_run: bool,
     },
     Tap {
         step: String,
@@ -42,6 +50,7 @@ pub enum Request {
 pub enum Response {
     Done,
     Status(Box<Status>),
+    Changes(Vec<String>),
     /// Batches follow, each after two little-endian u64s: the records dropped so far, and its length.
     Tapping(ValueType),
     Failed {

@@ -134,7 +134,17 @@ fn serve(stream: UnixStream, shared: &Shared) -> io::Result<()> {
                 });
             job.swap(files.into_iter().fold(swap, |swap, (name, path)| swap.file(&name, path)))
         }
-        Ok(Request::Rollback { module }) => job.rollback(&module),
+        Ok(Request::Rollback { module, rewind: false }) => job.rollback(&module),
+        Ok(Request::Rollback { module, rewind: true }) => job.rewind(&module),
+        Ok(Request::Apply { path, parallelism, drop_state, dry_run }) => {
+            match job.plan_apply_at(&path, &drop_state, parallelism) {
+                Ok(planned) => {
+                    respond(&stream, &Response::Changes(planned.changes().to_vec()))?;
+                    if dry_run { Ok(()) } else { planned.commit() }
+                }
+                Err(error) => Err(error),
+            }
+        }
         Ok(Request::Tap { step }) => match job.engine.tap(&step) {
             Ok(tap) => return relay(&tap, &stream),
             Err(error) => Err(Error::engine(error)),

@@ -70,6 +70,7 @@ fn advice(key: &str) -> &'static str {
         "encoding" => "convert the input to UTF-8",
         "delimiter" | "decimal" | "header" | "columns" | "bom" => NO_CSV,
         "state" => "Flink's own state backend decides where state lives; remove `[state]`",
+        "probation" => "a module is not swapped there; remove it",
         "replay" => "a failed record leaves no replay file there; remove `[replay]`",
         _ => "leave it out, or run the job with `wasmill run`",
     }

@@ -1,26 +1,30 @@
 //! Feeds the coordinator its events, and carries its effects out.
 
-use std::collections::{BTreeMap, VecDeque};
+mod launch;
+mod undo;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use launch::{Next, shape_of};
+
 use super::checkpointer::{self, CheckpointWriter, Failure};
 use super::cluster::Cluster;
 use super::control::{Message, Work};
-use super::deploy::DeploymentSpec;
+use super::retained::Retained;
 use super::start::Restored;
-use super::workers::{PARENT, RetainedConnectors, place, separate};
-use super::{CheckedJob, Control, Environment, Start, summary};
-use crate::checkpoint::restore;
+use super::workers::separate;
+use super::{CheckedJob, Control, Environment, Start, Version, summary};
+use crate::checkpoint::Checkpoint;
 use crate::checkpoint::shared_files::Registry;
-use crate::checkpoint::store::Store;
+use crate::checkpoint::store::{RestorePoint, Store};
 use crate::connector::Connectors;
-use crate::coordinator::{Attempt, Coordinator, Effect, Event, JobShape, Snapshot, TaskRole};
-use crate::exchange::Barrier;
-use crate::graph::{Graphs, NodeKind, StreamNode};
+use crate::coordinator::{Coordinator, Effect, Event, Request, Snapshot};
+use crate::state::Folder;
 use crate::status::JobState;
-use crate::task::{RequestId, TaskCommand};
+use crate::task::{RequestId, TaskCommand, Verdict};
 use crate::{Error, Result};
 
 /// How often the counters are sampled, for rates.
@@ -36,8 +40,14 @@ pub struct Supervisor {
     cluster: Box<dyn Cluster>,
     connectors: Connectors,
     checkpoints: Option<CheckpointWriter>,
-    /// With workers and checkpoints, which is when a job can restart.
-    retained: Option<RetainedConnectors>,
+    /// Without checkpoints, where the restore points are.
+    scratch: Option<(Store, Folder)>,
+    /// That of the swap which is under way.
+    new_point: Option<RestorePoint>,
+    /// For each module, its last swap and the version before that.
+    probations: BTreeMap<String, (RequestId, Version)>,
+    retained: Retained,
+    next: Option<Next>,
     /// How the job starts, until its first tasks have.
     starting: Option<(Start, Option<Restored>)>,
     /// The steps whose state is not restored, until the job has a checkpoint of its own.
@@ -63,7 +73,8 @@ impl Supervisor {
         let open = |dir| Store::open(&environment.storage, dir);
         let store = settings.as_ref().map(|settings| open(&settings.dir)).transpose()?;
         let (messages, inbox) = mpsc::channel();
-        let control = Control::new(graphs, environment, messages);
+        let mut control = Control::new(graphs, environment, messages);
+        control.has_workers = cluster.workers() > 0;
         let restored = Restored::at_start(&control, start, store.as_ref().map(Store::dir))?;
 
         let first_id = store.as_ref().map_or(Ok(1), Store::next_id)?;
@@ -77,7 +88,11 @@ impl Supervisor {
         let (coordinator, deploy) = Coordinator::new(shape, first_id);
         let mut supervisor = Supervisor {
             sample_at: control.environment.clock.now() + SAMPLE_INTERVAL,
-            retained: (checkpoints.is_some() && cluster.workers() > 0).then(Default::default),
+            scratch: None,
+            new_point: None,
+            probations: BTreeMap::new(),
+            retained: Retained::new(checkpoints.is_some() && control.has_workers),
+            next: None,
             dropped: control.graphs().plan.state.dropped.clone(),
             control,
             coordinator,
@@ -124,8 +139,7 @@ impl Supervisor {
             None => Event::Tick,
             Some(Message::Event(event)) => event,
             Some(Message::Request { id, request, work, reply }) => {
-                self.requests.insert(id, (work, reply));
-                Event::Request(id, request)
+                self.admit(id, request, work, reply)
             }
         };
         let now = self.now();
@@ -136,6 +150,26 @@ impl Supervisor {
         let effects = self.coordinator.handle(event, now);
         self.carry_out(effects);
         had_message
+    }
+
+    fn admit(
+        &mut self,
+        id: RequestId,
+        request: Request,
+        work: Work,
+        reply: Sender<Result>,
+    ) -> Event {
+        let is_stale = work.base().is_some_and(|base| !Arc::ptr_eq(base, &self.control.graphs()));
+        if let (Work::Apply(apply), false) = (&work, is_stale) {
+            self.retained.want_operators(&apply.unchanged);
+        }
+        self.requests.insert(id, (work, reply));
+        if !is_stale {
+            return Event::Request(id, request);
+        }
+        self.control.tell(TaskCommand::Verdict(id, Verdict::Refused));
+        self.answer(id, Err(Error::Refused("another change has come first; try again".into())));
+        Event::Tick
     }
 
     /// How the job has ended, once it has. After that it takes no further step.
@@ -160,19 +194,29 @@ impl Supervisor {
     fn apply(&mut self, effect: Effect) -> Option<Event> {
         match effect {
             Effect::Deploy { attempt, barrier_id, stop } => {
-                return Some(Event::Deployed(self.deploy(attempt, barrier_id, stop)));
+                return Some(Event::Deployed(self.launch(attempt, barrier_id, stop)));
+            }
+            Effect::Prepare { request, snapshot, attempt } => {
+                return Some(Event::Prepared(self.prepare(request, snapshot, attempt)));
             }
             Effect::WriteCheckpoint { snapshot, swap } => {
                 return Some(self.write_checkpoint(snapshot, swap));
             }
             Effect::WriteSavepoint(id, snapshot) => {
-                let (Work::Savepoint(store), _) = &self.requests[&id] else {
-                    unreachable!("request {id} is no savepoint");
+                let outcome = match &self.requests[&id].0 {
+                    Work::Savepoint(store) => {
+                        let checkpoint =
+                            checkpointer::assemble(snapshot, &self.control.live().version);
+                        checkpointer::write_savepoint(store, checkpoint)
+                    }
+                    Work::RestorePoint(module) => {
+                        self.write_restore_point(snapshot, module.clone())
+                    }
+                    _ => unreachable!("request {id} is no savepoint"),
                 };
-                let version = self.control.live().version.clone();
-                let checkpoint = checkpointer::assemble(snapshot, &version);
-                self.answer(id, checkpointer::write_savepoint(store, checkpoint));
+                self.answer(id, outcome);
             }
+            Effect::FellBack(swap, why) => self.fell_back(swap, why),
             Effect::Answer(id, outcome) => self.answer(id, outcome),
             Effect::Tell(command) => self.control.tell(command),
             Effect::StopWorkers => self.cluster.stop_workers(),
@@ -188,7 +232,16 @@ impl Supervisor {
     fn answer(&mut self, id: RequestId, outcome: Result) {
         let (work, reply) = self.requests.remove(&id).expect("a request is answered once");
         match work {
-            Work::Swap(version) if outcome.is_ok() => self.control.live().version = version,
+            Work::Swap(swap) => {
+                if !swap.is_rollback {
+                    self.settle_restore_points(&swap.module, outcome.is_ok());
+                }
+                if outcome.is_ok() {
+                    let before = std::mem::replace(&mut self.control.live().version, swap.version);
+                    self.probations.insert(swap.module, (id, before));
+                }
+            }
+            Work::Apply(_) if outcome.is_err() => self.retained.want_operators(&BTreeSet::new()),
             // This frees a savepoint's folder before its caller goes on.
             work => drop(work),
         }
@@ -196,78 +249,17 @@ impl Supervisor {
         let _ = reply.send(outcome);
     }
 
-    fn deploy(&mut self, attempt: Attempt, id: u64, stop: Option<TaskCommand>) -> Result<Barrier> {
-        let (control, graphs) = (&self.control, self.control.graphs());
-        let reread;
-        let restored = match (&self.starting, &self.checkpoints) {
-            (Some((_, restored)), _) => restored.as_ref(),
-            (None, Some(CheckpointWriter { last: Some(file), .. })) => {
-                reread = Restored::latest(control, file, &self.dropped)?;
-                reread.as_ref()
-            }
-            (None, _) => None,
-        };
-        let states = match restored {
-            Some(it) => restore::assign(&graphs, &it.checkpoint).map_err(Error::Refused)?,
-            None => vec![None; graphs.stream.nodes.len()],
-        };
-        // An attempt begins with a checkpoint, so that one accounts for each sink before it has
-        // output. After a terminal one the sources have no positions, and must not pass for running.
-        let ended = restored.is_some_and(|restored| restored.checkpoint.terminal);
-        let snapshot = self.checkpoints.is_some() && !ended;
-        let first = Barrier { id, snapshot, last: false, swap: None };
-
-        control.metrics.iter().flatten().for_each(|metrics| metrics.mirror(Default::default()));
-        let (reports, losses) = (control.messages.clone(), control.messages.clone());
-        let gateways = self.cluster.deploy(DeploymentSpec {
-            graphs: &graphs,
-            states: &states,
-            first,
-            ended,
-            connectors: &self.connectors,
-            retained: self.retained.as_mut(),
-            metrics: control.metrics.clone(),
-            origins: control.origins.clone(),
-            environment: &control.environment,
-            report: Arc::new(move |task, report| {
-                notify(&reports, Event::Task(attempt, task, report))
-            }),
-            report_loss: Arc::new(move |why| notify(&losses, Event::WorkerLost(attempt, why))),
-        })?;
-
-        match self.starting.take() {
-            Some((start, restored)) => self.begin_run(&start, restored)?,
-            None => graphs.sink_warnings().for_each(|warning| tracing::warn!("{warning}")),
-        }
-        self.control.connect(attempt, gateways);
-        if let Some(stop) = stop {
-            self.control.tell(stop);
-        }
-        self.cluster.start().map(|()| first)
-    }
-
-    /// Nothing has refused to start, so the checkpoint folder is now this run's.
-    fn begin_run(&self, start: &Start, restored: Option<Restored>) -> Result {
-        if let Some(CheckpointWriter { store, .. }) = &self.checkpoints {
-            if matches!(start, Start::Fresh) {
-                store.clear()?;
-            }
-            store.set_finished(false)?;
-        }
-        if let Some(restored) = restored {
-            restored.announce(&self.control.graphs());
-        }
-        Ok(())
-    }
-
     fn write_checkpoint(&mut self, snapshot: Snapshot, swap: Option<RequestId>) -> Event {
         let version = match swap.map(|id| &self.requests[&id].0) {
-            Some(Work::Swap(version)) => version.clone(),
+            Some(Work::Swap(swap)) => swap.version.clone(),
             _ => self.control.live().version.clone(),
         };
-        let checkpoint = checkpointer::assemble(snapshot, &version);
+        self.write(&checkpointer::assemble(snapshot, &version))
+    }
+
+    fn write(&mut self, checkpoint: &Checkpoint) -> Event {
         let writer = self.checkpoints.as_mut().expect("the job takes checkpoints");
-        match writer.write(&checkpoint) {
+        match writer.write(checkpoint) {
             Ok(()) => self.dropped.clear(),
             Err(Failure::NotWritten(error, remains)) => {
                 return Event::CheckpointFailed(error, remains);
@@ -279,14 +271,15 @@ impl Supervisor {
             Err(Failure::OutputLost(error)) => return Event::OutputLost(error),
         }
         let time = self.control.environment.clock.epoch_micros() / 1000;
-        self.control.live().checkpoint = Some(checkpointer::status(&checkpoint, time));
+        self.control.live().checkpoint = Some(checkpointer::status(checkpoint, time));
         Event::CheckpointWritten
     }
 
     fn finish(&mut self, outcome: Result<bool>) -> Result {
+        self.cluster.discard();
         self.cluster.stop_workers();
         let graphs = self.control.graphs();
-        summary::log(&graphs, &self.control.metrics);
+        summary::log(&graphs, &self.control.live().metrics);
         self.control.live().is_drained = self.checkpoints.is_none() || matches!(outcome, Ok(true));
         let result = match (outcome, self.checkpoints.take()) {
             (Ok(true), Some(checkpoints)) => checkpoints.store.set_finished(true),
@@ -302,27 +295,4 @@ impl Supervisor {
 /// A job that has ended needs no events.
 fn notify(inbox: &Sender<Message>, event: Event) {
     let _ = inbox.send(Message::Event(event));
-}
-
-fn shape_of(graphs: &Graphs, workers: usize) -> JobShape {
-    let nodes = &graphs.stream.nodes;
-    let tasks = graphs.execution.subtasks.iter().zip(place(graphs, workers));
-    let acknowledges = |node: &StreamNode| match &node.kind {
-        NodeKind::Source(source) => source.acknowledges,
-        _ => false,
-    };
-    let holds_records = |node: &StreamNode| {
-        node.window.is_some() || matches!(node.kind, NodeKind::Process(_) | NodeKind::Join(_))
-    };
-    JobShape {
-        tasks: tasks
-            .map(|(task, place)| TaskRole {
-                is_source: task.gates.is_empty(),
-                in_worker: place != PARENT,
-            })
-            .collect(),
-        checkpoint_interval: graphs.plan.checkpoints.as_ref().map(|it| it.every),
-        acknowledges: nodes.iter().any(acknowledges),
-        holds_records: nodes.iter().any(holds_records),
-    }
 }

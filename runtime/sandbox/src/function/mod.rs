@@ -1,9 +1,12 @@
 //! One function of one step, behind as many instances as its faults use up.
 
+mod fallback;
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fallback::Fallback;
 use wasmill_abi::{Frames, FunctionInfo, Op, Parts, Tag};
 
 use crate::batch_sizer::{BatchSizer, time_for};
@@ -78,6 +81,8 @@ pub struct Function {
     sizer: BatchSizer,
     recent: Recent,
     time_in_guest: Duration,
+    fallback: Option<Box<Fallback>>,
+    fell_back: Option<(u32, Fault)>,
 }
 
 impl Function {
@@ -87,13 +92,6 @@ impl Function {
         let Some(index) = functions.iter().position(|info| info.name == setup.function) else {
             return Err(Fault::new(format!("the module has no function `{}`", setup.function)));
         };
-        let mut open_frames = Vec::new();
-        Parts::new(Tag::CONFIG, setup.config.as_bytes()).write(&mut open_frames);
-        let limit = i64::try_from(module.limits.max_output).unwrap_or(i64::MAX).to_le_bytes();
-        Parts::new(Tag::REPLY_LIMIT, &limit).write(&mut open_frames);
-        for (name, bytes) in &module.files {
-            Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
-        }
         // A test sees all of the log, however fast it runs.
         let log = match module.conditions.logger.clone() {
             Some(logger) if module.limits.log_rate > 0 => {
@@ -101,16 +99,33 @@ impl Function {
             }
             _ => SharedLog::new(setup.logger, module.limits.log_rate, setup.secrets.clone()),
         };
-        let mut function = Function {
-            opened: Arc::new(Opened {
-                module: module.clone(),
-                name: setup.function,
-                config: setup.config,
-                variables: setup.secrets.variables,
-                max_record: setup.max_record,
-            }),
+        let opened = Opened {
+            module: module.clone(),
+            name: setup.function,
+            config: setup.config,
+            variables: setup.secrets.variables,
+            max_record: setup.max_record,
+        };
+        let mut function = Function::unopened(Arc::new(opened), index, log);
+        if module.is_command() {
+            function.try_command()?;
+        } else {
+            function.instance = Some(function.start()?);
+        }
+        Ok(function)
+    }
+
+    fn unopened(opened: Arc<Opened>, index: usize, log: SharedLog) -> Self {
+        let (module, mut open_frames) = (&opened.module, Vec::new());
+        Parts::new(Tag::CONFIG, opened.config.as_bytes()).write(&mut open_frames);
+        let limit = i64::try_from(module.limits.max_output).unwrap_or(i64::MAX).to_le_bytes();
+        Parts::new(Tag::REPLY_LIMIT, &limit).write(&mut open_frames);
+        for (name, bytes) in &module.files {
+            Parts::new(Tag::FILE, bytes).with_key(name.as_bytes()).write(&mut open_frames);
+        }
+        Function {
             index,
-            contract: Contract::new(&functions[index], &module.limits, setup.max_record),
+            contract: Contract::new(opened.info(), &module.limits, opened.max_record),
             open_frames,
             log,
             instance: None,
@@ -122,13 +137,10 @@ impl Function {
             sizer: BatchSizer::new(module.conditions.batch),
             recent: Recent::default(),
             time_in_guest: Duration::ZERO,
-        };
-        if module.is_command() {
-            function.try_command()?;
-        } else {
-            function.instance = Some(function.start()?);
+            fallback: None,
+            fell_back: None,
+            opened,
         }
-        Ok(function)
     }
 
     /// Runs a command with no input, which shows whether it can run at all and what a start costs.
@@ -237,7 +249,7 @@ impl Function {
         let bystander = self.instance.take_if(|_| on_trial && !self.fresh);
         let (mut instance, fresh) = match self.instance.take() {
             Some(instance) => (instance, self.fresh),
-            None => (self.start().map_err(Failure::Broken)?, true),
+            None => (self.start().map_err(|fault| self.excuse(Failure::Broken(fault)))?, true),
         };
         self.fresh = false;
 
@@ -262,7 +274,10 @@ impl Function {
                 .check(op, slots, frames)
                 .and_then(|reply| self.contract.check_growth(reply, longest_key))
             {
-                Ok(Reply { count, plain, bare_numbers, .. }) => {
+                Ok(reply @ Reply { count, plain, bare_numbers, .. }) => {
+                    if let Some(fault) = self.fatal_error(reply) {
+                        return Err(self.excuse(Failure::Blamed(fault)));
+                    }
                     self.sizer.succeeded(records, took, frames.len(), large_states);
                     let frames = self.instance.insert(instance).reply();
                     let reply = Reply { frames, count, plain, bare_numbers };
@@ -278,7 +293,7 @@ impl Function {
         self.instance = bystander;
         if let Some(fault) = fault.filter(|_| guilty) {
             self.sizer.passed(1);
-            return Err(Failure::Blamed(fault));
+            return Err(self.excuse(Failure::Blamed(fault)));
         }
         let at = at.filter(|_| !self.mixes_records);
         self.sizer.failed(records, at.and_then(|at| slots.get(at)?.ordinal()), out_of_time);

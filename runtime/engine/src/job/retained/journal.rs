@@ -1,8 +1,7 @@
-//! Lets a source that cannot replay, such as a socket, outlast a restart of the workers. It stays
-//! open, and what it has emitted since the last checkpoint is kept, to be emitted again.
+//! A source that cannot replay, such as a socket, stays open from one attempt to the next. If the job
+//! outlasts its workers, what it has emitted since the last checkpoint is kept, to be emitted again.
 
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -17,13 +16,8 @@ use crate::{Error, Result};
 const MAX_KEPT: usize = 1 << 30;
 const OUTPUTS: [Output; 2] = [Output::Main, Output::Errors];
 
-type Readers = Vec<Box<dyn SourceReader>>;
-
-/// The journals of each stream node that has any.
-#[derive(Default)]
-pub struct Journals(BTreeMap<usize, Vec<Arc<Mutex<Journal>>>>);
-
-struct Journal {
+pub struct Journal {
+    is_kept: bool,
     reader: Box<dyn SourceReader>,
     was_empty: bool,
     has_ended: bool,
@@ -39,23 +33,12 @@ struct Journal {
 
 struct JournaledReader(Arc<Mutex<Journal>>);
 
-impl Journals {
-    /// The readers of `node`, from its last checkpoint on. Only the first call needs to `open` them.
-    pub fn readers(
-        &mut self,
-        node: usize,
-        open: impl FnOnce() -> Result<Readers>,
-    ) -> Result<Readers> {
-        if let Entry::Vacant(entry) = self.0.entry(node) {
-            entry.insert(open()?.into_iter().map(Journal::new).collect());
-        }
-        let rewind = |shared: &Arc<Mutex<Journal>>| {
-            let mut journal = shared.lock();
-            (journal.emitted, journal.in_snapshot, journal.staged) = (0, 0, 0);
-            Box::new(JournaledReader(shared.clone())) as _
-        };
-        Ok(self.0[&node].iter().map(rewind).collect())
-    }
+/// A reader that begins at the last checkpoint.
+pub fn reader(shared: Arc<Mutex<Journal>>) -> Box<dyn SourceReader> {
+    let mut journal = shared.lock();
+    (journal.emitted, journal.in_snapshot, journal.staged) = (0, 0, 0);
+    drop(journal);
+    Box::new(JournaledReader(shared))
 }
 
 fn size(batch: &[Vec<u8>; 2]) -> usize {
@@ -63,8 +46,9 @@ fn size(batch: &[Vec<u8>; 2]) -> usize {
 }
 
 impl Journal {
-    fn new(reader: Box<dyn SourceReader>) -> Arc<Mutex<Self>> {
-        Arc::new(Mutex::new(Journal {
+    pub fn new(reader: Box<dyn SourceReader>, is_kept: bool) -> Mutex<Self> {
+        Mutex::new(Journal {
+            is_kept,
             was_empty: reader.status().is_empty,
             reader,
             has_ended: false,
@@ -73,7 +57,7 @@ impl Journal {
             emitted: 0,
             in_snapshot: 0,
             staged: 0,
-        }))
+        })
     }
 
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
@@ -91,6 +75,9 @@ impl Journal {
         } else {
             status = self.reader.poll(waker, out)?;
             self.has_ended = status == InputStatus::EndOfInput;
+            if !self.is_kept {
+                return Ok(status);
+            }
             // The chain was drained, so the outputs hold nothing older.
             let batch = OUTPUTS.map(|output| out.cx.records(output, 0).clone());
             if size(&batch) == 0 {
@@ -119,7 +106,7 @@ impl SourceReader for JournaledReader {
         ReaderStatus {
             is_empty: journal.was_empty,
             staged: journal.staged,
-            ..ReaderStatus::default()
+            ..journal.reader.status()
         }
     }
 

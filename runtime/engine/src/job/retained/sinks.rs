@@ -1,8 +1,5 @@
-//! Lets a sink that writes one stream, such as a pipe, outlast a restart of the workers. A second
-//! writer would overtake the first one's backlog, repeat its header, or find the reader gone.
+//! A sink's writer that the tasks of two attempts can share.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
@@ -12,35 +9,21 @@ use wasmill_abi::ValueType;
 use crate::Result;
 use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
 
-type Writers = Vec<Box<dyn SinkWriter>>;
-
-/// The open writers of each stream node that has any.
-#[derive(Default)]
-pub struct RetainedSinks(BTreeMap<usize, Vec<RetainedWriter>>);
-
-#[derive(Clone)]
 struct RetainedWriter(Arc<Mutex<RetainedSink>>);
 
-struct RetainedSink {
+pub struct RetainedSink {
     writer: Box<dyn SinkWriter>,
     has_started: bool,
 }
 
-impl RetainedSinks {
-    /// The writers of `node`. Only the first call needs to `open` them.
-    pub fn writers(
-        &mut self,
-        node: usize,
-        open: impl FnOnce() -> Result<Writers>,
-    ) -> Result<Writers> {
-        if let Entry::Vacant(entry) = self.0.entry(node) {
-            let keep = |writer| {
-                RetainedWriter(Arc::new(Mutex::new(RetainedSink { writer, has_started: false })))
-            };
-            entry.insert(open()?.into_iter().map(keep).collect());
-        }
-        Ok(self.0[&node].iter().map(|kept| Box::new(kept.clone()) as _).collect())
+impl RetainedSink {
+    pub fn new(writer: Box<dyn SinkWriter>) -> Mutex<Self> {
+        Mutex::new(RetainedSink { writer, has_started: false })
     }
+}
+
+pub fn writer(shared: Arc<Mutex<RetainedSink>>) -> Box<dyn SinkWriter> {
+    Box::new(RetainedWriter(shared))
 }
 
 impl SinkWriter for RetainedWriter {
