@@ -23,20 +23,6 @@ pub fn for_job(graphs: &Graphs) -> Metrics {
     graphs.stream.nodes.iter().map(subtasks).collect()
 }
 
-/// Lets the counts of each operator that the `new` job has too go on from the `old` one's.
-pub fn carry_over(old: &Graphs, totals: &Metrics, new: &Graphs, metrics: &Metrics) {
-    for (node, subtasks) in new.stream.nodes.iter().zip(metrics) {
-        let earlier = old.stream.nodes.iter().zip(totals).filter(|(it, _)| it.id == node.id);
-        for (from, to) in earlier.flat_map(|(_, all)| all).zip(subtasks.iter().cycle()) {
-            to.records.add(from.records.get());
-            to.errors.add(from.errors.get());
-            to.late.add(from.late.get());
-            to.guest_nanos.add(from.guest_nanos.get());
-            from.recent_errors().into_iter().rev().for_each(|error| to.record_error(error));
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
 

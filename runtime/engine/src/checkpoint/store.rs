@@ -99,12 +99,12 @@ impl RestorePoint {
     }
 
     fn path(self, dir: &Path) -> PathBuf {
-        dir.join(format!("restore-point-{:08}-{:016x}.wmc", self.id, self.module))
+        dir.join(format!("restore-point-{:08}-{:016x}.wmr", self.id, self.module))
     }
 
     fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<Self>> {
         let parse = |name: String| {
-            let rest = name.strip_prefix("restore-point-")?.strip_suffix(".wmc")?;
+            let rest = name.strip_prefix("restore-point-")?.strip_suffix(".wmr")?;
             let (id, module) = rest.split_once('-')?;
             Some(RestorePoint {
                 id: id.parse().ok()?,

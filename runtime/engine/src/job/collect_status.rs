@@ -75,7 +75,13 @@ impl Control {
             now: Sample::take(metrics, now),
         };
         let step = |index| {
-            let step = builder.step(index);
+            let mut step = builder.step(index);
+            if let Some(earlier) = live.earlier.as_ref().and_then(|it| it.step(&step.id)) {
+                step.records += earlier.records;
+                step.errors += earlier.errors;
+                step.late += earlier.late;
+                step.guest_seconds += earlier.guest_seconds;
+            }
             StepStatus {
                 state_bytes: live.checkpoint.as_ref().and_then(|c| c.bytes.get(&step.id).copied()),
                 ..step
@@ -83,6 +89,7 @@ impl Control {
         };
         let mut recent_errors: Vec<_> =
             metrics.iter().flatten().flat_map(|m| m.recent_errors()).collect();
+        recent_errors.extend(live.earlier.iter().flat_map(|it| it.recent_errors.clone()));
         recent_errors.sort_by_key(|error| std::cmp::Reverse(error.time));
         recent_errors.truncate(LISTED_ERRORS);
         let modules = graphs.modules.iter();

@@ -18,7 +18,7 @@ use crate::coordinator::{Attempt, Event, Request};
 use crate::fault::Origins;
 use crate::graph::Graphs;
 use crate::metrics::{self, Metrics};
-use crate::status::{ApplyStatus, CheckpointStatus, JobState, SwapStatus};
+use crate::status::{ApplyStatus, CheckpointStatus, JobState, Status, SwapStatus};
 use crate::task::{RequestId, Tap, TapSender, TaskCommand};
 use crate::{Error, Result};
 
@@ -75,6 +75,8 @@ pub(super) struct Live {
     /// The folder that has them.
     pub restore_points: Option<PathBuf>,
     pub metrics: Arc<Metrics>,
+    /// The status before the last apply, which the counts go on from.
+    pub earlier: Option<Box<Status>>,
     pub restarts: u32,
     pub is_drained: bool,
     pub samples: Samples,
@@ -189,6 +191,7 @@ impl Control {
             is_drained: false,
             samples: Samples::new(&metrics, environment.clock.now()),
             metrics: Arc::new(metrics),
+            earlier: None,
             restarts: 0,
             attempt: 0,
             gateways: Vec::new(),
@@ -233,6 +236,7 @@ impl Control {
         attempt: Attempt,
         version: Version,
         metrics: Arc<Metrics>,
+        earlier: Option<Box<Status>>,
         gateways: Vec<Arc<dyn TaskGateway>>,
     ) {
         let (mut live, mut taps) = (self.live(), Vec::new());
@@ -244,7 +248,7 @@ impl Control {
             });
         }
         live.samples.restart(&metrics, self.environment.clock.now());
-        (live.attempt, live.version, live.metrics) = (attempt, version, metrics);
+        (live.attempt, live.version, live.metrics, live.earlier) = (attempt, version, metrics, earlier);
         live.gateways.clone_from(&gateways);
         drop(live);
         for (outputs, tap) in &taps {

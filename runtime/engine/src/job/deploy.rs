@@ -353,7 +353,9 @@ impl<'a> Builder<'a> {
         }
         let mut chain =
             OperatorChain::new(links, subtask.index, vertex.parallelism, self.clock.clone());
-        chain.handover = self.handover(vertex.nodes[0], subtask.index).cloned();
+        if let Some(handover) = self.handover(vertex.nodes[0], subtask.index) {
+            chain.set_handover(handover.clone());
+        }
         for (link, sampler) in samplers {
             chain.sample(link, sampler);
         }

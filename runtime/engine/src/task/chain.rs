@@ -88,8 +88,9 @@ pub struct OperatorChain {
     /// Who watches which output of which node.
     taps: Vec<(usize, Output, TapSender)>,
     clock: Arc<dyn Clock>,
-    /// Where its keyed operator comes from, if that is wanted at its start, and goes to.
-    pub handover: Option<Arc<Handover>>,
+    /// Where its keyed operator goes, and whether that comes from there too.
+    handover: Option<Arc<Handover>>,
+    inherits: bool,
     /// The swap that a function has just gone back on, and why.
     fallback: Option<(RequestId, String)>,
 }
@@ -110,13 +111,18 @@ impl OperatorChain {
             taps: Vec::new(),
             clock,
             handover: None,
+            inherits: false,
             fallback: None,
         }
     }
 
+    pub fn set_handover(&mut self, handover: Arc<Handover>) {
+        (self.inherits, self.handover) = (handover.is_wanted(), Some(handover));
+    }
+
     /// The earlier attempt's tasks have gone by now.
     pub fn start(&mut self) -> Result {
-        if let Some(handover) = self.handover.as_ref().filter(|it| it.is_wanted())
+        if let Some(handover) = self.handover.as_ref().filter(|_| self.inherits)
             && let Body::Operator(driver) = &mut self.links[0].body
         {
             handover.take_over(&mut driver.operator);

@@ -38,6 +38,5 @@ impl Handover {
             old.store().set_backend(new.store().backend().clone());
         }
         *fresh = earlier;
-        self.set_wanted(false);
     }
 }

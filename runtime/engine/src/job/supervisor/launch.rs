@@ -1,5 +1,6 @@
 //! Deploys an attempt's tasks: at the start, after a worker's death, and for an apply or a rewind.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Supervisor, notify};
@@ -14,6 +15,7 @@ use crate::job::retained::Retained;
 use crate::job::start::Restored;
 use crate::job::{Apply, DeploymentSpec, PARENT, Rewind, Start, TaskGateway, Version, place};
 use crate::metrics::{self, Metrics};
+use crate::status::Status;
 use crate::task::{RequestId, TaskCommand};
 use crate::{Error, Result};
 
@@ -27,7 +29,8 @@ pub struct Built {
 
 /// What the next attempt is, once a relaunch can no longer be refused.
 pub enum Next {
-    Apply(Built, Version, Connectors),
+    /// With the status of the job so far.
+    Apply(Built, Version, Connectors, Box<Status>),
     /// Its tasks are built once the old ones have let go of the files that are to be cut back.
     Rewind(Checkpoint, Version),
 }
@@ -50,16 +53,10 @@ impl Supervisor {
         barrier_id: u64,
         stop: Option<TaskCommand>,
     ) -> Result<Barrier> {
+        let mut earlier = None;
         let (built, version) = match self.next.take() {
-            Some(Next::Apply(built, version, connectors)) => {
-                self.connectors = connectors;
-                let live = self.control.live();
-                metrics::carry_over(
-                    &live.version.graphs,
-                    &live.metrics,
-                    &version.graphs,
-                    &built.metrics,
-                );
+            Some(Next::Apply(built, version, connectors, status)) => {
+                (self.connectors, earlier) = (connectors, Some(status));
                 (built, version)
             }
             Some(Next::Rewind(checkpoint, version)) => {
@@ -72,8 +69,9 @@ impl Supervisor {
             }
         };
         self.retained = built.retained;
+        self.retained.want_operators(&BTreeSet::new());
         self.probations.clear();
-        self.control.connect(attempt, version, built.metrics, built.gateways);
+        self.control.connect(attempt, version, built.metrics, earlier, built.gateways);
         if let Some(stop) = stop {
             self.control.tell(stop);
         }
@@ -178,7 +176,7 @@ impl Supervisor {
             _ => unreachable!("request {request} is no relaunch"),
         };
         let next = next.inspect_err(|_| self.cluster.discard())?;
-        let (Next::Apply(_, version, _) | Next::Rewind(_, version)) = self.next.insert(next);
+        let (Next::Apply(_, version, ..) | Next::Rewind(_, version)) = self.next.insert(next);
         Ok(shape_of(&version.graphs, self.cluster.workers()))
     }
 
@@ -203,7 +201,7 @@ impl Supervisor {
         if checkpoint != halted {
             self.commit(&checkpoint)?;
         }
-        Ok(Next::Apply(built, apply.version, apply.connectors))
+        Ok(Next::Apply(built, apply.version, apply.connectors, Box::new(self.control.status())))
     }
 
     fn prepare_rewind(&mut self, rewind: Rewind, id: u64) -> Result<Next> {
