@@ -42,8 +42,7 @@ impl PendingChange {
         let swap = |change| control.begin_swap(MODULE, change).map(Answer::Swap);
         let (answer, names) = match kind {
             Kind::Swap(module) => {
-                let (files, config) = Default::default();
-                let replacement = Replacement { module, files, config, named_hash: None };
+                let replacement = Replacement::new(module);
                 (swap(Change::Swap(Box::new(replacement))), ["swaps made", "swaps refused"])
             }
             Kind::Rollback => (
@@ -60,6 +59,10 @@ impl PendingChange {
             ),
         };
         Some(PendingChange { answer: answer.ok()?, names, before, possible: possible.clone() })
+    }
+
+    pub fn is_swap(&self) -> bool {
+        matches!(self.answer, Answer::Swap(_))
     }
 
     /// Returns whether it has its answer, which narrows down the modules that are `possible`.

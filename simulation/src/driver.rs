@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -42,6 +43,8 @@ struct Process {
     control: Control,
     cluster: SimulatedCluster,
     change: Option<PendingChange>,
+    /// The step at which it is rewound.
+    rewind_at: Option<u64>,
     savepoint: Option<PendingRequest>,
     is_stopping: bool,
     /// What follows its death.
@@ -165,6 +168,7 @@ impl Driver<'_> {
             supervisor,
             cluster,
             change: None,
+            rewind_at: None,
             savepoint: None,
             is_stopping: false,
             cause_of_death: Fault::Kill,
@@ -194,6 +198,12 @@ impl Driver<'_> {
         {
             self.faults.spend();
         }
+        // Few random rewinds would find a restore point.
+        if process.rewind_at.take_if(|at| *at <= self.steps).is_some() {
+            self.inject(Fault::Rewind, process);
+        }
+        let is_slow = process.change.is_some() || process.rewind_at.is_some();
+        world.is_input_slow.store(is_slow && self.faults.slows_input, Relaxed);
         let supervisor = &mut process.supervisor;
         if world.random(|rng| rng.u8(..3) == 0) {
             supervisor.step(Duration::ZERO);
@@ -282,6 +292,9 @@ impl Driver<'_> {
         if let Some(change) = &process.change
             && change.poll(&process.control, &self.world, &mut self.possible_modules)?
         {
+            if change.is_swap() && self.faults.has(Fault::Rewind) {
+                process.rewind_at = Some(self.steps + self.world.random(|rng| rng.u64(..300)));
+            }
             process.change = None;
         }
         if self.is_restoring() && process.control.status().checkpoint.is_some() {

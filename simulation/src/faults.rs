@@ -54,6 +54,8 @@ pub struct Faults {
     left: u32,
     /// Whether faults come sooner during a change.
     strikes_changes: bool,
+    /// Whether the input slows down for a change.
+    pub slows_input: bool,
     pub workers: usize,
     /// Whether each start has a parallelism of its own.
     pub rescales: bool,
@@ -65,6 +67,7 @@ impl Faults {
         period: 1,
         left: 0,
         strikes_changes: false,
+        slows_input: false,
         workers: 0,
         rescales: false,
     };
@@ -84,6 +87,7 @@ impl Faults {
             period: 10 << rng.u32(0..6),
             left: 10,
             strikes_changes: rng.bool(),
+            slows_input: rng.u8(..4) > 0,
             workers,
             rescales: true,
         }
@@ -97,6 +101,10 @@ impl Faults {
             return None;
         }
         rng.choice(&self.kinds).copied()
+    }
+
+    pub fn has(&self, fault: Fault) -> bool {
+        self.kinds.contains(&fault)
     }
 
     /// Whether another fault may come with this one.

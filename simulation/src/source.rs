@@ -1,6 +1,7 @@
 //! A source like a topic: partitions that are read in turns, each from its saved offset.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use wasmill_abi::attr::Position;
@@ -99,7 +100,9 @@ impl SourceReader for Reader {
         }
         let (turn, batch) =
             self.world.random(|rng| (rng.usize(..self.cursors.len()), rng.usize(..8)));
-        if batch == 0 {
+        let waits =
+            self.world.is_input_slow.load(Relaxed) && self.world.random(|rng| rng.u8(..16) > 0);
+        if batch == 0 || waits {
             let waker = waker.clone();
             self.world.enqueue(Actor::Input, move || waker.wake());
             return Ok(InputStatus::NothingAvailable);

@@ -48,6 +48,8 @@ pub struct World {
     pub disk: Mutex<Disk>,
     pub outputs: Mutex<BTreeMap<usize, Output>>,
     pub account: Mutex<Account>,
+    /// Whether the sources read little, so that a change is through before the input ends.
+    pub is_input_slow: AtomicBool,
     /// How many more writes the process lives to make.
     writes_left: Mutex<Option<u32>>,
     scheduler: Mutex<Scheduler>,
@@ -64,6 +66,7 @@ impl World {
             disk: Mutex::default(),
             outputs: Mutex::default(),
             account: Mutex::default(),
+            is_input_slow: AtomicBool::new(false),
             writes_left: Mutex::default(),
             scheduler: Mutex::default(),
             rng: Mutex::new(rng),

@@ -173,7 +173,7 @@ pub struct RecordFault {
     #[serde(skip_serializing_if = "Option::is_none")]
     input_base64: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<String>,
+    pub(crate) key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use wasmill_engine::job::{
     Change, CheckedJob, Control, PendingRequest, Replacement, RunningJob, Workers,
 };
-use wasmill_sandbox::Loader;
+use wasmill_sandbox::{Limits, Loader};
 
 use crate::status::Status;
 use crate::{Error, Start, jobfile, module};
@@ -120,6 +120,32 @@ impl Swap {
         self.files.insert(name.to_owned(), path.into());
         self
     }
+
+    /// With the command line's `--config` and `--file`.
+    pub(crate) fn with(
+        self,
+        config: Vec<(String, String, Value)>,
+        files: Vec<(String, PathBuf)>,
+    ) -> Self {
+        let swap = config
+            .into_iter()
+            .fold(self, |swap, (step, key, value)| swap.config(&step, &key, value));
+        files.into_iter().fold(swap, |swap, (name, path)| swap.file(&name, path))
+    }
+
+    pub(crate) fn load(self, loader: &Loader, limits: &Limits) -> Result<Replacement, Error> {
+        let read = |(name, path): (String, PathBuf)| {
+            Ok((name, module::read_named_file(&path, limits)?.into()))
+        };
+        let files = self
+            .files
+            .into_iter()
+            .map(read)
+            .collect::<Result<_, String>>()
+            .map_err(Error::invalid)?;
+        let module = module::load(loader, &self.path, limits.clone()).map_err(Error::invalid)?;
+        Ok(Replacement { module, files, config: self.config, named_hash: None })
+    }
 }
 
 /// Steers and observes a job.
@@ -161,17 +187,11 @@ impl JobControl {
     /// Replaces a module in every step that uses it, at one barrier. Every record that is read
     /// after it returns meets the new module. An error means that nothing has changed.
     pub fn swap(&self, swap: Swap) -> Result<(), Error> {
-        let Swap { module: name, path, files, config } = swap;
-        let limits = self.engine.limits(&name).map_err(Error::engine)?;
-        let read = |(name, path): (String, PathBuf)| {
-            Ok((name, module::read_named_file(&path, &limits)?.into()))
-        };
-        let files =
-            files.into_iter().map(read).collect::<Result<_, String>>().map_err(Error::invalid)?;
-        let named_hash = self.named_hash(&name);
-        let module = module::load(&self.loader, &path, limits).map_err(Error::invalid)?;
-        let change = Change::Swap(Box::new(Replacement { module, files, config, named_hash }));
-        self.engine.swap(&name, change).map_err(Error::engine)
+        let name = swap.module.clone();
+        let (limits, named_hash) =
+            (self.engine.limits(&name).map_err(Error::engine)?, self.named_hash(&name));
+        let replacement = Replacement { named_hash, ..swap.load(&self.loader, &limits)? };
+        self.engine.swap(&name, Change::Swap(Box::new(replacement))).map_err(Error::engine)
     }
 
     /// Undoes the last swap of `module` that is not yet undone, as a swap to the earlier version.

@@ -11,6 +11,7 @@ mod refusals;
 mod resume;
 mod rewind;
 pub mod rig;
+mod shadow;
 mod socket;
 mod status;
 mod stopping;

@@ -5,6 +5,7 @@
 
 mod algebra;
 mod replay;
+mod shadow;
 mod source;
 mod stage;
 mod state;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use algebra::is_same_json;
 pub use replay::ReplayOutcome;
+pub use shadow::{Difference, Emitted, Event, Moment, Outcome, Reproduction, Shadow, Subject};
 pub use source::read_source;
 use stage::Stage;
 pub use stream::TestStream;
@@ -113,6 +115,11 @@ impl Harness {
     /// The streams that the steps read from outside. There is at least one.
     pub fn inputs(&self) -> &[TestStream] {
         &self.inputs
+    }
+
+    /// The streams that leave the steps.
+    pub fn outputs(&self) -> &[TestStream] {
+        &self.outputs
     }
 
     /// Where [`read_source`] registers files, so that a failed record can say where it was read.

@@ -28,6 +28,9 @@ pub struct Stage {
     pub imposed: Option<i64>,
     /// The first records of a function that claims to be associative.
     pub folded: Option<Vec<u8>>,
+    pub is_keyed: bool,
+    /// That of the last record that a keyed operator has had.
+    pub last_key: Option<Vec<u8>>,
 }
 
 impl Stage {
@@ -49,6 +52,8 @@ impl Stage {
             edges,
             pending: Vec::new(),
             imposed: None,
+            is_keyed: kind.is_keyed(),
+            last_key: None,
             folded: matches!(kind, NodeKind::Fold(f) if f.info.associative).then(Vec::new),
         })
     }
@@ -95,6 +100,11 @@ impl Stage {
         let input = std::mem::take(&mut self.pending);
         if let Some(kept) = self.folded.as_mut().filter(|kept| kept.len() < MAX_KEPT) {
             records(&input).for_each(|record| kept.extend_from_slice(record.bytes()));
+        }
+        if self.is_keyed
+            && let Some(last) = records(&input).last()
+        {
+            self.last_key = last.key().map(Vec::from);
         }
         let mut drain = |cx: &mut Context| -> Result {
             cx.drain(|port, frames| emit(port, frames));

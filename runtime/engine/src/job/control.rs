@@ -248,7 +248,8 @@ impl Control {
             });
         }
         live.samples.restart(&metrics, self.environment.clock.now());
-        (live.attempt, live.version, live.metrics, live.earlier) = (attempt, version, metrics, earlier);
+        (live.attempt, live.version, live.metrics, live.earlier) =
+            (attempt, version, metrics, earlier);
         live.gateways.clone_from(&gateways);
         drop(live);
         for (outputs, tap) in &taps {

@@ -29,6 +29,21 @@ pub struct Replacement {
     pub named_hash: Option<String>,
 }
 
+impl Replacement {
+    /// Other code, and nothing else.
+    pub fn new(module: Module) -> Self {
+        Replacement { module, files: BTreeMap::new(), config: BTreeMap::new(), named_hash: None }
+    }
+}
+
+impl Graphs {
+    /// The module called `name`, or an error that suggests one.
+    pub fn module(&self, name: &str) -> Result<&Module> {
+        let unknown = || Error::unknown("module", name, self.modules.keys().map(String::as_str));
+        self.modules.get(name).ok_or_else(unknown)
+    }
+}
+
 /// The job as it runs between two swaps.
 #[derive(Clone)]
 pub struct Version {
@@ -100,9 +115,7 @@ impl Version {
     }
 
     pub fn module(&self, name: &str) -> Result<&Module> {
-        let modules = &self.graphs.modules;
-        let unknown = || Error::unknown("module", name, modules.keys().map(String::as_str));
-        modules.get(name).ok_or_else(unknown)
+        self.graphs.module(name)
     }
 
     /// How the module `name` would differ from the job's own after `replacement`.

@@ -28,7 +28,7 @@ pub use checked::Checked;
 pub use context::Context;
 pub use driver::Driver;
 pub use event_time::TimestampsAndWatermarks;
-pub use fold::{OperandReader, result_of, show_accumulator, windows_in_slice};
+pub use fold::{OperandReader, is_slice, result_of, show_accumulator, windows_in_slice};
 pub use key_by::Selection;
 pub use migration::migrate;
 pub use tap_transform::TapTransform;

@@ -159,7 +159,12 @@ fn script(replay: &Replay, outcome: &ReplayOutcome) -> Result<Vec<String>, Strin
     Ok(script)
 }
 
-fn show(frame: Frame<'_>, value_type: ValueType, with_time: bool, variables: &Variables) -> String {
+pub(super) fn show(
+    frame: Frame<'_>,
+    value_type: ValueType,
+    with_time: bool,
+    variables: &Variables,
+) -> String {
     // As text, JSON keeps every digit and the order of its members.
     let value_type = if value_type == ValueType::Json { ValueType::Text } else { value_type };
     let mut row = row::of_record(&Record::decode(frame, value_type));

@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -52,20 +53,9 @@ pub enum Command {
         json: bool,
     },
     /// Replaces a module in a running job, and keeps the job's state.
-    Swap {
-        /// The job's name.
-        job: String,
-        /// The module's name in the job.
-        module: String,
-        /// The new .wasm file.
-        path: PathBuf,
-        /// Sets a key of a step's config. A value that is not JSON is a string.
-        #[arg(long, value_name = "STEP.KEY=VALUE", value_parser = config)]
-        config: Vec<(String, String, serde_json::Value)>,
-        /// Replaces or adds a named file.
-        #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
-        file: Vec<(String, PathBuf)>,
-    },
+    Swap(SwapArgs),
+    /// Runs a new version of a module beside the running one, and shows where they differ.
+    Shadow(ShadowArgs),
     /// Undoes the last swap of a module.
     Rollback {
         /// The job's name.
@@ -129,6 +119,34 @@ pub struct JobArgs {
     /// Replaces the job's top-level parallelism.
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub parallelism: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct SwapArgs {
+    /// The job's name.
+    pub job: String,
+    /// The module's name in the job.
+    pub module: String,
+    /// The new .wasm file.
+    pub path: PathBuf,
+    /// Sets a key of a step's config. A value that is not JSON is a string.
+    #[arg(long, value_name = "STEP.KEY=VALUE", value_parser = config)]
+    pub config: Vec<(String, String, serde_json::Value)>,
+    /// Replaces or adds a named file.
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_file)]
+    pub file: Vec<(String, PathBuf)>,
+}
+
+#[derive(Args)]
+pub struct ShadowArgs {
+    #[command(flatten)]
+    pub swap: SwapArgs,
+    /// How long to compare them.
+    #[arg(long = "for", value_name = "TIME", default_value = "30s", value_parser = duration)]
+    pub duration: Duration,
+    /// Writes the differences to this test file, as cases that the running version passes.
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -269,6 +287,12 @@ pub enum PlanArg {
 fn setting(text: &str) -> Result<(String, serde_json::Value), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Ok((key.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let millis =
+        crate::jobfile::parse_millis(text).ok_or("expected a time such as `30s` or `5m`")?;
+    Ok(Duration::from_millis(millis as u64))
 }
 
 fn config(text: &str) -> Result<(String, String, serde_json::Value), &'static str> {

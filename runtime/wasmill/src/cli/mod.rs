@@ -15,6 +15,7 @@ mod progress;
 mod project;
 mod replay;
 mod run;
+mod shadow;
 mod show;
 mod submit;
 mod tap;
@@ -26,7 +27,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf, absolute};
 use std::process::ExitCode;
 
-use args::{Cli, Command, JobArgs, OpenArgs, ResumeArgs};
+use args::{Cli, Command, JobArgs, OpenArgs, ResumeArgs, SwapArgs};
 use clap::Parser;
 use control::{Request, client};
 use wasmill_engine::graph::{Layer, PlanFormat};
@@ -116,7 +117,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
         Command::Status { job, .. } => {
             print(&(serde_json::to_string_pretty(&client::status(&job)?)? + "\n"))
         }
-        Command::Swap { job, module, path, config, file: files } => {
+        Command::Shadow(args) => shadow::shadow(args, &loader(false)),
+        Command::Swap(SwapArgs { job, module, path, config, file: files }) => {
             let request =
                 Request::Swap { module: module.clone(), path: absolute(path)?, config, files };
             replace(&job, &module, &request)

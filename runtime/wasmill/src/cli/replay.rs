@@ -147,16 +147,16 @@ fn export(
     Ok(())
 }
 
-/// The path to `module` from the folder of `file`.
-fn relative(module: &Path, file: &Path) -> Result<String> {
+/// The path to `target` from the folder of `file`.
+pub fn relative(target: &Path, file: &Path) -> Result<String> {
     let dir = absolute(file)?.with_file_name("");
     let dir =
         fs::canonicalize(&dir).with_context(|| format!("cannot write in {}", dir.display()))?;
-    let module = fs::canonicalize(module)?;
+    let target = fs::canonicalize(target)?;
     let mut found = dir
         .ancestors()
         .enumerate()
-        .filter_map(|(up, top)| Some((up, module.strip_prefix(top).ok()?)));
-    let (up, down) = found.next().unwrap_or((0, &module));
+        .filter_map(|(up, top)| Some((up, target.strip_prefix(top).ok()?)));
+    let (up, down) = found.next().unwrap_or((0, &target));
     Ok("../".repeat(up) + &down.to_string_lossy())
 }

@@ -1,6 +1,7 @@
 //! `wasmill tap`. A module given with `--through` runs here, where it cannot touch the job.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -11,6 +12,30 @@ use wasmill_sandbox::{Limits, Loader, escape_controls};
 
 use super::control::{Request, Response, client};
 use crate::{Error, Format};
+
+/// The client's end of a tap.
+pub struct TapStream {
+    socket: BufReader<UnixStream>,
+    value_type: ValueType,
+}
+
+impl TapStream {
+    pub fn open(job: &str, step: &str) -> Result<Self> {
+        match client::ask(job, &Request::Tap { step: step.to_owned() })? {
+            (Response::Tapping(value_type), socket) => Ok(TapStream { socket, value_type }),
+            _ => bail!("the job did not open a tap"),
+        }
+    }
+
+    /// Some frames, and how many records the tap has skipped so far. `None` once it has ended.
+    pub fn next_batch(&mut self) -> Option<(Vec<u8>, u64)> {
+        let (mut header, mut frames) = ([[0; 8]; 2], Vec::new());
+        self.socket.read_exact(header.as_flattened_mut()).ok()?;
+        let [dropped, len] = header.map(u64::from_le_bytes);
+        let read = self.socket.by_ref().take(len).read_to_end(&mut frames).ok()?;
+        (read as u64 == len).then_some((frames, dropped))
+    }
+}
 
 pub fn tap(
     job: &str,
@@ -24,11 +49,8 @@ pub fn tap(
             .map(|module| (module, function, config))
     };
     let through = through.map(load).transpose().map_err(Error::invalid)?;
-    let (Response::Tapping(value_type), stream) =
-        client::ask(job, &Request::Tap { step: step.clone() })?
-    else {
-        bail!("the job did not open a tap");
-    };
+    let stream = TapStream::open(job, &step)?;
+    let value_type = stream.value_type;
     let result = Limits::with_thread_stack(|| {
         let transform = through.map(|(module, function, config)| {
             TapTransform::new(&module, function, config.to_string(), value_type)
@@ -42,7 +64,7 @@ pub fn tap(
 
 /// Prints batches until the job ends.
 fn watch(
-    mut stream: impl Read,
+    mut stream: TapStream,
     value_type: ValueType,
     mut transform: Option<TapTransform>,
     encoding: Encoding,
@@ -52,13 +74,8 @@ fn watch(
         encoding.encode(frames, value_type, &mut lines);
         Ok(io::stdout().write_all(&lines)?)
     };
-    let (mut header, mut frames, mut reported) = ([[0; 8]; 2], Vec::new(), 0);
-    while stream.read_exact(header.as_flattened_mut()).is_ok() {
-        let [dropped, len] = header.map(u64::from_le_bytes);
-        frames.clear();
-        if stream.by_ref().take(len).read_to_end(&mut frames).ok() != Some(len as usize) {
-            break;
-        }
+    let mut reported = 0;
+    while let Some((frames, dropped)) = stream.next_batch() {
         if dropped > 2 * reported {
             reported = dropped;
             tracing::warn!(

@@ -15,7 +15,7 @@ pub use connectors::FORMATS;
 pub use document::{Diagnostic, Document, Parsed};
 pub use modules::{Modules, Overrides, load_all as load_modules};
 pub use step::{KINDS, read_all as read_steps};
-pub use value::{Table, Value};
+pub use value::{Table, Value, parse_millis};
 use wasmill_engine::graph::Graphs;
 use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{Checkpoints, Plan, PlanError, Replays};

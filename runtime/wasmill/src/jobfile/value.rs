@@ -200,20 +200,12 @@ impl<'a> Value<'a> {
 
     /// Milliseconds, which may be negative.
     pub fn millis(self) -> Parsed<i64> {
-        const UNITS: [(&str, i64); 6] = [
-            ("ms", 1),
-            ("s", 1000),
-            ("m", 60_000),
-            ("h", 3_600_000),
-            ("d", 86_400_000),
-            ("w", 604_800_000),
-        ];
         let text = self.numeral()?;
         let (sign, magnitude) =
             text.strip_prefix('-').map_or((1, text.trim_start_matches('+')), |rest| (-1, rest));
-        match quantity(magnitude, &UNITS).or((magnitude == "0").then_some(0)) {
-            Some(millis) if millis as u128 <= MAX_DURATION.as_millis() => Ok(sign * millis),
-            _ => Err(self
+        match parse_millis(magnitude) {
+            Some(millis) => Ok(sign * millis),
+            None => Err(self
                 .expected("a duration of whole milliseconds, up to 1000 years")
                 .help("write a number and `ms`, `s`, `m`, `h`, `d` or `w`, in quotes: \"5s\"")),
         }
@@ -284,6 +276,20 @@ impl<'a> Value<'a> {
     pub fn config(self) -> Parsed<(Object, Variables)> {
         self.table()?.config_of(|_| true)
     }
+}
+
+/// A duration with no sign, if it is within bounds.
+pub fn parse_millis(text: &str) -> Option<i64> {
+    const UNITS: [(&str, i64); 6] = [
+        ("ms", 1),
+        ("s", 1000),
+        ("m", 60_000),
+        ("h", 3_600_000),
+        ("d", 86_400_000),
+        ("w", 604_800_000),
+    ];
+    let millis = quantity(text, &UNITS).or((text == "0").then_some(0));
+    millis.filter(|millis| *millis as u128 <= MAX_DURATION.as_millis())
 }
 
 /// `1.5h` as a whole number of the smallest unit.

@@ -53,6 +53,21 @@ impl JobSpec {
     }
 }
 
+impl Graphs {
+    /// The job with its modules, for another process of this program. It has the job's secrets.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(&JobSpec::of(self)).expect("a job is plain data")
+    }
+
+    /// The job that [`Self::to_bytes`] has given.
+    pub fn from_bytes(bytes: &[u8], loader: Loader) -> Result<Self> {
+        let unreadable =
+            |error| Error::Refused(format!("cannot read the job's description: {error}"));
+        ModuleCache { loader, loaded: Modules::new() }
+            .build(&postcard::from_bytes(bytes).map_err(unreadable)?)
+    }
+}
+
 impl ModuleCache {
     pub fn build(&mut self, job: &JobSpec) -> Result<Graphs> {
         let plan = serde_json::from_str(&job.plan)

@@ -36,7 +36,7 @@ pub use native::{StatisticsFold, TopFold, show_accumulator};
 pub use rolling::Rolling;
 use segment::Segment;
 pub use session::SessionWindows;
-use slices::is_slice;
+pub use slices::is_slice;
 pub use slices::windows_in_slice;
 use wasmill_abi::{Clock, Frame, Tag};
 use wasmill_sandbox::Function;

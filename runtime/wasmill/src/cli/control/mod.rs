@@ -17,6 +17,7 @@ use crate::status::Status;
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Status,
+    Describe,
     Savepoint {
         dir: PathBuf,
     },
@@ -50,6 +51,10 @@ pub enum Request {
 pub enum Response {
     Done,
     Status(Box<Status>),
+    /// Its plan and its modules follow.
+    Job {
+        file: PathBuf,
+    },
     Changes(Vec<String>),
     /// Batches follow, each after two little-endian u64s: the records dropped so far, and its length.
     Tapping(ValueType),

@@ -128,11 +128,12 @@ fn serve(stream: UnixStream, shared: &Shared) -> io::Result<()> {
         }
         Ok(Request::Savepoint { dir }) => job.savepoint(dir),
         Ok(Request::Swap { module, path, config, files }) => {
-            let swap =
-                config.into_iter().fold(Swap::new(&module, path), |s, (step, key, value)| {
-                    s.config(&step, &key, value)
-                });
-            job.swap(files.into_iter().fold(swap, |swap, (name, path)| swap.file(&name, path)))
+            job.swap(Swap::new(&module, path).with(config, files))
+        }
+        Ok(Request::Describe) => {
+            let file = job.files().job.as_ref().map(|file| file.path.clone()).unwrap_or_default();
+            respond(&stream, &Response::Job { file })?;
+            return (&stream).write_all(&job.engine.graphs().to_bytes());
         }
         Ok(Request::Rollback { module, rewind: false }) => job.rollback(&module),
         Ok(Request::Rollback { module, rewind: true }) => job.rewind(&module),
