@@ -56,7 +56,7 @@ fn it_has_a_fork_of_the_state_and_saves_what_differs_as_cases() {
     job.dir.wasmill(&["test", "found.test.toml"]).ok();
     let new = format!("m={}", path("tally-b"));
     let failed = job.dir.wasmill(&["test", "found.test.toml", "--module", &new]);
-    assert!(failed.code == Some(1) && failed.stdout.contains("b:3"), "{}", failed.stdout);
+    assert!(failed.code == Some(1) && failed.stderr.contains("b:3"), "{}", failed.stderr);
 }
 
 #[test]

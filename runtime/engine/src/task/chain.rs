@@ -83,6 +83,8 @@ pub struct OperatorChain {
     pending: Vec<Pending>,
     /// A signal on its way down the chain, and the link that it has reached.
     sweep: Option<(Signal, usize)>,
+    /// Whether that is for the sinks alone.
+    skips_operators: bool,
     /// (index, parallelism)
     subtask: (usize, usize),
     /// Who watches which output of which node.
@@ -107,6 +109,7 @@ impl OperatorChain {
             links,
             pending,
             sweep: None,
+            skips_operators: false,
             subtask: (subtask, parallelism),
             taps: Vec::new(),
             clock,
@@ -175,7 +178,13 @@ impl OperatorChain {
     /// Starts sending `signal` down the chain, which must be drained.
     pub fn signal(&mut self, signal: Signal) {
         assert!(self.is_drained());
-        self.sweep = Some((signal, 0));
+        (self.sweep, self.skips_operators) = (Some((signal, 0)), false);
+    }
+
+    /// The same for a flush that makes no operator emit anything.
+    pub fn flush_sinks(&mut self) {
+        self.signal(Signal::Flush);
+        self.skips_operators = true;
     }
 
     /// Does one bounded piece of what is pending.
@@ -186,6 +195,7 @@ impl OperatorChain {
         while let Some((signal, index)) = self.sweep {
             let next = (index + 1 < self.links.len()).then_some((signal, index + 1));
             match &mut self.links[index].body {
+                Body::Operator(_) if self.skips_operators => self.sweep = next,
                 Body::Operator(driver)
                     if signal != Signal::Clock
                         || driver.operator.wakeup().is_some_and(|at| at <= time.now) =>

@@ -194,6 +194,8 @@ impl StreamTask {
             Action::Start => self.chain.start()?,
             Action::FallBack(swap) => self.chain.functions().for_each(|it| it.fall_back(swap)),
             Action::Signal(Signal::End) | Action::EndOfData if self.failed => {}
+            // What had come due since the last barrier is in its snapshot, and is the next task's to emit.
+            Action::Signal(Signal::Flush) if self.halted_by.is_some() => self.chain.flush_sinks(),
             Action::Signal(signal) => self.chain.signal(signal),
             Action::EndOfData => {
                 let finished = self.chain.sinks().try_for_each(|sink| sink.finish());
