@@ -1,6 +1,7 @@
 //! Sources that do not end: followed files, and sockets that listen or connect again.
 
 mod archives;
+mod catch_up;
 mod ends;
 mod fixture;
 mod folders;

@@ -79,6 +79,7 @@ impl Source for Step {
         SourceSpec {
             replayable: true,
             partitioned: true,
+            catches_up: self.kafka.until.is_none(),
             acknowledges: self.kafka.group.is_some(),
             ..SourceSpec::new("kafka", &self.kafka.topic, self.format.value_type())
         }

@@ -210,8 +210,12 @@ impl TimestampsAndWatermarks {
             (StreamStatus::Partition(id, status), Some(partitions)) => {
                 let track = partitions.channel_of(id).map(|channel| channel + 1);
                 match (status, track.filter(|track| *track < self.tracks.len())) {
-                    // It may be about to fall idle, and its watermark would then be ignored.
-                    (PartitionStatus::CaughtUp(_), Some(track)) if self.settings.idle.is_some() => {
+                    // It may be about to fall idle, and its watermark would then be ignored. Or its
+                    // source knows it to be quiet, and is about to end the run.
+                    (PartitionStatus::CaughtUp(time), Some(track))
+                        if self.settings.idle.is_some()
+                            || partitions.quiet(track - 1, time) >= self.limits.quiet =>
+                    {
                         self.tracks[track].generator.wait_out_leap(i64::MAX);
                         self.emit_watermark(track, cx);
                     }

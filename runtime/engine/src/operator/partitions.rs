@@ -77,6 +77,11 @@ impl PartitionWatermarks {
         self.channels.get(&id).copied()
     }
 
+    /// For how long a channel's partition had given no record at the epoch millisecond `time`.
+    pub fn quiet(&self, channel: usize, time: i64) -> i64 {
+        time.saturating_sub(self.partitions[channel].heard_at)
+    }
+
     /// A record is about to be emitted. Returns the channel of its partition.
     #[inline]
     pub fn arrive(&mut self, record: Frame<'_>, cx: &mut Context) -> Option<usize> {
@@ -101,9 +106,8 @@ impl PartitionWatermarks {
             (PartitionStatus::Opened, None) => self.open(id, cx.time.now),
             // By the source's time and not this step's, so that a stall never passes for quiet.
             (PartitionStatus::CaughtUp(time), Some(channel)) => {
-                let partition = &mut self.partitions[channel];
-                if self.idle.is_some_and(|idle| time - partition.heard_at >= idle) {
-                    partition.is_idle = true;
+                if self.idle.is_some_and(|idle| self.quiet(channel, time) >= idle) {
+                    self.partitions[channel].is_idle = true;
                     self.valve.input_status(channel, StreamStatus::Idle, &mut self.merged);
                 }
             }

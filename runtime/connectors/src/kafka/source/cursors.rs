@@ -20,9 +20,31 @@ pub struct Cursor {
     pub next: i64,
     /// In a bounded read, the first offset that will not be.
     pub end: Option<i64>,
+    /// In a run that catches up, the first offset that is left to the next run.
+    #[serde(skip)]
+    pub goal: Option<i64>,
+    /// In such a run, an epoch millisecond by which all records before `goal` had been written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<i64>,
 }
 
 impl Cursor {
+    pub fn new(partition: i32, next: i64, end: Option<i64>) -> Self {
+        Cursor { partition, next, end, goal: None, written_by: None }
+    }
+
+    /// The first offset that this run does not read.
+    #[inline]
+    pub fn limit(&self) -> i64 {
+        self.end.or(self.goal).unwrap_or(i64::MAX)
+    }
+
+    /// Whether this run reads no more of it.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.next >= self.limit()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.end.is_some_and(|end| self.next >= end)
     }
@@ -38,8 +60,13 @@ pub struct Saved {
     pub partitions: Vec<Cursor>,
 }
 
-/// The cursors of the topic that was `found`.
-pub fn settle(offsets: &Offsets, found: &Description, restored: &[&[u8]]) -> Result<Saved> {
+/// The cursors of the topic that was `found`. In a run that `catches_up`, each has a goal.
+pub fn settle(
+    offsets: &Offsets,
+    found: &Description,
+    restored: &[&[u8]],
+    catches_up: bool,
+) -> Result<Saved> {
     let (topic, count) = (&offsets.topic, found.partitions);
     let (start, until) = (topic.settings.start, topic.settings.until);
     let cluster = offsets.client.client().fetch_cluster_id(topic.request_timeout());
@@ -81,9 +108,14 @@ pub fn settle(offsets: &Offsets, found: &Description, restored: &[&[u8]]) -> Res
             None if keeps_bound && until.is_some() => continue,
             _ => bounds.as_ref().map(|bounds| bounds[index]),
         };
-        let cursor =
-            Cursor { partition, next: known.map_or(begins[index], |known| known.next), end };
+        let mut cursor = Cursor::new(partition, known.map_or(begins[index], |it| it.next), end);
         check(topic, cursor, oldest[index], newest[index])?;
+        if catches_up {
+            // One that the job has never had a record of counts as quiet for any time.
+            let earlier = known.map_or(Some(0), |known| known.written_by);
+            cursor.goal = Some(newest[index]);
+            cursor.written_by = earlier.filter(|_| cursor.is_done()).or(Some(now_millis()));
+        }
         partitions.push(cursor);
     }
     Ok(Saved {
@@ -116,7 +148,7 @@ pub fn restore(topic: &Topic, cluster: Option<&str>, restored: &[&[u8]]) -> Resu
 }
 
 fn check(topic: &Topic, cursor: Cursor, oldest: i64, newest: i64) -> Result {
-    let Cursor { partition, next, end } = cursor;
+    let Cursor { partition, next, end, .. } = cursor;
     let needed = end.unwrap_or(next);
     let why = if cursor.has_ended() {
         return Ok(());

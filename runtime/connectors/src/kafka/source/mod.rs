@@ -54,7 +54,7 @@ pub(super) fn open(
     let mut admin = Admin::new(&topic);
     let found = admin.describe(client.client()).map_err(|code| topic.error(code))?;
     let offsets = Offsets { topic: topic.clone(), client };
-    let whole = cursors::settle(&offsets, &found, &cx.restored)?;
+    let whole = cursors::settle(&offsets, &found, &cx.restored, catches_up(settings.until, cx))?;
 
     let (mut subtasks, mut shares) = (Vec::new(), Vec::new());
     for index in 0..cx.parallelism {
@@ -67,7 +67,7 @@ pub(super) fn open(
         shares.push((share, consumer, inbox));
     }
     let group = Group::spawn(&topic, found.id.clone())?;
-    let monitor = Monitor::spawn(offsets, admin, subtasks, found, cx.idle)?;
+    let monitor = Monitor::spawn(offsets, admin, subtasks, found, cx)?;
     let mut readers = Vec::new();
     for (index, (share, consumer, inbox)) in shares.into_iter().enumerate() {
         let fetched = Fetched::new(consumer, monitor.clone(), index);
@@ -76,6 +76,11 @@ pub(super) fn open(
         readers.push(Box::new(reader) as _);
     }
     Ok(readers)
+}
+
+/// Whether the source stops at what the topic holds now. With `until` it has an end of its own.
+fn catches_up(until: Option<KafkaOffset>, cx: &OpenContext<'_>) -> bool {
+    cx.until_caught_up && until.is_none()
 }
 
 /// The subtask that reads `partition`.

@@ -11,11 +11,12 @@ use std::time::{Duration, Instant};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
+use wasmill_engine::connector::OpenContext;
 use wasmill_engine::{Error, Result};
 
 use super::cursors::Cursor;
 use super::offsets::Offsets;
-use super::owner;
+use super::{catches_up, owner};
 use crate::kafka::KafkaOffset;
 use crate::kafka::admin::{Admin, Description};
 use crate::kafka::client::{Client, Topic, now_millis, partitions, spawn};
@@ -54,7 +55,7 @@ pub struct Subtask {
 
 impl Subtask {
     pub fn assign(&self, topic: &Topic, cursors: &[Cursor]) -> KafkaResult<()> {
-        let unread = cursors.iter().filter(|cursor| !cursor.has_ended());
+        let unread = cursors.iter().filter(|cursor| !cursor.is_done());
         let list = topic.list(unread.map(|cursor| (cursor.partition, Offset::Offset(cursor.next))));
         self.consumer.incremental_assign(&list)
     }
@@ -72,6 +73,8 @@ pub struct Monitor {
     subtasks: Vec<Subtask>,
     /// The topic as the readers know it.
     known: Description,
+    /// Whether it has new partitions read. A read that has an end leaves them out.
+    adds_partitions: bool,
     /// The subtasks that wait for a check.
     waiting: Vec<usize>,
     /// How many new partitions have yet to be announced.
@@ -85,14 +88,17 @@ impl Monitor {
         admin: Admin,
         subtasks: Vec<Subtask>,
         known: Description,
-        idle: Option<Duration>,
+        cx: &OpenContext<'_>,
     ) -> Result<Sender<Command>> {
         let topic = offsets.topic.clone();
+        // In a run that catches up, a partition has either records to read or its goal behind it.
+        let idle = cx.idle.filter(|_| !catches_up(topic.settings.until, cx));
         let mut monitor = Monitor {
             offsets,
             admin,
             subtasks,
             known,
+            adds_partitions: topic.settings.until.is_none() && !cx.until_caught_up,
             waiting: Vec::new(),
             unannounced: 0,
             unanswered_since: None,
@@ -185,7 +191,7 @@ impl Monitor {
         if found.replaces(self.known.id.as_deref()) {
             return Err("the topic has been deleted and made anew".into());
         }
-        while self.known.partitions < found.partitions && topic.settings.until.is_none() {
+        while self.known.partitions < found.partitions && self.adds_partitions {
             let partition = self.known.partitions;
             let subtask = self.subtask(partition);
             // A consumer that does not know of the partition yet would take it for a lost one.
@@ -194,7 +200,7 @@ impl Monitor {
             if !partitions(metadata).is_ok_and(|count| partition < count) {
                 return Ok(());
             }
-            let cursor = Cursor { partition, next: 0, end: None };
+            let cursor = Cursor::new(partition, 0, None);
             subtask.tell(Update::Found(cursor));
             subtask.assign(&topic, &[cursor]).map_err(|error| error.to_string())?;
             tracing::info!("step `{}` found partition {partition} of {}", topic.step, topic.name());

@@ -17,6 +17,7 @@ use wasmill_engine::element::{PartitionId, PartitionStatus, StreamStatus};
 use wasmill_engine::fault::{Origins, Partition};
 use wasmill_sandbox::Size;
 
+use super::catches_up;
 use super::cursors::{Cursor, Saved};
 use super::fetched::Fetched;
 use super::monitor::{Command, Update};
@@ -24,7 +25,7 @@ use super::progress::GroupProgress;
 use crate::Format;
 use crate::foreign::check_value;
 use crate::kafka::TIME_HEADER;
-use crate::kafka::client::Topic;
+use crate::kafka::client::{Topic, now_millis};
 use crate::kafka::events::{Happened, Record, Trouble};
 
 /// Events that emit nothing never fill the output, and mail must still get its turn.
@@ -83,8 +84,11 @@ pub struct Reader {
     /// The state, less the cursors.
     head: Saved,
     assigned: BTreeMap<i32, PartitionState>,
-    /// How many of them have not ended.
+    /// How many of them this run has more to read of.
     unfinished: usize,
+    catches_up: bool,
+    /// Whether any step leaves out partitions that are quiet.
+    may_idle: bool,
     /// When it opened each new partition that no barrier has followed yet.
     opened_at: Vec<Instant>,
     /// How many new partitions it opened just before the barrier that is on its way.
@@ -109,6 +113,8 @@ impl Reader {
     ) -> Self {
         let cursors = std::mem::take(&mut share.partitions);
         let mut reader = Reader {
+            catches_up: catches_up(share.until, cx),
+            may_idle: cx.idle.is_some(),
             topic,
             fetched,
             inbox,
@@ -132,7 +138,7 @@ impl Reader {
     fn add(&mut self, cursor: Cursor) -> &PartitionState {
         let (topic, partition) = (self.topic.name().into(), cursor.partition);
         let origin = self.origins.register_partition(Partition { topic, partition });
-        self.unfinished += usize::from(!cursor.has_ended());
+        self.unfinished += usize::from(!cursor.is_done());
         self.assigned.entry(partition).or_insert(PartitionState {
             cursor,
             origin,
@@ -145,6 +151,10 @@ impl Reader {
         self.unfinished == 0 && self.head.until.is_some()
     }
 
+    fn has_caught_up(&self) -> bool {
+        self.unfinished == 0 && self.catches_up
+    }
+
     fn cursors(&self) -> impl Iterator<Item = Cursor> {
         self.assigned.values().map(|state| state.cursor)
     }
@@ -152,6 +162,10 @@ impl Reader {
     fn begin(&self, out: &mut SourceOutput<'_>) {
         let unread = self.assigned.values().filter(|state| !state.cursor.has_ended());
         unread.for_each(|state| state.send_status(PartitionStatus::Opened, out));
+        for state in self.assigned.values().filter(|it| self.catches_up && it.cursor.is_done()) {
+            let quiet = state.cursor.written_by.map_or(0, |time| now_millis().saturating_sub(time));
+            state.send_status(goal_reached(quiet, self.may_idle), out);
+        }
         if self.assigned.is_empty() {
             out.status(StreamStatus::Idle);
         }
@@ -183,17 +197,37 @@ impl Reader {
     /// All of `partition` before the offset `next` has been dealt with.
     #[inline]
     fn advance(&mut self, partition: i32, next: i64, out: &mut SourceOutput<'_>) {
-        let state = self.assigned.get_mut(&partition).filter(|state| !state.cursor.has_ended());
+        let state = self.assigned.get_mut(&partition).filter(|state| !state.cursor.is_done());
         let Some(state) = state else { return };
-        let next = next.min(state.cursor.end.unwrap_or(i64::MAX)).max(state.cursor.next);
+        let next = next.min(state.cursor.limit()).max(state.cursor.next);
         state.cursor.next = next;
-        if state.cursor.has_ended() {
-            self.unfinished -= 1;
-            state.send_status(PartitionStatus::Ended, out);
-            self.fetched.tell_monitor(Command::Release(partition));
+        if state.cursor.is_done() {
+            let status = match self.catches_up {
+                true => goal_reached(0, self.may_idle),
+                false => PartitionStatus::Ended,
+            };
+            state.send_status(status, out);
+            self.release(partition);
         } else if let Some((_, time)) = state.awaited.take_if(|(end, _)| *end <= next) {
             state.send_status(PartitionStatus::CaughtUp(time), out);
         }
+    }
+
+    /// The brokers have nothing of `partition` to give from the offset `end` on.
+    fn on_end(&mut self, partition: i32, end: i64, out: &mut SourceOutput<'_>) {
+        self.advance(partition, end, out);
+        // The rest is behind an open transaction. A run that catches up does not wait for that, and
+        // the partition holds the watermark for it.
+        let cursor = self.assigned.get_mut(&partition).map(|state| &mut state.cursor);
+        if let Some(cursor) = cursor.filter(|cursor| self.catches_up && !cursor.is_done()) {
+            cursor.goal = Some(cursor.next);
+            self.release(partition);
+        }
+    }
+
+    fn release(&mut self, partition: i32) {
+        self.unfinished -= 1;
+        self.fetched.tell_monitor(Command::Release(partition));
     }
 
     #[inline]
@@ -211,7 +245,7 @@ impl Reader {
                 cursor.next
             )));
         }
-        if cursor.end.is_none_or(|end| offset < end) {
+        if offset < cursor.limit() {
             self.emit(record, Position { origin: *origin, offset: offset as u64 }, out)?;
         }
         self.advance(partition, offset + 1, out);
@@ -250,10 +284,10 @@ impl Reader {
         let why = match (code, cursor) {
             // Transaction markers and aborted records have offsets too, and only this tells of them.
             (Code::PartitionEOF, _) => {
-                at.into_iter().for_each(|(partition, end)| self.advance(partition, end, out));
+                at.into_iter().for_each(|(partition, end)| self.on_end(partition, end, out));
                 return Ok(());
             }
-            (_, Some(cursor)) if cursor.has_ended() => return Ok(()),
+            (_, Some(cursor)) if cursor.is_done() => return Ok(()),
             (Code::AutoOffsetReset, Some(Cursor { partition, next, .. })) => format!(
                 "partition {partition} no longer has offset {next}, which the job had not read"
             ),
@@ -279,6 +313,13 @@ impl Reader {
     }
 }
 
+/// The status of a partition at its goal, which had been `quiet` for so many milliseconds before this
+/// run. It goes on holding the watermark unless that makes it idle. If nothing `may_idle`, the
+/// latest time only says that no step should wait for another record.
+fn goal_reached(quiet: i64, may_idle: bool) -> PartitionStatus {
+    PartitionStatus::CaughtUp(if may_idle { now_millis().saturating_add(quiet) } else { i64::MAX })
+}
+
 /// The record's own time, if this is the header that a sink has put it in.
 #[inline]
 fn time_in(header: &Header<'_>) -> Option<i64> {
@@ -296,7 +337,7 @@ impl SourceReader for Reader {
         self.read_updates(out)?;
         self.fetched.request_check();
         for _ in 0..EVENTS_A_TURN {
-            if self.stopped || self.has_ended() {
+            if self.stopped || self.has_ended() || self.has_caught_up() {
                 return Ok(InputStatus::EndOfInput);
             }
             let Some(mut event) = self.fetched.next(&consumer.events) else {

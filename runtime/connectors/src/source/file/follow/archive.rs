@@ -71,6 +71,13 @@ impl Archive {
         self.packed > 0 && !self.is_starved
     }
 
+    /// An offset that the content of the file's first `size` bytes does not pass, once it has been
+    /// unpacked so far.
+    pub fn end_of(&self, size: u64) -> Option<u64> {
+        // The decompressor gets a chunk only when it has given all that came before.
+        (self.packed > size + CHUNK as u64).then(|| self.end())
+    }
+
     pub fn damage(&self) -> Option<String> {
         self.decompressor.damage()
     }

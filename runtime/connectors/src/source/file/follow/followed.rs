@@ -1,10 +1,13 @@
 //! One file, as the task knows it: its decoder, and how far that has come.
 
+use std::time::Duration;
+
 use wasmill_engine::Result;
 use wasmill_engine::connector::SourceOutput;
 use wasmill_engine::element::{PartitionId, PartitionStatus, StreamStatus};
 
 use super::state::{FileState, Position};
+use super::tailed::epoch_time;
 use crate::format::{Bookmark, DecodeStatus, Input, Signature};
 use crate::source::feed::Intake;
 use crate::source::origins::OriginRegistry;
@@ -21,6 +24,8 @@ pub struct Followed {
     is_caught_up: bool,
     /// Whether nobody was writing the file after that.
     pub is_closed: bool,
+    /// The epoch time at which it last gave records, or else began to hold the watermark.
+    heard_at: Duration,
 }
 
 impl Followed {
@@ -34,6 +39,7 @@ impl Followed {
             last_byte: b'\n',
             is_caught_up: false,
             is_closed: false,
+            heard_at: Duration::ZERO,
         }
     }
 
@@ -62,6 +68,7 @@ impl Followed {
 
     pub fn hold(&mut self, registry: &OriginRegistry, out: &mut SourceOutput<'_>) {
         self.intake(registry);
+        self.heard_at = epoch_time();
         self.tell(PartitionStatus::Opened, out);
     }
 
@@ -69,6 +76,13 @@ impl Followed {
         if let Some(Intake { origin, base, .. }) = self.intake {
             out.status(StreamStatus::Partition(PartitionId { origin, base }, status));
         }
+    }
+
+    /// Says that all of it has been read, and that it has not changed for so long. Quiet is counted
+    /// from a partition's last record, and this run may have read that only now.
+    pub fn tell_quiet(&self, quiet: Duration, out: &mut SourceOutput<'_>) {
+        let time = self.heard_at.saturating_add(quiet).as_millis();
+        self.tell(PartitionStatus::CaughtUp(time.try_into().unwrap_or(i64::MAX)), out);
     }
 
     /// Takes the content from `offset` on, which may begin before the decoder's place.
@@ -159,6 +173,7 @@ impl Followed {
             return Ok(true);
         }
         intake.decoder.trim();
+        self.heard_at = epoch_time();
         let is_flushed = self.from.unended.is_some_and(|(end, _)| end == self.offset);
         if is_flushed || self.open_line().is_none() {
             self.from.given = self.from.given.max(Some(self.offset));

@@ -4,6 +4,7 @@
 //! rotations, and reads it. The task's [`FollowReader`] decodes what it is sent, and checkpoints.
 
 mod archive;
+mod catch_up;
 mod content;
 mod copies;
 mod fingerprint;
@@ -80,6 +81,7 @@ impl Source for FollowSource {
             single: true,
             replayable: true,
             partitioned: true,
+            catches_up: true,
             csv: self.format == Ok(Format::Csv),
             ..SourceSpec::new("file", &self.path, value_type)
         }
@@ -102,7 +104,7 @@ impl Source for FollowSource {
         {
             return Err(("path", format!("the job would write {path} while it reads it")));
         } else if listing.without(outputs).is_empty() {
-            tracing::info!("{path} has no file yet, and is waited for");
+            tracing::info!("{path} has no file yet");
         }
         self.settings.check(self.format.clone().map_err(|why| ("path", why))?)
     }
@@ -123,7 +125,12 @@ impl Source for FollowSource {
         let known = match saved {
             Some(Saved { followed }) => {
                 let restore = |from| (watcher.add(TailedFile::restored(&self.base, &from)), from);
-                followed.into_iter().map(restore).collect()
+                let known = followed.into_iter().map(restore).collect();
+                if cx.until_caught_up {
+                    // So that the run's end is settled before its first checkpoint.
+                    watcher.scan()?;
+                }
+                known
             }
             // So that the job's first checkpoint knows the files, if they are rotated after a crash.
             None if cx.checkpointing => {

@@ -1,7 +1,7 @@
 //! What becomes of a file that has nothing more to read: when its last line counts as whole, when it
 //! stops holding the watermark, and when it ends.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use wasmill_engine::Result;
@@ -34,8 +34,14 @@ impl Watcher {
         // Before any file lets go of the watermark, since it may have a successor.
         self.hold_watermark();
         self.check_archives()?;
-        self.release_watermark(now);
-        self.end_finished(folders)
+        let deferred = self.deferred_logs();
+        self.release_watermark(now, &deferred);
+        self.end_finished(folders, &deferred)
+    }
+
+    /// How long a quiet file with no writer holds the watermark.
+    pub fn hold_timeout(&self) -> Duration {
+        HOLD_TIMEOUT.max(self.idle.unwrap_or_default())
     }
 
     fn ids(&self, wanted: impl Fn(&TailedFile) -> bool) -> Vec<u64> {
@@ -45,6 +51,7 @@ impl Watcher {
     fn hold_watermark(&mut self) {
         let is_idling = self.idle.is_some();
         let is_due = |file: &TailedFile| match file.hold {
+            _ if file.is_deferred() => false,
             Hold::New => file.is_present() && !file.state.is_duplicate,
             Hold::Unread => false,
             // It may have been left out as idle meanwhile.
@@ -63,11 +70,11 @@ impl Watcher {
         }
     }
 
-    fn release_watermark(&mut self, now: i64) {
+    fn release_watermark(&mut self, now: i64, deferred: &HashSet<String>) {
         let is_open = |file: &TailedFile| file.hold != Hold::Released || file.ends_in_line;
         let caught_up = self.ids(|file| is_open(file) && file.is_present() && !has_unread(file));
         let superseded = self.superseded(&caught_up);
-        let timeout = HOLD_TIMEOUT.max(self.idle.unwrap_or_default());
+        let (timeout, catches_up) = (self.hold_timeout(), self.catch_up.is_some());
         // What waits in the outbox says enough, and must not grow under backpressure.
         let interval = self.idle.filter(|_| self.outbox.is_empty()).map(|idle| idle / 4);
         for (id, is_superseded) in caught_up.into_iter().zip(superseded) {
@@ -80,13 +87,26 @@ impl Watcher {
             let has_closed = file.ends_in_line && !file.is_closed && seems_closed(file);
             file.is_closed |= has_closed;
             let is_rotated = is_superseded || !file.is_listed || file.is_whole_archive();
+            let is_stand_in = !is_superseded && deferred.contains(&file.generation.series);
+            let is_replaced = catches_up && file.state.is_replaced;
+            let timeout = if is_replaced { Duration::ZERO } else { unless_superseded(timeout) };
             let is_over = file.hold != Hold::Released
                 && (file.state.is_duplicate
-                    || is_rotated && file.quiet() >= ROTATED_HOLD_TIMEOUT && !file.ends_in_line
-                    || file.is_abandoned(unless_superseded(timeout)));
+                    || !is_stand_in
+                        && (is_rotated
+                            && file.quiet() >= ROTATED_HOLD_TIMEOUT
+                            && !file.ends_in_line
+                            || file.is_abandoned(timeout)));
             let is_report_due = match file.hold {
+                _ if catches_up && (is_line_whole || file.hold == Hold::Unread) => true,
                 Hold::CaughtUp(told) => interval.is_some_and(|interval| told.elapsed() >= interval),
                 hold => interval.is_some() && hold == Hold::Unread,
+            };
+            let report = match self.idle {
+                _ if !catches_up => Event::CaughtUp(now),
+                Some(_) => Event::Quiet(file.quiet()),
+                // Nothing falls idle by that, and no step waits for a record after the last.
+                None => Event::Quiet(Duration::MAX),
             };
             if has_closed {
                 self.announce(id, Event::Closed);
@@ -95,10 +115,11 @@ impl Watcher {
                 self.announce(id, Event::Holds);
                 self.set_hold(id, Hold::Unread, Event::Abandoned);
             }
+            if is_report_due && (catches_up || !is_over) {
+                self.set_hold(id, Hold::CaughtUp(Instant::now()), report);
+            }
             if is_over {
                 self.set_hold(id, Hold::Released, Event::Released);
-            } else if is_report_due {
-                self.set_hold(id, Hold::CaughtUp(Instant::now()), Event::CaughtUp(now));
             }
         }
     }
@@ -106,7 +127,8 @@ impl Watcher {
     /// For each of `ids`, whether its log has gone on in a later generation.
     fn superseded(&self, ids: &[u64]) -> Vec<bool> {
         let mut latest = HashMap::<&str, ((bool, u32), Timestamp)>::new();
-        for file in self.files.values().filter(|file| !ids.is_empty() && file.is_listed) {
+        let counts = |file: &&TailedFile| !ids.is_empty() && file.is_listed && !file.is_deferred();
+        for file in self.files.values().filter(counts) {
             let own = (file.rank(), file.state.modified);
             let entry = latest.entry(&file.generation.series).or_insert(own);
             *entry = own.max(*entry);
@@ -137,7 +159,7 @@ impl Watcher {
         Ok(())
     }
 
-    fn end_finished(&mut self, folders: &mut Folders) -> Result {
+    fn end_finished(&mut self, folders: &mut Folders, deferred: &HashSet<String>) -> Result {
         let is_growing =
             |file: &TailedFile| file.standing == Standing::Unfinished && has_unread(file);
         let awaits_archive = self.files.values().any(is_growing);
@@ -145,7 +167,10 @@ impl Watcher {
         for id in self.ids(|file| file.is_lost() || file.is_present() && !file.is_listed) {
             let Some(file) = self.files.get_mut(&id) else { continue };
             let is_unseen = self.unseen.iter().any(|folder| file.path.starts_with(folder));
+            let is_stand_in = matches!(file.hold, Hold::Unread | Hold::CaughtUp(_))
+                && deferred.contains(&file.generation.series);
             let has_ended = match file.status {
+                _ if is_stand_in && file.unread() == 0 && !file.ends_in_line => false,
                 _ if file.is_lost() => !awaits_archive || file.unread() == 0 && !file.ends_in_line,
                 _ if is_unseen || has_unread(file) => false,
                 Status::Deleted => {
@@ -238,8 +263,8 @@ fn seems_closed(file: &mut TailedFile) -> bool {
             || file.quiet() >= LAST_LINE_TIMEOUT && file.writers() == Writers::Unknown)
 }
 
-/// Whether it has lines to read, or may turn out to have some.
-fn has_unread(file: &TailedFile) -> bool {
+/// Whether it has lines to read, or may soon turn out to have some.
+pub fn has_unread(file: &TailedFile) -> bool {
     let is_stalled = file.standing == Standing::Unfinished && file.quiet() >= ARCHIVE_TIMEOUT;
     file.is_readable() || file.is_undecided() && !is_stalled
 }

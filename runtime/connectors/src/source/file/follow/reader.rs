@@ -10,7 +10,7 @@ use wasmill_engine::{Error, Result};
 
 use super::followed::Followed;
 use super::state::{Position, Saved};
-use super::watcher::{Event, Update};
+use super::watcher::{Event, Message, Update};
 use crate::source::origins::OriginRegistry;
 
 pub struct FollowReader {
@@ -22,14 +22,14 @@ pub struct FollowReader {
     closed: Vec<u64>,
     is_draining: bool,
     /// `None` once it is stopped.
-    updates: Option<Receiver<Result<Update>>>,
+    updates: Option<Receiver<Result<Message>>>,
 }
 
 impl FollowReader {
     pub fn new(
         registry: OriginRegistry,
         restored: Vec<(u64, Position)>,
-        updates: Option<Receiver<Result<Update>>>,
+        updates: Option<Receiver<Result<Message>>>,
     ) -> Self {
         let files = restored.into_iter().map(|(id, from)| (id, Followed::new(from)));
         let files = files.collect();
@@ -50,6 +50,7 @@ impl FollowReader {
             Event::Changed => {}
             Event::Holds => file.hold(&self.registry, out),
             Event::CaughtUp(time) => file.tell(PartitionStatus::CaughtUp(time), out),
+            Event::Quiet(quiet) => file.tell_quiet(quiet, out),
             Event::Released => file.tell(PartitionStatus::Ended, out),
             Event::Read { offset, bytes, has_more } => {
                 file.push(offset, bytes, has_more, &self.registry, out)?;
@@ -115,7 +116,15 @@ impl SourceReader for FollowReader {
         };
         match updates.poll_recv(&mut Context::from_waker(waker)) {
             Poll::Pending => return Ok(InputStatus::NothingAvailable),
-            Poll::Ready(Some(update)) => self.take(update?, out)?,
+            Poll::Ready(Some(message)) => match message? {
+                Message::Update(update) => self.take(*update, out)?,
+                Message::AllSent(awaited) => {
+                    let mut awaited = awaited.iter().filter_map(|id| self.files.get(id));
+                    if awaited.all(|file| file.unfinished().is_none()) {
+                        self.stop(false);
+                    }
+                }
+            },
             // To end the input here would fire every window, as if all were well.
             Poll::Ready(None) => return Err(Error::Refused("a file watcher has died".into())),
         }

@@ -51,6 +51,7 @@ impl Watcher {
         for id in unlisted {
             self.announce(id, Event::Changed);
         }
+        self.set_limits()?;
         self.settle(now, &mut folders)
     }
 
@@ -60,7 +61,7 @@ impl Watcher {
         self.unseen.clear();
         for (path, why) in listing.unreadable {
             self.unseen.push(path);
-            self.warn_once(why);
+            self.cannot_read(None, why);
         }
         // Remembered, since the job goes on writing an output that is renamed.
         self.written.extend(listing::identities(&self.outputs));

@@ -27,7 +27,7 @@ impl Schedule {
     /// Adds a pass over each log that has unread files, and no pass yet.
     pub fn plan(&mut self, files: &BTreeMap<u64, TailedFile>) {
         let (mut logs, mut order) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-        for (id, file) in files.iter().filter(|(_, file)| file.is_readable()) {
+        for (id, file) in files.iter().filter(|(_, file)| file.is_due()) {
             let series = &file.generation.series;
             if !self.planned.contains(series) {
                 let log = logs.entry(series).or_default();

@@ -44,6 +44,10 @@ pub struct FileState {
     /// Whether it is compressed, and may have more than `length`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_more: bool,
+    /// Whether a run that catches up has found a new file and nothing new in this one, which has
+    /// not grown since.
+    #[serde(default, rename = "replaced", skip_serializing_if = "is_default")]
+    pub is_replaced: bool,
 }
 
 impl FileState {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::super::listing::Identity;
+use super::catch_up::Limit;
 use super::content::{Content, open};
 use super::fingerprint::{Fingerprint, ReadAt};
 use super::folder::Entry;
@@ -57,6 +58,8 @@ pub struct TailedFile {
     pub is_listed: bool,
     /// Whether any change would show in its size or its modification time.
     pub is_settled: bool,
+    /// Whether no checkpoint that the job has resumed from knew of it.
+    pub is_new: bool,
     /// Whether it comes from a checkpoint, and has not been found yet.
     pub is_restored: bool,
     /// Whether the last try to open it failed.
@@ -68,6 +71,8 @@ pub struct TailedFile {
     /// Whether the task has heard since then that nobody is writing it.
     pub is_closed: bool,
     pub hold: Hold,
+    /// In a run that catches up, how much of it is read.
+    pub limit: Option<Limit>,
     pub first_seen: Instant,
     /// Its modification time when it was first read or restored. No copy that counts is older.
     pub known_since: Timestamp,
@@ -119,7 +124,7 @@ impl TailedFile {
             FileState { name, log: log.into(), identity, size, ..FileState::default() };
         let from = Position { file: file_state, ..Position::default() };
         let new = TailedFile::at(base, file.path.clone(), &from);
-        TailedFile { is_listed, ..new }
+        TailedFile { is_listed, is_new: true, ..new }
     }
 
     pub fn restored(base: &Path, from: &Position) -> Self {
@@ -146,12 +151,14 @@ impl TailedFile {
             standing: Standing::Unchecked,
             is_listed: true,
             is_settled: false,
+            is_new: false,
             is_restored: false,
             is_denied: false,
             is_starved: false,
             ends_in_line: false,
             is_closed: false,
             hold: Hold::New,
+            limit: None,
             first_seen: Instant::now(),
             known_since: state.modified,
             changed: None,
@@ -228,6 +235,15 @@ impl TailedFile {
     pub fn is_readable(&self) -> bool {
         let has_more = self.unread() > 0 || self.state.has_more && !self.is_starved;
         self.standing == Standing::Own && self.is_present() && has_more
+    }
+
+    /// Whether it is readable, and this run is to read more of it.
+    pub fn is_due(&self) -> bool {
+        self.is_readable() && self.cursor.max(self.given) < self.goal()
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        self.limit == Some(Limit::Deferred)
     }
 
     /// Whether it has bytes that may yet turn out to be its own.
@@ -356,6 +372,7 @@ impl TailedFile {
         } else if has_changed || status != self.status {
             self.touch();
         }
+        state.is_replaced &= state.len() <= self.state.len() && !state.has_more;
         // Writing into mapped memory need not change the modification time.
         let is_padded = state.packed.is_none() && state.lead + state.len() < size;
         let is_blank = state.lead > 0 && state.len() == 0;
@@ -382,10 +399,15 @@ impl TailedFile {
         if !has_bytes_of(&self.state, content)? {
             return Ok((cursor, Vec::new()));
         }
-        if content.archive.is_some() {
+        if let Some(archive) = &content.archive {
             self.is_starved = end < cursor + wanted;
             self.state.has_more &= !self.is_starved || content.is_unfinished();
             self.state.set_len(end.max(self.state.len()));
+            if let Some(Limit::Packed(size)) = self.limit
+                && let Some(last) = self.is_starved.then_some(end).or(archive.end_of(size))
+            {
+                self.limit = Some(Limit::Content(last));
+            }
             if !self.state.has_more && !self.is_starved && end == self.state.len() {
                 content.archive = Some(Box::default());
             }
@@ -405,7 +427,12 @@ impl TailedFile {
 
     /// How far a pass over it should read.
     pub fn goal(&self) -> u64 {
-        if self.state.has_more { u64::MAX } else { self.state.len() }
+        let end = if self.state.has_more { u64::MAX } else { self.state.len() };
+        match self.limit {
+            None | Some(Limit::Packed(_)) => end,
+            Some(Limit::Content(limit)) => end.min(limit),
+            Some(Limit::Deferred) => 0,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use wasmill_engine::{Error, Result};
 
 use super::super::listing::Identity;
 use super::FollowSource;
+use super::catch_up::CatchUp;
 use super::schedule::Schedule;
 use super::state::FileState;
 use super::tailed::TailedFile;
@@ -23,6 +24,13 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_
 const MAX_OPEN: usize = 256;
 /// How many warnings are remembered, so as not to be repeated.
 const MAX_WARNINGS: usize = 10_000;
+
+pub enum Message {
+    Update(Box<Update>),
+    /// A run that catches up has been sent all that it reads. It may end unless one of these files
+    /// is inside a line, which is about to count as whole.
+    AllSent(Vec<u64>),
+}
 
 /// What is now known of a file, and what has happened to it.
 pub struct Update {
@@ -47,6 +55,8 @@ pub enum Event {
     Holds,
     /// All that it had at this epoch millisecond has been read.
     CaughtUp(i64),
+    /// The same in a run that catches up, with how long it has been quiet.
+    Quiet(Duration),
     /// It holds the watermark no longer.
     Released,
     Ended,
@@ -72,9 +82,10 @@ pub struct Watcher {
     /// The files of which the task does not know the latest.
     pub changed: BTreeSet<u64>,
     pub has_scanned: bool,
+    pub catch_up: Option<CatchUp>,
     next_id: u64,
     schedule: Schedule,
-    pub outbox: VecDeque<Update>,
+    pub outbox: VecDeque<Message>,
     /// The files that are open, the least recently used first.
     open: VecDeque<u64>,
     max_open: usize,
@@ -96,14 +107,16 @@ impl Watcher {
             allows_loss: source.allows_loss,
             outputs: cx.outputs.to_vec(),
             written: written.collect(),
+            catch_up: cx.until_caught_up.then(CatchUp::default),
             max_open: MAX_OPEN.min(descriptors() / 4),
             ..Watcher::default()
         }
     }
 
     /// Ends when the task hangs up. It keeps surveying under backpressure, to miss no rotation.
-    pub async fn run(mut self, task: Sender<Result<Update>>) {
+    pub async fn run(mut self, task: Sender<Result<Message>>) {
         let (mut due, mut took) = (Instant::now(), [Duration::ZERO; 4]);
+        let mut remaining = None;
         loop {
             if due <= Instant::now() {
                 let start = Instant::now();
@@ -117,14 +130,19 @@ impl Watcher {
                 let least = took.into_iter().min().unwrap_or_default();
                 due = Instant::now() + (least * PAUSE_FACTOR).clamp(PAUSES.0, PAUSES.1);
                 self.schedule.plan(&self.files);
+                remaining = self.remaining(start.into_std());
             }
             self.fill_outbox();
+            if let Some(awaited) = remaining.take_if(|_| self.outbox.is_empty()) {
+                self.warn_of_unfinished_files();
+                self.outbox.push_back(Message::AllSent(awaited));
+            }
             tokio::select! {
                 biased;
                 () = task.closed() => return,
                 Ok(place) = task.reserve(), if !self.outbox.is_empty() => {
-                    if let Some(update) = self.outbox.pop_front() {
-                        place.send(Ok(update));
+                    if let Some(message) = self.outbox.pop_front() {
+                        place.send(Ok(message));
                     }
                 }
                 () = sleep_until(due) => {}
@@ -150,7 +168,7 @@ impl Watcher {
 
     /// Reads one chunk, and returns whether there may be more before `goal`.
     fn read(&mut self, id: u64, goal: u64) -> bool {
-        let Some(file) = self.files.get_mut(&id).filter(|file| file.is_readable()) else {
+        let Some(file) = self.files.get_mut(&id).filter(|file| file.is_due()) else {
             return false;
         };
         let read = file.read(goal.min(file.goal()));
@@ -159,13 +177,12 @@ impl Watcher {
             Err(error) => {
                 file.is_settled = false;
                 let what = format!("cannot read {}: {error}", file.state.name);
-                self.warn_once(what);
+                self.cannot_read(Some(id), what);
                 return false;
             }
         };
         file.is_settled &= !bytes.is_empty();
-        let has_more =
-            !bytes.is_empty() && offset + (bytes.len() as u64) < goal && file.is_readable();
+        let has_more = !bytes.is_empty() && offset + (bytes.len() as u64) < goal && file.is_due();
         self.keep_open(id);
         self.announce(id, Event::Read { offset, bytes, has_more });
         has_more
@@ -179,7 +196,8 @@ impl Watcher {
 
     pub fn announce(&mut self, id: u64, event: Event) {
         if let Some(file) = self.files.get(&id) {
-            self.outbox.push_back(Update { id, state: file.state.clone(), event });
+            let update = Update { id, state: file.state.clone(), event };
+            self.outbox.push_back(Message::Update(Box::new(update)));
         }
     }
 
@@ -193,7 +211,7 @@ impl Watcher {
         let before = file.state.clone();
         if let Err(error) = file.look() {
             file.is_settled = false;
-            self.warn_once(format!("cannot read {}: {error}", before.name));
+            self.cannot_read(Some(id), format!("cannot read {}: {error}", before.name));
         } else if file.state != before {
             self.changed.insert(id);
         }
