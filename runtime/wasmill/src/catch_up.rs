@@ -78,7 +78,8 @@ fn check_tables(plan: &Plan) -> Result<(), Error> {
                 ),
                 &format!(
                     "read the table from files without `follow`, and add `--drop-state {table}` to \
-                     a run when they have changed"
+                     a run when they have changed; with `event_time`, they must then hold only the \
+                     new versions"
                 ),
             ));
         }

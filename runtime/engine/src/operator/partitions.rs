@@ -105,11 +105,11 @@ impl PartitionWatermarks {
         match (status, self.channel_of(id)) {
             (PartitionStatus::Opened, None) => self.open(id, cx.time.now),
             // By the source's time and not this step's, so that a stall never passes for quiet.
-            (PartitionStatus::CaughtUp(time), Some(channel)) => {
-                if self.idle.is_some_and(|idle| self.quiet(channel, time) >= idle) {
-                    self.partitions[channel].is_idle = true;
-                    self.valve.input_status(channel, StreamStatus::Idle, &mut self.merged);
-                }
+            (PartitionStatus::CaughtUp(time), Some(channel))
+                if self.idle.is_some_and(|idle| self.quiet(channel, time) >= idle) =>
+            {
+                self.partitions[channel].is_idle = true;
+                self.valve.input_status(channel, StreamStatus::Idle, &mut self.merged);
             }
             (PartitionStatus::Ended, Some(channel)) => {
                 self.channels.remove(&id);

@@ -86,17 +86,12 @@ impl Watcher {
             file.ends_in_line &= !is_line_whole;
             let has_closed = file.ends_in_line && !file.is_closed && seems_closed(file);
             file.is_closed |= has_closed;
-            let is_rotated = is_superseded || !file.is_listed || file.is_whole_archive();
             let is_stand_in = !is_superseded && deferred.contains(&file.generation.series);
             let is_replaced = catches_up && file.state.is_replaced;
             let timeout = if is_replaced { Duration::ZERO } else { unless_superseded(timeout) };
             let is_over = file.hold != Hold::Released
                 && (file.state.is_duplicate
-                    || !is_stand_in
-                        && (is_rotated
-                            && file.quiet() >= ROTATED_HOLD_TIMEOUT
-                            && !file.ends_in_line
-                            || file.is_abandoned(timeout)));
+                    || !is_stand_in && seems_over(file, is_superseded, timeout));
             let is_report_due = match file.hold {
                 _ if catches_up && (is_line_whole || file.hold == Hold::Unread) => true,
                 Hold::CaughtUp(told) => interval.is_some_and(|interval| told.elapsed() >= interval),
@@ -255,6 +250,13 @@ pub enum Hold {
     Unread,
     CaughtUp(Instant),
     Released,
+}
+
+/// Whether no more lines are expected of a file. One that was not rotated must be `quiet` so long.
+fn seems_over(file: &mut TailedFile, is_superseded: bool, quiet: Duration) -> bool {
+    let is_rotated = is_superseded || !file.is_listed || file.is_whole_archive();
+    is_rotated && file.quiet() >= ROTATED_HOLD_TIMEOUT && !file.ends_in_line
+        || file.is_abandoned(quiet)
 }
 
 fn seems_closed(file: &mut TailedFile) -> bool {
