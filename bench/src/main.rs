@@ -4,6 +4,7 @@
 mod beyond;
 mod calls;
 mod cases;
+mod changes;
 mod chart;
 mod checkpoints;
 mod commands;
@@ -12,6 +13,7 @@ mod digest;
 mod faults;
 mod flink;
 mod formats;
+mod gaps;
 mod jvm;
 mod kafka;
 mod languages;
@@ -47,6 +49,7 @@ const GROUPS: &[Group] = &[
     ("state", state::rows),
     ("state-on-disk", state::rows_on_disk),
     ("swaps", swaps::rows),
+    ("changes", changes::rows),
     ("languages", languages::rows),
     ("python-memory", languages::python_memory),
     ("commands", commands::rows),

@@ -1,12 +1,11 @@
 //! The gap that a swap leaves in a busy job's output.
 
-use std::io::{Read, Write};
-use std::process::Stdio;
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::io::Write;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
+use crate::gaps::BusyJob;
 use crate::rig::{Rig, Target, row};
 
 const JOB: &str = r#"parallelism = 2
@@ -20,52 +19,31 @@ const JOB: &str = r#"parallelism = 2
 
 pub fn rows(rig: &Rig) -> Result<()> {
     let module = std::fs::read(rig.module("wordcount"))?;
-    let mut job = rig
-        .job("swapped", JOB)?
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let (mut stdin, mut stdout) = job.stdin.take().zip(job.stdout.take()).context("no pipes")?;
     let text: String =
         (0..10_000).map(|line| format!("a{line} b{line} c d e f g h i j\n")).collect();
-    std::thread::spawn(move || while stdin.write_all(text.as_bytes()).is_ok() {});
-    let (sender, arrivals) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut chunk = vec![0; 1 << 20];
-        while matches!(stdout.read(&mut chunk), Ok(1..)) && sender.send(Instant::now()).is_ok() {}
-    });
+    let job =
+        BusyJob::start(
+            rig,
+            "swapped",
+            JOB,
+            move |mut stdin| {
+                while stdin.write_all(text.as_bytes()).is_ok() {}
+            },
+        )?;
     std::thread::sleep(Duration::from_secs(1));
 
-    // The longest time without output that overlaps `action`, in milliseconds.
-    let longest_gap = |action: &mut dyn FnMut() -> Result<()>| -> Result<f64> {
-        let mut last = arrivals.try_iter().last().map_or_else(|| arrivals.recv(), Ok)?;
-        action()?;
-        let (end, mut longest) = (Instant::now(), Duration::ZERO);
-        while last < end {
-            let next = arrivals.recv()?;
-            (longest, last) = (longest.max(next - last), next);
-        }
-        Ok(longest.as_secs_f64() * 1e3)
-    };
-    let command = |args: &[&str]| -> Result<()> {
-        let output = rig.wasmill(args).output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(())
-    };
     let swap = ["swap", "swapped", "words", "next.wasm"];
     let (mut calm, mut cached, mut compiling) = (Vec::new(), Vec::new(), Vec::new());
     std::fs::write(rig.path("next.wasm"), &module)?;
     for _ in 0..300 {
-        calm.push(longest_gap(&mut || command(&["status", "swapped"]))?);
-        cached.push(longest_gap(&mut || command(&swap))?);
+        calm.push(job.gap_during(&["status", "swapped"])?);
+        cached.push(job.gap_during(&swap)?);
     }
     for variant in 0..10 {
         std::fs::write(rig.path("next.wasm"), enlarged(&module, variant)?)?;
-        compiling.push(longest_gap(&mut || command(&swap))?);
+        compiling.push(job.gap_during(&swap)?);
     }
-    command(&["stop", "swapped"])?;
-    job.wait()?;
+    job.stop()?;
 
     let p99 = |gaps: &mut Vec<f64>| {
         gaps.sort_by(f64::total_cmp);
