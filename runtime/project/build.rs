@@ -11,7 +11,7 @@ use std::{env, fs, io};
 fn is_shipped(name: &str) -> bool {
     match name {
         ".gitignore" | ".npmrc" => true,
-        "__pycache__" | "node_modules" | "tests" => false,
+        "__pycache__" | "node_modules" | "target" | "tests" => false,
         _ => !name.starts_with('.') && !name.ends_with(".wasm"),
     }
 }

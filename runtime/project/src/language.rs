@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use Language::{AssemblyScript, C, Go, JavaScript, Python, Rust, TypeScript, Zig};
+use Language::{AssemblyScript, C, Go, Java, JavaScript, Kotlin, Python, Rust, TypeScript, Zig};
 
 use crate::Error;
 
@@ -21,6 +21,8 @@ pub enum Language {
     Python,
     JavaScript,
     TypeScript,
+    Java,
+    Kotlin,
 }
 
 struct Facts {
@@ -34,8 +36,8 @@ struct Facts {
 
 impl Language {
     /// Every language.
-    pub const ALL: [Language; 8] =
-        [Rust, C, Zig, Go, AssemblyScript, Python, JavaScript, TypeScript];
+    pub const ALL: [Language; 10] =
+        [Rust, C, Zig, Go, AssemblyScript, Python, JavaScript, TypeScript, Java, Kotlin];
 
     fn facts(self) -> Facts {
         let (name, marker, source) = match self {
@@ -47,6 +49,8 @@ impl Language {
             Python => ("python", "functions.py", "functions.py"),
             JavaScript => ("js", "package.json", "src/index.js"),
             TypeScript => ("ts", "package.json", "src/index.ts"),
+            Java => ("java", "pom.xml", "src/main/java/wordcount/WordCount.java"),
+            Kotlin => ("kotlin", "sdk/java/pom.xml", "src/main/kotlin/WordCount.kt"),
         };
         Facts { name, marker, source }
     }
@@ -76,7 +80,9 @@ impl Language {
             languages.iter().map(marker).collect::<Vec<_>>().join(", ")
         };
         match found[..] {
-            [language] | [language @ AssemblyScript, JavaScript] => Ok(language),
+            [language] | [language @ AssemblyScript, JavaScript] | [Java, language @ Kotlin] => {
+                Ok(language)
+            }
             [] => Err(Error::Invalid(format!(
                 "{} is no project: it has none of {}\nhelp: `wasmill new DIR --lang LANG` makes one",
                 dir.display(),

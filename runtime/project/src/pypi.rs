@@ -24,9 +24,7 @@ impl Package {
         if let Some(python) = pythons.iter().find(|python| self.is_in(python)) {
             return Ok(python.clone());
         }
-        let cache = cache.ok_or_else(|| self.unfetched("neither WASMILL_HOME nor HOME is set"))?;
-        let tools = private_dir(&cache.join("tools"))
-            .map_err(|error| self.unfetched(&format!("{}: {error}", cache.display())))?;
+        let tools = tools_dir(cache).map_err(|why| self.unfetched(&why))?;
 
         let name = self.0.replace("==", "-");
         let lock = tools.join(format!("{name}.lock"));
@@ -86,6 +84,12 @@ fn pythons() -> Vec<PathBuf> {
         .into_iter()
         .chain(tool::find("python3"))
         .collect()
+}
+
+/// The folder that fetched tools are kept in, or why there is none.
+pub(crate) fn tools_dir(cache: Option<&Path>) -> Result<PathBuf, String> {
+    let cache = cache.ok_or("neither WASMILL_HOME nor HOME is set")?;
+    private_dir(&cache.join("tools")).map_err(|error| format!("{}: {error}", cache.display()))
 }
 
 /// What is in the folder gets run, so nobody else may write to it or to the cache folder above it.

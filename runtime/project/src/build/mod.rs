@@ -2,6 +2,7 @@
 
 mod dwarf;
 mod go;
+mod maven;
 mod node;
 mod python;
 mod rust;
@@ -61,6 +62,7 @@ pub fn build(dir: &Path, output: &Path, cache: Option<&Path>) -> Result<(), Erro
         Language::C => zig::build_c(&project),
         Language::Zig => zig::build_zig(&project),
         Language::Go => go::build(&project),
+        Language::Java | Language::Kotlin => maven::build(&project),
         Language::Python => python::build(&project),
         Language::AssemblyScript | Language::JavaScript | Language::TypeScript => {
             node::build(&project)

@@ -1,0 +1,95 @@
+package wasmill.udf.patches;
+
+import java.lang.reflect.Array;
+
+import java.nio.ByteBuffer;
+import org.teavm.classlib.impl.console.Console;
+import org.teavm.runtime.fs.VirtualFileSystem;
+import org.teavm.runtime.fs.VirtualFileSystemProvider;
+import wasmill.udf.Log;
+import wasmill.udf.codec.Buffer;
+import wasmill.udf.runtime.Host;
+
+/** The log, threads and files, as a sandbox has them. */
+public final class SystemPatches {
+  private SystemPatches() {}
+
+  @Patch(Log.class)
+  static void write(int level, String message) {
+    byte[] text = Buffer.utf8(String.valueOf(message));
+    Host.log(level, text, text.length);
+  }
+
+  @Patch(Console.class)
+  static void writeStdout(byte[] bytes, int offset, int length) {
+    Libc.write(1, bytes, offset, length);
+  }
+
+  @Patch(Console.class)
+  static void writeStderr(byte[] bytes, int offset, int length) {
+    Libc.write(2, bytes, offset, length);
+  }
+
+  @Patch(VirtualFileSystemProvider.class)
+  static VirtualFileSystem getInstance() {
+    throw new UnsupportedOperationException("a function has no files; give the module `files`");
+  }
+
+  @Patch(value = Thread.class, instance = true)
+  static void start(Thread thread) {
+    throw new UnsupportedOperationException("a function has only one thread");
+  }
+
+  @Patch(value = Object.class, instance = true)
+  static void wait(Object monitor, long millis, int nanos) {
+    throw new UnsupportedOperationException("a function has only one thread");
+  }
+
+  @Patch(Thread.class)
+  static void sleep(long millis) {
+    Libc.sleep(millis);
+  }
+
+  @Patch(Thread.class)
+  static void yield() {}
+
+  // With one thread, `synchronized` has nothing to do.
+
+  @Patch(Object.class)
+  static void monitorEnterSync(Object monitor) {}
+
+  @Patch(Object.class)
+  static void monitorExitSync(Object monitor) {}
+
+  @Patch(value = Object.class, instance = true)
+  static void notify(Object monitor) {}
+
+  @Patch(value = Object.class, instance = true)
+  static void notifyAll(Object monitor) {}
+
+  /** TeaVM's own checks overflow, and throw another exception. */
+  @Patch(value = System.class, precondition = true)
+  static void arraycopy(Object source, int from, Object target, int to, int length) {
+    if (source != null && target != null) {
+      fastArraycopy(source, from, target, to, length);
+    }
+  }
+
+  @Patch(value = System.class, precondition = true)
+  static void fastArraycopy(Object source, int from, Object target, int to, int length) {
+    if ((from | to | length) < 0 || length > Array.getLength(source) - from || length > Array.getLength(target) - to) {
+      throw new ArrayIndexOutOfBoundsException("arraycopy of " + length + " items from " + from + " to " + to);
+    }
+  }
+
+  /** TeaVM never frees a direct buffer. */
+  @Patch(ByteBuffer.class)
+  static ByteBuffer allocateDirect(int capacity) {
+    return ByteBuffer.allocate(capacity);
+  }
+
+  @Patch(value = Runtime.class, instance = true)
+  static long totalMemory(Runtime runtime) {
+    return Libc.heapSize();
+  }
+}

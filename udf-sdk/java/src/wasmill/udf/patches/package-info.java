@@ -1,0 +1,2 @@
+/** Makes TeaVM's class library behave like the JDK, where it does not. */
+package wasmill.udf.patches;

@@ -1,0 +1,52 @@
+// The functions that typed.test.toml tests. java/Typed.java has the same.
+
+import java.math.BigDecimal
+import java.time.Instant
+import wasmill.udf.*
+
+enum class Status { OPEN, PAID }
+
+data class Item(val sku: String, val count: Int, val price: BigDecimal)
+
+class Extra<A, B>(val f0: A, val f1: B)
+
+data class Order(
+  val id: Long,
+  val status: Status,
+  val items: List<Item>,
+  val history: Map<Status, Set<Long>>,
+  val parent: Order?,
+  @JsonName("placed_at") val placedAt: Instant? = null,
+  val channel: String = "web",
+) {
+  var extra: Extra<DoubleArray, Array<String>> = Extra(doubleArrayOf(), arrayOf())
+  @Transient val cached = 7
+}
+
+class EchoOrder : MapFunction<Order, Order> {
+  override fun map(order: Order) = order
+}
+
+class Share : MapFunction<Long, Long> {
+  override fun map(people: Long) = share(people)
+
+  private fun share(people: Long) = 100 / people
+}
+
+/** Keeps each key's largest amounts, and drops those under a limit from the second input. */
+class Keep : KeyedCoProcessFunction<Long, Int, String, String>() {
+  private val amounts by lazy { runtimeContext.getMapState(MapStateDescriptor("amounts", Types.INT, Types.BOOLEAN)) }
+
+  override fun processElement1(amount: Int, ctx: Context, out: Collector<String>) {
+    amounts[amount] = true
+  }
+
+  override fun processElement2(limit: String, ctx: Context, out: Collector<String>) {
+    amounts.keys().filter { it < limit.toInt() }.forEach(amounts::remove)
+    out.collect("${ctx.currentKey + 1} ${amounts.size()}")
+  }
+}
+
+class SumAll : MapFunction<List<Long>, Long> {
+  override fun map(numbers: List<Long>) = numbers.sum()
+}
