@@ -1,10 +1,10 @@
-//! Every SDK against one suite of cases, and the door that components come by.
+//! Every SDK against one suite of cases, and what is particular to components.
 
 mod components;
 mod faults;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wasmill_tests::{Scratch, repo, wait_until};
 
@@ -23,43 +23,51 @@ fn built(language: &str, name: &str) -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
-fn passes_the_suite(language: &str, has_every_kind: bool) {
-    let suites = [
-        ("wordcount", "words", "examples-wasm/wordcount"),
-        ("conform", "m", "tests/conformance/basics.test.toml"),
-        ("events", "events", "examples-wasm/events"),
-        ("conform", "m", "tests/conformance/kinds.test.toml"),
-        ("conform", "m", "tests/conformance/states.test.toml"),
-    ];
+/// The conformance cases, and those of the examples that the language has.
+fn passes_the_suite(language: &str) {
     let dir = Scratch::default();
-    for (module, name, cases) in &suites[..if has_every_kind { 5 } else { 2 }] {
-        let Some(module) = built(language, module) else { return };
-        let module = module.to_str().unwrap();
-        dir.wasmill(&[
-            "test",
-            repo(cases).to_str().unwrap(),
-            "--module",
-            &format!("{name}={module}"),
-        ])
-        .ok();
-        if !cases.contains("kinds") && !cases.contains("states") {
-            let done =
-                dir.wasmill(&["inspect", module, "--verify", "--config", "greeting=hi"]).ok();
-            assert!(done.stdout.matches("\n  ok ").count() >= 2, "{}", done.stdout);
+    let test = |module: &Path, name: &str, cases: &str| {
+        let module = format!("{name}={}", module.display());
+        dir.wasmill(&["test", repo(cases).to_str().unwrap(), "--module", &module]).ok();
+    };
+    let verify = |module: &Path| {
+        let args = ["inspect", module.to_str().unwrap(), "--verify", "--config", "greeting=hi"];
+        let done = dir.wasmill(&args).ok();
+        assert!(done.stdout.matches("\n  ok ").count() >= 2, "{}", done.stdout);
+    };
+    let Some(conform) = built(language, "conform") else { return };
+    for cases in ["basics", "kinds", "states"] {
+        test(&conform, "m", &format!("tests/conformance/{cases}.test.toml"));
+    }
+    verify(&conform);
+    for (example, name) in [("wordcount", "words"), ("events", "events")] {
+        let cases = format!("examples-wasm/{example}");
+        if repo(&cases).join(language).exists()
+            && let Some(module) = built(language, example)
+        {
+            test(&module, name, &cases);
+            verify(&module);
         }
     }
 }
 
 macro_rules! suites {
-    ($($language:ident: $has_every_kind:literal),*) => {$(
+    ($($language:ident),*) => {$(
         #[test]
         fn $language() {
-            passes_the_suite(stringify!($language), $has_every_kind);
+            passes_the_suite(stringify!($language));
         }
     )*};
 }
 
-suites!(rust: true, go: true, python: true, js: true, c: false, zig: false, assemblyscript: false);
+suites!(rust, go, python, js, java, kotlin, c, zig, assemblyscript);
+
+#[test]
+fn cpp_throws_and_catches() {
+    let Some(module) = built("c", "conform") else { return };
+    let (cases, module) = (repo("tests/conformance/cpp.test.toml"), format!("m={}", module.display()));
+    Scratch::default().wasmill(&["test", cases.to_str().unwrap(), "--module", &module]).ok();
+}
 
 #[test]
 fn the_history_example_passes_its_cases_in_python() {
