@@ -60,7 +60,7 @@ impl Findings {
         let op = if probe.is_fold() { Op::Scan } else { Op::Apply };
         self.check("a call with no record", probe.calls(0, &[probe.call(op, &[])]).map(drop));
         let (mut usable, mut traps) = (Vec::new(), Vec::new());
-        for sample in samples::records(function.input) {
+        for sample in samples::records(function.inputs.first().copied().unwrap_or(function.input)) {
             let call = probe.call(op, &[(None, vec![sample.clone()])]);
             match probe.calls(0, &[call]) {
                 Ok(_) => usable.push(sample),
