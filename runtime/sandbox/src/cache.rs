@@ -4,14 +4,15 @@
 //! a rename, so a reader sees all of it or none, and it is read into memory rather than mapped, so
 //! it cannot change under a running module.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-/// Past this many bytes the oldest entries are removed.
+/// Past this many bytes the entries that were used longest ago are removed.
 const CAPACITY: u64 = 1 << 30;
 
 pub(crate) struct Cache {
@@ -40,6 +41,8 @@ impl Cache {
             tracing::warn!("{} is damaged; compiling the module again", path.display());
             return None;
         }
+        // Or else an interpreter would be evicted by the edits that use it. The folder may be read-only.
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         entry.truncate(entry.len() - 16);
         Some(entry)
     }

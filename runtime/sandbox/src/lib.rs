@@ -11,17 +11,20 @@
 
 // Plain values and checks.
 mod batch_sizer;
+mod binary;
 mod cache;
 mod command_config;
 mod growth;
 mod limits;
 mod profile;
+mod progress;
 mod redact;
 mod states;
 mod text;
 mod ticker;
 
 mod error;
+mod libraries;
 mod reply;
 mod stop;
 
@@ -50,15 +53,18 @@ mod trap;
 mod compile;
 mod instance;
 
+mod compiler;
 mod module;
 
 mod function;
 mod loader;
+mod snapshot;
 
+mod child;
 mod verify;
 
+pub use child::serve_compile;
 pub use command_config::CommandConfig;
-pub use compile::serve_compile;
 pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};
 pub use function::{Function, Opened, Setup};

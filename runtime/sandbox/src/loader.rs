@@ -1,29 +1,26 @@
 //! From a file's bytes to a module that is known to speak the ABI.
 
 use std::fs::File;
-use std::hash::{Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
 use wasmill_abi::Manifest;
-use wasmtime::Engine;
 
-use crate::binding::{Compiled, Linked};
-use crate::cache::Cache;
+use crate::binding::Linked;
+use crate::compiler::{ChildCommand, Compiler, sha256};
 use crate::instance::Instance;
 use crate::log::SharedLog;
 use crate::module::Code;
 use crate::runtime::Runtime;
-use crate::{Conditions, Limits, LoadError, Module, compile, parse_manifest};
+use crate::{Conditions, Limits, LoadError, Module, escape_controls, parse_manifest};
 
 /// Loads modules. By default it has no cache and compiles on a thread of this process.
 #[derive(Clone, Default)]
 pub struct Loader {
     cache: Option<PathBuf>,
-    compiler: Option<Arc<dyn Fn() -> Command + Send + Sync>>,
+    compiler: Option<Arc<ChildCommand>>,
 }
 
 impl Loader {
@@ -39,7 +36,7 @@ impl Loader {
 
     /// Loads the module in a file.
     pub fn load_file(&self, path: &Path, limits: Limits) -> Result<Module, LoadError> {
-        self.load(read(path, &limits)?, limits)
+        self.load_named(&escape_controls(&path.to_string_lossy()), read(path, &limits)?, limits)
     }
 
     /// The [`Module::hash`] that a file would have, without compiling it.
@@ -49,47 +46,22 @@ impl Loader {
 
     /// Compiles `wasm`, or finds it in the cache, and reads its manifest.
     pub fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Module, LoadError> {
+        self.load_named(&format!("a module of {} KiB", wasm.len().div_ceil(1024)), wasm, limits)
+    }
+
+    fn load_named(&self, name: &str, wasm: Vec<u8>, limits: Limits) -> Result<Module, LoadError> {
         if wasm.len() > limits.max_size {
             return Err(LoadError::TooLarge(limits.max_size));
         }
         check_magic(&wasm)?;
         let hash = sha256(&wasm);
         let runtime = Runtime::with_stack(limits.stack)?;
-        let compiled = self.compile(&runtime.engine, &wasm, &hash, &limits)?;
-        let linked = Linked::new(runtime, &compiled, wasm)?;
+        let (cache, child) = (self.cache.as_deref(), self.compiler.as_deref());
+        let compiler = Compiler::new(&runtime.engine, cache, child, name, limits.compile_timeout);
+        let (compiled, libraries) = compiler.compile(&wasm)?;
+        let linked = Linked::new(runtime, &compiled, libraries, wasm)?;
         let manifest = Limits::with_thread_stack(|| read_manifest(&linked, &limits))??;
         Ok(Module::new(Code { linked, hash, manifest }, limits))
-    }
-
-    fn compile(
-        &self,
-        engine: &Engine,
-        wasm: &[u8],
-        hash: &str,
-        limits: &Limits,
-    ) -> Result<Compiled, LoadError> {
-        // SAFETY: the code is this wasmtime's own output: straight from the compiler, or from a
-        // folder that only this user can write to and with its checksum intact.
-        let deserialize = |code: &[u8]| unsafe { Compiled::deserialize(engine, wasm, code) };
-        let cache = self.cache.as_deref().and_then(|dir| {
-            let warn = |e: &_| tracing::warn!("not using the cache in {}: {e}", dir.display());
-            Cache::open(dir).inspect_err(warn).ok()
-        });
-        let mut settings = xxhash_rust::xxh3::Xxh3::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let name = format!("{hash}-{:016x}", settings.finish());
-        if let Some(Ok(module)) = cache.as_ref().and_then(|c| c.get(&name)).map(|c| deserialize(&c))
-        {
-            return Ok(module);
-        }
-        let code = match &self.compiler {
-            Some(command) => compile::in_child(command(), wasm, limits.compile_timeout)?,
-            None => compile::on_thread(engine, wasm, limits.compile_timeout)?,
-        };
-        if let Some(Err(error)) = cache.map(|cache| cache.put(&name, &code)) {
-            tracing::warn!("cannot write to the compile cache: {error}");
-        }
-        deserialize(&code).map_err(LoadError::invalid)
     }
 }
 
@@ -98,10 +70,6 @@ fn read(path: &Path, limits: &Limits) -> std::io::Result<Vec<u8>> {
     let mut wasm = Vec::new();
     File::open(path)?.take((limits.max_size as u64).saturating_add(1)).read_to_end(&mut wasm)?;
     Ok(wasm)
-}
-
-fn sha256(wasm: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(wasm))
 }
 
 fn check_magic(wasm: &[u8]) -> Result<(), LoadError> {

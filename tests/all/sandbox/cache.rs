@@ -1,8 +1,9 @@
 //! The compile cache. Each test has one of its own.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use wasmill_tests::{Finished, Scratch};
 
@@ -94,4 +95,14 @@ fn a_folder_that_others_can_write_to_is_not_used() {
     let scratch = with_own_cache(0o777);
     echo(&scratch).says(&["not using the cache", "other users can write"]);
     assert!(entries(&scratch).is_empty());
+}
+
+#[test]
+fn using_an_entry_keeps_it_from_eviction() {
+    let scratch = with_own_cache(0o700);
+    echo(&scratch);
+    let entry = entries(&scratch).remove(0);
+    File::open(&entry).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    echo(&scratch);
+    assert!(fs::metadata(&entry).unwrap().mtime() > 0);
 }

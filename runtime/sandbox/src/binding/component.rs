@@ -2,9 +2,10 @@
 
 use wasmill_abi::Op;
 use wasmtime::component::{Component, Func, InstancePre, Linker, TypedFunc};
-use wasmtime::{Result, Store, StoreContextMut, format_err};
+use wasmtime::{Module, Result, Store, StoreContextMut, format_err};
 
 use crate::host::Host;
+use crate::libraries::import_name;
 use crate::stop::Stop;
 use crate::{Limits, LoadError, escape_controls};
 
@@ -13,7 +14,10 @@ const COPY_SLACK: usize = 1 << 20;
 
 type Call<'a> = TypedFunc<(u32, u32, &'a [u8]), (Vec<u8>,)>;
 
-pub(super) fn link(component: &Component) -> Result<InstancePre<Host>, LoadError> {
+pub(super) fn link(
+    component: &Component,
+    libraries: &[Module],
+) -> Result<InstancePre<Host>, LoadError> {
     let lacks = |name: &&str| component.get_export_index(None, *name).is_none();
     let missing = ["manifest", "call"].into_iter().find(lacks);
     if let Some(missing) = missing.filter(|_| !super::command::is_component_command(component)) {
@@ -22,10 +26,19 @@ pub(super) fn link(component: &Component) -> Result<InstancePre<Host>, LoadError
              `wasmill:udf/functions`, with a Wasmill SDK (`wasmill new` writes such a project)"
         )));
     }
+    link_with_wasi(component, libraries, super::wasi_p2::link)
+}
+
+pub(crate) fn link_with_wasi(
+    component: &Component,
+    libraries: &[Module],
+    link_wasi: fn(&mut Linker<Host>) -> Result<()>,
+) -> Result<InstancePre<Host>, LoadError> {
     let mut linker = Linker::new(component.engine());
-    super::wasi_p2::link(&mut linker)
-        .and_then(|()| link_host(&mut linker))
-        .map_err(LoadError::invalid)?;
+    link_wasi(&mut linker).and_then(|()| link_host(&mut linker)).map_err(LoadError::invalid)?;
+    for (index, library) in libraries.iter().enumerate() {
+        linker.root().module(&import_name(index), library).map_err(LoadError::invalid)?;
+    }
     linker.instantiate_pre(component).map_err(|error| {
         let error = escape_controls(&format!("{error:#}")).into_owned();
         LoadError::Abi(format!("needs more than WASI 0.2 and `wasmill:udf/host@1`: {error}"))

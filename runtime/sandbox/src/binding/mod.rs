@@ -7,6 +7,8 @@ mod core;
 mod wasi_p1;
 mod wasi_p2;
 
+pub(crate) use component::link_with_wasi;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ use wasmtime::{Engine, GuestProfiler, InstancePre, Module, Result, Store};
 use crate::host::Host;
 use crate::runtime::Runtime;
 use crate::symbols::Symbols;
-use crate::{Limits, LoadError};
+use crate::{Limits, LoadError, libraries};
 
 pub(crate) fn is_component(wasm: &[u8]) -> bool {
     wasmparser::Parser::is_component(wasm)
@@ -57,6 +59,8 @@ pub(crate) struct Linked {
     pub symbols: Arc<Symbols>,
     pub is_command: bool,
     pre: Pre,
+    /// The core modules that were taken out of a component.
+    libraries: Vec<Module>,
 }
 
 enum Pre {
@@ -65,16 +69,23 @@ enum Pre {
 }
 
 impl Linked {
-    pub fn new(runtime: Arc<Runtime>, code: &Compiled, wasm: Vec<u8>) -> Result<Self, LoadError> {
+    pub fn new(
+        runtime: Arc<Runtime>,
+        code: &Compiled,
+        libraries: Vec<Module>,
+        wasm: Vec<u8>,
+    ) -> Result<Self, LoadError> {
         let pre = match code {
             Compiled::Core(module) => Pre::Core(core::link(module)?),
-            Compiled::Component(component) => Pre::Component(component::link(component)?),
+            Compiled::Component(component) => {
+                Pre::Component(component::link(component, &libraries)?)
+            }
         };
         let is_command = match code {
             Compiled::Core(module) => command::is_core_command(module),
             Compiled::Component(component) => command::is_component_command(component),
         };
-        Ok(Linked { runtime, pre, is_command, symbols: Symbols::new(wasm.into()) })
+        Ok(Linked { runtime, pre, libraries, is_command, symbols: Symbols::new(wasm.into()) })
     }
 
     pub fn imports(&self) -> Vec<String> {
@@ -85,7 +96,8 @@ impl Linked {
             }
             Pre::Component(pre) => {
                 let world = pre.component().component_type();
-                world.imports(pre.engine()).map(|(name, _)| name.to_owned()).collect()
+                let names = world.imports(pre.engine()).map(|(name, _)| name.to_owned());
+                names.filter(|name| !libraries::is_import_name(name)).collect()
             }
         }
     }
@@ -97,7 +109,10 @@ impl Linked {
                 GuestProfiler::new(engine, name, interval, [(name.into(), pre.module().clone())])
             }
             Pre::Component(pre) => {
-                GuestProfiler::new_component(engine, name, interval, pre.component().clone(), [])
+                let named =
+                    |library: &Module| (library.name().unwrap_or(name).to_owned(), library.clone());
+                let (component, libraries) = (pre.component(), self.libraries.iter().map(named));
+                GuestProfiler::new_component(engine, name, interval, component.clone(), libraries)
             }
         }
     }
