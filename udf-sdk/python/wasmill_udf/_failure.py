@@ -34,6 +34,16 @@ def advice(error: BaseException) -> str:
     return ""
 
 
+def import_help(report: str, native: dict[str, str]) -> str:
+    """What to add to a build's report. `native` has the packages that lost their native code."""
+    if "ModuleNotFoundError" not in report and "ImportError" not in report:
+        return ""
+    for module, package in native.items():
+        if f"'{module}" in report or f" at {module}/" in report:
+            return f"\nhelp: {package} needs a native extension, which cannot run in Wasm"
+    return "\nhelp: list dependencies in requirements.txt; they must be pure Python"
+
+
 def trace(error: BaseException) -> list[str]:
     """The frames of the user's code and its dependencies, innermost first."""
     steps = traceback.walk_tb(error.__traceback__)

@@ -1,11 +1,12 @@
-"""The component's entry point. Only `build.py` imports it, inside Wasm.
+"""The component's exports. Only `wasmill_build/entry.py` imports this, inside Wasm.
 
-The build runs this file once and saves the interpreter's memory, from which every instance starts.
-An instance has no files, so what is not imported by the end of this file never can be.
+The build calls `start` once and saves the interpreter's memory, from which every instance starts.
+An instance has no files, so what is not imported by the end of `start` never can be.
 """
 
 import gc
 import importlib
+import json
 import linecache
 import logging
 import random
@@ -29,9 +30,12 @@ _ENCODINGS = """
     utf_16_be utf_16_le utf_32 utf_32_be utf_32_le utf_8_sig
 """
 _LEVELS = (logging.INFO, logging.WARNING, logging.ERROR)
-_FENCE = "\n--- wasmill ---\n"
 # From the address of a bytes object to its content. Its basic size counts a final NUL.
 _BYTES_OFFSET = bytes.__basicsize__ - 1
+
+
+class LoadError(Exception):
+    """The project cannot be imported. The text is the whole report."""
 
 
 class _JobLog(logging.Handler):
@@ -49,7 +53,7 @@ class _JobLog(logging.Handler):
 def _span(data: bytes) -> tuple[int, int]:
     """The address and length by which the host reads `data`, which the caller must keep alive.
 
-    `build.py` says why the bytes are not passed as they are.
+    `wasmill_build/spans.py` says why the bytes are not passed as they are.
     """
     return id(data) + _BYTES_OFFSET, len(data)
 
@@ -59,15 +63,16 @@ def _ask_state(request: bytes) -> bytes:
     return answer
 
 
-def _load(project: str) -> Module:
-    """Imports the user's code, or leaves a report between fences for `build.py` to show."""
+def _load(project: str, packages: str) -> Module:
+    """Imports the user's code."""
     try:
         importlib.import_module("functions")
         return Module(EXPORTS)
     except BaseException as error:
         reason = _failure.reason(error)[:2000].replace(project + "/", "")
-        print("", "\n    ".join([reason, *_failure.trace(error)[:10]]), "", sep=_FENCE)
-        raise SystemExit from None
+        report = "\n    ".join([reason, *_failure.trace(error)[:10]])
+        with open(f"{packages}/wasmill-native.json") as native:
+            raise LoadError(report + _failure.import_help(report, json.load(native))) from None
 
 
 def _keep_sources(project: str) -> None:
@@ -79,11 +84,35 @@ def _keep_sources(project: str) -> None:
             linecache.cache[path] = (sum(map(len, lines)), None, lines, path)
 
 
-def start(project: str) -> type:
-    """Loads the project in the folder `project`, and returns the class that the world needs."""
+class World:
+    def __init__(self, module: Module, log: _JobLog) -> None:
+        self._module, self._log = module, log
+        # The host reads the reply after `call` has returned.
+        self._reply = b""
+
+    def manifest(self) -> str:
+        return self._module.manifest()
+
+    def call(self, function: int, op: int, frames: bytes) -> tuple[int, int]:
+        self._reply = b""
+        if op == OPEN:
+            self._log.is_open = True
+            random.seed()
+        try:
+            self._reply = self._module.call(function, op, frames)
+        except FloodError:
+            mebibytes, rest = divmod(self._module.limit, 1 << 20)
+            size = f"{self._module.limit} bytes" if rest else f"{mebibytes}MiB"
+            host.fail(f"the record's output passed the `max_output` limit of {size}")
+            raise
+        return _span(self._reply)
+
+
+def start(project: str, packages: str) -> World:
+    """Loads the project from its folder, with its dependencies in `packages`."""
     log = _JobLog()
     logging.basicConfig(level=logging.DEBUG, format="%(message)s", handlers=[log])
-    module = _load(project)
+    module = _load(project, packages)
     module.connect(_ask_state)
     for name in _LAZY.split() + [f"encodings.{name}" for name in _ENCODINGS.split()]:
         importlib.import_module(name)
@@ -91,27 +120,4 @@ def start(project: str) -> type:
     # Or else each instance's first collection would walk, and so copy, all of this memory.
     gc.collect()
     gc.freeze()
-
-    # The host reads the reply after `call` has returned.
-    reply = b""
-
-    class World:
-        def manifest(self) -> str:
-            return module.manifest()
-
-        def call(self, function: int, op: int, frames: bytes) -> tuple[int, int]:
-            nonlocal reply
-            reply = b""
-            if op == OPEN:
-                log.is_open = True
-                random.seed()
-            try:
-                reply = module.call(function, op, frames)
-            except FloodError:
-                mebibytes, rest = divmod(module.limit, 1 << 20)
-                size = f"{module.limit} bytes" if rest else f"{mebibytes}MiB"
-                host.fail(f"the record's output passed the `max_output` limit of {size}")
-                raise
-            return _span(reply)
-
-    return World
+    return World(module, log)

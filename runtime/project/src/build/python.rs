@@ -1,4 +1,10 @@
-use std::path::PathBuf;
+//! The SDK's `build.py` gets the interpreter and the dependencies ready, and writes a plan. A child
+//! of this program carries that out: it imports the project in Wasm and saves the memory.
+
+use std::env;
+use std::fs::File;
+use std::path::{Path, PathBuf, absolute};
+use std::process::Command;
 
 use super::Project;
 use crate::pypi::Package;
@@ -9,7 +15,24 @@ const COMPONENTIZE_PY: Package =
 
 pub(super) fn build(project: &Project) -> Result<PathBuf, Error> {
     let script = project.sdk_file("build.py")?;
+    let plan = project.scratch.with_extension("json");
+    let cache = project.cache.and_then(|cache| absolute(cache).ok()).unwrap_or_default();
     let mut python = project.command(COMPONENTIZE_PY.python(project.cache)?);
-    tool::run(python.arg(script).arg(project.dir).arg(&project.scratch))?;
+    python.env("WASMILL_PLAN", &plan).env("WASMILL_CACHE", cache);
+    tool::run(python.arg("-B").arg(script).arg(project.dir).arg(&project.scratch))?;
+    // A script may also write the module itself.
+    if plan.exists() {
+        take_snapshot(&plan)?;
+    }
     Ok(project.scratch.clone())
+}
+
+fn take_snapshot(plan: &Path) -> Result<(), Error> {
+    let plan = File::open(plan).map_err(Error::cannot("read", plan))?;
+    let wasmill = env::current_exe().map_err(Error::cannot("find", Path::new("wasmill")))?;
+    let failure = tool::read(Command::new(wasmill).arg("compile-module").stdin(plan))?;
+    if failure.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Failed(format!("the build failed: {failure}")))
 }
