@@ -1,9 +1,10 @@
 //! A new project in each language builds, passes its cases and runs.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-use wasmill_tests::{Running, Scratch};
+use wasmill_tests::{Running, Scratch, repo};
 
 use super::paths::assert_has_no_local_path;
 use super::{build, finish, have, project, with_rust};
@@ -166,5 +167,58 @@ fn typescript() {
         let scratch = project(DIR, "ts");
         append(&scratch, "src/index.ts", "type Count = bigint;\n");
         check(&scratch, "src/index.ts");
+    }
+}
+
+/// A project with the SDK's own test functions added, and `typed.test.toml` for them.
+fn jvm_project(language: &str) -> Scratch {
+    let (scratch, tests) = (project(DIR, language), repo("udf-sdk/java/tests/module"));
+    let copy = |from: &Path, folder: &str| {
+        let name = from.file_name().unwrap().to_str().unwrap();
+        scratch.write(&path(&format!("{folder}{name}")), fs::read(from).unwrap());
+    };
+    copy(&tests.join("typed.test.toml"), "");
+    for file in tests.join(language).read_dir().unwrap() {
+        copy(&file.unwrap().path(), &format!("src/main/{language}/"));
+    }
+    scratch
+}
+
+#[test]
+fn java_with_a_library_behaves_as_on_the_jvm() {
+    if !have(&["javac", "mvn"]) {
+        return;
+    }
+    let scratch = jvm_project("java");
+    let library = "<dependencies><dependency><groupId>commons-codec</groupId>
+        <artifactId>commons-codec</artifactId><version>1.17.1</version></dependency>";
+    let pom = scratch.read(&path("pom.xml")).replace("<dependencies>", library);
+    scratch.write(&path("pom.xml"), pom);
+    let function = "
+class Extra implements wasmill.udf.MapFunction<String, String> {
+  public String map(String name) {
+    return new org.apache.commons.codec.language.Soundex().soundex(name);
+  }
+}";
+    scratch.write(&path("src/main/java/Extra.java"), function);
+    check(&scratch, "src/main/java/wordcount/WordCount.java");
+    assert_eq!(extra(&scratch, "Robert"), "R163\n");
+
+    let job = r#"modules.m = { path = "module.wasm", timeout = "60s" }
+        step = [{ source = "stdin" }, { flat_map = "m.jdk_lines" }, { sink = "stdout" }]"#;
+    scratch.write(&path("jdk.toml"), job);
+    let mut java = Command::new("java");
+    java.arg("-Dfile.encoding=UTF-8").arg(repo("udf-sdk/java/tests/module/java/Jdk.java"));
+    let (expected, found) = (finish(&mut java).ok().stdout, run(&scratch, "jdk.toml", "run"));
+    for (expected, found) in expected.lines().zip(found.lines()) {
+        assert_eq!(found, expected);
+    }
+    assert_eq!(found.lines().count(), expected.lines().count());
+}
+
+#[test]
+fn kotlin() {
+    if have(&["javac", "mvn"]) {
+        check(&jvm_project("kotlin"), "src/main/kotlin/WordCount.kt");
     }
 }

@@ -31,7 +31,7 @@ pub fn assert_has_no_local_path(module: &Path) {
 
 #[test]
 fn no_example_has_a_path_of_this_machine() {
-    for language in ["rust", "c", "zig", "go", "assemblyscript", "python", "js"] {
+    for language in ["rust", "c", "zig", "go", "assemblyscript", "python", "js", "java", "kotlin"] {
         let Ok(modules) = repo("target/wasm").join(language).read_dir() else {
             wasmill_tests::skip(format!("the {language} examples are not built"));
             continue;

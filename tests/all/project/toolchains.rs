@@ -39,7 +39,7 @@ impl Bare {
     fn command(&self) -> Command {
         let mut command = self.0.command(&["build", "p"]);
         command.env("PATH", self.0.path("bin"));
-        for name in ["RUSTC", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "PYTHONPATH"] {
+        for name in ["RUSTC", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "PYTHONPATH", "JAVA_HOME"] {
             command.env_remove(name);
         }
         command
@@ -60,6 +60,8 @@ fn each_missing_toolchain_comes_with_its_install_command() {
         ("assemblyscript", ["`node`", " install node"]),
         ("python", ["componentize-py==", " install python"]),
         ("js", ["`node`", " install node"]),
+        ("java", ["`mvn`", " install maven"]),
+        ("kotlin", ["`mvn`", " install maven"]),
     ] {
         Bare::new(language).build().fails(1, &words).says(&["help: install it with `"]);
     }
@@ -71,6 +73,9 @@ fn a_toolchain_that_is_too_old_is_named() {
     let go = Bare::new("go").with("go", "echo go version go1.19.8 linux/amd64");
     go.build().fails(1, &["a newer Go than 1.19", "help: "]);
     Bare::new("js").with("node", "echo v18.19.0").build().fails(1, &["Node.js 20", "found 18"]);
+    let java = Bare::new("java").with("mvn", "exit 3").with("javac", "echo javac 11.0.2");
+    java.build().fails(1, &["JDK 17 or later", "help: "]);
+    java.with("javac", "echo javac 21").build().fails(1, &["`mvn` ended with exit status: 3"]);
 }
 
 #[test]

@@ -53,5 +53,7 @@ void seed_at_random(unsigned seed);
 #define free(pointer) arena_free(pointer)
 #define realloc(pointer, size) arena_realloc(pointer, size)
 #define srand(seed) seed_at_random(seed)
+// See wasmill.udf.patches.Arithmetic.
+#define wasmill_keep(value) ((void)(value))
 // Only a collector with generations needs to hear of writes.
 #define teavm_gc_writeBarrier(object) ((void)0)

@@ -12,8 +12,9 @@ use crate::{Error, MODULE, tool};
 const OLDEST_JDK: u32 = 17;
 /// Any Zig that fits this will do. Without one, the SDK fetches it.
 const ZIG: Package = Package("ziglang==0.17.1");
-/// A build is too short to repay the optimizing compiler, or a collector with threads.
-const JVM_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ";
+/// A build is too short to repay the optimizing compiler, or a collector with threads. The last
+/// option keeps Maven 3.8 from writing escape codes to what is no terminal.
+const JVM_OPTIONS: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djansi.noreset=true ";
 
 pub(super) fn build(project: &Project) -> Result<PathBuf, Error> {
     let install = tool::system_package("maven default-jdk-headless", "maven");

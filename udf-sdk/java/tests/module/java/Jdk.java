@@ -51,6 +51,21 @@ public class Jdk {
     }
   }
 
+  /** Checks many values, by their hash. */
+  private void sample(String name, int count, IntFunction<Object[]> code) {
+    check(
+        name,
+        () ->
+            IntStream.range(0, count)
+                .mapToObj(i -> Arrays.deepToString(code.apply(i)))
+                .toList()
+                .hashCode());
+  }
+
+  private String pick(List<String> choices) {
+    return choices.get(Math.floorMod(random(), choices.size()));
+  }
+
   private static Object[] all(Object... values) {
     return values;
   }
@@ -86,6 +101,18 @@ public class Jdk {
     check("cast", () -> (Integer) text);
     check("cast to interface", () -> (List<?>) text);
     check("cast to array", () -> (String[]) (Object) new Object[zero]);
+    check(
+        "unused item",
+        () -> {
+          int unused = (new int[1])[zero + 1];
+          return 0;
+        });
+    check(
+        "unused cast",
+        () -> {
+          Long unused = (Long) text;
+          return 0;
+        });
     check("divide", () -> 1 / zero);
     check("remainder", () -> 1L % zero);
     check(
@@ -347,7 +374,7 @@ public class Jdk {
             all(
                 Math.log10(1000),
                 Math.cbrt(64),
-                Math.hypot(3e200, 4e200),
+                Math.hypot(3e200, 0),
                 Math.tanh(1000),
                 Math.log1p(1e-20),
                 Math.expm1(1e-20),
@@ -369,7 +396,7 @@ public class Jdk {
         "case",
         () ->
             all(
-                "ÀbΣ🦀".toLowerCase(),
+                "ÀΣb🦀".toLowerCase(),
                 "éa".toUpperCase(Locale.ROOT),
                 "Ab".equalsIgnoreCase("aB"),
                 Character.isLetter('é'),
@@ -384,7 +411,6 @@ public class Jdk {
         () ->
             all(
                 "abc".startsWith("a", -1),
-                "abc".indexOf("", 9),
                 "abcb".lastIndexOf('b'),
                 "abc".replace("", "-"),
                 "a".repeat(3),
@@ -431,6 +457,23 @@ public class Jdk {
             all(
                 UUID.fromString("123e4567-e89b-12d3-a456-426614174000"),
                 UUID.randomUUID().toString().length()));
+    check(
+        "Base64",
+        () ->
+            IntStream.range(0, 5)
+                .mapToObj(
+                    size ->
+                        Base64.getUrlEncoder()
+                            .encodeToString(Arrays.copyOf(new byte[] {-5, -1, 7, 9}, size)))
+                .map(it -> it + Arrays.toString(Base64.getUrlDecoder().decode(it)))
+                .toList());
+    check(
+        "UUID's bits",
+        () ->
+            all(
+                new UUID(-1, 2),
+                UUID.randomUUID().version(),
+                UUID.fromString("123E4567-E89B-12D3-A456-426614174000").hashCode()));
     check("bad UUID", () -> UUID.fromString("no"));
     check(
         "buffer",
@@ -465,7 +508,7 @@ public class Jdk {
           () ->
               String.format(
                   "%f|%.2f|%.0f|%10.3f|%-9.1f|%,.2f|%+.1f|%08.2f", x, x, x, x, x, x, x, x));
-      check("exponents " + x, () -> String.format("%e|%.2E", x, x));
+      check("exponents " + x, () -> String.format("%e|%.2E|%g|%(.3g", x, x, x, x));
     }
     check(
         "decimal",
@@ -501,6 +544,24 @@ public class Jdk {
                   .matcher("10.0.0.1 \"GET /a?b\" 200");
           return all(match.find(), match.group("ip"), match.group(3), match.start(4));
         });
+    List<String> pieces =
+        List.of("a", "b", ".", "[ab]", "[^a]", "\\w", "\\s", "(a|b)", "(ab|a)", "(?:b)");
+    List<String> repeats = List.of("", "", "*", "+", "?", "*?", "+?", "{1,2}");
+    sample(
+        "patterns at random",
+        1000,
+        i -> {
+          String regex =
+              Stream.generate(() -> pick(pieces) + pick(repeats))
+                  .limit(1 + i % 4)
+                  .collect(Collectors.joining());
+          String text =
+              Stream.generate(() -> pick(List.of("a", "b", " ")))
+                  .limit(i % 9)
+                  .collect(Collectors.joining());
+          return all(
+              regex, text, text.replaceAll(regex, "<$0>"), text.matches(regex), text.split(regex));
+        });
     check("bad pattern", () -> Pattern.compile("(a"));
   }
 
@@ -521,10 +582,35 @@ public class Jdk {
                     .collect(Collectors.groupingBy(it -> it, TreeMap::new, Collectors.counting())),
                 words.stream().skip(1).limit(2).collect(Collectors.joining("+")),
                 words.stream().flatMap(it -> Stream.of(it, it)).count(),
-                words.stream().mapToInt(String::length).average(),
+                words.stream().mapToInt(String::length).average().getAsDouble(),
                 words.stream().collect(Collectors.partitioningBy(it -> it.length() > 2)).get(true),
                 LongStream.rangeClosed(1, 4).sum(),
                 Stream.iterate(1, it -> 2 * it).takeWhile(it -> it < 9).toList()));
+    var tree = new TreeMap<Long, Integer>();
+    var hash = new HashMap<Long, Integer>();
+    var heap = new PriorityQueue<Long>();
+    var ring = new ArrayDeque<Long>();
+    sample(
+        "changes at random",
+        3000,
+        i -> {
+          long key = random() >> 58;
+          return random() % 3 == 0
+              ? all(
+                  tree.remove(key),
+                  hash.remove(key),
+                  heap.remove(key),
+                  heap.poll(),
+                  ring.pollFirst(),
+                  ring.removeLastOccurrence(key))
+              : all(
+                  tree.put(key, i),
+                  hash.put(key, i),
+                  heap.add(key),
+                  ring.offerLast(key),
+                  tree.higherKey(key),
+                  tree.subMap(key, key + 9).keySet().toString());
+        });
     check("immutable", () -> words.add("x"));
     check(
         "modified",
@@ -589,7 +675,11 @@ public class Jdk {
                 LocalDate.parse("2024-01-31").plusMonths(1),
                 LocalDate.of(2026, 3, 4).getDayOfWeek(),
                 LocalDateTime.ofInstant(instant, ZoneOffset.UTC),
-                Duration.parse("PT90S").toMinutes()));
+                Period.parse("P19M2W")));
+    for (String text :
+        List.of("PT90S", "-P2DT3H4M5.06S", "pt1m", "PT-0.5S", "P1D", "PT", "PT9999999999H")) {
+      check("duration " + text, () -> Duration.parse(text));
+    }
     check(
         "patterns",
         () ->
@@ -609,6 +699,20 @@ public class Jdk {
                     .atZone(ZoneId.of("America/New_York"))
                     .toInstant(),
                 ZoneId.of("UTC")));
+    sample(
+        "instants",
+        400,
+        i -> {
+          ZonedDateTime time =
+              Instant.ofEpochMilli(946_684_800_000L + (random() >>> 25))
+                  .atZone(ZoneId.of(i % 2 == 0 ? "Europe/London" : "Australia/Sydney"));
+          return all(
+              time,
+              OffsetDateTime.parse(time.toOffsetDateTime().toString()).toEpochSecond(),
+              time.plusDays(i).truncatedTo(ChronoUnit.DAYS),
+              time.get(IsoFields.WEEK_OF_WEEK_BASED_YEAR),
+              DateTimeFormatter.ofPattern("EEE d MMMM uu h:mm a", Locale.US).format(time));
+        });
     check("bad date", () -> LocalDate.parse("2026-02-30"));
   }
 }

@@ -5,7 +5,10 @@ import wasmill.udf.*;
 
 /** The functions that typed.test.toml tests. kotlin/Typed.kt has the same. */
 public class Typed {
-  enum Status { OPEN, PAID }
+  enum Status {
+    OPEN,
+    PAID
+  }
 
   record Item(String sku, int count, BigDecimal price) {}
 
@@ -39,9 +42,9 @@ public class Typed {
     }
   }
 
-  static class Share implements MapFunction<Long, Long> {
+  static class Share implements MapFunction<Integer, Long> {
     @Override
-    public Long map(Long people) {
+    public Long map(Integer people) {
       return share(people);
     }
 
@@ -51,17 +54,19 @@ public class Typed {
   }
 
   /** Keeps each key's largest amounts, and drops those under a limit from the second input. */
-  static class Keep extends KeyedCoProcessFunction<Long, Integer, String, String> {
+  static class Keep extends KeyedCoProcessFunction<Long, Item, String, String> {
     private MapState<Integer, Boolean> amounts;
 
     @Override
     public void open(OpenContext context) {
-      amounts = getRuntimeContext().getMapState(new MapStateDescriptor<>("amounts", Types.INT, Types.BOOLEAN));
+      amounts =
+          getRuntimeContext()
+              .getMapState(new MapStateDescriptor<>("amounts", Types.INT, Types.BOOLEAN));
     }
 
     @Override
-    public void processElement1(Integer amount, Context ctx, Collector<String> out) {
-      amounts.put(amount, true);
+    public void processElement1(Item item, Context ctx, Collector<String> out) {
+      amounts.put(item.count(), true);
     }
 
     @Override

@@ -4,7 +4,10 @@ import java.math.BigDecimal
 import java.time.Instant
 import wasmill.udf.*
 
-enum class Status { OPEN, PAID }
+enum class Status {
+  OPEN,
+  PAID,
+}
 
 data class Item(val sku: String, val count: Int, val price: BigDecimal)
 
@@ -27,26 +30,24 @@ class EchoOrder : MapFunction<Order, Order> {
   override fun map(order: Order) = order
 }
 
-class Share : MapFunction<Long, Long> {
-  override fun map(people: Long) = share(people)
+class Share : MapFunction<Int, Long> {
+  override fun map(people: Int) = share(people)
 
-  private fun share(people: Long) = 100 / people
+  private fun share(people: Int) = 100L / people
 }
 
 /** Keeps each key's largest amounts, and drops those under a limit from the second input. */
-class Keep : KeyedCoProcessFunction<Long, Int, String, String>() {
-  private val amounts by lazy { runtimeContext.getMapState(MapStateDescriptor("amounts", Types.INT, Types.BOOLEAN)) }
+class Keep : KeyedCoProcessFunction<Long, Item, String, String>() {
+  private val amounts by lazy {
+    runtimeContext.getMapState(MapStateDescriptor("amounts", Types.INT, Types.BOOLEAN))
+  }
 
-  override fun processElement1(amount: Int, ctx: Context, out: Collector<String>) {
-    amounts[amount] = true
+  override fun processElement1(item: Item, ctx: Context, out: Collector<String>) {
+    amounts[item.count] = true
   }
 
   override fun processElement2(limit: String, ctx: Context, out: Collector<String>) {
     amounts.keys().filter { it < limit.toInt() }.forEach(amounts::remove)
     out.collect("${ctx.currentKey + 1} ${amounts.size()}")
   }
-}
-
-class SumAll : MapFunction<List<Long>, Long> {
-  override fun map(numbers: List<Long>) = numbers.sum()
 }

@@ -2,6 +2,7 @@ package wasmill.udf.compiler;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import org.teavm.interop.Unmanaged;
 import org.teavm.model.BasicBlock;
 import org.teavm.model.ClassHolder;
@@ -17,8 +18,10 @@ import org.teavm.model.Variable;
 import org.teavm.model.instructions.AbstractInstructionVisitor;
 import org.teavm.model.instructions.BinaryInstruction;
 import org.teavm.model.instructions.BinaryOperation;
+import org.teavm.model.instructions.CastInstruction;
 import org.teavm.model.instructions.ConstructArrayInstruction;
 import org.teavm.model.instructions.ConstructMultiArrayInstruction;
+import org.teavm.model.instructions.GetElementInstruction;
 import org.teavm.model.instructions.IntegerConstantInstruction;
 import org.teavm.model.instructions.InvocationType;
 import org.teavm.model.instructions.InvokeInstruction;
@@ -28,6 +31,12 @@ import wasmill.udf.patches.Arithmetic;
 
 /** Gives Java's meaning to the operations that TeaVM leaves to C, where they are undefined. */
 final class ArithmeticTransformer implements ClassHolderTransformer {
+  private final Set<String> projectClasses;
+
+  ArithmeticTransformer(Set<String> projectClasses) {
+    this.projectClasses = projectClasses;
+  }
+
   @Override
   public void transformClass(ClassHolder type, ClassHolderTransformerContext context) {
     if (type.getName().startsWith("org.teavm.runtime.")
@@ -37,7 +46,7 @@ final class ArithmeticTransformer implements ClassHolderTransformer {
     }
     for (MethodHolder method : type.getMethods()) {
       if (method.getProgram() != null && !isUnmanaged(method)) {
-        new Rewriter(method.getProgram()).run();
+        new Rewriter(method.getProgram(), projectClasses.contains(type.getName())).run();
       }
     }
   }
@@ -51,7 +60,11 @@ final class ArithmeticTransformer implements ClassHolderTransformer {
     private final Program program;
     private final Map<Variable, Long> constants = new HashMap<>();
 
-    Rewriter(Program program) {
+    /** Whether casts and array reads must throw even if nothing uses their result. */
+    private final boolean keepsUnused;
+
+    Rewriter(Program program, boolean keepsUnused) {
+      this.keepsUnused = keepsUnused;
       this.program = program;
     }
 
@@ -96,6 +109,35 @@ final class ArithmeticTransformer implements ClassHolderTransformer {
     @Override
     public void visit(ConstructMultiArrayInstruction array) {
       array.getDimensions().replaceAll(length -> checkLength(array, length, ValueType.LONG));
+    }
+
+    @Override
+    public void visit(CastInstruction cast) {
+      keep(cast, cast.getReceiver(), Object.class);
+    }
+
+    @Override
+    public void visit(GetElementInstruction read) {
+      Class<?> type =
+          switch (read.getType()) {
+            case OBJECT -> Object.class;
+            case LONG -> long.class;
+            case FLOAT -> float.class;
+            case DOUBLE -> double.class;
+            default -> int.class;
+          };
+      keep(read, read.getReceiver(), type);
+    }
+
+    private void keep(Instruction after, Variable value, Class<?> type) {
+      if (keepsUnused) {
+        after.insertNext(
+            call(
+                after,
+                new MethodReference(Arithmetic.class, "keep", type, void.class),
+                null,
+                value));
+      }
     }
 
     private void checkDivisor(BinaryInstruction binary, String name, Class<?> type) {
@@ -151,9 +193,15 @@ final class ArithmeticTransformer implements ClassHolderTransformer {
 
     private static Instruction call(
         Instruction at, String name, Class<?> type, Variable result, Variable... arguments) {
+      return call(
+          at, new MethodReference(Arithmetic.class, name, type, type, type), result, arguments);
+    }
+
+    private static Instruction call(
+        Instruction at, MethodReference method, Variable result, Variable... arguments) {
       InvokeInstruction call = new InvokeInstruction();
       call.setType(InvocationType.SPECIAL);
-      call.setMethod(new MethodReference(Arithmetic.class, name, type, type, type));
+      call.setMethod(method);
       call.setArguments(arguments);
       call.setReceiver(result);
       call.setLocation(at.getLocation());

@@ -1,13 +1,7 @@
 package wasmill.udf.compiler;
 
-import java.util.Arrays;
-import org.teavm.model.Program;
-import org.teavm.model.ValueType;
-import org.teavm.model.Variable;
-import org.teavm.model.instructions.InvocationType;
-import org.teavm.model.instructions.InvokeInstruction;
-
 import java.lang.reflect.Method;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -22,17 +16,31 @@ import org.teavm.model.ClassHolderTransformerContext;
 import org.teavm.model.ElementModifier;
 import org.teavm.model.MethodDescriptor;
 import org.teavm.model.MethodHolder;
+import org.teavm.model.Program;
+import org.teavm.model.ValueType;
+import org.teavm.model.Variable;
 import org.teavm.model.emit.ValueEmitter;
+import org.teavm.model.instructions.InvocationType;
+import org.teavm.model.instructions.InvokeInstruction;
 import wasmill.udf.patches.FloatPatches;
+import wasmill.udf.patches.FormatPatches;
 import wasmill.udf.patches.MathPatches;
 import wasmill.udf.patches.Patch;
 import wasmill.udf.patches.StringPatches;
 import wasmill.udf.patches.SystemPatches;
+import wasmill.udf.patches.TimePatches;
 
 /** Makes each method that a {@link Patch} names call that patch. */
 final class PatchTransformer implements ClassHolderTransformer {
   private static final List<Class<?>> SOURCES =
-      List.of(FloatPatches.class, MathPatches.class, StringPatches.class, SystemPatches.class);
+      List.of(
+          FloatPatches.class,
+          FormatPatches.class,
+          MathPatches.class,
+          StringPatches.class,
+          SystemPatches.class,
+          TimePatches.class,
+          TimePatches.Periods.class);
 
   private final Map<String, List<Method>> patches =
       SOURCES.stream()
@@ -55,15 +63,25 @@ final class PatchTransformer implements ClassHolderTransformer {
 
   private static void prepend(Method patch, ClassHolder type) {
     int first = patch.getAnnotation(Patch.class).instance() ? 0 : 1;
-    ValueType[] parameters = Stream.of(patch.getParameterTypes()).map(ValueType::parse).toArray(ValueType[]::new);
+    ValueType[] parameters =
+        Stream.of(patch.getParameterTypes()).map(ValueType::parse).toArray(ValueType[]::new);
     ValueType[] own = Arrays.copyOfRange(parameters, 1 - first, parameters.length);
-    Program program = type.getMethods().stream()
-        .filter(it -> it.getName().equals(patch.getName()) && Arrays.equals(it.getParameterTypes(), own))
-        .findFirst().orElseThrow().getProgram();
+    Program program =
+        type.getMethods().stream()
+            .filter(
+                it ->
+                    it.getName().equals(patch.getName())
+                        && Arrays.equals(it.getParameterTypes(), own))
+            .findFirst()
+            .orElseThrow()
+            .getProgram();
     InvokeInstruction call = new InvokeInstruction();
     call.setType(InvocationType.SPECIAL);
     call.setMethod(Emitter.reference(patch));
-    call.setArguments(IntStream.range(first, first + parameters.length).mapToObj(program::variableAt).toArray(Variable[]::new));
+    call.setArguments(
+        IntStream.range(first, first + parameters.length)
+            .mapToObj(program::variableAt)
+            .toArray(Variable[]::new));
     program.basicBlockAt(0).addFirst(call);
   }
 

@@ -38,6 +38,20 @@ final class Translator {
     try (ResourceProvider resources = ResourceProvider.ofClassPath(classPath())) {
       new Translator(module).run(resources, folder);
     }
+    alignArrayClasses(folder.resolve("arrayclass.c"));
+  }
+
+  /**
+   * An object's header drops the low three bits of its class's address, but TeaVM does not align
+   * the classes that it makes for arrays at run time.
+   */
+  private static void alignArrayClasses(Path file) throws IOException {
+    String aligned = "static union { _Alignas(8) TeaVM_Class parent; TEAVM_OBJECT_CLASS all; }";
+    Files.writeString(
+        file,
+        Files.readString(file)
+            .replace("static TEAVM_OBJECT_CLASS", aligned)
+            .replace("PoolSize++]", "PoolSize++].all"));
   }
 
   private static List<File> classPath() {
@@ -54,9 +68,11 @@ final class Translator {
 
     ClassLoader loader = Translator.class.getClassLoader();
     ReferenceCache references = new ReferenceCache();
+    ClassHolderSource parsed = new ClasspathClassHolderSource(resources, references, loader);
+    ClassHolderSource optimized = new PreOptimizingClassHolderSource(parsed);
+    // That early pass drops an unused result, and with it the exception that it may cause.
     ClassHolderSource classes =
-        new PreOptimizingClassHolderSource(
-            new ClasspathClassHolderSource(resources, references, loader));
+        name -> (module.classNames().contains(name) ? parsed : optimized).get(name);
     TeaVM vm =
         new TeaVMBuilder(target)
             .setClassLoader(loader)
@@ -76,7 +92,7 @@ final class Translator {
     vm.add(new GlueGenerator(module, new ClassHierarchy(classes)));
     vm.add(new HeapTransformer());
     vm.add(new PatchTransformer());
-    vm.add(new ArithmeticTransformer());
+    vm.add(new ArithmeticTransformer(module.classNames()));
     vm.add(new Exports());
     vm.setEntryPoint(Guest.class.getName());
     vm.setEntryPointName("wasmill_java_main");

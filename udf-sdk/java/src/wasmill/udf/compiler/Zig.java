@@ -1,11 +1,10 @@
 package wasmill.udf.compiler;
 
-import java.util.Iterator;
-
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
 import wasmill.udf.codec.Buffer;
@@ -26,6 +25,8 @@ record Zig(Path program) {
       List.of(
           "-O2",
           "-g0",
+          // Older C refuses the escapes that TeaVM writes for some characters.
+          "-std=gnu23",
           "-w",
           // Java's integers wrap, and its casts from floating point saturate.
           "-fwrapv",
@@ -53,11 +54,13 @@ record Zig(Path program) {
     units.add(nativeFolder.resolve("platform.c"));
     units.add(nativeFolder.resolve("setjmp.c"));
     Main.log("compiling C to WebAssembly, in " + units.size() + " parts");
-    List<String> objects = units.parallelStream().map(unit -> compileUnit(unit, nativeFolder, generated)).toList();
+    List<String> objects =
+        units.parallelStream().map(unit -> compileUnit(unit, nativeFolder, generated)).toList();
 
     Main.log("linking, and on the first build compiling the C library");
     List<String> link = new ArrayList<>(objects);
-    link.addAll(List.of("-O2", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576", "-o", "linked.wasm"));
+    link.addAll(
+        List.of("-O2", "-mexec-model=reactor", "-Wl,-z,stack-size=1048576", "-o", "linked.wasm"));
     run(generated, link);
     Files.write(module, withoutDwarf(Files.readAllBytes(generated.resolve("linked.wasm"))));
   }
@@ -112,10 +115,12 @@ record Zig(Path program) {
   }
 
   private void run(Path folder, List<String> arguments) {
-    List<String> command = new ArrayList<>(List.of(program.toString(), "cc", "--target=wasm32-wasi"));
+    List<String> command =
+        new ArrayList<>(List.of(program.toString(), "cc", "--target=wasm32-wasi"));
     command.addAll(arguments);
     try {
-      int status = new ProcessBuilder(command).directory(folder.toFile()).inheritIO().start().waitFor();
+      int status =
+          new ProcessBuilder(command).directory(folder.toFile()).inheritIO().start().waitFor();
       if (status != 0) {
         throw new BuildException("`zig cc` ended with status " + status);
       }

@@ -1,5 +1,8 @@
 package wasmill.udf.patches;
 
+import org.teavm.interop.Import;
+import org.teavm.interop.Unmanaged;
+
 /** The checks that the JVM makes and C does not. The build puts calls to these in all code. */
 public final class Arithmetic {
   /** Past this, TeaVM's sums of an array's size and the heap's could overflow. */
@@ -36,6 +39,28 @@ public final class Arithmetic {
     }
     return length;
   }
+
+  // These do nothing, but keep TeaVM from dropping an unused value, along with its exception.
+
+  @Unmanaged
+  @Import(name = "wasmill_keep")
+  public static native void keep(Object value);
+
+  @Unmanaged
+  @Import(name = "wasmill_keep")
+  public static native void keep(int value);
+
+  @Unmanaged
+  @Import(name = "wasmill_keep")
+  public static native void keep(long value);
+
+  @Unmanaged
+  @Import(name = "wasmill_keep")
+  public static native void keep(float value);
+
+  @Unmanaged
+  @Import(name = "wasmill_keep")
+  public static native void keep(double value);
 
   private static void checkDivisor(long divisor) {
     if (divisor == 0) {

@@ -5,7 +5,7 @@ import org.teavm.interop.Unmanaged;
 
 /** Functions of the C library and of the SDK's folder {@code native}. */
 @Unmanaged
-final class Libc {
+public final class Libc {
   private Libc() {}
 
   @Import(name = "wasmill_write")
@@ -22,6 +22,9 @@ final class Libc {
 
   @Import(name = "wasmill_shortest_digits")
   static native long shortestDigits(double value, boolean isFloat, int[] scale);
+
+  @Import(name = "getentropy")
+  public static native int getentropy(long[] bits, int size);
 
   @Import(name = "pow")
   static native double pow(double base, double exponent);

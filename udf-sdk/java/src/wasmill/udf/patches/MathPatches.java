@@ -1,5 +1,6 @@
 package wasmill.udf.patches;
 
+import java.util.Random;
 import org.teavm.interop.Import;
 
 /** Functions that TeaVM approximates by formulas which lose digits, overflow or round wrongly. */
@@ -30,6 +31,22 @@ public final class MathPatches {
     // Here C has 1.
     boolean isUndefined = Math.abs(base) == 1 && !Double.isFinite(exponent);
     return isUndefined ? Double.NaN : Libc.pow(base, exponent);
+  }
+
+  /** The algorithm that the JDK specifies, so that a seed gives the same numbers. */
+  @Patch(value = Random.class, instance = true)
+  static int nextInt(Random random, int bound) {
+    if (bound <= 0) {
+      throw new IllegalArgumentException("bound must be positive");
+    }
+    while (true) {
+      int bits = random.nextInt() >>> 1;
+      if (Integer.bitCount(bound) == 1) {
+        return (int) ((long) bound * bits >> 31);
+      } else if (bits - bits % bound + bound - 1 >= 0) {
+        return bits % bound;
+      }
+    }
   }
 
   @Patch(Math.class)

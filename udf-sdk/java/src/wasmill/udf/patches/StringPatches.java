@@ -2,6 +2,7 @@ package wasmill.udf.patches;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
@@ -20,7 +21,8 @@ public final class StringPatches {
   @Patch(value = String.class, instance = true, precondition = true)
   static void substring(String text, int begin, int end) {
     if (begin < 0 || begin > end || end > text.length()) {
-      throw new StringIndexOutOfBoundsException("begin " + begin + ", end " + end + ", length " + text.length());
+      throw new StringIndexOutOfBoundsException(
+          "begin " + begin + ", end " + end + ", length " + text.length());
     }
   }
 
@@ -44,7 +46,57 @@ public final class StringPatches {
 
   @Patch(value = String.class, instance = true)
   static String[] split(String text, String regex, int limit) {
-    return pattern(regex).split(text, limit);
+    boolean isLiteral = regex.length() == 1 && ".$|()[{^?*+\\".indexOf(regex.charAt(0)) < 0;
+    if (!isLiteral) {
+      return split(pattern(regex), text, limit);
+    }
+    List<String> parts = new ArrayList<>();
+    int start = 0;
+    for (int end;
+        parts.size() + 1 != limit && (end = text.indexOf(regex.charAt(0), start)) >= 0;
+        start = end + 1) {
+      parts.add(text.substring(start, end));
+    }
+    return withLastPart(parts, text.substring(start), limit);
+  }
+
+  @Patch(value = Pattern.class, instance = true)
+  static String[] split(Pattern pattern, CharSequence input, int limit) {
+    String text = input.toString();
+    List<String> parts = new ArrayList<>();
+    int start = 0;
+    for (Matcher match = pattern.matcher(text); parts.size() + 1 != limit && match.find(); ) {
+      if (match.end() > 0) {
+        parts.add(text.substring(start, match.start()));
+        start = match.end();
+      }
+    }
+    return withLastPart(parts, text.substring(start), limit);
+  }
+
+  private static String[] withLastPart(List<String> parts, String last, int limit) {
+    boolean dropsEmptyEnd = limit == 0 && !parts.isEmpty();
+    parts.add(last);
+    while (dropsEmptyEnd && !parts.isEmpty() && parts.get(parts.size() - 1).isEmpty()) {
+      parts.remove(parts.size() - 1);
+    }
+    return parts.toArray(new String[0]);
+  }
+
+  @Patch(value = String.class, instance = true)
+  static boolean startsWith(String text, String prefix, int offset) {
+    return text.regionMatches(offset, prefix, 0, prefix.length());
+  }
+
+  @Patch(value = StringBuilder.class, instance = true)
+  static StringBuilder reverse(StringBuilder builder) {
+    String text = builder.toString();
+    builder.setLength(0);
+    for (int end = text.length(), start; end > 0; end = start) {
+      start = end - Character.charCount(text.codePointBefore(end));
+      builder.append(text, start, end);
+    }
+    return builder;
   }
 
   @Patch(value = String.class, instance = true)
@@ -57,7 +109,7 @@ public final class StringPatches {
     return pattern(regex).matcher(text).replaceAll(replacement);
   }
 
-  private static Pattern pattern(String regex) {
+  static Pattern pattern(String regex) {
     int slot = regex.hashCode() & PATTERNS.length - 1;
     if (PATTERNS[slot] == null || !PATTERNS[slot].pattern().equals(regex)) {
       PATTERNS[slot] = Pattern.compile(regex);

@@ -1,16 +1,16 @@
 package wasmill.udf.patches;
 
 import java.lang.reflect.Array;
-
 import java.nio.ByteBuffer;
 import org.teavm.classlib.impl.console.Console;
+import org.teavm.runtime.ExceptionHandling;
 import org.teavm.runtime.fs.VirtualFileSystem;
 import org.teavm.runtime.fs.VirtualFileSystemProvider;
 import wasmill.udf.Log;
 import wasmill.udf.codec.Buffer;
 import wasmill.udf.runtime.Host;
 
-/** The log, threads and files, as a sandbox has them. */
+/** The log, threads, files and memory, as a module has them. */
 public final class SystemPatches {
   private SystemPatches() {}
 
@@ -33,6 +33,16 @@ public final class SystemPatches {
   @Patch(VirtualFileSystemProvider.class)
   static VirtualFileSystem getInstance() {
     throw new UnsupportedOperationException("a function has no files; give the module `files`");
+  }
+
+  @Patch(System.class)
+  static String getTempDir() {
+    return "/tmp";
+  }
+
+  @Patch(System.class)
+  static String getHomeDir() {
+    return "/";
   }
 
   @Patch(value = Thread.class, instance = true)
@@ -77,9 +87,29 @@ public final class SystemPatches {
 
   @Patch(value = System.class, precondition = true)
   static void fastArraycopy(Object source, int from, Object target, int to, int length) {
-    if ((from | to | length) < 0 || length > Array.getLength(source) - from || length > Array.getLength(target) - to) {
-      throw new ArrayIndexOutOfBoundsException("arraycopy of " + length + " items from " + from + " to " + to);
+    if ((from | to | length) < 0
+        || length > Array.getLength(source) - from
+        || length > Array.getLength(target) - to) {
+      throw new ArrayIndexOutOfBoundsException(
+          "arraycopy of " + length + " items from " + from + " to " + to);
     }
+  }
+
+  // TeaVM makes these three where the collector does not see them, and may lose them half made.
+
+  @Patch(value = ExceptionHandling.class, precondition = true)
+  static void throwNullPointerException() {
+    throw new NullPointerException();
+  }
+
+  @Patch(value = ExceptionHandling.class, precondition = true)
+  static void throwArrayIndexOutOfBoundsException() {
+    throw new ArrayIndexOutOfBoundsException();
+  }
+
+  @Patch(value = ExceptionHandling.class, precondition = true)
+  static void throwClassCastException() {
+    throw new ClassCastException();
   }
 
   /** TeaVM never frees a direct buffer. */

@@ -1,6 +1,6 @@
 package org.teavm.classlib.java.util;
 
-/** TeaVM's library has no {@code java.util.StringJoiner}, and looks for it under this name. */
+/** {@code java.util.StringJoiner}, which TeaVM lacks. */
 public final class TStringJoiner {
   private final String delimiter;
   private final String prefix;
