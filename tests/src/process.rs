@@ -142,7 +142,13 @@ impl Running {
     pub fn wait(mut self) -> Finished {
         wait_until("the process ends", || self.has_ended());
         let code = self.child.wait().unwrap().code();
-        Finished { code, stdout: self.stdout.finish(), stderr: self.stderr.finish() }
+        // Whether a compile is slow enough to be logged depends on the machine's load.
+        let is_progress = |line: &&str| {
+            ["info: compiling ", "info: still compiling "].iter().any(|it| line.starts_with(it))
+        };
+        let stderr = self.stderr.finish();
+        let stderr = stderr.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
+        Finished { code, stdout: self.stdout.finish(), stderr }
     }
 }
 

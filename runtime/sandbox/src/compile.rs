@@ -15,8 +15,6 @@ use crate::runtime::engine;
 use crate::{Limits, LoadError};
 
 const COMPILER_MEMORY: u64 = 4 << 30;
-/// Starts a request to a child. The timeout in seconds and the module follow.
-pub(crate) const REQUEST_TAG: &[u8] = b"\0";
 
 /// Compiles on a thread, which runs on unobserved if it passes `timeout`.
 pub(crate) fn on_thread(
@@ -28,7 +26,7 @@ pub(crate) fn on_thread(
     within(timeout, move || precompile(&engine, &wasm).map_err(LoadError::invalid))
 }
 
-/// Compiles in a child process that runs [`serve`], and kills it if it passes `timeout`.
+/// Compiles in a child process that runs [`serve_compile`], and kills it if it passes `timeout`.
 pub(crate) fn in_child(
     mut command: Command,
     wasm: &[u8],
@@ -37,7 +35,7 @@ pub(crate) fn in_child(
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let pipes = child.stdin.take().zip(child.stdout.take());
-    let request = [REQUEST_TAG, &timeout.as_secs().to_le_bytes(), wasm].concat();
+    let request = [&timeout.as_secs().to_le_bytes(), wasm].concat();
     let result = within(timeout, move || {
         let (mut stdin, mut stdout) = pipes.ok_or_else(|| io::Error::other("no pipe"))?;
         let sent = stdin.write_all(&request);
@@ -75,8 +73,11 @@ fn within(
     }
 }
 
-/// The child's side of [`in_child`]. Returns whether the module compiled.
-pub(crate) fn serve(request: &[u8]) -> io::Result<bool> {
+/// The whole of a compiling child process: a module comes on standard input, and its machine code
+/// or the reason for refusing it goes to standard output. Returns whether it compiled.
+pub fn serve_compile() -> io::Result<bool> {
+    let mut request = Vec::new();
+    io::stdin().read_to_end(&mut request)?;
     let (seconds, wasm) = request.split_first_chunk().ok_or(io::ErrorKind::UnexpectedEof)?;
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get) as u64;
     // The CPU limit ends a child whose parent was killed. Where a system refuses a limit, the

@@ -60,11 +60,10 @@ mod function;
 mod loader;
 mod snapshot;
 
-mod child;
 mod verify;
 
-pub use child::serve_compile;
 pub use command_config::CommandConfig;
+pub use compile::serve_compile;
 pub use conditions::{Conditions, Simulation};
 pub use error::{Failure, Fault, LoadError};
 pub use function::{Function, Opened, Setup};
@@ -78,6 +77,7 @@ pub use recent::Sample;
 pub use redact::redact;
 pub use reply::{Contract, Reply, Slot, Violation, as_utf8, check_value};
 pub use request::Request;
+pub use snapshot::take_snapshot;
 pub use states::{NamedStates, NoStates};
 pub use text::escape_controls;
 pub use variables::{ExpandError, Secrets, Variables};

@@ -10,6 +10,7 @@ macro_rules! or_skip {
     };
 }
 
+mod apply;
 mod catch_up;
 mod exactly_once;
 mod fetching;

@@ -1,10 +1,8 @@
-//! The SDK's `build.py` gets the interpreter and the dependencies ready, and writes a plan. A child
-//! of this program carries that out: it imports the project in Wasm and saves the memory.
+//! The SDK's `build.py` gets the interpreter and the dependencies ready, and writes a plan. The
+//! sandbox carries that out: it imports the project in Wasm and saves the memory.
 
-use std::env;
-use std::fs::File;
+use std::fs;
 use std::path::{Path, PathBuf, absolute};
-use std::process::Command;
 
 use super::Project;
 use crate::pypi::Package;
@@ -28,11 +26,7 @@ pub(super) fn build(project: &Project) -> Result<PathBuf, Error> {
 }
 
 fn take_snapshot(plan: &Path) -> Result<(), Error> {
-    let plan = File::open(plan).map_err(Error::cannot("read", plan))?;
-    let wasmill = env::current_exe().map_err(Error::cannot("find", Path::new("wasmill")))?;
-    let failure = tool::read(Command::new(wasmill).arg("compile-module").stdin(plan))?;
-    if failure.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Failed(format!("the build failed: {failure}")))
+    let plan = fs::read(plan).map_err(Error::cannot("read", plan))?;
+    wasmill_sandbox::take_snapshot(&plan)
+        .map_err(|error| Error::Failed(format!("the build failed: {error:#}")))
 }

@@ -33,7 +33,7 @@ const MEMORY: usize = 1 << 30;
 
 /// What an SDK's build script asks for.
 #[derive(Deserialize)]
-pub(crate) struct Plan {
+struct Plan {
     base: PathBuf,
     /// What the log calls the base, and the work of its `initialize`.
     base_name: String,
@@ -50,7 +50,9 @@ struct Folder {
     writable: bool,
 }
 
-pub(crate) fn take(plan: &Plan) -> Result<()> {
+/// Carries out the plan, in JSON, that an SDK's build script wrote.
+pub fn take_snapshot(plan: &[u8]) -> Result<()> {
+    let plan: &Plan = &serde_json::from_slice(plan)?;
     let cannot_read = || format!("cannot read {}", plan.base.display());
     let base = fs::read(&plan.base).with_context(cannot_read)?;
     let limits = Limits { memory: MEMORY, ..Limits::default() };
