@@ -10,7 +10,7 @@ use wasmill_tests::{Running, wait_until};
 use super::{TWO, kill_worker, workers};
 use crate::control::rig::*;
 
-const WRITE: &str = "{ id = 'out', sink = 'file', path = 'out.txt' }";
+pub const WRITE: &str = "{ id = 'out', sink = 'file', path = 'out.txt' }";
 
 /// Whether Linux shows the process with this letter. `None` elsewhere, or if there is no such one.
 fn is_in_state(pid: Pid, letter: char) -> Option<bool> {
@@ -19,12 +19,12 @@ fn is_in_state(pid: Pid, letter: char) -> Option<bool> {
 }
 
 /// A process that nobody has waited for yet counts as gone.
-fn is_gone(pid: Pid) -> bool {
+pub fn is_gone(pid: Pid) -> bool {
     is_in_state(pid, 'Z').unwrap_or_else(|| test_kill_process(pid).is_err())
 }
 
 /// On Linux its other threads run on until one has taken the signal.
-fn freeze(pid: Pid) {
+pub fn freeze(pid: Pid) {
     kill_process(pid, Signal::STOP).unwrap();
     wait_until("the worker is stopped", || is_in_state(pid, 'T').unwrap_or(true));
 }

@@ -3,6 +3,7 @@
 mod control;
 mod deaths;
 mod results;
+mod silence;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

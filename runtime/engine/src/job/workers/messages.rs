@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -22,6 +23,8 @@ use crate::{Error, Result};
 /// [`WorkerEvent::Done`].
 #[derive(Clone, Serialize, Deserialize)]
 pub enum WorkerCommand {
+    /// Send a heartbeat this often.
+    Heartbeat(Duration),
     /// Build your tasks, listen, and answer.
     Deploy(Arc<Assignment>),
     /// Run them. These are the ports of all processes.
@@ -55,6 +58,8 @@ pub struct Assignment {
 #[derive(Serialize, Deserialize)]
 pub enum WorkerEvent {
     Done(u64, Result),
+    /// It is still running.
+    Heartbeat,
     Listening(u16),
     Report(usize, Report),
     /// A tap's request id, its frames, and how many more records it has dropped.

@@ -4,6 +4,7 @@
 //! output and its death costs only what a checkpoint can give back. A worker runs the same tasks as
 //! a single process does, and passes their mail and reports on.
 
+mod heartbeat;
 mod journal;
 mod messages;
 mod placement;
@@ -16,6 +17,7 @@ mod uplink;
 
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) use placement::separate;
 pub use placement::{PARENT, place};
@@ -34,6 +36,8 @@ pub(crate) struct RetainedConnectors {
 pub struct Workers {
     /// How many it has.
     pub count: usize,
+    /// One that has been silent for this long is killed, and counts as dead.
+    pub timeout: Duration,
     /// A command that runs this very program, and calls [`serve_worker`].
     pub command: Arc<dyn Fn() -> Command + Send + Sync>,
 }

@@ -79,7 +79,7 @@ impl WorkerPool {
             request_ids: AtomicU64::new(1),
         };
         for number in 1..=workers.count {
-            let worker = Worker::spawn(number, (workers.command)(), pool.shared.clone());
+            let worker = Worker::spawn(number, workers, pool.shared.clone());
             pool.workers.push(worker.map_err(Error::io(format!("cannot start worker {number}")))?);
         }
         Ok(pool)

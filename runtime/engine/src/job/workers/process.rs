@@ -14,6 +14,8 @@ use std::thread::{self, JoinHandle};
 use parking_lot::Mutex;
 use wasmill_abi::attr::Position;
 
+use super::Workers;
+use super::heartbeat::HeartbeatMonitor;
 use super::messages::{self, WorkerCommand, WorkerEvent};
 use super::pool::Shared;
 use crate::Result;
@@ -50,6 +52,7 @@ impl Connection {
                 // It may have tired of waiting.
                 let _ = asker.map(|asker| asker.send(outcome));
             }
+            WorkerEvent::Heartbeat => {}
             WorkerEvent::Listening(port) => drop(self.port.set(port)),
             WorkerEvent::Report(task, report) => (shared.report)(task, report),
             WorkerEvent::Tapped(request_id, frames, dropped) => {
@@ -73,9 +76,12 @@ impl Connection {
 }
 
 impl Worker {
-    pub fn spawn(number: usize, command: Command, shared: Arc<Shared>) -> io::Result<Self> {
+    pub fn spawn(number: usize, workers: &Workers, shared: Arc<Shared>) -> io::Result<Self> {
         let ((socket, theirs), (commands, queued)) = (UnixStream::pair()?, mpsc::channel());
-        let (writing, mut reading) = (socket.try_clone()?, BufReader::new(socket.try_clone()?));
+        let (command, timeout) = ((workers.command)(), workers.timeout);
+        let monitor = HeartbeatMonitor::new(socket.try_clone()?, timeout)?;
+        let _ = commands.send((0, WorkerCommand::Heartbeat(monitor.interval())));
+        let (writing, mut reading) = (socket.try_clone()?, BufReader::new(monitor));
         let write =
             move || queued.iter().try_for_each(|command| messages::write(&writing, &command));
         thread::Builder::new().name(format!("tell {number}")).spawn(write)?;
@@ -94,13 +100,24 @@ impl Worker {
                 Err(error) => return drop(started.send(Err(error))),
             };
             let _ = started.send(Ok(child.id()));
-            while let Ok(event) = messages::read(&mut reading) {
-                own.handle(event, &shared);
-            }
+            let end = loop {
+                match messages::read(&mut reading) {
+                    Ok(event) => own.handle(event, &shared),
+                    Err(error) => break error.kind(),
+                }
+            };
             // If it has ended by itself, this leaves its status as it is.
             let _ = child.kill();
-            let how = child.wait().map_or_else(|error| error.to_string(), |end| end.to_string());
-            shared.lose(format!("worker {number} (pid {}) died with {how}", child.id()));
+            let worker = format!("worker {number} (pid {})", child.id());
+            if end == io::ErrorKind::TimedOut {
+                // A frozen process may end only once it thaws, and the job does not wait for that.
+                let _ = thread::Builder::new().name("reaper".into()).spawn(move || child.wait());
+                shared.lose(format!("{worker} was silent for {timeout:?} and was killed"));
+            } else {
+                let how =
+                    child.wait().map_or_else(|error| error.to_string(), |end| end.to_string());
+                shared.lose(format!("{worker} died with {how}"));
+            }
             *own.waiting.lock() = None;
         };
         let reader = thread::Builder::new().name(format!("worker {number}")).spawn(keep)?;
@@ -114,7 +131,7 @@ impl Worker {
         let _ = self.socket.shutdown(Shutdown::Both);
     }
 
-    /// Waits until the process is gone, and all that it said has been passed on.
+    /// Waits until the process can do nothing more, and all that it said has been passed on.
     pub fn join(&self) {
         let _ = self.reader.lock().take().map(JoinHandle::join);
     }

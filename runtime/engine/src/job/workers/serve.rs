@@ -52,6 +52,7 @@ pub fn serve_worker(loader: Loader) -> io::Result<()> {
     let mut socket = BufReader::new(socket);
     while let Ok((request_id, command)) = messages::read(&mut socket) {
         match command {
+            WorkerCommand::Heartbeat(every) => uplink.send(UplinkMessage::Heartbeat(every)),
             WorkerCommand::Located(location) => drop(locations.send(location)),
             WorkerCommand::CollectMetrics => uplink.send(UplinkMessage::CollectMetrics(request_id)),
             command => drop(commands.send((request_id, command))),
@@ -100,7 +101,9 @@ impl Worker {
                 return Some(Ok(()));
             }
             WorkerCommand::Untap(id) => self.uplink.send(UplinkMessage::Untap(id)),
-            WorkerCommand::CollectMetrics | WorkerCommand::Located(_) => {}
+            WorkerCommand::Heartbeat(_)
+            | WorkerCommand::CollectMetrics
+            | WorkerCommand::Located(_) => {}
         }
         None
     }

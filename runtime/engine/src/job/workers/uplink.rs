@@ -1,4 +1,5 @@
 //! A worker's way to its parent. One thread writes, so events arrive in the order that they were sent.
+//! It runs no function and compiles nothing, so its heartbeats go on however busy the worker is.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -29,6 +30,7 @@ pub enum UplinkMessage {
         subtask: usize,
         metrics: Arc<NodeMetrics>,
     },
+    Heartbeat(Duration),
     CollectMetrics(u64),
     Tap(u64, Tap),
     Untap(u64),
@@ -43,12 +45,15 @@ struct Writer {
     watched: Vec<([usize; 3], Arc<NodeMetrics>)>,
     /// Each with the count of dropped records that the parent has.
     taps: BTreeMap<u64, (Tap, u64)>,
+    /// The interval of heartbeats, and when the last was sent.
+    heartbeat: (Duration, Instant),
 }
 
 impl Uplink {
     pub fn spawn(socket: UnixStream) -> io::Result<Self> {
         let (sender, queued) = mpsc::channel();
-        let writer = Writer { socket, watched: Vec::new(), taps: BTreeMap::new() };
+        let heartbeat = (Duration::MAX, Instant::now());
+        let writer = Writer { socket, watched: Vec::new(), taps: BTreeMap::new(), heartbeat };
         std::thread::Builder::new().name("uplink".into()).spawn(move || writer.run(&queued))?;
         Ok(Uplink(sender))
     }
@@ -67,7 +72,7 @@ impl Writer {
     fn run(mut self, queued: &Receiver<UplinkMessage>) -> io::Result<()> {
         loop {
             let pause = if self.taps.is_empty() { Duration::MAX } else { TAP_PAUSE };
-            let up = queued.recv_timeout(pause);
+            let up = queued.recv_timeout(pause.min(self.beat()?));
             // First, so that the parent has a task's last records before it hears of its end.
             self.empty_taps()?;
             match up {
@@ -80,6 +85,7 @@ impl Writer {
                 Ok(UplinkMessage::Watch { task, node, subtask, metrics }) => {
                     self.watched.push(([task, node, subtask], metrics));
                 }
+                Ok(UplinkMessage::Heartbeat(every)) => self.heartbeat.0 = every,
                 Ok(UplinkMessage::CollectMetrics(request_id)) => {
                     self.send_metrics(|_| true)?;
                     messages::write(&self.socket, &WorkerEvent::Done(request_id, Ok(())))?;
@@ -92,6 +98,16 @@ impl Writer {
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
         }
+    }
+
+    /// Sends a heartbeat if one is due, and returns the time until the next.
+    fn beat(&mut self) -> io::Result<Duration> {
+        let (every, last) = &mut self.heartbeat;
+        if last.elapsed() >= *every {
+            messages::write(&self.socket, &WorkerEvent::Heartbeat)?;
+            *last = Instant::now();
+        }
+        Ok(every.saturating_sub(last.elapsed()))
     }
 
     fn send_metrics(&self, wanted: impl Fn(usize) -> bool) -> io::Result<()> {
