@@ -1,6 +1,7 @@
 //! `make bench`. Every figure is measured beside its peer in the same run. `docs/performance.md`
 //! has the method and the current figures.
 
+mod barriers;
 mod beyond;
 mod calls;
 mod cases;
@@ -47,6 +48,7 @@ const GROUPS: &[Group] = &[
     ("state", state::rows),
     ("state-on-disk", state::rows_on_disk),
     ("swaps", swaps::rows),
+    ("barriers", barriers::rows),
     ("languages", languages::rows),
     ("python-memory", languages::python_memory),
     ("commands", commands::rows),

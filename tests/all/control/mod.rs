@@ -2,6 +2,7 @@
 
 mod crashes;
 mod fixture;
+pub mod in_flight;
 mod keys;
 mod library;
 mod load;

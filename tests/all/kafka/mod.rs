@@ -14,6 +14,7 @@ mod exactly_once;
 mod fetching;
 mod fixture;
 mod group;
+mod in_flight;
 mod java;
 mod kills;
 mod limits;

@@ -11,6 +11,7 @@ use wasmill_engine::connector::{InputStatus, SourceOutput};
 use wasmill_engine::value::DECIMAL_MARKS;
 use wasmill_engine::{Error, Result};
 
+use super::read_ahead::{Inlet, ReadAhead};
 use crate::format::{DecodeStatus, Decoder, Input, Output};
 
 pub const CHUNK: usize = 64 << 10;
@@ -20,6 +21,8 @@ pub const QUEUED_CHUNKS: usize = 4;
 pub enum Chunk {
     /// Bytes, or if there are none, the end of a file or a stream.
     Bytes(Vec<u8>),
+    /// Bytes of a stream that has more at hand, so that the end of the queue is no pause in it.
+    Part(Vec<u8>),
     /// The stream broke off, perhaps inside a line.
     Cut,
     Failed(Error),
@@ -58,7 +61,7 @@ impl Intake {
     }
 }
 
-fn spawn(name: &str, read: impl FnOnce() + Send + 'static) -> Result {
+pub fn spawn(name: &str, read: impl FnOnce() + Send + 'static) -> Result {
     let thread = std::thread::Builder::new().name(format!("read {name}"));
     thread.spawn(read).map(drop).map_err(Error::io("cannot start a thread"))
 }
@@ -83,8 +86,9 @@ pub struct Feed {
     chunks: Receiver<Chunk>,
     /// How many bytes it has handed to decoders, since this was last reset.
     pub taken: u64,
-    /// Whether the decoder knows that the queue is empty.
-    paused: bool,
+    /// Whether the decoder has yet to be told, should the queue be empty.
+    may_pause: bool,
+    read_ahead: Option<ReadAhead>,
 }
 
 impl Feed {
@@ -96,9 +100,16 @@ impl Feed {
 
     /// A feed that queues so many `chunks`. If the sender goes before it has sent the end, the
     /// input is cut off.
-    pub fn channel(chunks: usize) -> (Sender<Chunk>, Self) {
+    fn channel(chunks: usize) -> (Sender<Chunk>, Self) {
         let (sender, chunks) = mpsc::channel(chunks);
-        (sender, Feed { chunks, taken: 0, paused: false })
+        (sender, Feed { chunks, taken: 0, may_pause: true, read_ahead: None })
+    }
+
+    /// The same for input that cannot be read twice, in chunks of up to `max_size` bytes.
+    pub fn of_stream(chunks: usize, max_size: usize) -> (Inlet, Self) {
+        let (sender, feed) = Feed::channel(chunks);
+        let (inlet, read_ahead) = ReadAhead::new(sender, max_size);
+        (inlet, Feed { read_ahead: Some(read_ahead), ..feed })
     }
 
     /// Takes no more chunks. Those that are queued still come, and then the end.
@@ -118,17 +129,25 @@ impl Feed {
             DecodeStatus::Done => return Ok(InputStatus::EndOfInput),
             DecodeStatus::Hungry => {}
         }
-        let (bytes, then) = match self.chunks.poll_recv(&mut Context::from_waker(waker)) {
-            Poll::Pending if self.paused || !intake.is_live => {
+        if let Some(read_ahead) = &mut self.read_ahead {
+            read_ahead.finish_chunk();
+        }
+        let chunk = self.chunks.poll_recv(&mut Context::from_waker(waker));
+        let has_more = matches!(chunk, Poll::Ready(Some(Chunk::Part(_))));
+        let (bytes, then) = match chunk {
+            Poll::Pending if !self.may_pause || !intake.is_live => {
                 return Ok(InputStatus::NothingAvailable);
             }
             Poll::Pending => (Vec::new(), Input::Paused),
             Poll::Ready(None | Some(Chunk::Cut)) => (Vec::new(), Input::Cut),
             Poll::Ready(Some(Chunk::Bytes(bytes))) if bytes.is_empty() => (bytes, Input::Ended),
-            Poll::Ready(Some(Chunk::Bytes(bytes))) => (bytes, Input::Open),
+            Poll::Ready(Some(Chunk::Bytes(bytes) | Chunk::Part(bytes))) => (bytes, Input::Open),
             Poll::Ready(Some(Chunk::Failed(error))) => return Err(error),
         };
-        self.paused = then == Input::Paused;
+        self.may_pause = then != Input::Paused && !has_more;
+        if let Some(read_ahead) = &mut self.read_ahead {
+            read_ahead.start_chunk(bytes.len());
+        }
         self.taken += bytes.len() as u64;
         intake.decoder.push(bytes, then);
         Ok(InputStatus::MoreAvailable)

@@ -3,6 +3,7 @@
 mod feed;
 mod file;
 mod origins;
+mod read_ahead;
 mod socket;
 mod stream;
 

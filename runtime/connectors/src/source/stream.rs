@@ -7,16 +7,16 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use tokio::sync::mpsc::Sender;
 use wasmill_engine::connector::{
     Check, InputStatus, OpenContext, Source, SourceOutput, SourceReader, SourceSpec,
 };
 use wasmill_engine::fault::{Origin, Place};
 use wasmill_engine::{Error, Result};
 
-use super::feed::{CHUNK, Chunk, Feed, Intake};
+use super::feed::{CHUNK, Chunk, Feed, Intake, QUEUED_CHUNKS, spawn};
 use super::file::stdin;
-use super::socket::{check_address, pump};
+use super::read_ahead::Inlet;
+use super::socket::check_address;
 use crate::format::{Bookmark, Decoder};
 use crate::{Format, Reading};
 
@@ -75,12 +75,12 @@ impl Source for StreamSource {
         let reading = format!("step `{}`: cannot read from {}", cx.step, self.name());
         let feed = match &self.address {
             _ if cx.ended => Feed::spawn(cx.step, |_| ())?,
-            None => Feed::spawn(cx.step, move |feed| report(read_stdin(feed), &reading, feed))?,
+            None => spawn_reader(cx.step, reading, read_stdin)?,
             Some(address) => {
                 let connecting =
                     Error::io(format!("step `{}`: cannot connect to {address}", cx.step));
                 let socket = connect(address).map_err(connecting)?;
-                Feed::spawn(cx.step, move |feed| report(read_socket(socket, feed), &reading, feed))?
+                spawn_reader(cx.step, reading, move |inlet| read_socket(socket, inlet))?
             }
         };
         let intake = Intake {
@@ -102,20 +102,29 @@ fn connect(address: &str) -> io::Result<TcpStream> {
     result
 }
 
-fn report(result: io::Result<()>, doing: &str, feed: &Sender<Chunk>) {
-    // If nobody listens, the job has stopped already.
-    let _ = feed.blocking_send(Chunk::last(result.map_err(Error::io(doing))));
+/// Runs `read` on a thread, and ends the feed with its result.
+fn spawn_reader(
+    step: &str,
+    doing: String,
+    read: impl FnOnce(&Inlet) -> io::Result<()> + Send + 'static,
+) -> Result<Feed> {
+    let (inlet, feed) = Feed::of_stream(QUEUED_CHUNKS, CHUNK);
+    let read = move || {
+        // If nobody listens, the job has stopped already.
+        let _ = inlet.chunks.blocking_send(Chunk::last(read(&inlet).map_err(Error::io(doing))));
+    };
+    spawn(step, read).map(|()| feed)
 }
 
-fn read_socket(socket: TcpStream, feed: &Sender<Chunk>) -> io::Result<()> {
+fn read_socket(socket: TcpStream, inlet: &Inlet) -> io::Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
         socket.set_nonblocking(true)?;
-        pump(&tokio::net::TcpStream::from_std(socket)?, CHUNK, feed, &mut 0).await
+        inlet.pump(&tokio::net::TcpStream::from_std(socket)?, &mut 0).await
     })
 }
 
-/// As [`pump`] does. Standard input is shared with other processes, and so must stay blocking.
-fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
+/// As [`Inlet::pump`] does. Standard input is shared with other processes, and so must stay blocking.
+fn read_stdin(inlet: &Inlet) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
 
     let mut stdin = stdin::file()?;
@@ -126,10 +135,10 @@ fn read_stdin(feed: &Sender<Chunk>) -> io::Result<()> {
         while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR)
         {
         }
-        let Ok(place) = runtime.block_on(feed.reserve()) else { return Ok(()) };
-        match stdin.read(&mut buffer) {
+        let Ok(place) = runtime.block_on(inlet.chunks.reserve()) else { return Ok(()) };
+        match stdin.read(&mut buffer[..inlet.chunk_size()]) {
             Ok(0) => return Ok(()),
-            Ok(len) => place.send(Chunk::Bytes(buffer[..len].to_vec())),
+            Ok(len) => place.send(inlet.chunk(buffer[..len].to_vec(), &stdin)),
             Err(error)
                 if matches!(
                     error.kind(),

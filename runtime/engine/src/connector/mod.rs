@@ -19,6 +19,7 @@ pub use source::{
 };
 
 use crate::Error;
+pub use crate::exchange::Throughput;
 use crate::fault::Origins;
 use crate::plan::{Operation, Plan, PlanError};
 pub use crate::plan::{SinkSpec, SourceSpec};

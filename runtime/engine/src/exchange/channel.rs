@@ -31,6 +31,26 @@ pub enum BufferOrEvent {
     EndOfData,
 }
 
+/// What a consumer lets a channel's producer send. Events do not count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// A buffer may be begun while the channel has carried fewer bytes than this, since its start.
+    pub limit: u64,
+    /// How many bytes a buffer should hold. It always takes one record.
+    pub buffer_size: u32,
+}
+
+impl Window {
+    const UNLIMITED: Window = Window { limit: u64::MAX, buffer_size: u32::MAX };
+}
+
+/// One record, since nothing is known of the consumer yet.
+impl Default for Window {
+    fn default() -> Self {
+        Window { limit: 1, buffer_size: 0 }
+    }
+}
+
 /// The channels of a gate that have something to read, in the order that they got it.
 pub struct ReadyChannels {
     queue: Mutex<VecDeque<usize>>,
@@ -60,11 +80,32 @@ struct Queue {
     /// Whether the gate knows that there is something to read.
     announced: bool,
     released: bool,
+    window: Window,
+    /// Who is woken when the window next changes.
+    watcher: Option<Waker>,
 }
 
 impl ResultSubpartition {
     fn lock(&self) -> MutexGuard<'_, Queue> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The size of the next buffer, for a producer that has `sent` so many bytes. If it has to wait,
+    /// it is woken when the window changes.
+    pub fn poll_room(&self, sent: u64, producer: &Waker) -> Option<usize> {
+        let mut queue = self.lock();
+        if sent >= queue.window.limit {
+            queue.watcher = Some(producer.clone());
+            return None;
+        }
+        Some(queue.window.buffer_size as usize)
+    }
+
+    /// The window as it is now. `watcher` is woken when it next changes.
+    pub fn watch_window(&self, watcher: &Waker) -> Window {
+        let mut queue = self.lock();
+        queue.watcher = Some(watcher.clone());
+        queue.window
     }
 
     /// Called by the producer.
@@ -93,13 +134,14 @@ impl ResultSubpartition {
 pub struct ResultPartition {
     pub pool: Arc<BufferPool>,
     pub subpartitions: Vec<Arc<ResultSubpartition>>,
+    pub producer: Waker,
 }
 
 impl ResultPartition {
     /// Its pool has two segments for each subpartition, and `spare` more.
     pub fn new(subpartitions: Vec<Arc<ResultSubpartition>>, spare: usize, producer: Waker) -> Self {
-        let pool = BufferPool::new(2 * subpartitions.len() + spare, producer);
-        ResultPartition { pool, subpartitions }
+        let pool = BufferPool::new(2 * subpartitions.len() + spare, producer.clone());
+        ResultPartition { pool, subpartitions, producer }
     }
 }
 
@@ -122,12 +164,23 @@ impl LocalInputChannel {
         queue.announced = !queue.items.is_empty();
         Some((item?, queue.announced))
     }
+
+    pub fn set_window(&self, window: Window) {
+        let mut queue = self.0.lock();
+        queue.window = window;
+        let watcher = queue.watcher.take();
+        drop(queue);
+        if let Some(watcher) = watcher {
+            watcher.wake();
+        }
+    }
 }
 
 /// A consumer that goes away hands its buffers back, so that the producer is not left waiting.
 impl Drop for LocalInputChannel {
     fn drop(&mut self) {
-        let released = Queue { released: true, ..Queue::default() };
+        self.set_window(Window::UNLIMITED);
+        let released = Queue { released: true, window: Window::UNLIMITED, ..Queue::default() };
         let unread = std::mem::replace(&mut *self.0.lock(), released);
         drop(unread);
     }

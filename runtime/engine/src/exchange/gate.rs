@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::channel::{BufferOrEvent, LocalInputChannel, ReadyChannels, ResultSubpartition};
+use super::channel::{BufferOrEvent, LocalInputChannel, ReadyChannels, ResultSubpartition, Window};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reading {
@@ -98,6 +98,12 @@ impl UnionInputGate {
     pub fn gate_of_each_channel(&self) -> impl Iterator<Item = usize> {
         let gates = self.gates.iter().enumerate();
         gates.flat_map(|(index, (gate, _))| std::iter::repeat_n(index, gate.channels.len()))
+    }
+
+    /// Tells the producer of `channel`, by its number among all, what it may send.
+    pub fn set_window(&self, channel: usize, window: Window) {
+        let (gate, first) = &self.gates[self.gates.partition_point(|it| it.1 <= channel) - 1];
+        gate.channels[channel - first].0.set_window(window);
     }
 
     /// Whether a gate is known to have nothing: it may, while a barrier is being aligned.

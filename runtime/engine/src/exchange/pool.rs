@@ -65,7 +65,7 @@ impl BufferPool {
         };
         drop(state);
         let bytes = bytes.unwrap_or_else(|| Vec::with_capacity(size));
-        Some(MemorySegment { bytes, charge: None, size, pool: self.clone() })
+        Some(MemorySegment { bytes, charge: None, size, limit: size, pool: self.clone() })
     }
 }
 
@@ -75,13 +75,20 @@ pub struct MemorySegment {
     /// For an oversized one. Its consumer keeps this until it has passed the record on.
     pub charge: Option<Charge>,
     size: usize,
+    /// How much of it may be filled.
+    limit: usize,
     pool: Arc<BufferPool>,
 }
 
 impl MemorySegment {
     #[inline]
     pub fn has_room(&self, len: usize) -> bool {
-        self.bytes.len() + len <= self.size
+        self.bytes.len() + len <= self.limit
+    }
+
+    /// Has it count as full at `limit` bytes.
+    pub fn limit_to(&mut self, limit: usize) {
+        self.limit = limit.min(self.size);
     }
 }
 

@@ -15,6 +15,8 @@ struct Outgoing {
     buffer: Option<NetworkBuffer>,
     /// The last watermark that this channel was given.
     watermark: i64,
+    /// The bytes of all its buffers so far.
+    sent: u64,
 }
 
 /// Writes one edge of one subtask.
@@ -49,7 +51,9 @@ impl RecordWriter {
             partition,
             budget,
             partitioner,
-            channels: (0..count).map(|_| Outgoing { buffer: None, watermark: i64::MIN }).collect(),
+            channels: (0..count)
+                .map(|_| Outgoing { buffer: None, watermark: i64::MIN, sent: 0 })
+                .collect(),
             watermark: i64::MIN,
             turns: [subtask % count; 2],
             broadcast_done: 0,
@@ -58,7 +62,7 @@ impl RecordWriter {
         }
     }
 
-    /// Writes frames until the pool runs dry, and returns how many bytes it took.
+    /// Writes frames until the pool runs dry or a window is used up, and returns how many bytes it took.
     pub fn write(&mut self, input: &[u8], now: Instant) -> usize {
         let count = self.channels.len();
         let taken = match self.partitioner {
@@ -171,7 +175,7 @@ impl RecordWriter {
         if self.channels[channel].buffer.as_ref().is_none_or(|b| !b.segment.has_room(len)) {
             self.renew(channel, len);
         }
-        let Outgoing { buffer: Some(buffer), watermark } = &mut self.channels[channel] else {
+        let Outgoing { buffer: Some(buffer), watermark, .. } = &mut self.channels[channel] else {
             return false;
         };
         if *watermark < self.watermark {
@@ -192,13 +196,20 @@ impl RecordWriter {
     #[cold]
     fn renew(&mut self, channel: usize, len: usize) {
         self.send(channel);
-        let segment = self.partition.pool.request(len);
-        self.channels[channel].buffer =
-            segment.map(|segment| NetworkBuffer { segment, has_control: false, flushed: false });
+        self.channels[channel].buffer = self.request(channel, len);
+    }
+
+    fn request(&self, channel: usize, len: usize) -> Option<NetworkBuffer> {
+        let ResultPartition { pool, subpartitions, producer } = &self.partition;
+        let size = subpartitions[channel].poll_room(self.channels[channel].sent, producer)?;
+        let mut segment = pool.request(len)?;
+        segment.limit_to(size.saturating_add(WATERMARK_LEN));
+        Some(NetworkBuffer { segment, has_control: false, flushed: size < SEGMENT_SIZE })
     }
 
     fn send(&mut self, channel: usize) {
         if let Some(buffer) = self.channels[channel].buffer.take() {
+            self.channels[channel].sent += buffer.segment.bytes.len() as u64;
             self.partition.subpartitions[channel].add(BufferOrEvent::Buffer(buffer));
         }
     }

@@ -270,6 +270,7 @@ impl<'a> Builder<'a> {
                     rate: rate.clone(),
                     budget: self.budget.clone(),
                     markers,
+                    batch: Default::default(),
                     halts_at_end: plan.until_caught_up && spec.catches_up,
                     catching_up: announces.then(|| CatchingUp::new(now)),
                     columns: ColumnCheck::new(self.graphs, index),
@@ -291,7 +292,7 @@ impl<'a> Builder<'a> {
             edges.map(|edge| (edge.value_type, if marks { edge.input_index as u32 } else { 0 }));
         let gates = UnionInputGate::new(gates);
         let channels = gates.channels();
-        let mut input = NetworkInput::new(gates, edges.collect(), self.graphs.two_inputs(head));
+        let mut input = NetworkInput::new(gates, edges.collect(), self.graphs, head);
         if let Some(shared) = self.shared(head) {
             let check = |earlier| FieldCheck::new(self.graphs, head, channels, earlier);
             input.check = shared.sample.as_ref().and_then(check).map(Box::new);

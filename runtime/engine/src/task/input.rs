@@ -9,10 +9,12 @@ use wasmill_abi::{Frames, Parts, ValueType, attr};
 use super::{InputTracker, OperatorChain, SourceInput};
 use crate::Result;
 use crate::checkpoint::shared::SharedState;
-use crate::element::StreamElement;
-use crate::exchange::{Arrival, Barrier, BufferOrEvent, Charge, RecordWriter, UnionInputGate};
+use crate::element::{StreamElement, is_data};
+use crate::exchange::{
+    Arrival, Barrier, BufferOrEvent, Charge, Debloater, RecordWriter, UnionInputGate,
+};
 use crate::fields::{FieldCheck, SAMPLE_TAG};
-use crate::graph::TwoInputs;
+use crate::graph::Graphs;
 use crate::state::Chunk;
 use crate::time::valve::StatusWatermarkValve;
 
@@ -57,6 +59,7 @@ pub struct NetworkInput {
     /// For each gate, the type of its values and the union input to mark its records with.
     edges: Vec<(ValueType, u32)>,
     valve: StatusWatermarkValve,
+    debloater: Debloater,
     tracker: Option<Box<InputTracker>>,
     /// Whether it has taken anything that waited for the buffer timeout upstream.
     overdue: bool,
@@ -71,15 +74,19 @@ pub struct NetworkInput {
 }
 
 impl NetworkInput {
+    /// For a subtask of the chain that begins with the node `head`.
     pub fn new(
         gates: UnionInputGate,
         edges: Vec<(ValueType, u32)>,
-        two: Option<TwoInputs>,
+        graphs: &Graphs,
+        head: usize,
     ) -> Self {
+        let two = graphs.two_inputs(head);
         let sides = gates.gate_of_each_channel().map(|gate| edges[gate].1 as usize);
         NetworkInput {
             tracker: two.map(|settings| Box::new(InputTracker::new(settings, sides))),
             valve: StatusWatermarkValve::new(gates.channels()),
+            debloater: Debloater::new(graphs, head, gates.channels()),
             gates,
             edges,
             overdue: false,
@@ -100,6 +107,7 @@ impl NetworkInput {
 
     fn emit_next(&mut self, chain: &mut OperatorChain, now: Instant) -> Result<Emitted> {
         self.charges.clear();
+        self.debloater.finish_batch(now, |channel, window| self.gates.set_window(channel, window));
         if let Some(barrier) = self.deferred.take() {
             return Ok(Emitted::Barrier(barrier));
         }
@@ -159,17 +167,18 @@ impl NetworkInput {
             let quiet_at = self.tracker.as_ref().and_then(|tracker| tracker.wakeup(now));
             return Emitted::Nothing(polled.err().flatten().into_iter().chain(quiet_at).min());
         };
-        let mut emitted = Emitted::Batch;
+        let (mut emitted, limit) = (Emitted::Batch, self.debloater.batch_limit().min(BATCH));
         chain.feed(self.edges[first.gate].0, |out| {
             emitted = self.take(first, now, out);
             // The gates of a union may differ in type, so their buffers stay apart.
             while matches!(emitted, Emitted::Batch)
-                && out.len() < BATCH
+                && out.len() < limit
                 && self.edges.len() == 1
                 && let Some(next) = self.gates.poll_next()
             {
                 emitted = self.take(next, now, out);
             }
+            self.debloater.start_batch(now, Frames::new(out).filter(is_data).take(2).count());
             self.report(now, out);
         });
         emitted
@@ -183,6 +192,7 @@ impl NetworkInput {
     ) -> Emitted {
         if let BufferOrEvent::Buffer(buffer) = &mut item {
             self.charges.extend(buffer.segment.charge.take());
+            self.debloater.take(channel, buffer.segment.bytes.len());
         }
         let union_input = self.edges[gate].1;
         self.overdue |= !matches!(&item, BufferOrEvent::Buffer(buffer) if !buffer.flushed);

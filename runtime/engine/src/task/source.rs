@@ -11,7 +11,7 @@ use super::input::Emitted;
 use crate::Result;
 use crate::connector::{InputStatus, SourceOutput, SourceReader};
 use crate::element::{StreamElement, StreamStatus};
-use crate::exchange::BufferBudget;
+use crate::exchange::{BufferBudget, Throughput};
 use crate::fields::ColumnCheck;
 
 /// A source's `rate`. Its subtasks share one, so that a subtask with all the work gets all of it.
@@ -79,10 +79,45 @@ impl CatchingUp {
     }
 }
 
+/// Limits a source's batches to what its chain passes on in a short time, since a barrier has to wait
+/// for the whole batch.
+#[derive(Default)]
+pub struct BatchLimit {
+    /// In records.
+    throughput: Throughput,
+    /// The most records that a batch has had, since the throughput was last below that.
+    largest: usize,
+    /// When the present batch was read, and its records.
+    batch: Option<(Instant, usize)>,
+}
+
+impl BatchLimit {
+    const SPAN: Duration = Duration::from_millis(40);
+
+    /// How many records the next batch may have. A trickle never waits for the steps further down,
+    /// and so proves nothing about them: the limit is at most twice what has been tried.
+    fn records(&self) -> usize {
+        self.throughput.amount().min(2 * self.largest).max(1)
+    }
+
+    fn start_batch(&mut self, now: Instant, records: usize) {
+        self.largest = self.largest.max(records);
+        self.batch = (records > 0).then_some((now, records));
+    }
+
+    fn finish_batch(&mut self, now: Instant) {
+        if let Some((start, records)) = self.batch.take() {
+            self.throughput.record(records, now - start, Self::SPAN);
+            self.largest = self.largest.min(self.throughput.amount());
+        }
+    }
+}
+
 pub struct SourceInput {
     pub reader: Box<dyn SourceReader>,
     pub rate: Option<Arc<RateLimit>>,
     pub budget: BufferBudget,
+    pub batch: BatchLimit,
     /// The interval of latency markers, and when the next is due.
     pub markers: Option<(Duration, Instant)>,
     /// Whether its end is only that of this run, so that windows stay open.
@@ -104,6 +139,7 @@ impl SourceInput {
         waker: &Waker,
         now: Instant,
     ) -> Result<Emitted> {
+        self.batch.finish_batch(now);
         if let Some((every, due)) = self.markers.as_mut().filter(|(_, due)| *due <= now) {
             *due = now + *every;
             let marker = StreamElement::LatencyMarker(chain.clock().epoch_micros());
@@ -118,9 +154,13 @@ impl SourceInput {
         }
         let mut read = |allowance: &mut usize| {
             chain.read_source(|cx| {
-                let mut out = SourceOutput::new(cx, *allowance, self.columns.as_mut());
+                let most = self.batch.records().min(*allowance);
+                let mut out = SourceOutput::new(cx, most, self.columns.as_mut());
                 let status = self.reader.poll(waker, &mut out);
-                let emitted = std::mem::replace(allowance, out.allowance) != out.allowance;
+                let records = most - out.allowance;
+                *allowance -= records;
+                self.batch.start_batch(now, records);
+                let emitted = records > 0;
                 if let Some(catching_up) = &mut self.catching_up {
                     let has_nothing = matches!(status, Ok(InputStatus::NothingAvailable));
                     catching_up.after_poll(emitted, has_nothing, now, &mut out);

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::sync::mpsc::Sender;
 
 use super::connections::Arrivals;
-use super::{keep_alive, pump};
+use super::keep_alive;
 use crate::source::descriptors;
 use crate::source::feed::{Chunk, Feed};
+use crate::source::read_ahead::Inlet;
 
 const MAX_CLIENTS: usize = 1024;
 const BACKLOG: u32 = 1024;
-/// What is read from a client at once. Two such chunks may be queued.
+/// The most that is read from a client at once. Two such chunks may be queued.
 const CHUNK: usize = 16 << 10;
 const QUEUED_CHUNKS: usize = 2;
 /// The pause after a failed `accept`, which may be for want of descriptors.
@@ -67,30 +67,30 @@ async fn accept_all(listener: &TcpListener, step: &str, arrivals: &Arrivals) {
                 continue;
             }
         };
-        let (sender, feed) = Feed::channel(QUEUED_CHUNKS);
+        let (inlet, feed) = Feed::of_stream(QUEUED_CHUNKS, CHUNK);
         if arrivals.send(Ok((peer.to_string(), feed))).await.is_err() {
             return;
         }
         let step = step.to_owned();
         tokio::spawn(async move {
-            read_client(socket, peer, &step, sender).await;
+            read_client(socket, peer, &step, inlet).await;
             drop(place);
         });
     }
 }
 
 /// Ends when the task is done with the client, so that the limit on clients bounds memory too.
-async fn read_client(socket: TcpStream, peer: SocketAddr, step: &str, feed: Sender<Chunk>) {
+async fn read_client(socket: TcpStream, peer: SocketAddr, step: &str, inlet: Inlet) {
     keep_alive(&socket);
     let mut total = 0;
-    if let Err(error) = pump(&socket, CHUNK, &feed, &mut total).await {
+    if let Err(error) = inlet.pump(&socket, &mut total).await {
         // A load balancer's probe connects, says nothing and resets.
         if total > 0 {
             tracing::warn!("step `{step}`: lost the client {peer}: {error}");
         }
         // It fails only if the task is done with the client.
-        let _ = feed.send(Chunk::Cut).await;
+        let _ = inlet.chunks.send(Chunk::Cut).await;
     }
     drop(socket);
-    feed.closed().await;
+    inlet.chunks.closed().await;
 }

@@ -4,18 +4,16 @@ mod connections;
 mod listen;
 mod reconnect;
 
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use connections::Connections;
 use rustix::net::sockopt;
 use tokio::net::TcpStream;
-use tokio::sync::mpsc::Sender;
 use wasmill_engine::connector::{Check, OpenContext, Source, SourceReader, SourceSpec};
 use wasmill_engine::{Error, Result};
 
-use super::feed::{Chunk, spawn_async};
+use super::feed::spawn_async;
 use super::origins::OriginRegistry;
 use crate::{Format, Reading};
 
@@ -101,33 +99,4 @@ fn keep_alive(socket: &TcpStream) {
         .and_then(|()| sockopt::set_tcp_keepintvl(socket, Duration::from_secs(10)))
         .and_then(|()| sockopt::set_tcp_keepcnt(socket, 6))
         .and_then(|()| sockopt::set_socket_keepalive(socket, true));
-}
-
-/// Feeds chunks of up to `size` bytes until the peer closes or the feed does, and counts them in
-/// `total`. It reads only once the queue has a place for the bytes, so that a stop drops none.
-pub async fn pump(
-    socket: &TcpStream,
-    size: usize,
-    feed: &Sender<Chunk>,
-    total: &mut usize,
-) -> io::Result<()> {
-    loop {
-        tokio::select! {
-            ready = socket.readable() => ready?,
-            () = feed.closed() => return Ok(()),
-        }
-        let Ok(place) = feed.reserve().await else { return Ok(()) };
-        let mut chunk = Vec::with_capacity(size);
-        match socket.try_read_buf(&mut chunk) {
-            Ok(len) => {
-                place.send(Chunk::Bytes(chunk));
-                *total = total.saturating_add(len);
-                if len == 0 {
-                    return Ok(());
-                }
-            }
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            Err(error) => return Err(error),
-        }
-    }
 }

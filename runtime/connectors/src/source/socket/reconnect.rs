@@ -8,7 +8,7 @@ use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
 use super::connections::Arrivals;
-use super::{keep_alive, pump};
+use super::keep_alive;
 use crate::source::feed::{CHUNK, Chunk, Feed, QUEUED_CHUNKS};
 use crate::source::stream::CONNECT_TIMEOUT;
 
@@ -20,20 +20,20 @@ pub async fn keep_connected(address: &str, step: &str, arrivals: &Arrivals) {
     loop {
         match connect(address).await {
             Ok(socket) => {
-                let (sender, feed) = Feed::channel(QUEUED_CHUNKS);
+                let (inlet, feed) = Feed::of_stream(QUEUED_CHUNKS, CHUNK);
                 if arrivals.send(Ok((address.to_owned(), feed))).await.is_err() {
                     return;
                 }
                 tracing::info!("step `{step}`: connected to {address}");
                 let (since, mut total) = (Instant::now(), 0);
-                let ended = pump(&socket, CHUNK, &sender, &mut total).await;
+                let ended = inlet.pump(&socket, &mut total).await;
                 if ended.is_err() {
                     // It fails only if the job has stopped.
-                    let _ = sender.send(Chunk::Cut).await;
+                    let _ = inlet.chunks.send(Chunk::Cut).await;
                 }
                 drop(socket);
                 // The next connection's records must not overtake these.
-                sender.closed().await;
+                inlet.chunks.closed().await;
                 if arrivals.is_closed() {
                     return;
                 }

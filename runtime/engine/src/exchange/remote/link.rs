@@ -1,7 +1,8 @@
 //! All channels between this process and one other, over one connection.
 //!
 //! A buffer is sent only against a credit, which is a free buffer of that channel at the receiver.
-//! So the receiver never stops reading, and a stalled channel holds up no other.
+//! So the receiver never stops reading, and a stalled channel holds up no other. Windows only
+//! pass through, from the consumer to the producer.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -16,7 +17,7 @@ use wasmill_abi::Frames;
 
 use super::wire::{Header, Message};
 use crate::exchange::channel::{
-    BufferOrEvent, LocalInputChannel, ReadyChannels, ResultSubpartition,
+    BufferOrEvent, LocalInputChannel, ReadyChannels, ResultSubpartition, Window,
 };
 use crate::exchange::pool::{BufferPool, NetworkBuffer, SEGMENT_SIZE};
 
@@ -31,6 +32,10 @@ struct Agenda {
     credited: Mutex<Vec<usize>>,
     /// An incoming channel for each buffer that its task has read.
     freed: Mutex<Vec<usize>>,
+    /// The windows that have come, each with its outgoing channel.
+    granted: Mutex<Vec<(usize, Window)>>,
+    /// The incoming channels whose task has changed their window.
+    resized: Mutex<Vec<usize>>,
 }
 
 impl Wake for Agenda {
@@ -45,6 +50,16 @@ struct Creditor(usize, Arc<Agenda>);
 impl Wake for Creditor {
     fn wake(self: Arc<Self>) {
         self.1.freed.lock().push(self.0);
+        self.1.changed.notify_one();
+    }
+}
+
+/// Has an incoming channel's window sent when it changes.
+struct WindowWatcher(usize, Arc<Agenda>);
+
+impl Wake for WindowWatcher {
+    fn wake(self: Arc<Self>) {
+        self.1.resized.lock().push(self.0);
         self.1.changed.notify_one();
     }
 }
@@ -74,13 +89,15 @@ pub struct Link {
     ready: Arc<ReadyChannels>,
     outgoing: Vec<Outgoing>,
     incoming: Vec<RemoteInputChannel>,
+    /// For each of those, its queue and its [`WindowWatcher`].
+    watched: Vec<(Arc<ResultSubpartition>, Waker)>,
 }
 
 impl Default for Link {
     fn default() -> Self {
         let agenda = Arc::<Agenda>::default();
         let ready = ReadyChannels::new(Waker::from(agenda.clone()));
-        Link { agenda, ready, outgoing: Vec::new(), incoming: Vec::new() }
+        Link { agenda, ready, outgoing: Vec::new(), incoming: Vec::new(), watched: Vec::new() }
     }
 }
 
@@ -97,6 +114,9 @@ impl Link {
     pub fn add_incoming(&mut self, queue: Arc<ResultSubpartition>) {
         let creditor = Arc::new(Creditor(self.incoming.len(), self.agenda.clone()));
         let pool = BufferPool::watched(CREDITS, creditor.into());
+        let watcher = Arc::new(WindowWatcher(self.incoming.len(), self.agenda.clone())).into();
+        queue.watch_window(&watcher);
+        self.watched.push((queue.clone(), watcher));
         self.incoming.push(RemoteInputChannel { queue, pool, has_ended: false });
     }
 
@@ -108,7 +128,7 @@ impl Link {
     ) -> io::Error {
         let Err(error) = tokio::select! {
             result = receive(reader, &mut self.incoming, &self.agenda) => result,
-            result = send(writer, &mut self.outgoing, &self.ready, &self.agenda) => result,
+            result = send(writer, &mut self.outgoing, &self.watched, &self.ready, &self.agenda) => result,
         };
         error
     }
@@ -131,6 +151,11 @@ async fn receive(
         let (item, channel) = match (message, channels.get_mut(index)) {
             (Message::Credit, _) => {
                 agenda.credited.lock().push(index);
+                agenda.changed.notify_one();
+                continue;
+            }
+            (Message::Window(window), _) => {
+                agenda.granted.lock().push((index, window));
                 agenda.changed.notify_one();
                 continue;
             }
@@ -185,6 +210,7 @@ impl RemoteInputChannel {
 async fn send(
     mut writer: impl AsyncWrite + Unpin,
     channels: &mut [Outgoing],
+    watched: &[(Arc<ResultSubpartition>, Waker)],
     ready: &ReadyChannels,
     agenda: &Agenda,
 ) -> io::Result<Infallible> {
@@ -192,6 +218,16 @@ async fn send(
         agenda.changed.notified().await;
         let credit = |channel| (Message::Credit.encode(channel), None);
         let mut batch: Batch = agenda.freed.lock().drain(..).map(credit).collect();
+        let resized = std::mem::take(&mut *agenda.resized.lock());
+        for index in resized {
+            let (queue, watcher) = &watched[index];
+            batch.push((Message::Window(queue.watch_window(watcher)).encode(index), None));
+        }
+        for (index, window) in agenda.granted.lock().drain(..) {
+            let outgoing =
+                channels.get(index).ok_or_else(|| malformed("a window for no channel"))?;
+            outgoing.channel.set_window(window);
+        }
         let mut due = std::mem::take(&mut *agenda.credited.lock());
         for &index in &due {
             let read = channels.get_mut(index).and_then(|channel| channel.unread.pop_front());

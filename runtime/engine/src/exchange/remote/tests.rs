@@ -8,6 +8,7 @@ use wasmill_abi::{Frames, Parts};
 use super::link::CREDITS;
 use super::wire::Message;
 use super::*;
+use crate::exchange::channel::Window;
 use crate::exchange::pool::{BufferPool, NetworkBuffer, SEGMENT_SIZE};
 use crate::exchange::{Barrier, BufferOrEvent, InputGate, ResultSubpartition, UnionInputGate};
 
@@ -116,6 +117,28 @@ fn a_stalled_channel_does_not_stall_its_neighbour() {
 }
 
 #[test]
+fn a_window_reaches_the_producer_and_a_consumer_that_goes_away_lifts_it() {
+    let (mut near, mut far, secret) = (Link::default(), Link::default(), Secret::random().unwrap());
+    let (producer, consumer) = (near.add_outgoing(), Consumer::new(&mut far));
+    let (_far, port) = listen(secret, far);
+    let _near = connect(secret, near, port);
+    let (waker, rung) = bell();
+    let await_room = |sent| loop {
+        match producer.poll_room(sent, &waker) {
+            Some(size) => break size,
+            None => rung.recv_timeout(TIMEOUT).unwrap(),
+        }
+    };
+    for limit in [100, 200] {
+        consumer.0.set_window(0, Window { limit, buffer_size: 25 });
+        assert_eq!(await_room(limit - 1), 25);
+        assert_eq!(producer.poll_room(limit, &waker), None);
+    }
+    drop(consumer);
+    assert!(await_room(1 << 60) >= SEGMENT_SIZE);
+}
+
+#[test]
 fn only_a_peer_with_the_secret_is_admitted() {
     let (mut near, mut far, secret) = (Link::default(), Link::default(), Secret::random().unwrap());
     let (producer, mut consumer) = (Producer::new(&mut near, 1), Consumer::new(&mut far));
@@ -140,7 +163,7 @@ fn only_a_peer_with_the_secret_is_admitted() {
 }
 
 fn any_message(rng: &mut fastrand::Rng) -> Message {
-    match rng.u8(..6) {
+    match rng.u8(..7) {
         0 => Message::Watermark(rng.i64(..)),
         1 => Message::Barrier(Barrier {
             id: rng.u64(..),
@@ -149,6 +172,7 @@ fn any_message(rng: &mut fastrand::Rng) -> Message {
             swap: rng.bool().then(|| rng.u32(1..)),
         }),
         2 => [Message::EndOfData, Message::Credit][rng.usize(..2)],
+        3 => Message::Window(Window { limit: rng.u64(..), buffer_size: rng.u32(..) }),
         _ => Message::Buffer { len: rng.usize(..) >> rng.u32(..usize::BITS), flushed: rng.bool() },
     }
 }

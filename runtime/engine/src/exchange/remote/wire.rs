@@ -3,9 +3,9 @@
 
 use bytes::{Buf, BufMut};
 
-use crate::exchange::Barrier;
+use crate::exchange::channel::{Barrier, Window};
 
-/// A kind, a channel, a value, and a barrier's swap.
+/// A kind, a channel, a value, and a barrier's swap or a window's buffer size.
 pub type Header = [u8; 20];
 
 /// What a header says of its channel.
@@ -21,6 +21,8 @@ pub enum Message {
     EndOfData,
     /// From the receiver: it has one more free buffer.
     Credit,
+    /// From the receiver: what the channel's producer may send.
+    Window(Window),
 }
 
 impl Message {
@@ -30,17 +32,22 @@ impl Message {
             Message::EndOfData => (2, 0),
             Message::Watermark(time) => (3, time as u64),
             Message::Buffer { len, flushed } => (4 + u32::from(flushed), len as u64),
+            Message::Window(window) => (6, window.limit),
             Message::Barrier(Barrier { id, snapshot, last, .. }) => {
                 (8 + u32::from(snapshot) + 2 * u32::from(last), id)
             }
         };
-        let swap = if let Message::Barrier(barrier) = self { barrier.swap } else { None };
+        let extra = match self {
+            Message::Barrier(barrier) => barrier.swap.unwrap_or(0),
+            Message::Window(window) => window.buffer_size,
+            _ => 0,
+        };
         let mut header = Header::default();
         let mut out = &mut header[..];
         out.put_u32_le(kind);
         out.put_u32_le(channel as u32);
         out.put_u64_le(value);
-        out.put_u32_le(swap.unwrap_or(0));
+        out.put_u32_le(extra);
         header
     }
 
@@ -48,12 +55,14 @@ impl Message {
     pub fn decode(header: Header) -> Option<(usize, Message)> {
         let mut rest = &header[..];
         let (kind, channel, value) = (rest.get_u32_le(), rest.get_u32_le(), rest.get_u64_le());
-        let swap = Some(rest.get_u32_le()).filter(|id| *id != 0);
+        let extra = rest.get_u32_le();
         let message = match (kind, value) {
             (8..12, id) => {
+                let swap = Some(extra).filter(|id| *id != 0);
                 Message::Barrier(Barrier { id, snapshot: kind & 1 != 0, last: kind & 2 != 0, swap })
             }
-            _ if swap.is_some() => return None,
+            (6, limit) => Message::Window(Window { limit, buffer_size: extra }),
+            _ if extra != 0 => return None,
             (1, 0) => Message::Credit,
             (2, 0) => Message::EndOfData,
             (3, time) => Message::Watermark(time as i64),
