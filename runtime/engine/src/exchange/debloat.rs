@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Throughput;
 use super::channel::Window;
+use super::overhead::Overhead;
 use super::pool::SEGMENT_SIZE;
 use crate::graph::Graphs;
 
@@ -18,9 +19,8 @@ const BUFFERS: usize = 4;
 /// Sizes the windows of one task's channels, and its batches.
 pub struct Debloater {
     span: Duration,
-    /// For a keyed task, the time that a batch takes however small it is. A function decodes a
-    /// large state once for a batch, and would only get slower with smaller ones.
-    overhead: Option<Duration>,
+    /// Only a keyed task has any to speak of.
+    overhead: Option<Overhead>,
     /// In bytes.
     throughput: Throughput,
     /// The time that all batches have taken, with their waits for room downstream.
@@ -28,8 +28,8 @@ pub struct Debloater {
     channels: Vec<Channel>,
     /// The channels that the present batch is from.
     sources: Vec<usize>,
-    /// When that batch began, and whether it has no, one or more records.
-    batch: Option<(Instant, usize)>,
+    /// When that batch began, and whether it has just one record.
+    batch: Option<(Instant, bool)>,
 }
 
 #[derive(Clone, Default)]
@@ -56,7 +56,7 @@ impl Debloater {
     fn with_span(span: Duration, is_keyed: bool, channels: usize) -> Self {
         Debloater {
             span,
-            overhead: is_keyed.then_some(Duration::ZERO),
+            overhead: is_keyed.then(Overhead::default),
             throughput: Throughput::default(),
             busy: Duration::ZERO,
             channels: vec![Channel::default(); channels],
@@ -81,31 +81,30 @@ impl Debloater {
         channel.wants_more |= 2 * len >= channel.announced.buffer_size as usize;
     }
 
-    /// Starts on the buffers that were taken. `records` need not be counted beyond two.
-    pub fn start_batch(&mut self, now: Instant, records: usize) {
-        self.batch = (!self.sources.is_empty()).then_some((now, records));
+    /// Starts on the buffers that were taken.
+    pub fn start_batch(&mut self, now: Instant, is_lone_record: bool) {
+        self.batch = (!self.sources.is_empty()).then_some((now, is_lone_record));
     }
 
     /// Ends the batch, if there is one, and gives `announce` the channels' new windows.
     pub fn finish_batch(&mut self, now: Instant, mut announce: impl FnMut(usize, Window)) {
-        let Some((start, records)) = self.batch.take() else { return };
+        let Some((start, is_lone_record)) = self.batch.take() else { return };
         let took = now - start;
-        self.overhead = self.overhead.map(|overhead| match records {
-            0 => overhead,
-            1 => took,
-            _ => overhead.min(took),
-        });
-        let span = self.span + 3 * self.overhead.unwrap_or_default();
+        let bytes = self.sources.iter().map(|index| self.channels[*index].taken).sum();
+        let overhead = self
+            .overhead
+            .as_mut()
+            .map_or(Duration::ZERO, |it| it.record(bytes, is_lone_record, took));
+        // This leaves at least as much of a batch's time to its records as to the overhead.
+        let span = self.span + overhead * 5 / 2;
+        self.throughput.record(bytes, took - overhead, span);
         self.busy += took;
-        let mut bytes = 0;
         for &index in &self.sources {
             let channel = &mut self.channels[index];
-            bytes += channel.taken;
             if channel.wants_more {
                 channel.competes_until = self.busy + span;
             }
         }
-        self.throughput.record(bytes, took, span);
         let competing = self.channels.iter().filter(|it| it.competes_until > self.busy).count();
         let share = self.throughput.amount() / competing.max(1);
         for index in self.sources.drain(..) {
@@ -196,7 +195,7 @@ mod tests {
         }
 
         fn finish(&mut self, records: usize, millis: f64) {
-            self.debloater.start_batch(self.now, records);
+            self.debloater.start_batch(self.now, records == 1);
             self.now += Duration::from_secs_f64(millis / 1e3);
             self.debloater.finish_batch(self.now, |index, window| self.channels[index].0 = window);
         }
@@ -210,10 +209,10 @@ mod tests {
 
     #[test]
     fn a_slow_task_never_has_much_more_than_its_span_in_flight() {
-        let mut model = Model::new(false, 1);
+        let mut model = Model::new(true, 1);
         for _ in 0..100 {
             model.run(1, 1, |records| 5.0 * records);
-            assert!(model.in_flight()[0] <= 23, "{:?}", model.in_flight());
+            assert!(model.in_flight()[0] <= 25, "{:?}", model.in_flight());
         }
         assert!(model.in_flight()[0] >= 17, "{:?}", model.in_flight());
     }
@@ -249,6 +248,8 @@ mod tests {
 
     #[test]
     fn a_keyed_task_keeps_large_batches_where_small_ones_take_as_long() {
-        assert!(Model::new(true, 1).run(200, 1, |records| 400.0 + records / 50.0) > 1000);
+        let mut model = Model::new(true, 1);
+        assert!(model.run(40, 1, |records| 400.0 + records / 50.0) > 1000);
+        assert!(model.run(40, 1, |records| 2000.0 + records / 50.0) > 1000);
     }
 }

@@ -10,6 +10,7 @@ mod budget;
 mod channel;
 mod debloat;
 mod gate;
+mod overhead;
 mod pool;
 mod remote;
 mod throughput;

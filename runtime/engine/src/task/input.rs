@@ -178,7 +178,7 @@ impl NetworkInput {
             {
                 emitted = self.take(next, now, out);
             }
-            self.debloater.start_batch(now, Frames::new(out).filter(is_data).take(2).count());
+            self.debloater.start_batch(now, Frames::new(out).filter(is_data).take(2).count() == 1);
             self.report(now, out);
         });
         emitted
