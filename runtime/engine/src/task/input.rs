@@ -59,7 +59,7 @@ pub struct NetworkInput {
     /// For each gate, the type of its values and the union input to mark its records with.
     edges: Vec<(ValueType, u32)>,
     valve: StatusWatermarkValve,
-    debloater: Debloater,
+    debloater: Box<Debloater>,
     tracker: Option<Box<InputTracker>>,
     /// Whether it has taken anything that waited for the buffer timeout upstream.
     overdue: bool,
@@ -86,7 +86,7 @@ impl NetworkInput {
         NetworkInput {
             tracker: two.map(|settings| Box::new(InputTracker::new(settings, sides))),
             valve: StatusWatermarkValve::new(gates.channels()),
-            debloater: Debloater::new(graphs, head, gates.channels()),
+            debloater: Box::new(Debloater::new(graphs, head, gates.channels())),
             gates,
             edges,
             overdue: false,
