@@ -28,7 +28,7 @@ pub struct Debloater {
     channels: Vec<Channel>,
     /// The channels that the present batch is from.
     sources: Vec<usize>,
-    /// When that batch began, and whether it has just one record.
+    /// When that batch began, and whether all of its time counts as overhead.
     batch: Option<(Instant, bool)>,
 }
 
@@ -81,20 +81,26 @@ impl Debloater {
         channel.wants_more |= 2 * len >= channel.announced.buffer_size as usize;
     }
 
-    /// Starts on the buffers that were taken.
+    /// Starts on the buffers that were taken. A lone record's time counts as overhead, so that the
+    /// next batches are larger and show whether it was.
     pub fn start_batch(&mut self, now: Instant, is_lone_record: bool) {
         self.batch = (!self.sources.is_empty()).then_some((now, is_lone_record));
     }
 
+    /// Says that the batch's time went to other work than its records.
+    pub fn count_as_overhead(&mut self) {
+        if let Some((_, is_overhead)) = &mut self.batch {
+            *is_overhead = true;
+        }
+    }
+
     /// Ends the batch, if there is one, and gives `announce` the channels' new windows.
     pub fn finish_batch(&mut self, now: Instant, mut announce: impl FnMut(usize, Window)) {
-        let Some((start, is_lone_record)) = self.batch.take() else { return };
+        let Some((start, is_overhead)) = self.batch.take() else { return };
         let took = now - start;
         let bytes = self.sources.iter().map(|index| self.channels[*index].taken).sum();
-        let overhead = self
-            .overhead
-            .as_mut()
-            .map_or(Duration::ZERO, |it| it.record(bytes, is_lone_record, took));
+        let overhead =
+            self.overhead.as_mut().map_or(Duration::ZERO, |it| it.record(bytes, is_overhead, took));
         // This leaves at least as much of a batch's time to its records as to the overhead.
         let span = self.span + overhead * 5 / 2;
         self.throughput.record(bytes, took - overhead, span);

@@ -18,14 +18,13 @@ impl Overhead {
     /// is too low collapses the batches. As it fades they shrink, which gives a new one.
     const FADE: f64 = 0.8;
 
-    /// Takes note of a batch, and returns how much of its time was overhead. All of a lone record's
-    /// time counts as that, so that the next batches are larger and show whether it was.
-    pub fn record(&mut self, bytes: usize, is_lone_record: bool, took: Duration) -> Duration {
+    /// Takes note of a batch, and returns how much of its time was overhead.
+    pub fn record(&mut self, bytes: usize, is_all_overhead: bool, took: Duration) -> Duration {
         let batch = (bytes, took);
         let reference = *self.reference.get_or_insert(batch);
         let (small, large) = (reference.min(batch), reference.max(batch));
         self.estimate = self.estimate.mul_f64(Self::FADE).min(took);
-        if is_lone_record {
+        if is_all_overhead {
             self.estimate = took;
             self.reference = Some(batch);
         } else if large.0 > small.0 + small.0 / 2 {

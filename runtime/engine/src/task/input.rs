@@ -107,6 +107,10 @@ impl NetworkInput {
 
     fn emit_next(&mut self, chain: &mut OperatorChain, now: Instant) -> Result<Emitted> {
         self.charges.clear();
+        // Timers that have fallen behind get a whole round for each batch, however small that is.
+        if chain.wakeup().is_some_and(|at| at <= chain.clock().epoch_micros() / 1000) {
+            self.debloater.count_as_overhead();
+        }
         self.debloater.finish_batch(now, |channel, window| self.gates.set_window(channel, window));
         if let Some(barrier) = self.deferred.take() {
             return Ok(Emitted::Barrier(barrier));
