@@ -3,6 +3,7 @@
 mod apply;
 mod crashes;
 mod fixture;
+pub mod in_flight;
 mod keys;
 mod library;
 mod load;

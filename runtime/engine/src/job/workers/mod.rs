@@ -4,6 +4,7 @@
 //! output and its death costs only what a checkpoint can give back. A worker runs the same tasks as
 //! a single process does, and passes their mail and reports on.
 
+mod heartbeat;
 mod messages;
 mod placement;
 mod pool;
@@ -14,6 +15,7 @@ mod uplink;
 
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) use placement::separate;
 pub use placement::{PARENT, place};
@@ -25,6 +27,8 @@ pub use serve::serve_worker;
 pub struct Workers {
     /// How many it has.
     pub count: usize,
+    /// One that has been silent for this long is killed, and counts as dead.
+    pub timeout: Duration,
     /// A command that runs this very program, and calls [`serve_worker`].
     pub command: Arc<dyn Fn() -> Command + Send + Sync>,
 }
