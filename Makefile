@@ -105,5 +105,5 @@ simulate: $(SIMULATED_GUESTS)
 	@$(SIMULATOR) --seed $(SEED) --runs $(RUNS)
 
 # `make bench ROWS=wordcount` runs one group of rows.
-bench: examples target/wasm/test/identity.wasm target/wasm/test/command-go.wasm
+bench: examples target/wasm/test/identity.wasm target/wasm/test/timed.wasm target/wasm/test/command-go.wasm
 	target/release/wasmill-bench $(ROWS)

@@ -33,7 +33,8 @@ pub(crate) struct BatchSizer {
     suspects: Option<Range<usize>>,
     /// How many of the coming records go one to a call.
     singly: usize,
-    /// What the last call of one record with a large state took. Most of that may be for the state.
+    /// What the last call of one record took, if it had a large state or went to a command. Most of
+    /// that may be for the state, or for what the command sets up at its first line.
     lone_call: Duration,
 }
 
@@ -81,13 +82,15 @@ impl BatchSizer {
             return;
         }
         let scaled = |target: u64, used: u64| (records as u64 * target / used.max(1)) as usize;
-        if records == 1 && large_states > 0 {
+        if records == 1 && (large_states > 0 || self.start.is_some()) {
             self.lone_call = took;
         }
         // A slow language needs more than `time_for`, and would never get past one record.
         let measured = if large_states > 0 { self.lone_call * 2 } else { Duration::ZERO };
         let (target_time, target_reply, most) = match self.start {
-            Some(_) => (COMMAND_TIME + self.allowance(), COMMAND_REPLY, COMMAND_RECORDS),
+            Some(start) => {
+                (COMMAND_TIME + start.max(self.lone_call) * 2, COMMAND_REPLY, COMMAND_RECORDS)
+            }
             None => (
                 TARGET_TIME + time_for(large_states).max(measured.min(MAX_TIME_FOR_STATES)),
                 TARGET_REPLY + 2 * large_states,
@@ -128,10 +131,13 @@ mod tests {
 
     /// The limit after calls that cost `for_state` milliseconds once, and `each` for every record.
     fn settled(for_state: f64, each: f64) -> usize {
-        let mut sizer = BatchSizer::new(None);
+        settle(BatchSizer::new(None), for_state, each)
+    }
+
+    fn settle(mut sizer: BatchSizer, once: f64, each: f64) -> usize {
         for _ in 0..20 {
             let records = sizer.budget();
-            let took = Duration::from_secs_f64((for_state + each * records as f64) / 1e3);
+            let took = Duration::from_secs_f64((once + each * records as f64) / 1e3);
             sizer.succeeded(records, took, 40_000, 40_000);
         }
         sizer.budget()
@@ -142,5 +148,12 @@ mod tests {
         assert!(settled(40.0, 0.02) > 1000);
         assert_eq!(settled(0.0, 40.0), 2);
         assert_eq!(settled(0.0, 400.0), 1);
+    }
+
+    #[test]
+    fn batches_grow_where_a_command_sets_itself_up_at_its_first_line() {
+        let command = || BatchSizer::new(None).for_command(Duration::from_millis(1));
+        assert!(settle(command(), 60.0, 0.001) > 10_000);
+        assert_eq!(settle(command(), 0.0, 400.0), 2);
     }
 }

@@ -63,7 +63,7 @@ impl Lines {
 fn line_of(record: Frame<'_>) -> Result<&[u8], &'static str> {
     match record.value() {
         None => Err("the value is null, and a WASI command reads lines"),
-        Some(text) if memchr::memchr(b'\n', text).is_some() => {
+        Some(text) if memchr::memchr(b'\n', text).is_some() || text.ends_with(b"\r") => {
             Err("the value has a line break, and a WASI command would take it for several records")
         }
         Some(text) => Ok(text),

@@ -218,3 +218,26 @@ fn watch_applies_an_edited_file_and_outlasts_a_wrong_one() {
     wait_until("it is swapped", || job.run.stderr().contains("swapped module `m`"));
     job.answers("y", &["y\tb:3"]);
 }
+
+#[test]
+fn a_column_that_the_source_lacks_is_refused() {
+    let rows = "{ id = 'in', source = 'file', path = 'in.csv', follow = true }";
+    let dir = folder(OFF, &[rows, PRINT]);
+    dir.write("in.csv", "a,price\n1,2\n");
+    let mut job = Live::start(dir, RUN);
+    job.run.wait_for(|out| out.contains("price"));
+    apply(&job.dir, OFF, &[rows, "{ select = 'prise' }", PRINT], &[])
+        .fails(1, &["goes on as it was", "`prise`", "`price`"]);
+    apply(&job.dir, OFF, &[rows, "{ select = 'price' }", PRINT], &[]).ok();
+}
+
+#[test]
+fn a_config_key_that_it_changes_replaces_that_of_a_swap() {
+    let stamp = |note| STAMP.replace(" }", &format!(", config.note = '{note}' }}"));
+    let mut job = Live::new(OFF, &[IN, &stamp("X"), PRINT]);
+    swap(&job.dir, "tally-b", &["--config", "stamp.note=Y"]).ok();
+    apply(&job.dir, OFF, &[IN, &stamp("X"), PRINT], &["-p", "1"]).ok();
+    job.answers("1", &["1/bY"]);
+    apply(&job.dir, OFF, &[IN, &stamp("Z"), PRINT], &[]).ok();
+    job.answers("2", &["2/bZ"]);
+}

@@ -26,6 +26,16 @@ fn slow_job(checkpoints: &str) -> Scratch {
     dir
 }
 
+/// Its swaps take one checkpoint each: with a sink that cannot be rewound, there is no restore point.
+fn slow_job_without_restore_points() -> Scratch {
+    let dir = slow_job(ON);
+    let printed = dir
+        .read("job.toml")
+        .replace("'out.txt' }", "'out.txt' }, { input = 'in', sink = 'stdout' }");
+    dir.write("job.toml", printed);
+    dir
+}
+
 /// Resumes at full speed. Returns the stamp, such as `b+3`, on the last record of every key.
 #[track_caller]
 fn resume(dir: &Scratch) -> String {
@@ -47,7 +57,7 @@ fn a_crash_at_each_step_of_the_commit_resumes_on_one_version() {
     const START: usize = 9;
     let mut outcomes = Vec::new();
     for n in START + 1.. {
-        let dir = slow_job(ON);
+        let dir = slow_job_without_restore_points();
         let mut run = shim.spawn(&dir, RUN, &[("SHIM_KILL_AT", &n.to_string())]);
         await_step(&dir, "count", |count| count["records"].as_u64() > Some(5));
         let returned = swap(&dir, "tally-b", &[]).code == Some(0);
@@ -133,7 +143,7 @@ fn a_swap_that_is_refused_after_its_checkpoint_has_its_name_is_not_resumed() {
 #[test]
 fn a_swap_whose_checkpoint_can_be_neither_synced_nor_taken_back_fails_the_job() {
     let Some(shim) = Shim::build() else { return };
-    let dir = slow_job(ON);
+    let dir = slow_job_without_restore_points();
     let file = "state/checkpoint-00000004.wmc";
     let broken = format!("fsync state,unlink {file},truncate {file}");
     let run = shim.spawn(&dir, RUN, &[("SHIM_BROKEN", &broken)]);

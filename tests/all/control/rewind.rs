@@ -105,3 +105,27 @@ fn an_output_file_that_was_rotated_or_an_apply_rules_it_out() {
     job.dir.wasmill(&["apply", "job", "job.toml", "-p", "1"]).ok();
     rewind(&job.dir).fails(1, &["no restore point"]);
 }
+
+#[test]
+fn it_is_refused_while_input_since_the_swap_is_gone() {
+    let steps = [&FOLLOW.replace("in.txt", "*.log"), SPLIT, COUNT, OUT];
+    for name in ["old.log", "new.log"] {
+        let dir = folder(OFTEN, &steps);
+        dir.write("old.log", "x\n");
+        let job = Live::start(dir, RUN);
+        let await_output = |text| wait_until(text, || job.dir.read("out.txt") == text);
+        await_output("x\ta:1\n");
+        job.swap("tally-b").ok();
+        let mut file = std::fs::File::options();
+        let file = file.append(true).create(true).open(job.dir.path(name));
+        file.unwrap().write_all(b"x x\n").unwrap();
+        await_output("x\ta:1\nx\tb:2\nx\tb:3\n");
+        let content = job.dir.read(name);
+        std::fs::remove_file(job.dir.path(name)).unwrap();
+        rewind(&job.dir).fails(1, &["not rewound", "cannot replay", name]);
+        await_output("x\ta:1\nx\tb:2\nx\tb:3\n");
+        job.dir.write(name, content);
+        rewind(&job.dir).ok();
+        await_output("x\ta:1\nx\ta:2\nx\ta:3\n");
+    }
+}

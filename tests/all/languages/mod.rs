@@ -65,7 +65,8 @@ suites!(rust, go, python, js, java, kotlin, c, zig, assemblyscript);
 #[test]
 fn cpp_throws_and_catches() {
     let Some(module) = built("c", "conform") else { return };
-    let (cases, module) = (repo("tests/conformance/cpp.test.toml"), format!("m={}", module.display()));
+    let (cases, module) =
+        (repo("tests/conformance/cpp.test.toml"), format!("m={}", module.display()));
     Scratch::default().wasmill(&["test", cases.to_str().unwrap(), "--module", &module]).ok();
 }
 

@@ -102,6 +102,17 @@ fn a_command_that_stops_reading_loses_no_record() {
 }
 
 #[test]
+fn an_allowed_status_takes_no_other_record_with_it() {
+    let input = numbers(0..5000) + "give up\n" + &numbers(5000..10_000);
+    assert!(rust(&job("allow_exit = [3]", MAIN)).run(&input).ok().stdout == numbers(0..10_000));
+}
+
+#[test]
+fn a_command_that_reads_nothing_is_refused() {
+    rust(&job("args = ['-h']", MAIN)).run("a\n").fails(2, &["without reading its input"]);
+}
+
+#[test]
 fn no_match_has_to_be_allowed() {
     let Some(dir) = filter("go", "args = ['an']") else { return };
     dir.run("ant\n").fails(2, &["status 1", "`allow_exit = [1]`"]);
@@ -158,9 +169,9 @@ fn a_record_that_is_no_line_fails_alone() {
         name = "lines"
         step = { flat_map = "m.main" }
         script = [
-          { send = ["a\nb", "c", { null = true }, { key = "k", value = "d", time = 1 }] },
+          { send = ["a\nb", "a\r", "c", { null = true }, { key = "k", value = "d", time = 1 }] },
           { expect = ["c", { value = "d", key = false, time = false }] },
-          { expect_error = ["line break", "null"] },
+          { expect_error = ["line break", "line break", "null"] },
         ]"#,
     );
     dir.wasmill(&["test", "m.test.toml"]).ok();

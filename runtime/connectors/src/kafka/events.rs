@@ -7,10 +7,11 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
-use std::sync::{Once, OnceLock};
+use std::sync::Once;
 use std::task::Waker;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::bindings::*;
 use rdkafka::client::Client;
@@ -31,7 +32,7 @@ pub fn prepare_tls() {
 pub struct Events {
     queue: *mut rd_kafka_queue_t,
     /// Boxed, since librdkafka has its address.
-    waker: Box<OnceLock<Waker>>,
+    waker: Box<Mutex<Waker>>,
 }
 
 // SAFETY: librdkafka's queues have their own locks, and may be used from any thread.
@@ -47,9 +48,9 @@ impl Events {
     pub unsafe fn of(client: &Client<impl ClientContext>) -> Self {
         unsafe extern "C" fn wake(_: *mut rd_kafka_t, waker: *mut c_void) {
             // SAFETY: this is the box below, which outlives the callback.
-            unsafe { &*waker.cast::<OnceLock<Waker>>() }.get().map(Waker::wake_by_ref);
+            unsafe { &*waker.cast::<Mutex<Waker>>() }.lock().wake_by_ref();
         }
-        let waker = Box::<OnceLock<Waker>>::default();
+        let waker = Box::new(Mutex::new(Waker::noop().clone()));
         // SAFETY: the client is alive, and every client has a main queue.
         unsafe {
             let queue = NonNull::new(rd_kafka_queue_get_consumer(client.native_ptr()));
@@ -63,11 +64,11 @@ impl Events {
 
     /// From now on, wakes the task whenever the queue stops being empty.
     pub fn notify(&self, waker: &Waker) {
-        self.waker.get_or_init(|| waker.clone());
+        self.waker.lock().clone_from(waker);
     }
 
     pub fn wake(&self) {
-        self.waker.get().map(Waker::wake_by_ref);
+        self.waker.lock().wake_by_ref();
     }
 
     /// How many events wait. It may count some that the client will deal with itself.

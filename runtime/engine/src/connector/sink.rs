@@ -29,7 +29,7 @@ pub trait Sink: Send + Sync {
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>>;
 }
 
-/// One subtask's share of a sink.
+/// One subtask's share of a sink. It may outlast its task, so it wakes the waker of the latest poll.
 ///
 /// ```
 /// # use std::task::{Poll, Waker};

@@ -26,6 +26,12 @@ pub trait Source: Send + Sync {
         Ok(())
     }
 
+    /// Before a rewind: refuses if records between two of its snapshots are gone, and
+    /// [`Source::open`] at the earlier one could not tell.
+    fn check_replay(&self, _step: &str, _from: &[&[u8]], _to: &[&[u8]]) -> Result {
+        Ok(())
+    }
+
     /// One reader for each subtask.
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>>;
 }

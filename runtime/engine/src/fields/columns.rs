@@ -1,5 +1,8 @@
 //! Checks that a CSV file has the columns that later steps read, and that `decimal` changes no key.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use wasmill_abi::Parts;
 use wasmill_abi::attr::{Attrs, Position};
 
@@ -7,7 +10,11 @@ use super::{read_by, suggest};
 use crate::graph::{Calculation, Graphs, NodeKind, Output};
 use crate::value::{DECIMAL_MARKS, Field, UNGROUPED};
 
+/// A recent row of a CSV source, by which an apply can tell what columns it has.
+pub type RecentRow = Mutex<Vec<u8>>;
+
 pub struct ColumnCheck {
+    recent: Arc<RecentRow>,
     /// Each field that is read from the rows as they are, and the step that reads it.
     fields: Vec<(Field, String)>,
     /// Those of them that make a key.
@@ -19,8 +26,8 @@ pub struct ColumnCheck {
 }
 
 impl ColumnCheck {
-    /// For the node `source`, if it reads CSV and a step names a column.
-    pub fn new(graphs: &Graphs, source: usize) -> Option<Self> {
+    /// For the node `source`, if it reads CSV.
+    pub fn new(graphs: &Graphs, source: usize, recent: Arc<RecentRow>) -> Option<Self> {
         let Graphs { plan, stream: graph, .. } = graphs;
         if !matches!(&graph.nodes[source].kind, NodeKind::Source(source) if source.csv) {
             return None;
@@ -46,7 +53,13 @@ impl ColumnCheck {
                 }
             }
         }
-        (!fields.is_empty()).then_some(ColumnCheck { fields, keys, checked: None, failure: None })
+        Some(ColumnCheck { recent, fields, keys, checked: None, failure: None })
+    }
+
+    /// Checks the row that earlier tasks have left, if any.
+    pub fn check_recent(&self) -> Result<(), String> {
+        let row = self.recent.lock();
+        if row.is_empty() { Ok(()) } else { self.check(&row) }
     }
 
     /// Whether `row` may go on. Of the rows that come together from one input, it checks the first.
@@ -56,8 +69,9 @@ impl ColumnCheck {
         let input = (position.origin, position.offset >> 32);
         if self.failure.is_none() && self.checked != Some(input) {
             self.checked = Some(input);
-            self.failure =
-                self.check(row.value.unwrap_or_default()).err().map(|why| (position, why));
+            let row = row.value.unwrap_or_default();
+            row.clone_into(&mut self.recent.lock());
+            self.failure = self.check(row).err().map(|why| (position, why));
         }
         if let (Some(marks), None) = (Attrs::new(row.attrs).get(DECIMAL_MARKS), &self.failure) {
             let row = row.value.unwrap_or_default();

@@ -12,7 +12,7 @@ mod names;
 mod sample;
 
 pub use check::{FieldCheck, HOLD_TIME, MAX_HELD};
-pub use columns::ColumnCheck;
+pub use columns::{ColumnCheck, RecentRow};
 pub use names::{NameCheck, NameSampler};
 pub use sample::{FieldSampler, SAMPLE_TAG, Sample};
 

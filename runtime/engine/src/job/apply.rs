@@ -69,7 +69,8 @@ impl Control {
         let CheckedJob { graphs, connectors } = job;
         let current = self.live().version.clone();
         check_settings(&current.graphs.plan, &graphs.plan)?;
-        let mut outline = outline(&current);
+        let mut outline = outline(&current.graphs);
+        outline.modules = current.swapped_under(&graphs);
         let dropped = &graphs.plan.state.dropped;
         let ids = || outline.steps.iter().map(|step| step.id.as_str());
         if let Some(id) = dropped.iter().find(|id| !ids().any(|known| known == *id)) {
@@ -107,14 +108,14 @@ impl Control {
 }
 
 /// A checkpoint of the running job, with no state in it, and no sinks.
-fn outline(Version { graphs, swapped, .. }: &Version) -> Checkpoint {
+fn outline(graphs: &Graphs) -> Checkpoint {
     let has_state = |node: &usize| match &graphs.stream.nodes[*node].kind {
         NodeKind::Source(source) => source.replayable,
         kind => kind.is_keyed(),
     };
     let nodes = (0..graphs.stream.nodes.len()).filter(has_state);
     let steps = nodes.map(|node| restore::describe(graphs, node, Vec::new())).collect();
-    Checkpoint { modules: swapped.clone(), ..Checkpoint::new(0, &graphs.plan.name, steps) }
+    Checkpoint::new(0, &graphs.plan.name, steps)
 }
 
 fn check_settings(old: &Plan, new: &Plan) -> Result {

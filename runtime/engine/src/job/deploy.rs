@@ -276,6 +276,13 @@ impl<'a> Builder<'a> {
                 let rate = spec.rate.map(|rate| RateLimit::new(rate, now));
                 let markers = plan.latency_markers.map(|every| (every, now));
                 let announces = self.graphs.announces_catching_up(index);
+                let settings = format!("{} {:?}", node.id, plan.steps[node.step].fingerprint);
+                let row = retained.as_mut().map(|it| it.recent_row(&settings)).transpose()?;
+                let columns =
+                    || ColumnCheck::new(self.graphs, index, row.clone().unwrap_or_default());
+                if let Some(Err(why)) = columns().map(|columns| columns.check_recent()) {
+                    return Err(Error::Refused(format!("step `{}`: {why}", node.name)));
+                }
                 let open = || source.open(&context(index));
                 let readers = match retained.as_mut().filter(|_| !spec.replayable) {
                     Some(retained) => retained.readers(&node.id, open)?,
@@ -289,7 +296,7 @@ impl<'a> Builder<'a> {
                     batch: Default::default(),
                     halts_at_end: plan.until_caught_up && spec.catches_up,
                     catching_up: announces.then(|| CatchingUp::new(now)),
-                    columns: ColumnCheck::new(self.graphs, index),
+                    columns: columns(),
                 }));
             }
             self.connectors.sources.push(inputs);

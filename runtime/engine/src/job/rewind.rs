@@ -6,8 +6,9 @@ use super::control::{PendingRequest, Work};
 use super::{Control, Version};
 use crate::checkpoint::store::{self, RestorePoint};
 use crate::checkpoint::{Checkpoint, restore};
+use crate::connector::{Connector, Connectors};
 use crate::coordinator::Request;
-use crate::graph::Graphs;
+use crate::graph::{Graphs, NodeKind};
 use crate::plan::Operation;
 use crate::status::SwapStatus;
 use crate::{Error, Result};
@@ -18,6 +19,24 @@ pub struct Rewind {
     pub(super) base: Arc<Graphs>,
     pub(super) point: Checkpoint,
     pub(super) version: Version,
+}
+
+impl Rewind {
+    /// Output must not be taken back unless its input can be read again.
+    pub(super) fn check_sources(&self, halted: &Checkpoint, connectors: &Connectors) -> Result {
+        for node in &self.base.stream.nodes {
+            if let (NodeKind::Source(_), Some(Connector::Source(source))) =
+                (&node.kind, connectors.get(&node.step))
+            {
+                let [from, to] = [&self.point, halted].map(|checkpoint| {
+                    let saved = checkpoint.steps.iter().filter(|saved| saved.id == node.id);
+                    Vec::from_iter(saved.flat_map(|it| &it.chunks).map(|chunk| &*chunk.bytes))
+                });
+                source.check_replay(&node.name, &from, &to)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Graphs {
@@ -64,7 +83,7 @@ impl Control {
         }
         let is_own = |point: &RestorePoint| point.is_of(name);
         let point = dir.map(|dir| store::restore_point(&self.environment.storage, &dir, is_own));
-        let none = "it has no restore point: a swap makes one, and an apply removes it";
+        let none = "it has no restore point: a swap makes one, and an apply or a rewind past it removes it";
         let point = point.transpose()?.flatten().ok_or_else(|| Error::Refused(none.into()))?;
         let version =
             self.version_at(&current, name, &point, named_hash).map_err(Error::Refused)?;

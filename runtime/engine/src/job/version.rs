@@ -70,6 +70,27 @@ impl Version {
         Version::of(self.written.clone())
     }
 
+    /// What swaps have changed, less the config keys and files that `new` writes differently from
+    /// this job's own file. The later word counts.
+    pub fn swapped_under(&self, new: &Graphs) -> Vec<SwappedModule> {
+        let jobs = [&*self.written, new];
+        let mut all = self.swapped.clone();
+        for SwappedModule { name, config, files, .. } in &mut all {
+            for (id, keys) in config {
+                let steps = jobs.map(|job| job.plan.steps.iter().find(|step| step.id == *id));
+                keys.retain(|key, _| {
+                    let [was, is] = steps.map(|step| step?.config.get(key));
+                    was == is
+                });
+            }
+            files.retain(|file, _| {
+                let [was, is] = jobs.map(|job| job.modules.get(name)?.files().get(file));
+                was == is
+            });
+        }
+        all
+    }
+
     fn swapped(&self, name: &str) -> Option<&SwappedModule> {
         self.swapped.iter().find(|swapped| swapped.name == name)
     }

@@ -95,15 +95,19 @@ impl Exports {
         let mut lines = Lines::new(frames);
         let given = lines.text.len();
         self.stdio.lock().feed(std::mem::take(&mut lines.text));
-        if lines.count > 0 {
-            self.run(store)?;
-        }
+        let status = if lines.count > 0 { self.run(store)? } else { 0 };
         let pipes = self.stdio.lock();
         // Or the records that it never came to would vanish. One that has a start to itself may be
-        // read as a single line, or ignored.
+        // read as a single line, or with `per_record` be ignored.
         let unread = pipes.input.len();
-        if !pipes.saw_end && (lines.count > 1 || (1..given).contains(&unread)) {
+        let is_ignored = self.config.per_record && unread == given && status == 0;
+        if !pipes.saw_end && (lines.count > 1 || unread > 0 && !is_ignored) {
             return Err(format_err!("it ended before it had read all of its input"));
+        }
+        // "No match" is silent. Anything else may have given up at one record, with more read ahead.
+        let is_silent = pipes.output.is_empty() && store.data().log.lock().last_words.is_empty();
+        if status != 0 && lines.count > 1 && !is_silent {
+            return Err(Stop::Exit(status).into());
         }
         self.reply = lines.reply(&pipes.output, pipes.max_output)?;
         Ok(())
@@ -113,7 +117,9 @@ impl Exports {
         let outcome = self.run(store);
         let (pipes, mut log) = (self.stdio.lock(), store.data().log.lock());
         let Err(error) = outcome else {
-            if !pipes.output.is_empty() && !self.config.per_record {
+            if !pipes.saw_end && !self.config.per_record {
+                return Err(format_err!("it ends without reading its input"));
+            } else if !pipes.output.is_empty() && !self.config.per_record {
                 let warning = "it prints even with no input, and will do so for each batch";
                 log.line(Level::Warn, warning.as_bytes());
             }
@@ -131,7 +137,8 @@ impl Exports {
         }
     }
 
-    fn run(&self, store: &mut Store<Host>) -> Result<()> {
+    /// Returns its exit status, if that is allowed.
+    fn run(&self, store: &mut Store<Host>) -> Result<i32> {
         let returned = match &self.main {
             Main::Core(main) => main.call(store, ()).map(|()| 0),
             Main::Component(main) => main.call(store, ()).map(|(it,)| i32::from(it.is_err())),
@@ -144,6 +151,6 @@ impl Exports {
                 _ => return Err(error),
             },
         };
-        if self.config.allows(status) { Ok(()) } else { Err(error) }
+        if self.config.allows(status) { Ok(status) } else { Err(error) }
     }
 }

@@ -39,6 +39,7 @@ struct CommitState {
     done: Option<u64>,
     mark: Option<String>,
     error: Option<Error>,
+    /// By subtask. An apply gives a subtask's link to another task.
     wakers: Vec<Waker>,
 }
 
@@ -60,7 +61,6 @@ pub struct Link {
     parts: Sender<Part>,
     shared: Arc<Shared>,
     handed_over: Option<u64>,
-    has_given_waker: bool,
 }
 
 impl Link {
@@ -78,9 +78,7 @@ impl Link {
     /// Whether the topic has all that was handed over.
     pub fn poll_done(&mut self, waker: &Waker) -> Poll<Result> {
         let mut progress = self.shared.progress.lock();
-        if !std::mem::replace(&mut self.has_given_waker, true) {
-            progress.wakers.push(waker.clone());
-        }
+        progress.wakers[self.subtask].clone_from(waker);
         match progress.error.take() {
             Some(error) => Poll::Ready(Err(error)),
             None if progress.done >= self.handed_over => Poll::Ready(Ok(())),
@@ -96,23 +94,19 @@ pub fn spawn_for(
     restored: Option<Batch>,
     subtasks: usize,
 ) -> Result<Vec<Link>> {
+    let wakers = vec![Waker::noop().clone(); subtasks];
     let shared = Arc::new(Shared {
         topic: commit_log.topic.name().to_owned(),
         transactional_id: commit_log.id.clone(),
         run: unique_token(),
-        progress: Mutex::default(),
+        progress: Mutex::new(CommitState { wakers, ..CommitState::default() }),
     });
     let ((parts, inbox), weak) = (mpsc::channel(), Arc::downgrade(&shared));
     spawn(format!("commit {}", commit_log.topic.step), move || {
         _ = run(commit_log, limits, restored, subtasks, &inbox, &weak)
     })?;
-    let link = |subtask| Link {
-        subtask,
-        parts: parts.clone(),
-        shared: shared.clone(),
-        handed_over: None,
-        has_given_waker: false,
-    };
+    let link =
+        |subtask| Link { subtask, parts: parts.clone(), shared: shared.clone(), handed_over: None };
     Ok((0..subtasks).map(link).collect())
 }
 

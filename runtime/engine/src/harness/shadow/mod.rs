@@ -165,7 +165,10 @@ impl<'a> Shadow<'a> {
 
     /// Gives `event` to both versions, and returns the first `wanted` differences.
     pub fn run(&mut self, event: Event, wanted: usize) -> Result<Vec<Difference>> {
-        let outcomes = [self.sides[0].run(&event)?, self.sides[1].run(&event)?];
+        // They take turns at going first, since the one that does finds the caches cold.
+        let first = self.records as usize % 2;
+        let mut outcomes = [self.sides[first].run(&event)?, self.sides[1 - first].run(&event)?];
+        outcomes.swap(0, first);
         let is_keyed = self.sides[0].harness.stages.iter().any(|stage| stage.is_keyed);
         let by_key = match &event {
             Event::Record(input, frame) => {

@@ -12,6 +12,7 @@ use sinks::RetainedSink;
 
 use crate::Result;
 use crate::connector::{SinkWriter, SourceReader};
+use crate::fields::RecentRow;
 use crate::task::Handover;
 
 /// One for each subtask, by the id of their operator.
@@ -27,6 +28,8 @@ pub struct Retained {
     sources: ByOperator<Mutex<Journal>>,
     sinks: ByOperator<Mutex<RetainedSink>>,
     operators: ByOperator<Handover>,
+    /// By the settings of their source, which is opened anew and so in no subset.
+    rows: ByOperator<RecentRow>,
 }
 
 impl<T> Default for ByOperator<T> {
@@ -108,6 +111,11 @@ impl Retained {
             self.pin(id, &sinks);
         }
         Ok(sinks.into_iter().map(sinks::writer).collect())
+    }
+
+    /// Where the subtasks of the source with these settings leave a row.
+    pub fn recent_row(&mut self, settings: &str) -> Result<Arc<RecentRow>> {
+        Ok(self.rows.get_or_open(settings, || Ok(vec![RecentRow::default()]))?.remove(0))
     }
 
     /// Where the subtasks of a keyed operator hand it over.

@@ -172,7 +172,7 @@ impl Supervisor {
     ) -> Result<JobShape> {
         let next = match &self.requests[&request].0 {
             Work::Apply(apply) => self.prepare_apply(*apply.clone(), snapshot, attempt),
-            Work::Rewind(rewind) => self.prepare_rewind(*rewind.clone(), snapshot.id),
+            Work::Rewind(rewind) => self.prepare_rewind(*rewind.clone(), snapshot),
             _ => unreachable!("request {request} is no relaunch"),
         };
         let next = next.inspect_err(|_| self.cluster.discard())?;
@@ -204,7 +204,10 @@ impl Supervisor {
         Ok(Next::Apply(built, apply.version, apply.connectors, Box::new(self.control.status())))
     }
 
-    fn prepare_rewind(&mut self, rewind: Rewind, id: u64) -> Result<Next> {
+    fn prepare_rewind(&mut self, rewind: Rewind, snapshot: Snapshot) -> Result<Next> {
+        let id = snapshot.id;
+        let halted = checkpointer::assemble(snapshot, &self.control.live().version);
+        rewind.check_sources(&halted, &self.connectors)?;
         let Rewind { point, version, .. } = rewind;
         let (modules, applied) = (version.swapped.clone(), version.graphs.plan.applied.clone());
         let from = point.id;

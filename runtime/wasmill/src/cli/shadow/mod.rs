@@ -133,6 +133,9 @@ fn compare(steps: &mut [Step<'_>], feed: Feed, until: Instant) -> Result<u64> {
             }
         }
     }
+    if !feed.is_over(until) {
+        tracing::warn!("the job has ended, so the shadow ends early");
+    }
     drop(feed);
     // Or a difference in a window that is still open would never show.
     steps.iter_mut().try_for_each(|step| step.run(Event::End))?;

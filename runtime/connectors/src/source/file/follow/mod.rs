@@ -15,6 +15,7 @@ mod names;
 mod padding;
 mod quiet;
 mod reader;
+mod replay;
 mod scan;
 mod schedule;
 mod search;
@@ -109,6 +110,12 @@ impl Source for FollowSource {
         self.settings.check(self.format.clone().map_err(|why| ("path", why))?)
     }
 
+    fn check_replay(&self, step: &str, from: &[&[u8]], to: &[&[u8]]) -> Result {
+        // A state that is not of this source is refused when it is opened.
+        let files = |saved| Saved::parse(saved).ok().flatten().unwrap_or_default().followed;
+        replay::check(Watcher::of(self, step), &files(from), &files(to))
+    }
+
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
         let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
         let format = self.format.clone().map_err(refuse)?;
@@ -116,9 +123,7 @@ impl Source for FollowSource {
         if cx.ended {
             return Ok(vec![Box::new(FollowReader::new(registry, Vec::new(), None))]);
         }
-        let saved = cx.restored.first().map(|bytes| serde_json::from_slice::<Saved>(bytes));
-        let saved = saved
-            .transpose()
+        let saved = Saved::parse(&cx.restored)
             .map_err(|_| cx.cannot_resume("the checkpoint read it without `follow`", None))?;
         let assumed = (!self.is_format_set).then_some(format);
         let mut watcher = Watcher::new(self, assumed, cx);

@@ -14,6 +14,13 @@ pub struct Saved {
     pub followed: Vec<Position>,
 }
 
+impl Saved {
+    /// What the source's one subtask has saved, if anything.
+    pub fn parse(subtasks: &[&[u8]]) -> serde_json::Result<Option<Self>> {
+        subtasks.first().map(|bytes| serde_json::from_slice(bytes)).transpose()
+    }
+}
+
 /// What the watcher knows of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileState {

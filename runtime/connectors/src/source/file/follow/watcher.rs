@@ -93,23 +93,30 @@ pub struct Watcher {
 }
 
 impl Watcher {
+    /// One that can scan, and knows nothing of the job.
+    pub fn of(source: &FollowSource, step: &str) -> Self {
+        Watcher {
+            step: step.to_owned(),
+            base: source.base.clone(),
+            pattern: source.path.clone(),
+            max_open: MAX_OPEN.min(descriptors() / 4),
+            ..Watcher::default()
+        }
+    }
+
     pub fn new(source: &FollowSource, assumed: Option<Format>, cx: &OpenContext<'_>) -> Self {
         // The shell may have pointed these into a followed folder.
         let streams = [rustix::fs::fstat(std::io::stdout()), rustix::fs::fstat(std::io::stderr())];
         #[allow(clippy::unnecessary_cast, reason = "the types differ among systems")]
         let written = streams.iter().flatten().map(|stat| (stat.st_dev as u64, stat.st_ino as u64));
         Watcher {
-            step: cx.step.to_owned(),
-            base: source.base.clone(),
-            pattern: source.path.clone(),
             assumed,
             idle: cx.idle,
             allows_loss: source.allows_loss,
             outputs: cx.outputs.to_vec(),
             written: written.collect(),
             catch_up: cx.until_caught_up.then(CatchUp::default),
-            max_open: MAX_OPEN.min(descriptors() / 4),
-            ..Watcher::default()
+            ..Watcher::of(source, cx.step)
         }
     }
 
