@@ -56,3 +56,30 @@ void *wasmill_clone(void *object) {
     copy->hash = 0;
     return copy;
 }
+
+// WebAssembly's own copy is a call into the host, which takes longer than a few bytes do.
+__attribute__((no_builtin)) static void move_bytes(char *target, const char *source, size_t size) {
+    if (size > 32 || (target > source && target < source + size)) {
+        __builtin_memmove(target, source, size);
+        return;
+    }
+    while (size--) {
+        *target++ = *source++;
+    }
+}
+
+// The two arrays have items of one size.
+void wasmill_copy_items(void *source, int32_t from, void *target, int32_t to, int32_t count) {
+    check_range(source, from, count);
+    check_range(target, to, count);
+    TeaVM_Class *class = TEAVM_CLASS_OF(source);
+    move_bytes((char *)target + array_size(class, to), (char *)source + array_size(class, from),
+               count * item_size(class));
+}
+
+// Gives a new string the characters in a range of another, which the caller has checked.
+void wasmill_set_chars(void *string, void *source, int32_t begin, int32_t end) {
+    TeaVM_Array *chars = wasmill_new_array(teavm_charArrayClass, end - begin);
+    wasmill_copy_items(chars_of(source), begin, chars, 0, end - begin);
+    ((TeaVM_String *)string)->characters = chars;
+}

@@ -15,6 +15,8 @@
 #pragma weak teavm_initNewInstance
 #include "runtime.h"
 
+#include "intrinsics.h"
+
 #define IMPORT(name) __attribute__((import_module("wasmill"), import_name(name)))
 IMPORT("log") void wasmill_log(int32_t level, const void *text, int32_t length);
 IMPORT("fail") _Noreturn void wasmill_fail(const void *text, int32_t length);
@@ -39,6 +41,8 @@ void *wasmill_new(void *class);
 void *wasmill_new_array(void *class, int32_t length);
 void *wasmill_new_arrays(void *class, void *lengths, int32_t dimensions);
 void *wasmill_clone(void *object);
+void wasmill_copy_items(void *source, int32_t from, void *target, int32_t to, int32_t count);
+void wasmill_set_chars(void *string, void *source, int32_t begin, int32_t end);
 
 // floats.c
 bool wasmill_parse_double(const void *text, int32_t is_float, double *value);

@@ -412,6 +412,9 @@ public class Jdk {
             all(
                 "abc".startsWith("a", -1),
                 "abcb".lastIndexOf('b'),
+                "a🦀b🦀".indexOf(0x1f980, 2),
+                "abcb".indexOf('b', -1),
+                "abc".indexOf('a', 9),
                 "abc".replace("", "-"),
                 "a".repeat(3),
                 "é🦀".codePoints().toArray(),

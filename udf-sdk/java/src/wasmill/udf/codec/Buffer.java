@@ -101,11 +101,7 @@ public class Buffer {
   }
 
   public final void setInt(int at, int value) {
-    byte[] target = bytes;
-    target[at] = (byte) value;
-    target[at + 1] = (byte) (value >> 8);
-    target[at + 2] = (byte) (value >> 16);
-    target[at + 3] = (byte) (value >> 24);
+    Bytes.setInt(bytes, at, value);
   }
 
   /** Adds bytes for the caller to fill, and returns the position of the first. */

@@ -1,6 +1,6 @@
 package wasmill.udf.codec;
 
-/** Reads what a {@link Buffer} writes. */
+/** Little-endian numbers and UTF-8 in byte arrays. */
 public final class Bytes {
   private Bytes() {}
 
@@ -9,6 +9,13 @@ public final class Bytes {
         | (bytes[at + 1] & 0xff) << 8
         | (bytes[at + 2] & 0xff) << 16
         | bytes[at + 3] << 24;
+  }
+
+  public static void setInt(byte[] bytes, int at, int value) {
+    bytes[at] = (byte) value;
+    bytes[at + 1] = (byte) (value >> 8);
+    bytes[at + 2] = (byte) (value >> 16);
+    bytes[at + 3] = (byte) (value >> 24);
   }
 
   public static long getLong(byte[] bytes, int at) {

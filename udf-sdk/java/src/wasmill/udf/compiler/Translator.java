@@ -22,6 +22,7 @@ import org.teavm.parsing.resource.ResourceProvider;
 import org.teavm.vm.TeaVM;
 import org.teavm.vm.TeaVMBuilder;
 import org.teavm.vm.TeaVMOptimizationLevel;
+import wasmill.udf.patches.Intrinsics;
 import wasmill.udf.runtime.Guest;
 
 /** Has TeaVM translate a module's bytecode to C. */
@@ -93,6 +94,7 @@ final class Translator {
     vm.add(new HeapTransformer());
     vm.add(new PatchTransformer());
     vm.add(new ArithmeticTransformer(module.classNames()));
+    vm.add(new IntrinsicTransformer());
     vm.add(new Exports());
     vm.setEntryPoint(Guest.class.getName());
     vm.setEntryPointName("wasmill_java_main");
@@ -104,6 +106,11 @@ final class Translator {
   private static final class Exports extends AbstractDependencyListener {
     @Override
     public void started(DependencyAgent agent) {
+      agent
+          .linkMethod(
+              new MethodReference(
+                  Intrinsics.class, "badStringIndex", int.class, int.class, void.class))
+          .use();
       agent.linkMethod(new MethodReference(Guest.class, "buffer", int.class, byte[].class)).use();
       agent
           .linkMethod(

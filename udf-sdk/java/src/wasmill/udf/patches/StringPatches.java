@@ -18,12 +18,18 @@ public final class StringPatches {
     return text.stripLeading().isEmpty();
   }
 
-  @Patch(value = String.class, instance = true, precondition = true)
-  static void substring(String text, int begin, int end) {
+  @Patch(value = String.class, instance = true)
+  static String substring(String text, int begin, int end) {
     if (begin < 0 || begin > end || end > text.length()) {
       throw new StringIndexOutOfBoundsException(
           "begin " + begin + ", end " + end + ", length " + text.length());
     }
+    if (end - begin == text.length()) {
+      return text;
+    }
+    String part = new String();
+    Intrinsics.setChars(part, text, begin, end);
+    return part;
   }
 
   @Patch(value = String.class, instance = true)

@@ -32,7 +32,7 @@ public final class SystemPatches {
 
   @Patch(VirtualFileSystemProvider.class)
   static VirtualFileSystem getInstance() {
-    throw new UnsupportedOperationException("a function has no files; give the module `files`");
+    return new NoFileSystem();
   }
 
   @Patch(System.class)
@@ -80,19 +80,17 @@ public final class SystemPatches {
   /** TeaVM's own checks overflow, and throw another exception. */
   @Patch(value = System.class, precondition = true)
   static void arraycopy(Object source, int from, Object target, int to, int length) {
-    if (source != null && target != null) {
-      fastArraycopy(source, from, target, to, length);
-    }
-  }
-
-  @Patch(value = System.class, precondition = true)
-  static void fastArraycopy(Object source, int from, Object target, int to, int length) {
     if ((from | to | length) < 0
         || length > Array.getLength(source) - from
         || length > Array.getLength(target) - to) {
-      throw new ArrayIndexOutOfBoundsException(
-          "arraycopy of " + length + " items from " + from + " to " + to);
+      throw new ArrayIndexOutOfBoundsException();
     }
+  }
+
+  /** What TeaVM calls in place of {@code arraycopy}, where it knows that the types fit. */
+  @Patch(System.class)
+  static void fastArraycopy(Object source, int from, Object target, int to, int length) {
+    Intrinsics.copyItems(source, from, target, to, length);
   }
 
   // TeaVM makes these three where the collector does not see them, and may lose them half made.
