@@ -53,6 +53,17 @@ public class Typed {
     }
   }
 
+  static class Limits {
+    static final long MOST = Long.parseLong("many");
+  }
+
+  static class Limit implements MapFunction<Long, Long> {
+    @Override
+    public Long map(Long amount) {
+      return Math.min(amount, Limits.MOST);
+    }
+  }
+
   /** Keeps each key's largest amounts, and drops those under a limit from the second input. */
   static class Keep extends KeyedCoProcessFunction<Long, Item, String, String> {
     private MapState<Integer, Boolean> amounts;

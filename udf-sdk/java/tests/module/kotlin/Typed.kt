@@ -36,6 +36,14 @@ class Share : MapFunction<Int, Long> {
   private fun share(people: Int) = 100L / people
 }
 
+object Limits {
+  val most = "many".toLong()
+}
+
+class Limit : MapFunction<Long, Long> {
+  override fun map(amount: Long) = minOf(amount, Limits.most)
+}
+
 /** Keeps each key's largest amounts, and drops those under a limit from the second input. */
 class Keep : KeyedCoProcessFunction<Long, Item, String, String>() {
   private val amounts by lazy {

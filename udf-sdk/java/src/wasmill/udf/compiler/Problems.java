@@ -4,6 +4,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.teavm.diagnostics.AccumulationDiagnostics;
 import org.teavm.diagnostics.DefaultProblemTextConsumer;
 import org.teavm.diagnostics.Diagnostics;
@@ -59,31 +60,22 @@ final class Problems implements Diagnostics {
   }
 
   private static String list(List<Problem> problems) {
-    Map<String, CallLocation> places = new LinkedHashMap<>();
+    Map<String, String> lines = new LinkedHashMap<>();
     for (Problem problem : problems) {
       DefaultProblemTextConsumer text = new DefaultProblemTextConsumer();
       problem.render(text);
-      places.putIfAbsent(text.getText(), problem.getLocation());
+      CallLocation at = problem.getLocation();
+      String place = at == null ? "" : ", at " + frame(at.getMethod(), at.getSourceLocation());
+      lines.putIfAbsent(text.getText(), "\n  " + text.getText() + place);
     }
-    StringBuilder list = new StringBuilder();
-    places.entrySet().stream()
-        .limit(Boolean.getBoolean("wasmill.verbose") ? Long.MAX_VALUE : MAX_SHOWN)
-        .forEach(
-            it ->
-                list.append("\n  ")
-                    .append(it.getKey())
-                    .append(
-                        it.getValue() == null
-                            ? ""
-                            : ", at "
-                                + frame(
-                                    it.getValue().getMethod(), it.getValue().getSourceLocation())));
-    if (places.size() > MAX_SHOWN && !Boolean.getBoolean("wasmill.verbose")) {
-      list.append("\n  and ")
-          .append(places.size() - MAX_SHOWN)
-          .append(" more, which MAVEN_OPTS=-Dwasmill.verbose=true lists");
+    int shown = Boolean.getBoolean("wasmill.verbose") ? lines.size() : MAX_SHOWN;
+    String list = lines.values().stream().limit(shown).collect(Collectors.joining());
+    if (lines.size() <= shown) {
+      return list;
     }
-    return list.toString();
+    return list
+        + "\n  and %d more, which MAVEN_OPTS=-Dwasmill.verbose=true lists"
+            .formatted(lines.size() - shown);
   }
 
   /** A place in the form of a stack trace's line. */

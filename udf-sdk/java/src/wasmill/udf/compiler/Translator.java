@@ -95,6 +95,8 @@ final class Translator {
     vm.add(new PatchTransformer());
     vm.add(new ArithmeticTransformer(module.classNames()));
     vm.add(new IntrinsicTransformer());
+    vm.add(new CatchTransformer());
+    vm.add(new InitializerTransformer(module.classNames()));
     vm.add(new Exports());
     vm.setEntryPoint(Guest.class.getName());
     vm.setEntryPointName("wasmill_java_main");

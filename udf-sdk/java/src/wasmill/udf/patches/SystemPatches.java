@@ -117,6 +117,11 @@ public final class SystemPatches {
   }
 
   @Patch(value = Runtime.class, instance = true)
+  static int availableProcessors(Runtime runtime) {
+    return 1;
+  }
+
+  @Patch(value = Runtime.class, instance = true)
   static long totalMemory(Runtime runtime) {
     return Libc.heapSize();
   }

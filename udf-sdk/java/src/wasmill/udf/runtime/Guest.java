@@ -1,6 +1,7 @@
 package wasmill.udf.runtime;
 
 import org.teavm.interop.Export;
+import wasmill.udf.codec.Buffer;
 
 /** Where the module's exports arrive. An instance runs one function. */
 public final class Guest {
@@ -14,6 +15,13 @@ public final class Guest {
 
   /** The build generates this. */
   private static native Runner createRunner(int function);
+
+  /** The generated code calls this for an exception that leaves a static initializer. */
+  public static void failInitializer(Throwable error) {
+    String place = Traceback.of(error).replace("\n", ", ");
+    byte[] reason = Buffer.utf8("a static initializer threw " + error + ", at " + place);
+    Host.fail(reason, reason.length);
+  }
 
   @Export(name = "wasmill_java_buffer")
   public static byte[] buffer(int length) {
