@@ -13,7 +13,7 @@ TEST_PHASES := build-tests lint examples test-guests test-rust test-simulation t
 
 # $(call sources,FOLDERS) lists their files, with the SDKs behind their links and no build products.
 sources = $(shell find -L $(1) \( -name '.?*' -o -name node_modules -o -name __pycache__ \
-	-o -name target -o -path '*/sdk/tests' -o -name '*.wasm' \) -prune -o -type f -print)
+	-o -name target -o -path '*/sdk/tests' -o -path '*/sdk/java/tests' -o -name '*.wasm' \) -prune -o -type f -print)
 RECIPES := $(wildcard runtime/project/src/build/*.rs)
 RUST_SDK := $(call sources,udf-sdk/abi udf-sdk/rust)
 
