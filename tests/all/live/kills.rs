@@ -12,6 +12,8 @@ use crate::formats::COMPRESSORS;
 fn write_and_rotate(dir: &Scratch, name: &str, header: &str, done: &AtomicBool) -> usize {
     let (mut random, mut rows, mut rotations) = (fastrand::Rng::with_seed(seed()), 0, 0);
     append(dir, name, header);
+    // What leaves the path before the job has ever run is not the job's to read.
+    await_checkpoints(dir, 1);
     while !done.load(Ordering::Relaxed) {
         let count = random.usize(1..20);
         let text: String = (rows..rows + count).map(|n| format!("{n},x\n")).collect();

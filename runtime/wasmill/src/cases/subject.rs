@@ -87,11 +87,12 @@ fn own_steps(
         action => matches!(action, Action::Watermark(_) | Action::SendFile { envelope: true, .. }),
     });
     let mut sources: Vec<Transformation> = Vec::new();
-    for (step, input) in
-        steps.iter().flat_map(|step| step.inputs.iter().map(move |input| (step, input)))
+    for (step, (index, input)) in
+        steps.iter().flat_map(|step| step.inputs.iter().enumerate().map(move |input| (step, input)))
     {
         if !ids.contains(&input.step) && sources.iter().all(|source| source.id != input.step) {
-            let source = Operation::Source(SourceSpec::stand_in(input_type(step, script, job)));
+            let source =
+                Operation::Source(SourceSpec::stand_in(input_type(step, index, script, job)));
             let event_time = has_times.then(EventTime::default);
             sources.push(Transformation {
                 event_time,
@@ -108,11 +109,12 @@ fn own_steps(
     Ok(Subject { pipeline, ids })
 }
 
-/// The type that a step's functions read. A built-in takes that of the values that are sent.
-fn input_type(step: &Transformation, script: &[Line], job: &Pipeline) -> ValueType {
+/// The type that a step's functions read from an input. A built-in takes that of the values that are sent.
+fn input_type(step: &Transformation, input: usize, script: &[Line], job: &Pipeline) -> ValueType {
     let reads = |name: &str| {
         let (module, function) = name.rsplit_once('.')?;
-        Some(job.modules.get(module)?.function(function)?.input)
+        let function = job.modules.get(module)?.function(function)?;
+        Some(function.inputs.get(input).copied().unwrap_or(function.input))
     };
     let of_key = match &step.operation {
         Operation::Keyed { key_by: KeyBy::Each(_), .. } => Some(ValueType::Json),

@@ -247,7 +247,9 @@ impl Watcher {
                     if self.is_news(&what) {
                         tracing::info!("step `{}`: {what}", self.step);
                     }
-                    // At once, so that no checkpoint lacks both it and its original.
+                    // At once, so that no checkpoint lacks both it and its original, or knows too
+                    // little of that to find it here.
+                    self.announce(original, Event::Changed);
                     self.announce(id, Event::Changed);
                 }
             }

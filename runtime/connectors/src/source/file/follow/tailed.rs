@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use super::super::listing::Identity;
 use super::catch_up::Limit;
 use super::content::{Content, open};
-use super::fingerprint::{Fingerprint, ReadAt};
+use super::fingerprint::{EDGE, Fingerprint, ReadAt};
 use super::folder::Entry;
 use super::names::Generation;
 use super::quiet::Hold;
@@ -356,6 +356,12 @@ impl TailedFile {
             let earlier = (is_unmoved && self.standing == Standing::Own).then(|| self.state.len());
             state.set_len(content.plain_len(size, earlier)?.max(state.fingerprint.len));
             state.has_more = false;
+        }
+        // A header alone would fit every generation of the log.
+        let head = state.len().min(EDGE);
+        if self.standing == Standing::Own && state.packed.is_none() && state.fingerprint.len < head
+        {
+            state.fingerprint = Fingerprint::of_bytes(&content.read_at(0, head)?);
         }
         // Last of all, so that a truncation at any moment before shows.
         let is_judged = self.standing == Standing::Own || self.state.is_duplicate;
