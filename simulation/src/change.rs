@@ -21,7 +21,7 @@ pub enum Kind {
 }
 
 enum Answer {
-    Swap(PendingSwap),
+    Swap(Box<PendingSwap>),
     Relaunch(PendingRequest),
 }
 
@@ -39,7 +39,7 @@ impl PendingChange {
     /// `None` if it is refused at once.
     pub fn begin(kind: Kind, control: &Control, possible: &BTreeSet<String>) -> Option<Self> {
         let before = module_hash(control);
-        let swap = |change| control.begin_swap(MODULE, change).map(Answer::Swap);
+        let swap = |change| control.begin_swap(MODULE, change).map(Box::new).map(Answer::Swap);
         let (answer, names) = match kind {
             Kind::Swap(module) => {
                 let replacement = Replacement::new(module);

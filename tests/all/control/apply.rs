@@ -241,3 +241,17 @@ fn a_config_key_that_it_changes_replaces_that_of_a_swap() {
     apply(&job.dir, OFF, &[IN, &stamp("Z"), PRINT], &[]).ok();
     job.answers("2", &["2/bZ"]);
 }
+
+#[test]
+fn state_in_files_of_its_own_outlasts_applies() {
+    let mut job = Live::new(OFTEN, COUNTING);
+    let words: String = (0..20_000).map(|n| format!("w{n}\n")).collect();
+    for (round, parallelism) in [(1, "3"), (2, "1"), (3, "2")] {
+        apply(&job.dir, OFTEN, COUNTING, &["-p", parallelism]).ok();
+        job.run.send(&words);
+        job.run.wait_for(|out| out.lines().count() == round * 20_000);
+        await_checkpoints(&job.dir, 10);
+    }
+    assert!(!job.run.stderr().contains("failed"), "{}", job.run.stderr());
+    Live::start(job.crash(), RUN).answers("w7", &["w7\ta:4"]);
+}

@@ -66,9 +66,15 @@ impl Control {
     /// Checks that the job can become `job`, which drops the state that its plan names. It changes
     /// nothing.
     pub fn plan_apply(&self, job: CheckedJob) -> Result<Apply> {
-        let CheckedJob { graphs, connectors } = job;
+        let CheckedJob { mut graphs, connectors } = job;
         let current = self.live().version.clone();
         check_settings(&current.graphs.plan, &graphs.plan)?;
+        if let Some((old, new)) =
+            current.graphs.plan.checkpoints.as_ref().zip(graphs.plan.checkpoints.as_mut())
+        {
+            // The checkpoint writer knows its own files by how their folder is spelt.
+            new.dir.clone_from(&old.dir);
+        }
         let mut outline = outline(&current.graphs);
         outline.modules = current.swapped_under(&graphs);
         let dropped = &graphs.plan.state.dropped;
