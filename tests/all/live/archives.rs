@@ -58,6 +58,21 @@ fn generations_that_passed_unseen_are_read_in_their_order() {
 }
 
 #[test]
+fn a_generation_is_read_that_passed_while_the_log_had_no_file() {
+    let dir = stopped("app.log", 3);
+    let mut job = dir.spawn(RUN);
+    append(&dir, "app.log", lines(3..4));
+    job.wait_for(|out| !out.is_empty());
+    fs::remove_file(dir.path("app.log")).unwrap();
+    // By then the deleted file has ended.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    dir.write("app.log.1.gz", compress("gzip", lines(4..6)));
+    await_clock_tick(&dir);
+    dir.write("app.log", lines(6..8));
+    assert_gives(&dir, job, 3..8);
+}
+
+#[test]
 fn an_earlier_generation_that_is_compressed_later_is_left_alone() {
     let dir = stopped("app.log", 3);
     append(&dir, "app.log", lines(3..5));

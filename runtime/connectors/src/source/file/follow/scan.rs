@@ -24,7 +24,8 @@ type Listed = HashMap<Identity, Entry>;
 impl Watcher {
     pub fn scan(&mut self) -> Result {
         let now = epoch_time().as_millis() as i64;
-        let (mut listed, mut folders, mut rotations) = Default::default();
+        let (mut listed, mut folders) = Default::default();
+        let mut rotations = Rotations::default();
         for _ in 0..TRIES {
             (listed, folders) = (self.list()?, Folders::default());
             let astray = self.look_at_all(&listed, &mut rotations);
@@ -36,6 +37,11 @@ impl Watcher {
         let mut new = Vec::from_iter(
             listed.values().filter(|f| known.insert(f.identity)).map(|file| (file.clone(), "")),
         );
+        // A log may have had no file in the last scan, and have been rotated again since.
+        let returned: HashSet<_> = new.iter().map(|(file, _)| &file.name).collect();
+        for (id, file) in self.files.iter().filter(|(_, it)| returned.contains(&it.state.log)) {
+            rotations.add(*id, &file.state);
+        }
         let passed = self.passed_generations(&rotations, &mut folders);
         new.extend(passed.into_iter().filter(|(file, _)| known.insert(file.identity)));
         new.sort_by(|(a, _), (b, _)| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
