@@ -12,6 +12,14 @@ pub struct Checkpoint {
     pub terminal: bool,
     pub steps: Vec<StepState>,
     pub modules: Vec<SwappedModule>,
+    pub applied: Option<AppliedFile>,
+    pub rewinds: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct AppliedFile {
+    pub path: String,
+    pub replaces: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

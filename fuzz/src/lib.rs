@@ -9,6 +9,9 @@
 #[path = "../../runtime/engine/src/value/amount.rs"]
 pub mod amount;
 mod checkpoint;
+mod plan {
+    pub use crate::checkpoint::AppliedFile;
+}
 #[path = "../../runtime/engine/src/value/decimal.rs"]
 pub mod decimal;
 #[path = "../../runtime/sandbox/src/error.rs"]
