@@ -90,11 +90,13 @@ impl Supervisor {
             self.control.live().restarts = attempt;
             return built;
         }
-        self.control.live().restarts += 1;
         let last = self.checkpoints.as_ref().and_then(|writer| writer.last.as_ref());
         let restored = last.map(|file| Restored::latest(&self.control, file, &self.dropped));
         let checkpoint = restored.transpose()?.flatten().map(|restored| restored.checkpoint);
-        let built = self.rebuild(attempt, barrier_id, checkpoint.as_ref())?;
+        let built = self.rebuild(attempt, barrier_id, checkpoint.as_ref());
+        // Only now, so that a status with this count lists the new workers.
+        self.control.live().restarts += 1;
+        let built = built?;
         self.control.graphs().sink_warnings().for_each(|warning| tracing::warn!("{warning}"));
         Ok(built)
     }
