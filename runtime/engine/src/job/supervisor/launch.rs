@@ -54,6 +54,7 @@ impl Supervisor {
         stop: Option<TaskCommand>,
     ) -> Result<Barrier> {
         let mut earlier = None;
+        let is_restart = self.next.is_none() && self.starting.is_none();
         let (built, version) = match self.next.take() {
             Some(Next::Apply(built, version, connectors, status)) => {
                 (self.connectors, earlier) = (connectors, Some(status));
@@ -72,6 +73,8 @@ impl Supervisor {
         self.retained.want_operators(&BTreeSet::new());
         self.probations.clear();
         self.control.connect(attempt, version, built.metrics, earlier, built.gateways);
+        // Only now, so that a status with this count lists the new workers.
+        self.control.live().restarts += u32::from(is_restart);
         if let Some(stop) = stop {
             self.control.tell(stop);
         }
@@ -94,9 +97,7 @@ impl Supervisor {
         let restored = last.map(|file| Restored::latest(&self.control, file, &self.dropped));
         let checkpoint = restored.transpose()?.flatten().map(|restored| restored.checkpoint);
         let built = self.rebuild(attempt, barrier_id, checkpoint.as_ref());
-        // Only now, so that a status with this count lists the new workers.
-        self.control.live().restarts += 1;
-        let built = built?;
+        let built = built.inspect_err(|_| self.control.live().restarts += 1)?;
         self.control.graphs().sink_warnings().for_each(|warning| tracing::warn!("{warning}"));
         Ok(built)
     }
