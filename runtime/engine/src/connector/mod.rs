@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use sink::Discard;
-pub use sink::{Sink, SinkSnapshot, SinkWriter, TwoPhaseCommit};
+pub use sink::{Rejected, Sink, SinkSnapshot, SinkWriter, TwoPhaseCommit};
 pub use source::{
     BarrierEvent, InputStatus, Passed, ReaderStatus, Source, SourceOutput, SourceReader,
 };

@@ -2,7 +2,7 @@
 
 use std::task::{Poll, Waker};
 
-use wasmill_abi::ValueType;
+use wasmill_abi::{Parts, ValueType};
 
 use super::{Check, OpenContext, SinkSpec};
 use crate::Result;
@@ -68,6 +68,12 @@ pub trait SinkWriter: Send {
     /// Whether everything that is due at the target has reached it.
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result>;
 
+    /// The records that it has refused since it was last asked, which go to the step's `errors`.
+    /// Once it is flushed, it must know of all such records among those written.
+    fn take_rejected(&mut self) -> Vec<Rejected> {
+        Vec::new()
+    }
+
     /// Its input has ended. It fails if the output as a whole is wrong.
     fn finish(&mut self) -> Result {
         Ok(())
@@ -76,6 +82,21 @@ pub trait SinkWriter: Send {
     /// Its part in checkpoints, if it has one.
     fn two_phase(&mut self) -> Option<&mut dyn TwoPhaseCommit> {
         None
+    }
+}
+
+/// A record that a sink's target cannot take.
+pub struct Rejected {
+    pub(crate) frame: Vec<u8>,
+    pub(crate) why: String,
+}
+
+impl Rejected {
+    /// Keeps a copy of the record, with the cause.
+    pub fn new(record: Parts<'_>, why: String) -> Self {
+        let mut frame = Vec::new();
+        record.write(&mut frame);
+        Rejected { frame, why }
     }
 }
 

@@ -23,8 +23,8 @@ use crate::replay::Recorder;
 use crate::state::{Backend, groups_of};
 use crate::storage::SharedFiles;
 use crate::task::{
-    Body, CatchingUp, Handover, Link, NetworkInput, OperatorChain, RateLimit, Report, SourceInput,
-    StreamTask, StreamTaskInput, Task, TaskMailbox,
+    Body, CatchingUp, Handover, Link, NetworkInput, OperatorChain, RateLimit, Report, SinkLink,
+    SourceInput, StreamTask, StreamTaskInput, Task, TaskMailbox,
 };
 use crate::value::key::KeyAliases;
 use crate::{Error, Result};
@@ -373,19 +373,17 @@ impl<'a> Builder<'a> {
     fn body(&mut self, index: usize, subtask: usize) -> Result<Body> {
         let stream = &self.graphs.stream;
         let node = &stream.nodes[index];
-        if matches!(node.kind, NodeKind::Sink(_)) {
-            let missing = || Error::Internal("a sink opened too few writers".into());
-            return Ok(Body::Sink(
-                self.connectors.sinks[index].pop().ok_or_else(missing)?,
-                node.input_type,
-            ));
-        }
         let read: Vec<_> = stream.outputs(index).map(|(_, edge)| edge.output).collect();
         let (of, metrics) = (
             BuildContext { graphs: self.graphs, node: index, subtask, backend: self.backend },
             self.metrics[index][subtask].clone(),
         );
         let mut cx = of.context(&read, self.origins, metrics, self.recorder.clone());
+        if matches!(node.kind, NodeKind::Sink(_)) {
+            let missing = || Error::Internal("a sink opened too few writers".into());
+            let writer = self.connectors.sinks[index].pop().ok_or_else(missing)?;
+            return Ok(Body::Sink(SinkLink::new(writer, node.input_type, cx)));
+        }
         if let Some((_, aliases)) = self.shared.get(&node.step) {
             cx.key_aliases = aliases.clone();
         }

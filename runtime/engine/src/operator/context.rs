@@ -100,6 +100,11 @@ impl Context {
         self.records(Output::Main, 1)
     }
 
+    /// Counts records that a sink has taken, as if they were its main output.
+    pub(crate) fn count_written(&mut self, records: u64) {
+        self.ports[Output::Main.index()].records += records;
+    }
+
     /// Moves the watermark of all outputs. Of several with no record between, the last is written.
     #[inline(always)]
     pub(crate) fn watermark(&mut self, watermark: i64) {

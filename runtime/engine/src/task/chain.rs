@@ -7,13 +7,12 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use wasmill_abi::{Frames, ValueType};
+use wasmill_abi::ValueType;
 use wasmill_sandbox::Function;
 
-use super::{Handover, PendingOperator, RequestId, TapSender, TaskState};
+use super::{Handover, PendingOperator, RequestId, SinkLink, TapSender, TaskState};
 use crate::clock::Clock;
 use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
-use crate::element::StreamElement;
 use crate::exchange::{BufferOrEvent, RecordWriter};
 use crate::fields::FieldSampler;
 use crate::graph::Output;
@@ -32,8 +31,7 @@ pub enum Body {
     /// The head of a source's chain. The reader writes to its context.
     Source(Context),
     Operator(Driver),
-    /// With the type of its pending input, which in a union varies.
-    Sink(Box<dyn SinkWriter>, ValueType),
+    Sink(SinkLink),
     Writer(RecordWriter),
     /// An operator that has failed, and drops its input.
     Failed,
@@ -52,8 +50,6 @@ pub struct Link {
 struct Pending {
     frames: Vec<u8>,
     taken: usize,
-    /// Whether the link is a sink that has failed on a record. It still flushes what came before.
-    is_dropped: bool,
     /// For a writer, what looks at its first records.
     sampler: Option<FieldSampler>,
 }
@@ -158,8 +154,8 @@ impl OperatorChain {
 
     /// Lets `fill` write the head's next batch. The chain must be drained.
     pub fn feed(&mut self, value_type: ValueType, fill: impl FnOnce(&mut Vec<u8>)) {
-        if let Body::Sink(_, current) = &mut self.links[0].body {
-            *current = value_type;
+        if let Body::Sink(sink) = &mut self.links[0].body {
+            sink.value_type = value_type;
         }
         fill(&mut self.pending[0].frames);
     }
@@ -206,10 +202,14 @@ impl OperatorChain {
                     }
                     return Ok(self.finish_step(index, flow.map(drop)));
                 }
-                Body::Sink(sink, _) if signal != Signal::Clock => match sink.poll_flushed(waker)? {
-                    Poll::Pending => return Ok(StepOutcome::Blocked),
-                    Poll::Ready(()) => self.sweep = next,
-                },
+                Body::Sink(sink) if signal != Signal::Clock => {
+                    if sink.writer.poll_flushed(waker)?.is_pending() {
+                        return Ok(StepOutcome::Blocked);
+                    }
+                    self.sweep = next;
+                    let result = sink.fail_rejected();
+                    return Ok(self.finish_step(index, result));
+                }
                 _ => self.sweep = next,
             }
         }
@@ -223,7 +223,7 @@ impl OperatorChain {
         now: Instant,
         waker: &Waker,
     ) -> Result<StepOutcome> {
-        let (link, Pending { frames, taken, is_dropped, .. }) =
+        let (link, Pending { frames, taken, .. }) =
             (&mut self.links[index], &mut self.pending[index]);
         let mut result = Ok(());
         let mut blocked = false;
@@ -237,12 +237,11 @@ impl OperatorChain {
                 *taken += writer.write(&frames[*taken..], now);
                 blocked = *taken < frames.len();
             }
-            Body::Sink(..) if *is_dropped => *taken = frames.len(),
-            Body::Sink(sink, value_type) => match sink.poll_ready(waker)? {
+            Body::Sink(sink) if sink.has_failed => *taken = frames.len(),
+            Body::Sink(sink) => match sink.writer.poll_ready(waker)? {
                 Poll::Pending => blocked = true,
                 Poll::Ready(()) => {
-                    result = sink.write(frames, *value_type);
-                    observe(frames, &link.metrics, &*self.clock);
+                    result = sink.write(frames, &link.metrics, &*self.clock);
                     *taken = frames.len();
                 }
             },
@@ -262,7 +261,7 @@ impl OperatorChain {
         self.hand_down(index);
         let Err(error) = result else { return StepOutcome::Made };
         match &mut self.links[index].body {
-            Body::Sink(..) => self.pending[index].is_dropped = true,
+            Body::Sink(sink) => sink.has_failed = true,
             body => *body = Body::Failed,
         }
         // What lies below has had only part of its input, and must not pass that off as the whole.
@@ -283,7 +282,11 @@ impl OperatorChain {
             }
             metrics.state_entries.set(operator.keyed().map_or(0, |keyed| keyed.entries() as u64));
         }
-        let (Body::Source(cx) | Body::Operator(Driver { cx, .. })) = body else { return };
+        let cx = match body {
+            Body::Source(cx) | Body::Operator(Driver { cx, .. }) => cx,
+            Body::Sink(sink) => &mut sink.cx,
+            Body::Writer(_) | Body::Failed => return,
+        };
         cx.drain(|port, frames| {
             self.taps.retain(|(of, output, tap)| {
                 (*of, output.index()) != (*node, port) || tap.offer(frames)
@@ -374,7 +377,7 @@ impl OperatorChain {
 
     pub fn sinks(&mut self) -> impl Iterator<Item = &mut Box<dyn SinkWriter>> {
         self.links.iter_mut().filter_map(|link| match &mut link.body {
-            Body::Sink(sink, _) => Some(sink),
+            Body::Sink(sink) => Some(&mut sink.writer),
             _ => None,
         })
     }
@@ -403,8 +406,8 @@ impl OperatorChain {
         for link in &mut self.links {
             let chunk = match &mut link.body {
                 Body::Source(_) => source.take().map(whole),
-                Body::Sink(sink, _) => {
-                    let staged = sink.two_phase().map(|it| it.snapshot()).transpose()?;
+                Body::Sink(sink) => {
+                    let staged = sink.writer.two_phase().map(|it| it.snapshot()).transpose()?;
                     staged.map(|SinkSnapshot { state, output }| Chunk {
                         handles: output,
                         ..whole(state)
@@ -449,20 +452,4 @@ impl OperatorChain {
     fn keyed(&mut self) -> Option<&mut dyn Keyed> {
         self.driver(self.links[0].node)?.operator.keyed()
     }
-}
-
-/// Counts the records that reach a sink, and times its latency markers.
-fn observe(frames: &[u8], metrics: &NodeMetrics, clock: &dyn Clock) {
-    let mut records = 0;
-    for frame in Frames::new(frames) {
-        match StreamElement::decode(frame) {
-            StreamElement::Record(_) => records += 1,
-            StreamElement::LatencyMarker(sent) => {
-                metrics.record_latency((clock.epoch_micros() - sent).max(0) as u64)
-            }
-            StreamElement::Watermark(watermark) => metrics.set_watermark(watermark),
-            StreamElement::Status(_) => {}
-        }
-    }
-    metrics.records.add(records);
 }

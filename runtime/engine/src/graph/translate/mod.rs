@@ -152,11 +152,13 @@ fn find(outputs: &HashMap<&str, Outputs>, input: &Input) -> Checked<Stream> {
     let outputs = &outputs[input.step.as_str()];
     let found = outputs.iter().find(|(name, _)| *name == input.output);
     found.map(|(_, stream)| stream.clone()).ok_or_else(|| match &input.output {
-        Some(name) if !outputs.is_empty() => {
+        Some(name) => {
             PlanError::new("input", format!("step `{}` has no output `{name}`", input.step))
                 .choose(name, outputs.iter().filter_map(|(name, _)| name.as_deref()))
         }
-        _ => PlanError::new("input", format!("step `{}` is a sink, and has no output", input.step)),
+        None => {
+            PlanError::new("input", format!("step `{}` is a sink, and has no output", input.step))
+        }
     })
 }
 
@@ -265,7 +267,9 @@ impl StepTranslator<'_> {
             }
             Operation::Sink(sink) => {
                 self.main_node(NodeKind::Sink(sink.clone()), None, None)?;
-                return Ok(Vec::new());
+                let times = Times { partitions: Partitions::None, ..times };
+                let errors = Stream { ports: self.errors, times, csv: Vec::new() };
+                return Ok(vec![(Some("errors".to_owned()), errors)]);
             }
         };
         let (mut main_times, csv) = (times, self.output_csv());

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wasmill_abi::ValueType;
 
 use crate::Result;
-use crate::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
+use crate::connector::{Rejected, SinkSnapshot, SinkWriter, TwoPhaseCommit};
 
 struct RetainedWriter(Arc<Mutex<RetainedSink>>);
 
@@ -42,6 +42,10 @@ impl SinkWriter for RetainedWriter {
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {
         self.0.lock().writer.poll_flushed(waker)
+    }
+
+    fn take_rejected(&mut self) -> Vec<Rejected> {
+        self.0.lock().writer.take_rejected()
     }
 
     fn finish(&mut self) -> Result {

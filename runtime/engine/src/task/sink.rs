@@ -1,0 +1,57 @@
+//! A sink as a link of a chain.
+
+use wasmill_abi::{Frames, ValueType};
+use wasmill_sandbox::Fault;
+
+use crate::Result;
+use crate::clock::Clock;
+use crate::connector::{Rejected, SinkWriter};
+use crate::element::StreamElement;
+use crate::metrics::NodeMetrics;
+use crate::operator::Context;
+
+pub struct SinkLink {
+    pub(super) writer: Box<dyn SinkWriter>,
+    /// The type of its pending input, which in a union varies.
+    pub(super) value_type: ValueType,
+    /// Its only output is `errors`.
+    pub(super) cx: Context,
+    /// One that has failed on a record takes no more, but still flushes what came before.
+    pub(super) has_failed: bool,
+}
+
+impl SinkLink {
+    pub fn new(writer: Box<dyn SinkWriter>, value_type: ValueType, cx: Context) -> Self {
+        SinkLink { writer, value_type, cx, has_failed: false }
+    }
+
+    /// Writes a batch, counts its records and times its latency markers.
+    pub(super) fn write(
+        &mut self,
+        frames: &[u8],
+        metrics: &NodeMetrics,
+        clock: &dyn Clock,
+    ) -> Result {
+        let result = self.writer.write(frames, self.value_type).and_then(|()| self.fail_rejected());
+        let mut records = 0;
+        for frame in Frames::new(frames) {
+            match StreamElement::decode(frame) {
+                StreamElement::Record(_) => records += 1,
+                StreamElement::LatencyMarker(sent) => {
+                    metrics.record_latency((clock.epoch_micros() - sent).max(0) as u64)
+                }
+                element => self.cx.forward(element),
+            }
+        }
+        self.cx.count_written(records);
+        result
+    }
+
+    pub(super) fn fail_rejected(&mut self) -> Result {
+        for Rejected { frame, why } in self.writer.take_rejected() {
+            let record = Frames::new(&frame).next().expect("it was written as a frame");
+            self.cx.fail(record.into(), Fault::new(why))?;
+        }
+        Ok(())
+    }
+}
