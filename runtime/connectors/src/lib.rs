@@ -5,9 +5,12 @@
 pub mod foreign;
 mod format;
 pub mod kafka;
+mod runtime;
+mod secret;
 mod sink;
 mod source;
 
 pub use format::{Encoding, Format, Reading, Writing, text_of};
+pub use secret::Secret;
 pub use sink::{FileMode, FileSink, StdoutSink};
 pub use source::{FileSource, FollowSource, SocketSource, StreamSource};
