@@ -4,6 +4,7 @@
 pub mod broker;
 pub mod flink;
 mod process;
+pub mod s3;
 mod scratch;
 
 pub use process::{Finished, Running, wait_until};

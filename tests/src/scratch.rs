@@ -71,6 +71,13 @@ impl Scratch {
         let mut command = Command::new(repo("target/release/wasmill"));
         command.args(args).current_dir(self.0.path()).env_remove("WASMILL_LOG");
         command.env("WASMILL_HOME", home(self.0.path()));
+        // No test may reach AWS with a developer's credentials, or ask the machine for its role.
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"AWS_") {
+                command.env_remove(name);
+            }
+        }
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command
     }
 

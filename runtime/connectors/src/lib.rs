@@ -6,6 +6,7 @@ pub mod foreign;
 mod format;
 pub mod kafka;
 mod runtime;
+pub mod s3;
 mod secret;
 mod sink;
 mod source;
