@@ -10,6 +10,7 @@ pub mod s3;
 mod secret;
 mod sink;
 mod source;
+mod unwind;
 
 pub use format::{Encoding, Format, Reading, Writing, text_of};
 pub use secret::Secret;

@@ -24,8 +24,8 @@ impl Encoding {
         for record in Frames::new(frames).filter(Frame::is_record) {
             match (self.format, self.envelope) {
                 (Format::Text | Format::Bytes, _) => text(record, value_type, self.envelope, out),
-                (Format::Jsonl, true) => envelope(record, value_type, out),
-                (Format::Jsonl, false) => json_value(record.value(), value_type, out),
+                (Format::Jsonl | Format::Parquet, true) => envelope(record, value_type, out),
+                (Format::Jsonl | Format::Parquet, false) => json_value(record.value(), value_type, out),
                 (Format::Csv, _) => {
                     Table::new(&Writing::default(), self.envelope, false)
                         .write_alone(record, value_type, out);

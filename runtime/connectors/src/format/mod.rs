@@ -3,6 +3,7 @@
 mod column_check;
 mod decode;
 mod encode;
+pub(crate) mod parquet;
 #[cfg(test)]
 mod properties;
 mod settings;
@@ -32,6 +33,7 @@ impl Format {
         match &*ending(path).0 {
             "jsonl" | "ndjson" | "json" => Format::Jsonl,
             "csv" | "tsv" => Format::Csv,
+            "parquet" | "parq" | "pq" => Format::Parquet,
             _ => Format::Text,
         }
     }
@@ -39,7 +41,7 @@ impl Format {
     pub(crate) fn value_type(self) -> wasmill_abi::ValueType {
         match self {
             Format::Text => wasmill_abi::ValueType::Text,
-            Format::Jsonl | Format::Csv => wasmill_abi::ValueType::Json,
+            Format::Jsonl | Format::Csv | Format::Parquet => wasmill_abi::ValueType::Json,
             Format::Bytes => wasmill_abi::ValueType::Bytes,
         }
     }

@@ -14,6 +14,8 @@ pub enum Format {
     Jsonl,
     /// A header, and then a row for each record. A row is read as a JSON object of strings.
     Csv,
+    /// Apache Parquet, in whole files. A row is read as a JSON object.
+    Parquet,
     /// For Kafka, each value as it is, unchecked.
     Bytes,
 }
@@ -73,8 +75,19 @@ impl Reading {
             .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
     }
 
+    /// For input that comes as a stream of bytes.
     pub(crate) fn check(&self, format: Format) -> Check {
-        if let (Some(label), None) = (&self.encoding, self.charset()) {
+        if format == Format::Parquet {
+            let why = "Parquet is read from its end, so it needs `source = \"file\"` and a `path`";
+            return Err(("format", why.into()));
+        }
+        self.check_for_files(format)
+    }
+
+    pub(crate) fn check_for_files(&self, format: Format) -> Check {
+        if format == Format::Parquet && self.encoding.is_some() {
+            return Err(("encoding", "`encoding` is for text; Parquet's is always UTF-8".into()));
+        } else if let (Some(label), None) = (&self.encoding, self.charset()) {
             let some = "utf-8, utf-16le, windows-1252, windows-1251, macintosh, shift_jis and gbk";
             let why =
                 format!("`{}` is not a known encoding; some are {some}", label.escape_debug());
@@ -113,6 +126,9 @@ impl Reading {
 
 impl Writing {
     pub(crate) fn check(&self, format: Format) -> Check {
+        if format == Format::Parquet {
+            return Err(("format", "Parquet is written by `sink = \"file\"` alone".into()));
+        }
         let others = [
             ("zone", self.zone.is_some()),
             ("bom", self.bom.is_some()),

@@ -21,6 +21,7 @@ pub use source::{
 use crate::Error;
 pub use crate::exchange::Throughput;
 use crate::fault::Origins;
+pub use crate::fields::NeededMembers;
 use crate::plan::{Operation, Plan, PlanError};
 pub use crate::plan::{SinkSpec, SourceSpec};
 use crate::storage::{Handle, SharedFiles, Storage};
@@ -69,6 +70,8 @@ pub struct OpenContext<'a> {
     pub ordered: bool,
     /// Whether a later step keeps a watermark for each of a source's partitions.
     pub by_partition: bool,
+    /// The members of a source's records that the job reads, unless it needs them whole.
+    pub needed: Option<Arc<NeededMembers>>,
     /// The shortest time after which a quiet partition counts as idle, if any does.
     pub idle: Option<Duration>,
     /// The time zone of the windows whose results reach a sink, if they have one and the same.

@@ -57,6 +57,8 @@ struct Column {
 #[derive(Clone)]
 pub struct Reader {
     pub scope: Scope,
+    /// Whether an expression takes more of a value than its columns.
+    pub reads_all: bool,
     columns: Vec<Column>,
     members: Vec<Member>,
     /// The members that have `names`.
@@ -164,8 +166,8 @@ pub struct Row<'a> {
 
 impl Reader {
     pub fn new(scope: Scope) -> Self {
-        let (columns, listed, is_plain) = Default::default();
-        Reader { scope, columns, members: vec![Member::default()], listed, is_plain }
+        let (reads_all, columns, listed, is_plain) = Default::default();
+        Reader { scope, reads_all, columns, members: vec![Member::default()], listed, is_plain }
     }
 
     /// Has the names noted that a column has, or with `None` the whole value.
@@ -173,6 +175,7 @@ impl Reader {
         let member = column.map_or(0, |column| self.columns[column].member);
         self.members[member].names = Some(Vec::new());
         self.listed.push(member);
+        self.reads_all |= column.is_none();
     }
 
     /// The number of the column for `field`, which is added if it is new.

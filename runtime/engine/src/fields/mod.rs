@@ -9,11 +9,13 @@
 mod check;
 mod columns;
 mod names;
+mod needed;
 mod sample;
 
 pub use check::{FieldCheck, HOLD_TIME, MAX_HELD};
 pub use columns::{ColumnCheck, RecentRow};
 pub use names::{NameCheck, NameSampler};
+pub use needed::NeededMembers;
 pub use sample::{FieldSampler, SAMPLE_TAG, Sample};
 
 use crate::graph::{NodeKind, StreamGraph};

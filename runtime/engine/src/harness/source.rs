@@ -42,6 +42,7 @@ pub fn read_source<E: From<Error>>(
         until_caught_up: false,
         ordered: true,
         by_partition: false,
+        needed: None,
         idle: None,
         zone: None,
         outputs: &[],

@@ -15,7 +15,7 @@ use crate::clock::Clock;
 use crate::connector::{Connector, Connectors, Discard, OpenContext, SinkWriter};
 use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
-use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck};
+use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
 use crate::operator::{BuildContext, Checked, Driver, build};
@@ -86,6 +86,8 @@ struct Builder<'a> {
     handovers: BTreeMap<usize, Vec<Arc<Handover>>>,
     recorder: Option<Arc<Recorder>>,
     connectors: OpenConnectors,
+    /// By the node of their source.
+    needed: BTreeMap<usize, Arc<NeededMembers>>,
     budget: BufferBudget,
 }
 
@@ -143,8 +145,8 @@ impl Deployment {
             mailboxes.iter().map(|mailbox| mailbox.clone().map(Waker::from)).collect();
         let Wiring { gates, writers, links } =
             Wiring::new(graphs, places, &wakers, &builder.budget);
-        let mut deployment =
-            Deployment { executor: TaskExecutor::new(backend.clone()), tasks: Vec::new(), links };
+        let executor = TaskExecutor::new(backend.clone(), builder.needed.values().cloned().collect());
+        let mut deployment = Deployment { executor, tasks: Vec::new(), links };
         for (index, ((mailbox, gates), writers)) in
             mailboxes.into_iter().zip(gates).zip(writers).enumerate()
         {
@@ -168,6 +170,9 @@ impl Deployment {
 
 impl<'a> Builder<'a> {
     fn new(spec: &'a DeploymentSpec<'_>, backend: &'a Backend) -> Result<Self> {
+        let stream = &spec.graphs.stream;
+        let is_source = |node: &usize| matches!(stream.nodes[*node].kind, NodeKind::Source(_));
+        let needed = |node| Some((node, Arc::new(NeededMembers::of(stream, node)?)));
         let mut builder = Builder {
             graphs: spec.graphs,
             metrics: &spec.metrics,
@@ -180,6 +185,7 @@ impl<'a> Builder<'a> {
             handovers: BTreeMap::new(),
             recorder: Recorder::new(&spec.graphs.plan),
             connectors: OpenConnectors::default(),
+            needed: (0..stream.nodes.len()).filter(is_source).filter_map(needed).collect(),
             budget: BufferBudget::default(),
         };
         builder.restore_shared().map(|()| builder)
@@ -239,6 +245,7 @@ impl<'a> Builder<'a> {
             by_partition: stream.any_downstream(node, |to| {
                 matches!(&to.kind, NodeKind::EventTime { settings, .. } if settings.by_partition)
             }),
+            needed: self.needed.get(&node).cloned(),
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             outputs: &outputs,

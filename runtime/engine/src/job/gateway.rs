@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use wasmill_sandbox::Limits;
 
+use crate::fields::NeededMembers;
 use crate::graph::Graphs;
 use crate::operator::{BuildContext, build};
 use crate::state::Backend;
@@ -42,11 +43,13 @@ pub struct TaskExecutor {
     pub(super) tasks: BTreeMap<usize, (Arc<TaskMailbox<Mail>>, bool)>,
     /// For the operators that a swap makes.
     backend: Backend,
+    /// Those of the sources, which a tap may widen.
+    needed: Vec<Arc<NeededMembers>>,
 }
 
 impl TaskExecutor {
-    pub(super) fn new(backend: Backend) -> Self {
-        TaskExecutor { tasks: BTreeMap::new(), backend }
+    pub(super) fn new(backend: Backend, needed: Vec<Arc<NeededMembers>>) -> Self {
+        TaskExecutor { tasks: BTreeMap::new(), backend, needed }
     }
 
     /// The gateway to those of its tasks whose index is `wanted`.
@@ -87,6 +90,9 @@ impl TaskGateway for TaskExecutor {
     }
 
     fn attach(&self, outputs: &NodeOutputs, tap: &TapSender) {
+        for &(node, output) in outputs.iter() {
+            self.needed.iter().for_each(|needed| needed.tap(node, output));
+        }
         for (mailbox, _) in self.tasks.values() {
             mailbox.put(Mail::Tap(outputs.clone(), tap.clone()));
         }

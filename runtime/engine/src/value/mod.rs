@@ -43,7 +43,7 @@ pub fn write_text(value_type: ValueType, value: &[u8], out: &mut Vec<u8>) {
 
 /// Appends UTF-8 `text` as a JSON string.
 #[inline]
-pub(crate) fn write_json_string(text: &[u8], out: &mut Vec<u8>) {
+pub fn write_json_string(text: &[u8], out: &mut Vec<u8>) {
     if words::next_escapable(text, 0) < text.len() {
         let text = String::from_utf8_lossy(text);
         return serde_json::to_writer(out, &text).expect("a vector takes all bytes");

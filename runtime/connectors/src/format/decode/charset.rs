@@ -8,6 +8,8 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8};
 const MALFORMED: u8 = 0xff;
 /// How many bytes tell what the input is.
 const HEAD: usize = 4;
+/// The magic number, which text may begin with too, and the first byte of Thrift after it.
+const PARQUET: &[u8] = b"PAR1\x15";
 
 pub struct Charset {
     pub encoding: &'static Encoding,
@@ -40,9 +42,12 @@ impl Charset {
                 .take(HEAD)
                 .take_while(|byte| **byte != 0)
                 .position(|byte| *byte == b'\n');
-            if head.len() < HEAD && line.is_none() && !last {
+            if (head.len() < HEAD && line.is_none() || head == PARQUET[..HEAD]) && !last {
                 self.head = Some(head);
                 return Ok(());
+            } else if head.starts_with(PARQUET) {
+                let how = "read it as an uncompressed file, with `source = \"file\"` and `format = \"parquet\"`";
+                return Err(format!("it is Parquet; {how}"));
             }
             (self.encoding, self.mark) = Encoding::for_bom(&head).unwrap_or((self.encoding, 0));
             check_is_text(&head[..line.unwrap_or(HEAD).min(head.len())], self.encoding)?;

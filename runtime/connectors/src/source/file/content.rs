@@ -20,18 +20,18 @@ const BLOCK_LEN: u64 = 4 << 10;
 /// An append sets a file's time first and its size after. This is ample for the second to follow.
 const APPEND_TIME: Duration = Duration::from_millis(50);
 
-pub struct Content<'a> {
-    input: &'a InputFile,
+pub struct Content {
+    input: InputFile,
     file: File,
 }
 
-impl<'a> Content<'a> {
-    pub fn open(input: &'a InputFile) -> io::Result<Self> {
+impl Content {
+    pub fn open(input: &InputFile) -> io::Result<Self> {
         let file = match input.stdin_offset {
             Some(_) => stdin::file()?,
             None => File::open(&input.path)?,
         };
-        Ok(Content { input, file })
+        Ok(Content { input: input.clone(), file })
     }
 
     /// One read of up to `len` bytes. A pipe gives its next ones, whatever the offset.

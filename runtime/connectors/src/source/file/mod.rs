@@ -1,10 +1,12 @@
 //! The file source: a file, a folder or a glob, in splits that the subtasks share.
 
+mod assigned;
 mod content;
 mod follow;
 mod listing;
 mod long_rows;
 mod own;
+mod parquet;
 mod reader;
 mod splits;
 pub mod stdin;
@@ -19,6 +21,7 @@ use listing::{InputFile, Listing};
 use long_rows::LongRows;
 use parking_lot::Mutex;
 use reader::FileReader;
+use splits::Split;
 use wasmill_engine::connector::{Check, OpenContext, Source, SourceReader, SourceSpec};
 use wasmill_engine::{Error, Result};
 
@@ -44,7 +47,11 @@ fn by_endings(
     files: &[InputFile],
     format_of: fn(&str) -> Format,
 ) -> Result<Format, String> {
-    let mut files = files.iter().filter(|file| file.size != Some(0));
+    let has_parquet = files.iter().any(|file| format_of(&file.name) == Format::Parquet);
+    let mut files = files.iter().filter(|file| match has_parquet {
+        true => parquet::is_data(file, path),
+        false => file.size != Some(0),
+    });
     let first = files.next().map_or(path, |file| &file.name);
     let format = format_of(first);
     match files.find(|file| format_of(&file.name) != format) {
@@ -98,11 +105,16 @@ fn readers(
     let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
     let for_resume = cx.checkpointing || !cx.restored.is_empty();
     files.iter_mut().try_for_each(|file| file.add_hashes(for_resume)).map_err(refuse)?;
-    let shares = splits::share_out(&files, |file| can_cut(file, format, settings), cx)?;
+    if format == Format::Parquet {
+        let shares = splits::share_out(&files, |_, _| true, cx)?;
+        return parquet::readers(files.into(), shares, cx);
+    }
+    let can_cut = |file: &_, split: &Split| split.done.is_none() && can_cut(file, format, settings);
+    let shares = splits::share_out(&files, can_cut, cx)?;
     let (files, long_rows) = (Arc::<[_]>::from(files), LongRows::new());
     let reader = |(subtask, splits)| -> Result<Box<dyn SourceReader>> {
         let (files, long_rows) = (files.clone(), long_rows.share());
-        Ok(Box::new(FileReader::new(files, splits, subtask == 0, long_rows, format, settings, cx)?))
+        Ok(Box::new(FileReader::new(files, splits, subtask, long_rows, format, settings, cx)?))
     };
     shares.into_iter().enumerate().map(reader).collect()
 }
@@ -147,7 +159,7 @@ impl Source for FileSource {
         } else if kept < all {
             tracing::info!("{} has a file that the job writes, which is not read", self.path);
         }
-        self.settings.check(self.format.clone().map_err(|why| ("path", why))?)
+        self.settings.check_for_files(self.format.clone().map_err(|why| ("path", why))?)
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
@@ -156,6 +168,7 @@ impl Source for FileSource {
         if !cx.ended {
             files = listing::list(&self.base, &self.path).map_err(refuse)?.without(cx.outputs);
         }
+        files.retain(|file| format != Format::Parquet || parquet::is_data(file, &self.path));
         readers(files, format, &self.settings, cx)
     }
 }

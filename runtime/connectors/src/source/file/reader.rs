@@ -1,6 +1,5 @@
 //! One subtask's reading of its splits.
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
@@ -9,26 +8,21 @@ use tokio::sync::mpsc::Sender;
 use wasmill_engine::connector::{
     InputStatus, OpenContext, ReaderStatus, SourceOutput, SourceReader,
 };
-use wasmill_engine::element::{PartitionId, PartitionStatus, StreamStatus};
 use wasmill_engine::fault::{Origin, Place};
 use wasmill_engine::{Error, Result};
 
+use super::assigned::Assigned;
 use super::content::Content;
 use super::listing::InputFile;
 use super::long_rows::LongRows;
-use super::splits::{Saved, Split};
+use super::splits::Split;
 use crate::format::{Bookmark, Decoder};
 use crate::source::feed::{CHUNK, Chunk, Feed, Intake};
 use crate::{Format, Reading};
 
 pub struct FileReader {
-    files: Arc<[InputFile]>,
-    lists_files: bool,
-    /// Each with its origin.
-    splits: VecDeque<(Split, u32)>,
-    /// If each split has its own watermark, how many of them have been announced.
-    announced: Option<usize>,
-    /// For the first of `splits`.
+    assigned: Assigned,
+    /// For the first of its splits.
     intake: Option<Intake>,
     /// `None` once it is stopped.
     feed: Option<Feed>,
@@ -43,7 +37,7 @@ impl FileReader {
     pub fn new(
         files: Arc<[InputFile]>,
         splits: Vec<Split>,
-        lists_files: bool,
+        subtask: usize,
         long_rows: LongRows,
         format: Format,
         settings: &Reading,
@@ -61,35 +55,18 @@ impl FileReader {
                 }
             }
         })?;
-        let sized = splits.iter().filter(|split| files[split.file].size.is_some());
-        let unread = sized.map(|split| split.end.saturating_sub(split.start)).sum();
-        let with_origin = |split: Split| {
-            let origin = SplitOrigin { files: files.clone(), split, lines: OnceLock::new() };
-            (split, cx.origins.register(Arc::new(origin)))
-        };
+        let origin = |split| SplitOrigin { files: files.clone(), split, lines: OnceLock::new() };
+        let assigned = Assigned::new(&files, splits, subtask, origin, cx);
         Ok(FileReader {
-            splits: splits.into_iter().map(with_origin).collect(),
-            announced: cx.by_partition.then_some(0),
-            files,
-            lists_files,
+            unread: assigned.unread_bytes(),
+            assigned,
             intake: None,
             feed: Some(feed),
             long_rows,
             format,
             settings: settings.clone(),
             max_record: cx.max_record,
-            unread,
         })
-    }
-
-    /// Tells of one more split before any is read, so that those which wait for their turn hold
-    /// the watermark too. Returns whether there was one.
-    fn announce(&mut self, out: &mut SourceOutput<'_>) -> bool {
-        let Some(announced) = &mut self.announced else { return false };
-        let Some(&(_, origin)) = self.splits.get(*announced) else { return false };
-        *announced += 1;
-        out.status(StreamStatus::Partition(PartitionId::whole(origin), PartitionStatus::Opened));
-        true
     }
 }
 
@@ -120,14 +97,14 @@ fn read(input: &InputFile, split: Split, feed: &Sender<Chunk>) -> io::Result<()>
 
 impl SourceReader for FileReader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        if self.feed.is_some() && self.announce(out) {
+        if self.feed.is_some() && self.assigned.announce(out) {
             return Ok(InputStatus::MoreAvailable);
         }
-        let (Some(feed), Some((split, origin))) = (&mut self.feed, self.splits.front_mut()) else {
+        let (Some(feed), Some((split, origin))) = (&mut self.feed, self.assigned.splits.front_mut()) else {
             return Ok(InputStatus::EndOfInput);
         };
         let intake = self.intake.get_or_insert_with(|| {
-            let file = &self.files[split.file];
+            let file = &self.assigned.files[split.file];
             let from = Bookmark { start: split.start, done: split.done };
             Intake {
                 decoder: Decoder::new(self.format, &self.settings, self.max_record, from),
@@ -147,38 +124,29 @@ impl SourceReader for FileReader {
         if status != InputStatus::EndOfInput {
             return Ok(status);
         }
-        if self.announced.is_some() {
-            out.status(StreamStatus::Partition(
-                PartitionId::whole(*origin),
-                PartitionStatus::Ended,
-            ));
-        }
-        self.splits.pop_front();
+        self.assigned.finish_split(out);
         self.intake = None;
         self.long_rows.release();
         Ok(InputStatus::MoreAvailable)
     }
 
     fn stop(&mut self, _drain: bool) {
-        match (&mut self.feed, self.splits.front()) {
-            (Some(feed), Some((split, _))) if self.files[split.file].size.is_none() => feed.close(),
+        match (&mut self.feed, self.assigned.splits.front()) {
+            (Some(feed), Some((split, _))) if self.assigned.files[split.file].size.is_none() => feed.close(),
             _ => self.feed = None,
         }
     }
 
     fn status(&self) -> ReaderStatus {
         ReaderStatus {
-            is_empty: self.splits.is_empty(),
+            is_empty: self.assigned.splits.is_empty(),
             unread_bytes: self.unread,
             ..ReaderStatus::default()
         }
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
-        let files = self.files.iter().filter(|_| self.lists_files).cloned().collect();
-        let splits = self.splits.iter().map(|(split, _)| *split);
-        let splits = splits.filter(|split| split.start < split.end).collect();
-        serde_json::to_vec(&Saved { files, splits }).ok()
+        self.assigned.snapshot()
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Split {
     pub start: u64,
     pub end: u64,
     /// The last row that has been read, where `start` cannot say. See [`crate::format::Bookmark`].
+    /// In Parquet it is a row group, and how many of its rows have been read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub done: Option<(u64, u64)>,
 }
@@ -35,7 +36,7 @@ pub struct Saved {
 /// Each subtask's splits, in the order that it reads them.
 pub fn share_out(
     files: &[InputFile],
-    can_cut: impl Fn(&InputFile) -> bool,
+    can_cut: impl Fn(&InputFile, &Split) -> bool,
     cx: &OpenContext<'_>,
 ) -> Result<Vec<Vec<Split>>> {
     let mut shares = vec![Vec::new(); cx.parallelism];
@@ -84,13 +85,12 @@ pub fn share_out(
     unassigned.sort();
     let mut loads = vec![0_u64; cx.parallelism];
     for split in unassigned.into_iter().filter(|split| split.start < split.end) {
-        let Split { file, start, end, done } = split;
+        let Split { file, start, end, .. } = split;
         let pieces = ((end - start) / SMALLEST).clamp(1, cx.parallelism as u64);
         let is_cut = pieces > 1
             && !cx.ordered
-            && done.is_none()
             && files[file].size.is_some()
-            && can_cut(&files[file]);
+            && can_cut(&files[file], &split);
         let step = (end - start).div_ceil(if is_cut { pieces } else { 1 });
         for start in (start..end).step_by(step as usize) {
             let least = (0..loads.len()).min_by_key(|subtask| loads[*subtask]).unwrap_or_default();

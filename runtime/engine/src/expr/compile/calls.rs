@@ -143,6 +143,7 @@ impl Lowering<'_> {
             if self.is_over_aggregates && matches!(context, Context::Value) {
                 return Err(Mistake::new(at, "`record_value` is outside any aggregate function"));
             }
+            self.compiler.reader.reads_all |= matches!(context, Context::Value);
             return arity(0..=0).map(|()| Expr::Context(*context));
         }
         match name {

@@ -166,10 +166,13 @@ fn format(step: &Table<'_>) -> Parsed<Option<Format>> {
     step.read("format", |format| format.choice(&FORMATS))
 }
 
-/// Refuses the CSV that the ending of `path` stands for.
+/// Refuses the CSV or Parquet that the ending of `path` stands for.
 fn lines(format: Format, path: Value<'_>) -> Parsed<Format> {
     match format {
-        Format::Csv => Err(no_equal(path, "the `format` of this `path`, \"csv\",", NO_CSV)),
+        Format::Csv | Format::Parquet => {
+            let what = format!("the `format` of this `path`, {:?},", name_of(format));
+            Err(no_equal(path, &what, NO_CSV))
+        }
         format => Ok(format),
     }
 }

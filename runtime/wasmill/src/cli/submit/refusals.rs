@@ -97,6 +97,7 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
         for (key, word, help) in [
             ("source", "stdin", "a cluster has no standard input; use a file, a socket or Kafka"),
             ("format", "csv", NO_CSV),
+            ("format", "parquet", NO_CSV),
             ("mode", "overwrite", "remove the old output yourself, and leave `mode` out"),
         ] {
             if let Some(value) = step.get(key)

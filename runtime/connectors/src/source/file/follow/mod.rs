@@ -95,7 +95,9 @@ impl Source for FollowSource {
         // Neither need exist yet.
         let is_literal =
             |output| std::path::absolute(output).ok() == std::path::absolute(&literal).ok();
-        if is_pipe(&literal) {
+        if self.format == Ok(Format::Parquet) {
+            return Err(("follow", "`follow` cannot read Parquet, whose files do not grow".into()));
+        } else if is_pipe(&literal) {
             return Err((
                 "follow",
                 format!("{path} is a pipe or a device, which needs no `follow`"),

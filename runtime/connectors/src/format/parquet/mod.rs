@@ -1,0 +1,7 @@
+//! Parquet files as JSON records, in both directions. `docs/reference/parquet.md` has the rules.
+
+mod read;
+mod spelling;
+mod types;
+
+pub use read::{Constant, ParquetFile, RangeRead, Rows, Scan};

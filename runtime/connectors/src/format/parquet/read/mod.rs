@@ -1,0 +1,180 @@
+//! From a Parquet file to a JSON object for each row. It blocks, and is for a reading thread.
+
+mod chunk;
+mod footer;
+mod group;
+mod json;
+mod layout;
+mod thrift;
+
+use std::fmt::Display;
+use std::io;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use group::RowGroup;
+pub use json::Rows;
+use json::{Leaf, Object};
+use layout::Layout;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaData;
+use wasmill_engine::value::{is_same_name, write_json_string};
+
+use crate::unwind;
+
+/// Rows are handed on in pieces of about so many bytes.
+const PIECE: usize = 256 << 10;
+
+/// Bytes that can be read at any offset.
+pub trait RangeRead: Send + Sync {
+    /// All bytes of `range`, which is within the file. It fails if the file has changed.
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes>;
+}
+
+/// A member that all rows of a file have, unless it has a column of that name.
+pub struct Constant {
+    pub name: String,
+    pub json: Vec<u8>,
+}
+
+pub struct ParquetFile {
+    bytes: Arc<dyn RangeRead>,
+    size: u64,
+    metadata: ParquetMetaData,
+}
+
+/// The reading of some of a file's columns.
+pub struct Scan<'a> {
+    file: &'a ParquetFile,
+    layout: Layout,
+    /// As members, each with a comma before it.
+    constants: Vec<u8>,
+    max_record: usize,
+}
+
+fn damaged(why: impl Display) -> io::Error {
+    let why = wasmill_sandbox::escape_controls(&why.to_string()).to_string();
+    io::Error::other(format!("it is damaged: {why:.300}"))
+}
+
+fn from_library(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(damaged, |own| *own),
+        ParquetError::NYI(what) => io::Error::other(format!("it is not supported: {what}")),
+        ParquetError::General(why) | ParquetError::EOF(why) => damaged(why),
+        other => damaged(other),
+    }
+}
+
+/// The library panics on some kinds of damage.
+fn guarded<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    unwind::catch(read).map_err(damaged)?
+}
+
+impl ParquetFile {
+    /// Reads the footer of a file of `size` bytes.
+    pub fn open(bytes: Arc<dyn RangeRead>, size: u64) -> io::Result<Self> {
+        let metadata = guarded(|| footer::read(&*bytes, size))?;
+        let mut groups = metadata.row_groups().iter();
+        let rows = groups.try_fold(0_i64, |sum, it| sum.checked_add_unsigned(it.num_rows() as u64));
+        if rows != Some(metadata.file_metadata().num_rows()) {
+            return Err(damaged("its row groups do not add up to its number of rows"));
+        }
+        Ok(ParquetFile { bytes, size, metadata })
+    }
+
+    /// How many rows each row group has.
+    pub fn row_groups(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.metadata.row_groups().iter().map(|group| group.num_rows().unsigned_abs())
+    }
+
+    /// Reads the columns with these `names`, or all. If a name is not the file's it reads all too,
+    /// so that the step which misses it can suggest the nearest.
+    pub fn scan(
+        &self,
+        names: Option<&[String]>,
+        constants: &[Constant],
+        max_record: usize,
+    ) -> io::Result<Scan<'_>> {
+        let schema = self.metadata.file_metadata().schema_descr();
+        let columns = || schema.root_schema().get_fields().iter().map(|column| column.name());
+        let same = |a: &str, b: &str| is_same_name(a.as_bytes(), b.as_bytes());
+        let is_known = |name: &String| {
+            columns().chain(constants.iter().map(|it| &*it.name)).any(|it| same(it, name))
+        };
+        let names = names.filter(|names| names.iter().all(is_known));
+        let wanted = |column: &str| names.is_none_or(|it| it.iter().any(|it| same(it, column)));
+        let mut members = Vec::new();
+        for Constant { name, json } in constants {
+            if wanted(name) && !columns().any(|column| same(column, name)) {
+                members.push(b',');
+                write_json_string(name.as_bytes(), &mut members);
+                members.push(b':');
+                members.extend(json);
+            }
+        }
+        let layout = guarded(|| Layout::new(schema, wanted))?;
+        Ok(Scan { file: self, layout, constants: members, max_record })
+    }
+}
+
+impl Scan<'_> {
+    /// Gives `each` the rows of a row group but for the first `skipped`, until it breaks. A row
+    /// that is longer than `max_record` may be cut off.
+    pub fn read(
+        &self,
+        group: usize,
+        skipped: u64,
+        mut each: impl FnMut(Rows) -> ControlFlow<()>,
+    ) -> io::Result<ControlFlow<()>> {
+        let (metadata, layout) = (self.file.metadata.row_group(group), &self.layout);
+        let (expected, mut decoded) = (metadata.num_rows().unsigned_abs(), 0);
+        let mut leaves: Vec<_> = layout.leaves.iter().map(|leaf| Leaf::new(leaf.1)).collect();
+        guarded(|| {
+            for batch in (RowGroup { file: self.file, layout, metadata }).batches()? {
+                let batch = batch.map_err(from_batch)?;
+                let (mut row, count) = (skipped.saturating_sub(decoded) as usize, batch.num_rows());
+                decoded += count as u64;
+                if decoded > expected {
+                    break;
+                }
+                let (arrays, leaves) = (batch.columns(), &mut leaves.iter_mut());
+                let object = Object::new(&layout.fields, arrays, &self.constants, leaves);
+                while row < count {
+                    let rows = self.write(&object, row..count);
+                    row += rows.count();
+                    if each(rows).is_break() {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            match decoded == expected {
+                true => Ok(ControlFlow::Continue(())),
+                false => Err(damaged("a row group has not as many rows as its footer says")),
+            }
+        })
+    }
+
+    /// As many of these `rows` as make a piece.
+    fn write(&self, object: &Object<'_>, rows: Range<usize>) -> Rows {
+        let mut piece = Rows::with_capacity(PIECE + PIECE / 8, rows.len());
+        for row in rows {
+            piece.push(|out| object.write(row, out.len().saturating_add(self.max_record), out));
+            if piece.text.len() >= PIECE {
+                break;
+            }
+        }
+        piece
+    }
+}
+
+/// On its way through Arrow, an error has become text.
+fn from_batch(error: arrow_schema::ArrowError) -> io::Error {
+    let text = error.to_string();
+    match text.rsplit_once("External: ") {
+        Some((_, cause)) if cause.starts_with("it ") => io::Error::other(cause.to_owned()),
+        Some((_, cause)) => io::Error::other(format!("a page cannot be read: {cause}")),
+        None => damaged(text.rsplit("error: ").next().unwrap_or_default()),
+    }
+}
