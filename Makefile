@@ -91,7 +91,7 @@ lint: .cargo/config.toml
 	scripts/lint-page
 	for check in udf-sdk/*/tests/check; do $$check || exit 1; done
 	scripts/build-command lint
-	scripts/lint-duckdb-bridge
+	scripts/lint-python
 	@$(call on_jvm,lint)
 	bench/flink/lint
 	for dir in . $(PEERS); do (cd $$dir && cargo fmt --all --check) || exit 1; done

@@ -11,6 +11,7 @@ mod live;
 mod manual;
 mod nexmark;
 mod page;
+mod parquet;
 mod project;
 mod sandbox;
 mod sql;

@@ -22,7 +22,7 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     };
     let refused = |top: &str, steps: &[&str], line: usize, what: &str| {
         let dir = job(top, steps);
-        ["in.jsonl", "in.csv"].iter().for_each(|name| dir.write(name, "1\n"));
+        ["in.jsonl", "in.csv", "in.parquet"].iter().for_each(|name| dir.write(name, "1\n"));
         let said = [what, "has no equal on Flink", &format!("job.toml:{line}:"), "help: "];
         let refusal = submit(&dir, &address, &[]).finish().fails(2, &said);
         assert!(refusal.stdout.is_empty() && !refusal.stderr.contains("hunter2"), "{refusal:?}");
@@ -38,6 +38,8 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
         ("{ source = 'file', path = 'in.jsonl', encoding = 'gbk' }", "`encoding`"),
         ("{ source = 'file', path = 'in.jsonl', format = 'csv' }", "`format = \"csv\"`"),
         ("{ source = 'file', path = '*.csv' }", "`format` of this `path`"),
+        ("{ source = 'file', path = 'in.parquet' }", "\"parquet\""),
+        ("{ source = 'file', path = 'in.csv', format = 'parquet' }", "`format = \"parquet\"`"),
         (&kafka(", properties = { sasl.password = 'hunter2', debug = 'all' }"), "property `debug`"),
     ] {
         refused("", &[source, PRINT], 3, what);

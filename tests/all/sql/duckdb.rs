@@ -9,6 +9,9 @@ use wasmill_tests::{Running, Scratch, repo, skip};
 use super::cell::Cell;
 
 static INSTALLED: LazyLock<Result<(), String>> = LazyLock::new(|| provide("scripts/fetch-duckdb"));
+/// After DuckDB, since both go into one environment.
+pub static WITH_PYARROW: LazyLock<Result<(), String>> =
+    LazyLock::new(|| INSTALLED.clone().and_then(|()| provide("scripts/fetch-pyarrow")));
 
 /// The result of a query.
 pub struct Table {

@@ -5,7 +5,7 @@ mod approximate;
 mod cell;
 mod comparison;
 mod dedupe;
-mod duckdb;
+pub mod duckdb;
 mod events;
 mod expressions;
 mod failures;

@@ -25,7 +25,9 @@ impl Encoding {
             match (self.format, self.envelope) {
                 (Format::Text | Format::Bytes, _) => text(record, value_type, self.envelope, out),
                 (Format::Jsonl | Format::Parquet, true) => envelope(record, value_type, out),
-                (Format::Jsonl | Format::Parquet, false) => json_value(record.value(), value_type, out),
+                (Format::Jsonl | Format::Parquet, false) => {
+                    json_value(record.value(), value_type, out)
+                }
                 (Format::Csv, _) => {
                     Table::new(&Writing::default(), self.envelope, false)
                         .write_alone(record, value_type, out);

@@ -145,7 +145,8 @@ impl Deployment {
             mailboxes.iter().map(|mailbox| mailbox.clone().map(Waker::from)).collect();
         let Wiring { gates, writers, links } =
             Wiring::new(graphs, places, &wakers, &builder.budget);
-        let executor = TaskExecutor::new(backend.clone(), builder.needed.values().cloned().collect());
+        let executor =
+            TaskExecutor::new(backend.clone(), builder.needed.values().cloned().collect());
         let mut deployment = Deployment { executor, tasks: Vec::new(), links };
         for (index, ((mailbox, gates), writers)) in
             mailboxes.into_iter().zip(gates).zip(writers).enumerate()

@@ -62,8 +62,12 @@ const WRITING: &[&str] = &[
     "spreadsheet",
 ];
 
-pub const FORMATS: [(&str, Format); 4] =
-    [("text", Format::Text), ("jsonl", Format::Jsonl), ("csv", Format::Csv), ("parquet", Format::Parquet)];
+pub const FORMATS: [(&str, Format); 4] = [
+    ("text", Format::Text),
+    ("jsonl", Format::Jsonl),
+    ("csv", Format::Csv),
+    ("parquet", Format::Parquet),
+];
 const MODES: [(&str, FileMode); 3] = [
     ("create", FileMode::Create),
     ("overwrite", FileMode::Overwrite),

@@ -4,4 +4,4 @@ mod read;
 mod spelling;
 mod types;
 
-pub use read::{Constant, ParquetFile, RangeRead, Rows, Scan};
+pub use read::{Constant, ParquetFile, RangeRead, Rows};

@@ -100,7 +100,9 @@ impl SourceReader for FileReader {
         if self.feed.is_some() && self.assigned.announce(out) {
             return Ok(InputStatus::MoreAvailable);
         }
-        let (Some(feed), Some((split, origin))) = (&mut self.feed, self.assigned.splits.front_mut()) else {
+        let (Some(feed), Some((split, origin))) =
+            (&mut self.feed, self.assigned.splits.front_mut())
+        else {
             return Ok(InputStatus::EndOfInput);
         };
         let intake = self.intake.get_or_insert_with(|| {
@@ -132,7 +134,9 @@ impl SourceReader for FileReader {
 
     fn stop(&mut self, _drain: bool) {
         match (&mut self.feed, self.assigned.splits.front()) {
-            (Some(feed), Some((split, _))) if self.assigned.files[split.file].size.is_none() => feed.close(),
+            (Some(feed), Some((split, _))) if self.assigned.files[split.file].size.is_none() => {
+                feed.close()
+            }
             _ => self.feed = None,
         }
     }

@@ -41,11 +41,16 @@ impl RowGroup<'_> {
             return Err(io::Error::other("its rows are too large to be read"));
         }
         let fields = self.layout.with_dictionaries(columns().map(is_all_dictionary));
-        let levels =
-            parquet_to_arrow_field_levels(&self.layout.schema, ProjectionMask::all(), Some(&fields));
+        let levels = parquet_to_arrow_field_levels(
+            &self.layout.schema,
+            ProjectionMask::all(),
+            Some(&fields),
+        );
         let batch = (BATCH_SIZE / row_size).clamp(1, BATCH_ROWS) as usize;
         levels
-            .and_then(|it| ParquetRecordBatchReader::try_new_with_row_groups(&it, self, batch, None))
+            .and_then(|it| {
+                ParquetRecordBatchReader::try_new_with_row_groups(&it, self, batch, None)
+            })
             .map_err(from_library)
     }
 }

@@ -14,7 +14,8 @@ const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 /// for it.
 pub fn is_bookkeeping(name: &str, pattern: &str) -> bool {
     let is_asked_for = |part: &str| {
-        let matches = |it: &str| it == part || glob::Pattern::new(it).is_ok_and(|it| it.matches(part));
+        let matches =
+            |it: &str| it == part || glob::Pattern::new(it).is_ok_and(|it| it.matches(part));
         pattern.split('/').filter(|it| it.starts_with('_')).any(matches)
     };
     name.split('/').any(|part| part.starts_with('_') && !part.contains('=') && !is_asked_for(part))

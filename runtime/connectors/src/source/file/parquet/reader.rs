@@ -165,7 +165,8 @@ fn fail_overlong(row: &[u8], attrs: &[u8], limit: usize, out: &mut SourceOutput<
 
 impl SourceReader for ParquetReader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        let (Some(messages), Some(&(split, _))) = (&mut self.messages, self.assigned.splits.front())
+        let (Some(messages), Some(&(split, _))) =
+            (&mut self.messages, self.assigned.splits.front())
         else {
             return Ok(InputStatus::EndOfInput);
         };
