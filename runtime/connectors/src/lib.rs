@@ -14,5 +14,5 @@ mod unwind;
 
 pub use format::{Encoding, Format, Reading, Writing, text_of};
 pub use secret::Secret;
-pub use sink::{FileMode, FileSink, StdoutSink};
+pub use sink::{FileMode, FileSink, Roll, StdoutSink};
 pub use source::{FileSource, FollowSource, SocketSource, StreamSource};

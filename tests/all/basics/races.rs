@@ -74,6 +74,7 @@ fn producer(to: Arc<ResultSubpartition>, script: &[u8]) -> (Mailbox, thread::Joi
                 id: 1,
                 snapshot: true,
                 last: false,
+                savepoint: false,
                 swap: None,
             })),
             Some(value) => {

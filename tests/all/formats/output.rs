@@ -116,7 +116,7 @@ fn append_goes_on_under_the_files_own_header() {
 #[test]
 fn wrong_settings_are_refused_before_the_job_starts() {
     for (sink, words) in [
-        ("sink = 'file', path = 'out.csv.gz'", "does not compress"),
+        ("sink = 'file', path = 'out.csv.xz'", "does not write `.xz`"),
         ("sink = 'file', path = 'out.csv', zone = 'Mars'", "no time zone `Mars`"),
         ("sink = 'stdout', bom = true", "`bom` is for CSV"),
     ] {

@@ -41,7 +41,7 @@ impl Encoding {
     /// Finds mistakes in a sink's settings. An error is a job file's key and what is wrong with it.
     pub(crate) fn check(self, settings: &Writing) -> Check {
         settings.check(self.format)?;
-        table::zone(settings).map(drop).map_err(|why| ("zone", why))
+        table::zone(settings.zone.as_deref()).map(drop).map_err(|why| ("zone", why))
     }
 }
 

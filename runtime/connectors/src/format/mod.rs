@@ -18,6 +18,7 @@ pub(crate) use decode::{
 pub(crate) use encode::Encoder;
 pub use encode::Encoding;
 pub use settings::{Format, Reading, Writing};
+pub(crate) use table::{Table, zone};
 
 /// A file's ending in small letters, and whether one like `.gz` follows it.
 pub(crate) fn ending(path: &str) -> (String, bool) {

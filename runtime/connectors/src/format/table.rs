@@ -31,13 +31,13 @@ pub struct Table {
     delimiter: u8,
     zone: TimeZone,
     /// The header's cells as they are written, once it is.
-    header: Option<Vec<Vec<u8>>>,
+    pub header: Option<Vec<Vec<u8>>>,
     pub check: ColumnCheck,
 }
 
-/// The zone of a sink's settings. An error says what is wrong with it.
-pub fn zone(settings: &Writing) -> Result<TimeZone, String> {
-    let Some(name) = &settings.zone else { return Ok(TimeZone::UTC) };
+/// The zone that a sink's settings name. An error says what is wrong with it.
+pub fn zone(name: Option<&str>) -> Result<TimeZone, String> {
+    let Some(name) = name else { return Ok(TimeZone::UTC) };
     TimeZone::get(name).map_err(|_| {
         format!("there is no time zone `{name}`; use an IANA name, such as `Europe/Paris`")
     })
@@ -50,7 +50,7 @@ impl Table {
             settings: settings.clone(),
             envelope,
             delimiter: settings.delimiter.unwrap_or(usual) as u8,
-            zone: zone(settings).unwrap_or(TimeZone::UTC),
+            zone: zone(settings.zone.as_deref()).unwrap_or(TimeZone::UTC),
             header: None,
             check: ColumnCheck::new(settings, is_resumed),
         }
@@ -138,12 +138,18 @@ impl Table {
     }
 
     fn write_header<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+        self.header = Some(names.map(|name| self.disarmed(name.into()).into_owned()).collect());
+        out.extend(self.head());
+    }
+
+    /// What a file with this header begins with.
+    pub fn head(&self) -> Vec<u8> {
+        let mut head = Vec::new();
         if self.settings.bom == Some(true) {
-            out.extend_from_slice(BYTE_ORDER_MARK);
+            head.extend_from_slice(BYTE_ORDER_MARK);
         }
-        let header: Vec<_> = names.map(|name| self.disarmed(name.into()).into_owned()).collect();
-        self.write_row(header.iter().map(Cow::from), out);
-        self.header = Some(header);
+        self.write_row(self.header.iter().flatten().map(Cow::from), &mut head);
+        head
     }
 
     /// Each field's name, and the text of its cell.

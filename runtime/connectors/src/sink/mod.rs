@@ -2,6 +2,7 @@
 //! a task deaf to its mail.
 
 mod file;
+pub(crate) mod rolling;
 pub(crate) mod staging;
 mod writer_thread;
 
@@ -9,6 +10,7 @@ use std::io;
 use std::task::{Poll, Waker};
 
 pub use file::{FileMode, FileSink};
+pub use rolling::Roll;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use wasmill_abi::ValueType;

@@ -76,7 +76,8 @@ impl<T: Send + 'static> WriterThread<T> {
         self.poll_below(u64::MAX, waker)
     }
 
-    fn poll_below(&self, limit: u64, waker: &Waker) -> Poll<Result> {
+    /// Whether the backlog is under `limit`.
+    pub fn poll_below(&self, limit: u64, waker: &Waker) -> Poll<Result> {
         let mut backlog = self.backlog.lock();
         // After a restart of the workers, it is another task that asks.
         backlog.waker.get_or_insert_with(|| waker.clone()).clone_from(waker);

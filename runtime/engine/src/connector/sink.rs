@@ -68,6 +68,15 @@ pub trait SinkWriter: Send {
     /// Whether everything that is due at the target has reached it.
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result>;
 
+    /// The next flush is for a savepoint or a halt, which nothing may follow for long. So what it
+    /// keeps open for more records is due then.
+    fn close_at_flush(&mut self) {}
+
+    /// Whether it holds so much that only a checkpoint can release, that one should come early.
+    fn wants_checkpoint(&self) -> bool {
+        false
+    }
+
     /// The records that it has refused since it was last asked, which go to the step's `errors`.
     /// Once it is flushed, it must know of all such records among those written.
     fn take_rejected(&mut self) -> Vec<Rejected> {

@@ -170,7 +170,8 @@ impl Coordinator {
         self.checkpoint_wanted = false;
         self.barrier_wanted = false;
         let swap = request.and_then(QueuedRequest::swap_id);
-        let barrier = Barrier { id: self.last_id, snapshot, last, swap };
+        let savepoint = request.is_some_and(|request| request.kind == Request::Savepoint);
+        let barrier = Barrier { id: self.last_id, snapshot, last, savepoint, swap };
         self.pending = Some(PendingBarrier::new(barrier, request));
         self.tell(TaskCommand::Barrier(barrier));
     }

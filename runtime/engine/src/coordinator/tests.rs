@@ -44,7 +44,7 @@ impl Job {
 }
 
 fn deployed(id: u64) -> Event {
-    Event::Deployed(Ok(Barrier { id, snapshot: true, last: false, swap: None }))
+    Event::Deployed(Ok(Barrier { id, snapshot: true, last: false, savepoint: false, swap: None }))
 }
 
 const SWAP: Request = Request::Swap { attempt: 0, voters: 1, probation: Duration::ZERO };

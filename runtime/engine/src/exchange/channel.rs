@@ -17,6 +17,8 @@ pub struct Barrier {
     pub snapshot: bool,
     /// Whether tasks emit nothing after it.
     pub last: bool,
+    /// Whether a user has asked for its snapshot.
+    pub savepoint: bool,
     /// The swap that takes place at it. Ids begin at 1.
     pub swap: Option<u32>,
 }

@@ -76,7 +76,7 @@ impl Control {
         let spec = DeploymentSpec {
             graphs,
             states: &restore::assign(graphs, checkpoint).map_err(Error::Refused)?,
-            first: Barrier { id: 0, snapshot: false, last: false, swap: None },
+            first: Barrier { id: 0, snapshot: false, last: false, savepoint: false, swap: None },
             ended: checkpoint.terminal,
             rewinds: checkpoint.rewinds,
             connectors,

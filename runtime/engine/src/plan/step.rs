@@ -165,7 +165,7 @@ impl Operation {
     pub fn default_id(&self, taken: impl Fn(&str) -> bool) -> String {
         let name = self.name();
         let base = match self {
-            Operation::Sink(_) if name == "file" => "file-sink",
+            Operation::Sink(_) if name.ends_with("file") => "file-sink",
             _ if self.is_native() => self.key(),
             _ => name.rsplit('.').next().unwrap_or_default(),
         };

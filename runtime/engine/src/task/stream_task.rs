@@ -24,6 +24,7 @@ const STAGED_LIMIT: usize = 16 << 20;
 enum Action {
     Start,
     Signal(Signal),
+    CloseOutput,
     Pass(Barrier),
     FallBack(RequestId),
     EndOfData,
@@ -119,6 +120,9 @@ impl StreamTask {
     }
 
     fn align(&mut self, barrier: Barrier) {
+        if barrier.last || barrier.savepoint {
+            self.actions.push_back(Action::CloseOutput);
+        }
         self.actions.extend([Action::Signal(Signal::Flush), Action::Pass(barrier)]);
     }
 
@@ -197,6 +201,7 @@ impl StreamTask {
             // What had come due since the last barrier is in its snapshot, and is the next task's to emit.
             Action::Signal(Signal::Flush) if self.halted_by.is_some() => self.chain.flush_sinks(),
             Action::Signal(signal) => self.chain.signal(signal),
+            Action::CloseOutput => self.chain.sinks().for_each(|sink| sink.close_at_flush()),
             Action::EndOfData => {
                 let finished = self.chain.sinks().try_for_each(|sink| sink.finish());
                 if let Err(error) = finished {
@@ -317,11 +322,13 @@ impl StreamTask {
             StreamTaskInput::Source(source) => source.reader.status().staged,
             StreamTaskInput::Network(_) => 0,
         };
+        let mut wants_checkpoint = staged > STAGED_LIMIT;
         for sink in self.chain.sinks() {
             // A write may have failed since, and a quiet job should hear of it too.
             let _ = sink.poll_ready(&self.waker)?;
+            wants_checkpoint |= sink.wants_checkpoint();
         }
-        if staged > STAGED_LIMIT && !std::mem::replace(&mut self.checkpoint_wanted, true) {
+        if wants_checkpoint && !std::mem::replace(&mut self.checkpoint_wanted, true) {
             (self.report)(Report::CheckpointWanted);
         }
         let flush = |writer: &mut RecordWriter| {

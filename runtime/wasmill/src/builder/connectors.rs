@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmill_connectors::{
-    Encoding, FileSink, FileSource, FollowSource, Reading, SocketSource, StdoutSink, StreamSource,
-    Writing, kafka,
+    Encoding, FileSink, FileSource, FollowSource, Reading, Roll, SocketSource, StdoutSink,
+    StreamSource, Writing, kafka,
 };
 use wasmill_engine::connector::{self, Connector, SinkSpec, SourceSpec};
 use wasmill_engine::plan::Operation;
@@ -214,6 +215,7 @@ pub struct Sink {
     envelope: bool,
     settings: Writing,
     allows_folder: bool,
+    roll: Roll,
 }
 
 impl Sink {
@@ -225,6 +227,7 @@ impl Sink {
             envelope: true,
             settings: Writing::default(),
             allows_folder: false,
+            roll: Roll::default(),
         }
     }
 
@@ -233,7 +236,7 @@ impl Sink {
         Sink::new(To::Stdout)
     }
 
-    /// Writes a file.
+    /// Writes a file, or many if `path` has patterns, as `out/{%Y-%m-%d}/part-{n}.jsonl.gz` does.
     pub fn file(path: &str, mode: FileMode) -> Self {
         Sink::new(To::File(path.to_owned(), mode))
     }
@@ -251,6 +254,18 @@ impl Sink {
     /// Sets the format. By default a file's ending decides, and anything else is text.
     pub fn format(self, format: Format) -> Self {
         Sink { format: Some(format), ..self }
+    }
+
+    /// Completes each of a file sink's many files this long after its first record arrived.
+    pub fn roll_every(mut self, every: Duration) -> Self {
+        self.roll.every = Some(every);
+        self
+    }
+
+    /// Completes each of a file sink's many files at this many bytes, before compression.
+    pub fn roll_size(mut self, bytes: u64) -> Self {
+        self.roll.size = Some(bytes);
+        self
     }
 
     /// With `false`, writes each value alone, without key, time or window.
@@ -320,7 +335,7 @@ impl Sink {
             )),
             To::File(path, mode) => {
                 let sink = FileSink::new(&self.base, &path, mode, format, envelope, settings);
-                Arc::new(sink.allow_folder(self.allows_folder))
+                sink.allow_folder(self.allows_folder).rolling(self.roll)
             }
             To::Kafka(topic) => kafka::sink(topic, &self.base, format),
             To::Discard => return (Operation::Sink(SinkSpec::discard()), None),

@@ -17,6 +17,7 @@ pub const KEYS: &[&str] = &[
     "format",
     "rate",
     "mode",
+    "roll",
     "envelope",
     "encoding",
     "delimiter",
@@ -175,9 +176,28 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
     })
 }
 
+fn roll(mut sink: Sink, value: Value<'_>) -> Parsed<Sink> {
+    let table = value.table()?;
+    table.allow(&["every", "size"], "`roll`")?;
+    if table.entries().next().is_none() {
+        return Err(value.error("`roll` needs `every` or `size`"));
+    }
+    if let Some(every) = table.read("every", Value::interval)? {
+        sink = sink.roll_every(every);
+    }
+    if let Some(size) = table.read("size", |size| size.size(64 << 30))? {
+        sink = sink.roll_size(size as u64);
+    }
+    Ok(sink)
+}
+
 pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
-    let kinds: [(_, &[_]); 4] =
-        [("stdout", &[]), ("file", &["path", "mode"]), ("kafka", kafka::SINK), ("discard", &[])];
+    let kinds: [(_, &[_]); 4] = [
+        ("stdout", &[]),
+        ("file", &["path", "mode", "roll"]),
+        ("kafka", kafka::SINK),
+        ("discard", &[]),
+    ];
     let sink = match kind_of(table, kind, &kinds, settings(kind, WRITING))? {
         "stdout" => Sink::stdout(),
         "file" => {
@@ -198,6 +218,7 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
             "spreadsheet" => sink.spreadsheet(entry.bool()?),
             "zone" => sink.zone(&entry.string()?),
             "bom" => sink.bom(entry.bool()?),
+            "roll" => roll(sink, entry)?,
             _ => sink,
         })
     })

@@ -41,13 +41,13 @@ pub enum FileMode {
 /// Lines in a file.
 #[derive(Clone, Debug)]
 pub struct FileSink {
-    name: String,
-    base: PathBuf,
-    path: PathBuf,
-    mode: FileMode,
-    encoding: Encoding,
-    settings: Writing,
-    allows_folder: bool,
+    pub(super) name: String,
+    pub(super) base: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) mode: FileMode,
+    pub(super) encoding: Encoding,
+    pub(super) settings: Writing,
+    pub(super) allows_folder: bool,
 }
 
 impl FileSink {
@@ -99,7 +99,7 @@ impl FileSink {
     }
 
     /// Whether the path is a device or a pipe, which has no length to check.
-    fn is_special(&self) -> bool {
+    pub(super) fn is_special(&self) -> bool {
         self.path.metadata().is_ok_and(|meta| !meta.is_file())
     }
 
@@ -194,12 +194,12 @@ fn cannot_complete(cx: &OpenContext<'_>, path: &Path) -> String {
     format!("step `{}`: cannot complete {}", cx.step, path.display())
 }
 
-fn refusal(cx: &OpenContext<'_>, why: String) -> Error {
+pub(super) fn refusal(cx: &OpenContext<'_>, why: String) -> Error {
     Error::Refused(format!("step `{}`: {why}", cx.step))
 }
 
 /// One spelling for each file, which need not exist yet.
-fn resolved(path: &Path) -> PathBuf {
+pub(super) fn resolved(path: &Path) -> PathBuf {
     let by_parent = || Some(resolved(path.parent()?).join(path.file_name()?));
     let absolute = || std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
     Path::new(".").join(path).canonicalize().ok().or_else(by_parent).unwrap_or_else(absolute)
@@ -218,8 +218,9 @@ impl Sink for FileSink {
     }
 
     fn check(&self) -> Check {
-        if ending(&self.name).1 {
-            let why = "a sink does not compress; write to standard output, and pipe that to gzip";
+        // Only a job for Flink gets here with such a path.
+        if ending(&self.name).1 || self.name.contains(['{', '}']) {
+            let why = "a `path` with patterns or compression has no equal on Flink";
             return Err(("path", why.into()));
         }
         self.encoding.check(&self.settings)?;

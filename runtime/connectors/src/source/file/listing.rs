@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::content::Content;
 use super::own::is_own;
 use super::walk::Walk;
+use crate::sink::rolling::RolledFiles;
 
 /// Larger files are known by size, time and a sample, since hashing them would delay the start.
 const HASHED_UP_TO: u64 = 64 << 20;
@@ -106,7 +107,8 @@ impl Listing {
     /// The files that are none of the job's `outputs`.
     pub fn without(mut self, outputs: &[PathBuf]) -> Vec<InputFile> {
         let written: Vec<_> = identities(outputs).collect();
-        self.files.retain(|file| !written.contains(&file.identity));
+        let rolled = RolledFiles::new(outputs);
+        self.files.retain(|file| !written.contains(&file.identity) && !rolled.contains(&file.path));
         self.files
     }
 

@@ -102,7 +102,7 @@ fn a_stalled_channel_does_not_stall_its_neighbour() {
     let _near = connect(secret, near, port);
 
     let value = |n: usize, len: usize| n.to_le_bytes().repeat(len / 8);
-    let barrier = Barrier { id: 7, snapshot: true, last: false, swap: None };
+    let barrier = Barrier { id: 7, snapshot: true, last: false, savepoint: false, swap: None };
     (0..backlog).for_each(|n| stalled.send(&value(n, SEGMENT_SIZE - 16)));
     stalled.0.add(BufferOrEvent::Barrier(barrier));
     for n in 0..10 * CREDITS {
@@ -169,6 +169,7 @@ fn any_message(rng: &mut fastrand::Rng) -> Message {
             id: rng.u64(..),
             snapshot: rng.bool(),
             last: rng.bool(),
+            savepoint: rng.bool(),
             swap: rng.bool().then(|| rng.u32(1..)),
         }),
         2 => [Message::EndOfData, Message::Credit][rng.usize(..2)],

@@ -33,8 +33,8 @@ impl Message {
             Message::Watermark(time) => (3, time as u64),
             Message::Buffer { len, flushed } => (4 + u32::from(flushed), len as u64),
             Message::Window(window) => (6, window.limit),
-            Message::Barrier(Barrier { id, snapshot, last, .. }) => {
-                (8 + u32::from(snapshot) + 2 * u32::from(last), id)
+            Message::Barrier(Barrier { id, snapshot, last, savepoint, .. }) => {
+                (8 + u32::from(snapshot) + 2 * u32::from(last) + 4 * u32::from(savepoint), id)
             }
         };
         let extra = match self {
@@ -57,9 +57,15 @@ impl Message {
         let (kind, channel, value) = (rest.get_u32_le(), rest.get_u32_le(), rest.get_u64_le());
         let extra = rest.get_u32_le();
         let message = match (kind, value) {
-            (8..12, id) => {
+            (8..16, id) => {
                 let swap = Some(extra).filter(|id| *id != 0);
-                Message::Barrier(Barrier { id, snapshot: kind & 1 != 0, last: kind & 2 != 0, swap })
+                Message::Barrier(Barrier {
+                    id,
+                    snapshot: kind & 1 != 0,
+                    last: kind & 2 != 0,
+                    savepoint: kind & 4 != 0,
+                    swap,
+                })
             }
             (6, limit) => Message::Window(Window { limit, buffer_size: extra }),
             _ if extra != 0 => return None,

@@ -44,6 +44,14 @@ impl SinkWriter for RetainedWriter {
         self.0.lock().writer.poll_flushed(waker)
     }
 
+    fn close_at_flush(&mut self) {
+        self.0.lock().writer.close_at_flush()
+    }
+
+    fn wants_checkpoint(&self) -> bool {
+        self.0.lock().writer.wants_checkpoint()
+    }
+
     fn take_rejected(&mut self) -> Vec<Rejected> {
         self.0.lock().writer.take_rejected()
     }

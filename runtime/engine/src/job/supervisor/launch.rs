@@ -142,7 +142,7 @@ impl Supervisor {
         // output. After a terminal one the sources have no positions, and must not pass for running.
         let ended = checkpoint.is_some_and(|checkpoint| checkpoint.terminal);
         let snapshot = self.checkpoints.is_some() && !ended;
-        let first = Barrier { id: barrier_id, snapshot, last: false, swap: None };
+        let first = Barrier { id: barrier_id, snapshot, last: false, savepoint: false, swap: None };
 
         let (control, metrics) = (&self.control, Arc::new(metrics::for_job(graphs)));
         let (reports, losses) = (control.messages.clone(), control.messages.clone());

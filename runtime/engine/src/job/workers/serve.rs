@@ -119,7 +119,7 @@ impl Worker {
             graphs: &graphs,
             states: &states,
             // Only sources send the first barrier, and a worker has none.
-            first: Barrier { id: 0, snapshot: false, last: false, swap: None },
+            first: Barrier { id: 0, snapshot: false, last: false, savepoint: false, swap: None },
             ended: false,
             rewinds: false,
             connectors: &Connectors::new(),

@@ -80,7 +80,7 @@ impl Watcher {
                         "step `{step}`: files like {name} are read once they are renamed"
                     );
                 }
-            } else if !self.written.contains(&file.identity) {
+            } else if !self.written.contains(&file.identity) && !self.rolled.contains(&file.path) {
                 listed.insert(file.identity, file.into());
             }
         }

@@ -16,6 +16,7 @@ use super::schedule::Schedule;
 use super::state::FileState;
 use super::tailed::TailedFile;
 use crate::Format;
+use crate::sink::rolling::RolledFiles;
 use crate::source::descriptors;
 
 /// The pause between two scans is this many times what one takes, within these bounds.
@@ -74,6 +75,7 @@ pub struct Watcher {
     allows_loss: bool,
     pub outputs: Vec<PathBuf>,
     pub written: HashSet<Identity>,
+    pub rolled: RolledFiles,
     /// What the last listing could not look into. A file there has not left, and would be read
     /// again from its start if it were given up.
     pub unseen: Vec<PathBuf>,
@@ -115,6 +117,7 @@ impl Watcher {
             allows_loss: source.allows_loss,
             outputs: cx.outputs.to_vec(),
             written: written.collect(),
+            rolled: RolledFiles::new(cx.outputs),
             catch_up: cx.until_caught_up.then(CatchUp::default),
             ..Watcher::of(source, cx.step)
         }
