@@ -13,6 +13,7 @@ mod nexmark;
 mod page;
 mod parquet;
 mod project;
+mod rolling;
 mod sandbox;
 mod sql;
 mod state;

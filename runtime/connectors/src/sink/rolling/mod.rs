@@ -31,6 +31,7 @@ use recovery::{Recovery, Start};
 pub(crate) use rows::Rows;
 use rows::Spool;
 use state::{Journal, Summary};
+use target::real_path;
 pub(crate) use template::RolledFiles;
 use template::Template;
 use wasmill_engine::connector::{Check, OpenContext, Sink, SinkSpec, SinkWriter};
@@ -38,7 +39,7 @@ use wasmill_engine::{Error, Result};
 use writer::{RollingWriter, SingleFile};
 
 use super::WriterThread;
-use super::file::{refusal, resolved};
+use super::file::refusal;
 use super::staging::Stager;
 use crate::format::{ending, zone};
 use crate::{FileMode, FileSink, Writing};
@@ -66,7 +67,8 @@ pub struct RollingSink {
 impl FileSink {
     /// This sink if it can add lines to its file, and otherwise one that writes files whole.
     pub fn rolling(self, roll: Roll) -> Arc<dyn Sink> {
-        let is_whole = self.name.contains(['{', '}']) || ending(&self.name).1;
+        let is_whole =
+            self.name.contains(['{', '}']) || self.name.contains("://") || ending(&self.name).1;
         if self.allows_folder || !is_whole && roll == Roll::default() {
             return Arc::new(self);
         }
@@ -139,12 +141,10 @@ impl RollingSink {
 
 impl Sink for RollingSink {
     fn spec(&self) -> SinkSpec {
-        let FileSink { base, name, path, .. } = &self.file;
+        let FileSink { base, name, .. } = &self.file;
         let (kind, single, file) = match &self.template {
-            Ok(it) if it.rolls() => {
-                ("rolling-file", false, it.below(&resolved(&base.join(&it.root))))
-            }
-            _ => ("whole-file", true, resolved(path)),
+            Ok(it) if it.rolls() => ("rolling-file", false, it.below(&real_path(base, &it.root))),
+            _ => ("whole-file", true, real_path(base, name)),
         };
         SinkSpec {
             single,
@@ -156,6 +156,7 @@ impl Sink for RollingSink {
 
     fn check(&self) -> Check {
         let template = self.template.as_ref().map_err(|why| ("path", why.clone()))?;
+        target::check(&template.root).map_err(|why| ("path", why))?;
         Compression::of_path(&self.file.name).map_err(|why| ("path", why))?;
         let mut settings = self.file.settings.clone();
         if template.has_time() {

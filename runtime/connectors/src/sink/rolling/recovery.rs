@@ -10,10 +10,10 @@ use super::numbers::{Numbers, Receipt};
 use super::partition::file_name;
 use super::parts::{Part, Seal};
 use super::state::{self, Summary};
-use super::target::{self, Target};
+use super::target::{self, Target, real_path};
 use super::template::Template;
 use crate::FileMode;
-use crate::sink::file::{refusal, resolved};
+use crate::sink::file::refusal;
 
 /// What one subtask of the restored job had yet to publish.
 pub struct Restored {
@@ -107,7 +107,7 @@ impl Recovery<'_> {
 
     fn is_same_path(&self, saved: &str) -> bool {
         let (base, name) = (&self.sink.file.base, &self.sink.file.name);
-        saved == name || resolved(&base.join(saved)) == resolved(&base.join(name))
+        real_path(base, saved) == real_path(base, name)
     }
 
     /// Refuses a change of `what` while the earlier setting has rows that are in no file.

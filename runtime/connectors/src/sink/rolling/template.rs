@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use wasmill_engine::value::Field;
 
+use super::target::real_path;
+
 /// The letters that may follow a `%`, each with a regular expression for what it writes.
 const SPECIFIERS: [(&str, &str); 7] = [
     ("YG", "[0-9]{4}"),
@@ -206,7 +208,7 @@ impl RolledFiles {
 
     pub fn contains(&self, file: &Path) -> bool {
         let number = |template: &Template| {
-            let real = file.canonicalize().ok()?;
+            let real = real_path(Path::new(""), file.to_str()?);
             template.number_of(real.to_str()?.strip_prefix(&template.root)?)
         };
         self.0.iter().any(|template| number(template).is_some())
