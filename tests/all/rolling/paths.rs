@@ -37,7 +37,8 @@ fn the_time_is_the_records_own_in_the_sinks_zone() {
 #[test]
 fn a_key_or_a_nested_field_names_a_folder() {
     let dir = with_steps(
-        "{ source = 'stdin', format = 'jsonl' }, { key_by = { field = 'shop' }, reduce = 'count' },
+        "{ source = 'stdin', format = 'jsonl' },
+         { id = 'count', key_by = { field = 'shop' }, reduce = 'count' },
          { sink = 'file', path = 'out/{key}/{n}.txt' }",
     );
     dir.run(orders(0..6)).ok();
@@ -79,7 +80,7 @@ fn a_record_that_has_no_file_goes_to_the_sinks_errors_or_fails_the_job() {
 
     let dir = job("", BY_SHOP);
     dir.run(orders(0..2) + "{\"id\":9}\n")
-        .fails(1, &["step `out`", "`{shop}` in `path`", "line 3"]);
+        .fails(1, &["step `out`", "`{shop}` in `path`", "stdin:3"]);
     assert_each_once(&files(&dir), 0..2);
 }
 

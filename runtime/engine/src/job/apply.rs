@@ -173,6 +173,10 @@ fn check_connectors(old: &Graphs, new: &Graphs, unchanged: &BTreeSet<String>) ->
     for node in new.stream.nodes.iter().filter(|node| !unchanged.contains(&node.id)) {
         for running in &old.stream.nodes {
             let (held, verb) = match (&running.kind, &node.kind) {
+                // One that writes many files holds none open, and goes on from its state.
+                (NodeKind::Sink(_), NodeKind::Sink(is)) if !is.single && node.id == running.id => {
+                    continue;
+                }
                 (NodeKind::Sink(was), NodeKind::Sink(is))
                     if is.file.is_some() && is.file == was.file =>
                 {
