@@ -3,6 +3,7 @@
 
 pub mod broker;
 pub mod flink;
+pub mod postgres;
 mod process;
 pub mod s3;
 mod scratch;

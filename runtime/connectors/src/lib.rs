@@ -5,6 +5,7 @@
 pub mod foreign;
 mod format;
 pub mod kafka;
+pub mod postgres;
 mod runtime;
 pub mod s3;
 mod secret;

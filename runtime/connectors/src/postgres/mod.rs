@@ -1,0 +1,11 @@
+//! PostgreSQL: connections as libpq makes them, and the connectors that use them.
+
+mod backoff;
+mod connection;
+mod error;
+mod name;
+
+pub use backoff::Backoff;
+pub use connection::{Attempt, Database, Endpoint, Tls};
+pub use error::PgError;
+pub use name::{TableName, quote_identifier, quote_literal};
