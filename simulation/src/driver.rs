@@ -154,6 +154,7 @@ impl Driver<'_> {
         let environment = Environment {
             clock: world.clock.clone(),
             storage: Arc::new(SimulatedStorage(world.clone())),
+            mirror: None,
             resources: Arc::new(SimulatedResources::new(world)),
             load_module: Arc::new(move |wasm, _| {
                 let found = modules.0.iter().find(|module| **module.wasm() == *wasm);

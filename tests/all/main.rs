@@ -14,6 +14,7 @@ mod page;
 mod parquet;
 mod project;
 mod rolling;
+mod s3;
 mod sandbox;
 mod sql;
 mod state;

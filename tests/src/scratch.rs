@@ -1,3 +1,4 @@
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,11 +29,11 @@ pub(crate) fn home(dir: &Path) -> PathBuf {
 }
 
 /// A temporary folder that the binary runs in.
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch(tempfile::TempDir, Vec<(OsString, OsString)>);
 
 impl Default for Scratch {
     fn default() -> Self {
-        Scratch(tempfile::tempdir().unwrap())
+        Scratch(tempfile::tempdir().unwrap(), Vec::new())
     }
 }
 
@@ -42,6 +43,15 @@ impl Scratch {
         let scratch = Scratch::default();
         scratch.job(modules, toml);
         scratch
+    }
+
+    /// Gives each of its commands these further variables.
+    pub fn with_env(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.1.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
     }
 
     /// Writes `job.toml`: `toml`, followed by a table for each of the built `modules`, under its name.
@@ -77,7 +87,7 @@ impl Scratch {
                 command.env_remove(name);
             }
         }
-        command.env("AWS_EC2_METADATA_DISABLED", "true");
+        command.env("AWS_EC2_METADATA_DISABLED", "true").envs(self.1.iter().cloned());
         command
     }
 

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
+use wasmill_connectors::s3::S3;
+use wasmill_engine::checkpoint::RemoteStorage;
 use wasmill_engine::job::{
     Change, CheckedJob, Control, PendingRequest, Replacement, RunningJob, Workers,
 };
+use wasmill_engine::storage::Storage;
 use wasmill_sandbox::{Limits, Loader};
 
 use crate::status::Status;
@@ -35,6 +38,11 @@ pub(crate) struct ModuleFile {
     pub hash: String,
 }
 
+/// What reads checkpoints without a job, on this machine or on S3.
+pub(crate) fn storage() -> Arc<dyn Storage> {
+    RemoteStorage::temporary(Arc::new(S3))
+}
+
 impl Job {
     /// Reads a job file, loads its modules and checks it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -58,7 +66,8 @@ impl Job {
         workers: Option<Workers>,
     ) -> Result<JobHandle, Error> {
         let Job { checked, files, loader } = self;
-        let job = RunningJob::start(checked, &from, &loader, workers).map_err(Error::engine)?;
+        let job = RunningJob::start(checked, &from, &loader, Arc::new(S3), workers)
+            .map_err(Error::engine)?;
         let (engine, files) = (job.control().clone(), Arc::new(Mutex::new(Arc::new(files))));
         Ok(JobHandle {
             control: JobControl { engine, files, applying: Arc::default(), loader },

@@ -28,8 +28,12 @@ impl Shell {
     fn start() -> Self {
         let (scratch, mut bash) = (Scratch::default(), Command::new("bash"));
         for (name, value) in scratch.command(&[]).get_envs() {
-            bash.env(name, value.unwrap_or("info".as_ref()));
+            match value {
+                Some(value) => bash.env(name, value),
+                None => bash.env_remove(name),
+            };
         }
+        bash.env("WASMILL_LOG", "info");
         with_rust(&mut bash).current_dir(scratch.path("")).env("BIN", repo("target/release"));
         let mut bash = bash.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let statuses = BufReader::new(bash.stdout.take().unwrap());

@@ -9,6 +9,7 @@ mod crypto;
 mod download;
 mod error;
 mod location;
+mod objects;
 mod request;
 mod upload;
 
@@ -16,4 +17,5 @@ pub use bucket::{Bucket, Object};
 pub use download::Download;
 pub use error::without_url;
 pub use location::{Location, is_url};
+pub use objects::S3;
 pub use upload::Upload;

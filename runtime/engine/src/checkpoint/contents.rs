@@ -21,8 +21,13 @@ fn value_type(name: &str) -> Option<ValueType> {
 impl Checkpoint {
     /// The checkpoint in a file or the newest in a folder, and its file.
     pub fn open(path: &Path) -> Result<(Self, PathBuf)> {
+        Checkpoint::open_in(&(Arc::new(FileSystem) as _), path)
+    }
+
+    /// The same in any `storage`.
+    pub fn open_in(storage: &Arc<dyn Storage>, path: &Path) -> Result<(Self, PathBuf)> {
         let none = || Error::Invalid(format!("there is no checkpoint in {}", path.display()));
-        let found = store::latest(&(Arc::new(FileSystem) as Arc<dyn Storage>), path);
+        let found = store::latest(storage, path);
         // A fresh start is no help to somebody who only looks.
         let found = found.map_err(|error| Error::Refused(error.to_string()));
         found?.ok_or_else(none)
@@ -30,12 +35,9 @@ impl Checkpoint {
 
     /// The job file that the newest checkpoint in `dir` names. What is wrong with the folder is left
     /// for a resume to say.
-    pub fn applied_in(dir: &Path) -> Option<AppliedFile> {
-        let storage: Arc<dyn Storage> = Arc::new(FileSystem);
-        let newest_first = store::list(&*storage, dir).ok()?.into_iter().rev();
-        newest_first
-            .filter_map(|(_, file)| Checkpoint::applied_file(&storage, &file).ok())
-            .next()?
+    pub fn applied_in(storage: &Arc<dyn Storage>, dir: &Path) -> Option<AppliedFile> {
+        let newest_first = store::list(&**storage, dir).ok()?.into_iter().rev();
+        newest_first.filter_map(|(_, file)| Checkpoint::applied_file(storage, &file).ok()).next()?
     }
 }
 
@@ -86,7 +88,12 @@ impl StepState {
 
     /// Gives `each` a keyed step's [entries](crate::harness::NamedEntry), or those of one `key`, as people
     /// are shown them.
-    pub fn read_entries(&self, key: Option<&[u8]>, mut each: impl FnMut(Frame<'_>)) -> Result {
+    pub fn read_entries(
+        &self,
+        storage: &Arc<dyn Storage>,
+        key: Option<&[u8]>,
+        mut each: impl FnMut(Frame<'_>),
+    ) -> Result {
         let mut result = Vec::new();
         let mut visit = |entries: &[u8]| {
             let is_wanted =
@@ -99,11 +106,10 @@ impl StepState {
             Result::<()>::Ok(())
         };
         self.key_groups().try_for_each(|group| visit(&group.bytes))?;
-        let storage: Arc<dyn Storage> = Arc::new(FileSystem);
         for subtask in self.subtasks() {
             let subtask = subtask?;
             if key.is_none_or(|key| subtask.groups.contains(&key_group(key))) {
-                subtask.read(&storage, &mut visit)?;
+                subtask.read(storage, &mut visit)?;
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 
 mod contents;
 mod format;
+mod remote;
 pub(crate) mod restore;
 pub(crate) mod shared;
 pub(crate) mod shared_files;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 pub use crate::operator::windows_in_slice;
 use bytes::Bytes;
 pub use format::FormatError;
+pub use remote::{Mirror, RemoteStorage};
 
 use crate::plan::AppliedFile;
 pub use crate::state::Chunk;

@@ -15,6 +15,11 @@ use crate::storage::{Handle, Storage, StoredBytes, is_shared_file, shared_file_n
 /// A smaller module, or file of one, is copied into each checkpoint.
 const MAX_COPIED: usize = 16 << 10;
 
+/// What a module's file is called until it is whole.
+pub(super) fn partial_module() -> String {
+    shared_file_name("module-partial")
+}
+
 /// A shared file that is gone, or that the disk may not have whole.
 pub struct LostFile {
     pub path: PathBuf,
@@ -94,8 +99,7 @@ impl Registry {
             return Ok(Handle::Inline(bytes.clone()));
         }
         let name = shared_file_name(format_args!("module-{:032x}", xxh3_128(bytes)));
-        let (path, partial) =
-            (self.dir.join(&name), self.dir.join(shared_file_name("module-partial")));
+        let (path, partial) = (self.dir.join(&name), self.dir.join(partial_module()));
         if !self.durable.contains(&name) {
             // An earlier run's checkpoint may need the file that has this name.
             let mut file = self.storage.create(&partial)?;

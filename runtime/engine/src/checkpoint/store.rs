@@ -12,7 +12,7 @@ use crate::storage::{Handle, Storage};
 use crate::{Error, Result};
 
 const KEEP: usize = 3;
-const PARTIAL: &str = "partial.tmp";
+pub(super) const PARTIAL: &str = "partial.tmp";
 /// Present once a job has delivered everything in its terminal checkpoint.
 const FINISHED: &str = "finished";
 
@@ -36,12 +36,14 @@ impl From<io::Error> for WriteError {
     }
 }
 
+/// The id of the checkpoint that has this file name.
+pub(super) fn checkpoint_id(name: &str) -> Option<u64> {
+    name.strip_prefix("checkpoint-")?.strip_suffix(".wmc")?.parse().ok()
+}
+
 /// The checkpoints in `dir`, oldest first.
 pub(super) fn list(storage: &dyn Storage, dir: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let checkpoint = |name: String| {
-        let id = name.strip_prefix("checkpoint-")?.strip_suffix(".wmc")?.parse().ok()?;
-        Some((id, dir.join(name)))
-    };
+    let checkpoint = |name: String| Some((checkpoint_id(&name)?, dir.join(name)));
     let mut found: Vec<_> = storage.list(dir)?.into_iter().filter_map(checkpoint).collect();
     found.sort();
     Ok(found)
@@ -264,7 +266,7 @@ impl Store {
             return self.remove_if_there(FINISHED).map(drop);
         }
         let failed = Error::io(format!("cannot write to {}", self.dir.display()));
-        self.storage.create(&self.dir.join(FINISHED)).map(drop).map_err(failed)
+        self.storage.create_empty(&self.dir.join(FINISHED)).map_err(failed)
     }
 }
 

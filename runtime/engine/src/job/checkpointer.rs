@@ -29,6 +29,8 @@ pub enum Failure {
     StateLost(Error),
     /// Output that a sink has staged is gone, and only a resume makes it again.
     OutputLost(Error),
+    /// Another job has the folder now, and delivers the output from the last checkpoint on.
+    TakenOver(Error),
 }
 
 impl CheckpointWriter {
@@ -43,7 +45,9 @@ impl CheckpointWriter {
         )?;
         let written = self.store.write(checkpoint, Some(&mut self.shared));
         let file = written.map_err(|WriteError { cause, remains }| {
-            Failure::NotWritten(cannot_write(&what, &self.store)(cause), remains)
+            let is_taken = cause.kind() == std::io::ErrorKind::WouldBlock;
+            let error = cannot_write(&what, &self.store)(cause);
+            if is_taken { Failure::TakenOver(error) } else { Failure::NotWritten(error, remains) }
         })?;
         self.last = Some(file);
         if let Err(error) = self.store.prune(self.oldest, &mut self.shared) {

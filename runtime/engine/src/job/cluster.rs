@@ -51,7 +51,7 @@ impl Cluster for Threads {
         let pool = self.workers.as_ref().map(|workers| WorkerPool::spawn(workers, &spec));
         let pool = pool.transpose()?.map(Arc::new);
         if let Some(pool) = &pool {
-            let deployed = pool.deploy(spec.graphs, spec.states);
+            let deployed = pool.deploy(&spec);
             pool.loss().map_or(deployed, |why| Err(Error::WorkerLost(why)))?;
             gateways.push(pool.clone());
         }

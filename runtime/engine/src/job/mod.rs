@@ -41,13 +41,14 @@ use wasmill_sandbox::{Limits, LoadError, Loader, Module};
 
 pub use workers::{PARENT, Workers, place, serve_worker};
 
+use crate::checkpoint::{Mirror, RemoteStorage};
 use crate::clock::{Clock, SystemClock};
 pub use crate::operator::TapTransform;
 use crate::plan::Plan;
 use crate::state::Machine;
 pub use crate::state::row::RowKey;
 pub use crate::state::{Blob, DiskRows, DiskStore, Executor, Folder, Job, Resources};
-use crate::storage::{FileSystem, Storage};
+use crate::storage::{ObjectStore, Storage, is_remote};
 pub use crate::task::{NodeOutputs, Report, RequestId, Tap, TapSender, Task, TaskCommand};
 use crate::{Error, Result};
 
@@ -58,6 +59,8 @@ pub struct Environment {
     pub clock: Arc<dyn Clock>,
     /// Where checkpoints and savepoints go.
     pub storage: Arc<dyn Storage>,
+    /// The local copies of those that go to an object store.
+    pub mirror: Option<Arc<Mirror>>,
     /// The threads and the disk for keyed state.
     pub resources: Arc<dyn Resources>,
     /// Loads a module that a restored job had swapped in.
@@ -65,11 +68,23 @@ pub struct Environment {
 }
 
 impl Environment {
-    fn of_machine(plan: &Plan, loader: Loader) -> Self {
+    fn of_machine(plan: &Plan, loader: Loader, objects: Arc<dyn ObjectStore>) -> Self {
+        let mut own = Environment::of_worker(plan, loader, None);
+        if let Some(mirror) = own.mirror.clone() {
+            own.storage = Arc::new(RemoteStorage::new(objects, mirror));
+        }
+        own
+    }
+
+    /// A worker reaches no object store, but only its parent's copies in `mirror`.
+    fn of_worker(plan: &Plan, loader: Loader, mirror: Option<PathBuf>) -> Self {
+        let resources = Arc::new(Machine::new(plan.state_dir(), plan.state_memory()));
+        let mirror = Arc::new(Mirror::new(resources.clone(), mirror));
         Environment {
             clock: Arc::new(SystemClock),
-            storage: Arc::new(FileSystem),
-            resources: Arc::new(Machine::new(plan.state_dir(), plan.state_memory())),
+            storage: mirror.clone(),
+            mirror: Some(mirror),
+            resources,
             load_module: Arc::new(move |wasm, limits| loader.load(wasm, limits)),
         }
     }
@@ -78,6 +93,9 @@ impl Environment {
 /// A job might otherwise find out only days later, when it passes its budget.
 fn check_state_dir(plan: &Plan) -> Result {
     let Some(dir) = plan.state.dir.as_ref().map(Path::new) else { return Ok(()) };
+    if is_remote(dir) {
+        return Err(Error::Invalid("the `dir` of `[state]` must be a local folder".into()));
+    }
     Machine::check(dir).map_err(Error::io(format!("cannot keep state in {}", dir.display())))
 }
 
@@ -105,15 +123,16 @@ pub struct RunningJob {
 impl RunningJob {
     /// Opens sources, functions and sinks, restores state, and starts the tasks. If anything
     /// refuses to start, no output and no checkpoint has been touched. `loader` loads the modules
-    /// that a restored job had swapped in.
+    /// that a restored job had swapped in, and `objects` has the folders that URLs name.
     pub fn start(
         job: CheckedJob,
         start: &Start,
         loader: &Loader,
+        objects: Arc<dyn ObjectStore>,
         workers: Option<Workers>,
     ) -> Result<Self> {
         check_state_dir(&job.graphs.plan)?;
-        let environment = Environment::of_machine(&job.graphs.plan, loader.clone());
+        let environment = Environment::of_machine(&job.graphs.plan, loader.clone(), objects);
         let no_thread = || Error::io("cannot start a thread");
         let begin = || Supervisor::start(job, start, environment, Box::new(Threads::new(workers)));
         let supervisor = Limits::with_thread_stack(begin).map_err(no_thread())??;

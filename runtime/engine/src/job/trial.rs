@@ -12,6 +12,7 @@ use crate::checkpoint::{Checkpoint, restore};
 use crate::connector::Connectors;
 use crate::exchange::Barrier;
 use crate::graph::{Graphs, NodeKind};
+use crate::storage::{ObjectStore, is_locked, is_remote};
 use crate::{Error, Result, metrics};
 
 /// What a job would resume from.
@@ -24,23 +25,33 @@ pub struct Resumption {
 
 impl CheckedJob {
     /// Does all that a start does to restore the job: it migrates state, tries key functions, and
-    /// compares input and output files. It connects to nothing, and changes nothing. The error is
-    /// that of the start.
-    pub fn try_resume(self, start: &Start, loader: &Loader) -> Result<Option<Resumption>> {
-        let attempt = || self.restore_and_drop(start, loader);
+    /// compares input and output files. It connects to nothing but `objects` and what holds those
+    /// files, and changes nothing. The error is that of the start.
+    pub fn try_resume(
+        self,
+        start: &Start,
+        loader: &Loader,
+        objects: Arc<dyn ObjectStore>,
+    ) -> Result<Option<Resumption>> {
+        let attempt = || self.restore_and_drop(start, loader, objects);
         Limits::with_thread_stack(attempt).map_err(Error::io("cannot start a thread"))?
     }
 
-    fn restore_and_drop(mut self, start: &Start, loader: &Loader) -> Result<Option<Resumption>> {
+    fn restore_and_drop(
+        mut self,
+        start: &Start,
+        loader: &Loader,
+        objects: Arc<dyn ObjectStore>,
+    ) -> Result<Option<Resumption>> {
         super::check_state_dir(&self.graphs.plan)?;
-        let environment = Environment::of_machine(&self.graphs.plan, loader.clone());
+        let environment = Environment::of_machine(&self.graphs.plan, loader.clone(), objects);
         let dir = self
             .graphs
             .plan
             .checkpoints
             .as_ref()
             .map(|it| it.dir.clone())
-            .filter(|dir| dir.is_dir());
+            .filter(|dir| dir.is_dir() || is_remote(dir));
         let control = Control::new(self.graphs, environment, mpsc::channel().0);
         let Some(Restored { checkpoint, file }) =
             Restored::at_start(&control, start, dir.as_deref())?
@@ -49,7 +60,7 @@ impl CheckedJob {
         };
         let graphs = control.graphs();
         let states = restore::assign(&graphs, &checkpoint).map_err(Error::Refused)?;
-        let is_running = dir.is_some_and(|dir| crate::storage::is_locked(&dir));
+        let is_running = dir.is_some_and(|dir| is_locked(&dir));
         let is_compared = |step: &usize| {
             let mut nodes =
                 graphs.stream.nodes.iter().zip(&states).filter(|(node, _)| node.step == *step);

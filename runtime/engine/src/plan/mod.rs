@@ -87,6 +87,7 @@ impl Plan {
     /// Where the rest of that goes.
     pub fn state_dir(&self) -> PathBuf {
         let checkpoints = self.checkpoints.as_ref().map(|it| it.dir.clone());
+        let checkpoints = checkpoints.filter(|dir| !crate::storage::is_remote(dir));
         self.state.dir.clone().map(PathBuf::from).or(checkpoints).unwrap_or_else(std::env::temp_dir)
     }
 

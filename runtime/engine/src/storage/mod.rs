@@ -1,6 +1,7 @@
 //! The disk, behind an interface so that a simulation can fill it and cut its power.
 
 mod handle;
+mod objects;
 pub(crate) mod raw_bytes;
 
 use std::fs::{self, File};
@@ -10,6 +11,7 @@ use std::path::Path;
 
 pub use handle::{Handle, HandleReader, HandleWriter, SharedFiles, StoredBytes, is_shared_file};
 pub(crate) use handle::{Hashed, shared_file_name};
+pub use objects::{ObjectStore, is_remote};
 
 /// The file source knows a checkpoint folder by this name, and does not read it.
 pub const LOCK: &str = "wasmill.lock";
@@ -50,6 +52,11 @@ pub trait Storage: Send + Sync {
 
     /// An empty file, in place of any that has this name.
     fn create(&self, path: &Path) -> io::Result<Box<dyn StoredFile>>;
+
+    /// The same for a file that stays empty, and that a power cut may undo.
+    fn create_empty(&self, path: &Path) -> io::Result<()> {
+        self.create(path).map(drop)
+    }
 
     /// Renames a file within its folder, at one stroke.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;

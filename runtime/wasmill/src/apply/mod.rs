@@ -104,7 +104,8 @@ impl Job {
     /// file, and the file has not been edited since.
     pub(crate) fn into_last_applied(mut self) -> Result<Job, Error> {
         let plan = &mut self.checked.graphs.plan;
-        let applied = plan.checkpoints.as_ref().and_then(|it| Checkpoint::applied_in(&it.dir));
+        let applied_in = |dir| Checkpoint::applied_in(&crate::job::storage(), dir);
+        let applied = plan.checkpoints.as_ref().and_then(|it| applied_in(&it.dir));
         let Some((applied, own)) = applied.zip(self.files.job.as_ref()) else { return Ok(self) };
         if applied.replaces.get(&real_path(own)) != Some(&own.hash) {
             plan.applied = Some(applied).filter(|it| it.path == real_path(own));

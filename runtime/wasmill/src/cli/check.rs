@@ -1,5 +1,8 @@
 //! `wasmill check`.
 
+use std::sync::Arc;
+
+use wasmill_connectors::s3::S3;
 use wasmill_engine::job::Resumption;
 
 use super::args::ResumeArgs;
@@ -18,7 +21,7 @@ pub fn check(args: ResumeArgs) -> anyhow::Result<()> {
         format!("{}: ok, {steps} steps in {tasks} task{plural}\n", args.job.file.display());
 
     let start = args.restore.map_or(Start::Resume, Start::Restore);
-    let resumption = match job.checked.try_resume(&start, &job.loader) {
+    let resumption = match job.checked.try_resume(&start, &job.loader, Arc::new(S3)) {
         Ok(None) => String::new(),
         Ok(Some(Resumption { file, is_running: false })) => {
             format!("it would resume from {}\n", file.display())

@@ -5,11 +5,13 @@ use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use wasmill_abi::{Clock, Frame, StateKind, Tag, Timer, ValueType};
 use wasmill_engine::checkpoint::{Checkpoint, Chunk, StepState};
 use wasmill_engine::harness::{NamedEntry, map_key};
+use wasmill_engine::storage::{Storage, is_remote};
 use wasmill_engine::value::as_text;
 use wasmill_sandbox::escape_controls;
 
@@ -23,12 +25,14 @@ pub fn is_checkpoint(path: &Path) -> bool {
     let read =
         path.is_file() && File::open(path).and_then(|it| it.take(8).read_to_end(&mut head)).is_ok();
     path.is_dir()
+        || is_remote(path)
         || (read && Checkpoint::begins(&head))
         || path.extension().is_some_and(|it| it == "wmc")
 }
 
 pub fn inspect(path: &Path, step: Option<&str>, key: Option<&str>) -> Result<()> {
-    let (mut checkpoint, file) = Checkpoint::open(path).map_err(Error::engine)?;
+    let storage = &crate::job::storage();
+    let (mut checkpoint, file) = Checkpoint::open_in(storage, path).map_err(Error::engine)?;
     checkpoint.steps.retain(|step| !step.has_only_names());
     if let Some(id) = step {
         let known: Vec<_> = checkpoint
@@ -48,13 +52,13 @@ pub fn inspect(path: &Path, step: Option<&str>, key: Option<&str>) -> Result<()>
         }
     }
     match key {
-        Some(key) => print_key(&checkpoint, key)
+        Some(key) => print_key(storage, &checkpoint, key)
             .or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) }),
-        None => print(&describe(&checkpoint, &file)?),
+        None => print(&describe(storage, &checkpoint, &file)?),
     }
 }
 
-fn describe(checkpoint: &Checkpoint, file: &Path) -> Result<String> {
+fn describe(storage: &Arc<dyn Storage>, checkpoint: &Checkpoint, file: &Path) -> Result<String> {
     let end = if checkpoint.terminal { ", taken at the end of its input" } else { "" };
     let (job, version) = (escape_controls(&checkpoint.job), checkpoint.version);
     let mut text =
@@ -69,7 +73,7 @@ fn describe(checkpoint: &Checkpoint, file: &Path) -> Result<String> {
     let mut rows = show::titles(&["step", "keys", "values", "timers", "size", "holds"]);
     for step in &checkpoint.steps {
         let counts = match step.is_keyed() {
-            true => count(step)?.map(|count| count.to_string()),
+            true => count(storage, step)?.map(|count| count.to_string()),
             false => Default::default(),
         };
         let size = bytes(step.chunks.iter().map(Chunk::size).sum());
@@ -95,10 +99,10 @@ fn holds(step: &StepState) -> String {
 }
 
 /// Its keys, its values and items, and its timers.
-fn count(step: &StepState) -> Result<[usize; 3], Error> {
+fn count(storage: &Arc<dyn Storage>, step: &StepState) -> Result<[usize; 3], Error> {
     // Hashes, since the keys may be more than fit in memory.
     let (mut keys, hasher, mut values, mut timers) = (HashSet::new(), RandomState::new(), 0, 0);
-    let counted = step.read_entries(None, |entry| {
+    let counted = step.read_entries(storage, None, |entry| {
         keys.insert(hasher.hash_one(entry.key()));
         *if entry.tag() == Tag::TIMER { &mut timers } else { &mut values } += 1;
     });
@@ -106,12 +110,12 @@ fn count(step: &StepState) -> Result<[usize; 3], Error> {
 }
 
 /// A line for each value, item and timer: the step, which one it is, and what it holds.
-fn print_key(checkpoint: &Checkpoint, key: &str) -> Result<()> {
+fn print_key(storage: &Arc<dyn Storage>, checkpoint: &Checkpoint, key: &str) -> Result<()> {
     let (mut out, mut written, mut lines) = (BufWriter::new(io::stdout().lock()), Ok(()), 0);
     for step in checkpoint.steps.iter().filter(|step| step.is_keyed()) {
         let mut printer =
             Printer { plain: step.state_type(), named: step.named_states(), list: None };
-        let read = step.read_entries(Some(key.as_bytes()), |entry| {
+        let read = step.read_entries(storage, Some(key.as_bytes()), |entry| {
             let (which, value) = printer.describe(entry);
             let [id, which, value] = [&step.id, &which, &value].map(|text| escape_controls(text));
             if written.is_ok() {

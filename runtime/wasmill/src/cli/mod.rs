@@ -140,7 +140,9 @@ fn execute(command: Command) -> anyhow::Result<()> {
             )
         }
         Command::Savepoint { job, dir } => {
-            client::ask(&job, &Request::Savepoint { dir: absolute(&dir)? })?;
+            let is_remote = wasmill_engine::storage::is_remote(&dir);
+            let place = if is_remote { dir.clone() } else { absolute(&dir)? };
+            client::ask(&job, &Request::Savepoint { dir: place })?;
             print(&format!(
                 "saved; `wasmill run FILE --restore {}` starts from it\n",
                 dir.display()

@@ -16,6 +16,7 @@ pub use document::{Diagnostic, Document, Parsed};
 pub use modules::{Modules, Overrides, load_all as load_modules};
 pub use step::{KINDS, read_all as read_steps};
 pub use value::{Table, Value, parse_millis};
+use wasmill_connectors::s3;
 use wasmill_engine::graph::Graphs;
 use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{Checkpoints, Plan, PlanError, Replays};
@@ -161,7 +162,7 @@ fn settings(root: &Table<'_>, base: &Path, plan: &mut Plan) -> Parsed {
             "checkpoint" => {
                 let table = entry.table()?;
                 table.allow(&["dir", "every"], "`checkpoint`")?;
-                let dir = base.join(table.require("dir", "\"checkpoints\"")?.string()?);
+                let dir = checkpoint_dir(table.require("dir", "\"checkpoints\"")?, base)?;
                 let every = table
                     .read("every", Value::interval)?
                     .unwrap_or(std::time::Duration::from_secs(10));
@@ -171,13 +172,31 @@ fn settings(root: &Table<'_>, base: &Path, plan: &mut Plan) -> Parsed {
                 let table = entry.table()?;
                 table.allow(&["memory", "dir"], "`state`")?;
                 plan.state.memory = table.read("memory", state_memory)?;
-                plan.state.dir = table.read("dir", Value::string)?.map(|dir| base.join(dir).into());
+                plan.state.dir = table.read("dir", local_dir)?.map(|dir| base.join(dir).into());
             }
             _ => {}
         }
     }
     plan.replays = replays(root, base, &plan.name)?;
     Ok(())
+}
+
+fn checkpoint_dir(value: Value<'_>, base: &Path) -> Parsed<std::path::PathBuf> {
+    match value.string()? {
+        url if s3::is_url(&url) => {
+            s3::Location::parse(&url).map(|_| url.into()).map_err(|why| value.error(why))
+        }
+        dir => Ok(base.join(dir)),
+    }
+}
+
+fn local_dir(value: Value<'_>) -> Parsed<String> {
+    match value.string()? {
+        url if s3::is_url(&url) => {
+            Err(value.error("this `dir` must be a local folder, and not on S3"))
+        }
+        dir => Ok(dir),
+    }
 }
 
 /// With less, each batch of records would go to the disk by itself.
@@ -198,7 +217,7 @@ fn replays(root: &Table<'_>, base: &Path, job: &str) -> Parsed<Option<Replays>> 
     let (mut dir, mut keep) = (home.map(|home| home.join(folder)), 10);
     if let Some(table) = root.read("replay", Value::table)? {
         table.allow(&["dir", "keep"], "`replay`")?;
-        dir = table.read("dir", Value::string)?.map(|dir| base.join(dir)).or(dir);
+        dir = table.read("dir", local_dir)?.map(|dir| base.join(dir)).or(dir);
         keep = table.read("keep", Value::count)?.unwrap_or(keep);
     }
     Ok(dir.map(|dir| Replays { dir, keep }))

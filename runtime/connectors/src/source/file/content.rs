@@ -11,6 +11,7 @@ use rustix::io::{pread, read, retry_on_intr};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::listing::InputFile;
+use super::objects::ObjectContent;
 use super::stdin;
 use crate::source::feed::CHUNK;
 
@@ -22,25 +23,42 @@ const APPEND_TIME: Duration = Duration::from_millis(50);
 
 pub struct Content {
     input: InputFile,
-    file: File,
+    bytes: Backing,
+}
+
+enum Backing {
+    File(File),
+    Object(Box<ObjectContent>),
 }
 
 impl Content {
     pub fn open(input: &InputFile) -> io::Result<Self> {
-        let file = match input.stdin_offset {
-            Some(_) => stdin::file()?,
-            None => File::open(&input.path)?,
+        let bytes = match (&input.etag, input.stdin_offset) {
+            (Some(etag), _) => Backing::Object(Box::new(ObjectContent::open(input, etag)?)),
+            (None, Some(_)) => Backing::File(stdin::file()?),
+            (None, None) => Backing::File(File::open(&input.path)?),
         };
-        Ok(Content { input: input.clone(), file })
+        Ok(Content { input: input.clone(), bytes })
+    }
+
+    /// Says that `range` is about to be read in order.
+    pub fn read_ahead(&self, range: Range<u64>) {
+        if let Backing::Object(object) = &self.bytes {
+            object.read_ahead(range);
+        }
     }
 
     /// One read of up to `len` bytes. A pipe gives its next ones, whatever the offset.
     pub fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let file = match &self.bytes {
+            Backing::File(file) => file,
+            Backing::Object(object) => return object.read(offset, len),
+        };
         let offset = offset + self.input.stdin_offset.unwrap_or(0);
         let mut bytes = Vec::with_capacity(len);
         retry_on_intr(|| match self.input.size {
-            Some(_) => pread(&self.file, spare_capacity(&mut bytes), offset),
-            None => read(&self.file, spare_capacity(&mut bytes)),
+            Some(_) => pread(file, spare_capacity(&mut bytes), offset),
+            None => read(file, spare_capacity(&mut bytes)),
         })?;
         bytes.truncate(len);
         Ok(bytes)
@@ -48,6 +66,7 @@ impl Content {
 
     /// Gives `each` the bytes in `range`, or those that the file has.
     pub fn scan(&self, mut range: Range<u64>, mut each: impl FnMut(&[u8])) -> io::Result<()> {
+        self.read_ahead(range.clone());
         while !range.is_empty() {
             let bytes =
                 self.read(range.start, (range.end - range.start).min(CHUNK as u64) as usize)?;
@@ -85,13 +104,16 @@ impl Content {
 
     /// Fails if the bytes that were listed may have changed. Lines added after them do no harm.
     pub fn check(&self) -> io::Result<()> {
-        let Some(size) = self.input.size else { return Ok(()) };
+        // Each read of an object asks for the version that was listed.
+        let (Some(size), Backing::File(file)) = (self.input.size, &self.bytes) else {
+            return Ok(());
+        };
         let end = size + self.input.stdin_offset.unwrap_or(0);
         let is_modified = |now: &Metadata| (now.mtime(), now.mtime_nsec()) != self.input.modified;
-        let mut now = self.file.metadata()?;
+        let mut now = file.metadata()?;
         if now.len() == end && is_modified(&now) {
             std::thread::sleep(APPEND_TIME);
-            now = self.file.metadata()?;
+            now = file.metadata()?;
         } else if now.len() == end && (now.ctime(), now.ctime_nsec()) == self.input.changed {
             return Ok(());
         }

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use super::objects;
 use super::own::is_own;
 use super::walk::Walk;
+use crate::s3;
 use crate::sink::rolling::RolledFiles;
 
 /// Larger files are known by size, time and a sample, since hashing them would delay the start.
@@ -20,7 +22,7 @@ const HASHED_UP_TO: u64 = 64 << 20;
 pub type Identity = (u64, u64);
 
 /// A file as it was when the job started. A checkpoint holds this.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct InputFile {
     /// Relative to the job file, so that a job's folder can be moved.
     pub name: String,
@@ -41,6 +43,9 @@ pub struct InputFile {
     /// See [`Content::sample`].
     #[serde(default)]
     pub sample: Option<String>,
+    /// For an object on S3, whose `name` is its URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub etag: Option<String>,
 }
 
 impl InputFile {
@@ -53,10 +58,13 @@ impl InputFile {
             size: meta.is_file().then_some(meta.len()),
             modified: (meta.mtime(), meta.mtime_nsec()),
             changed: (meta.ctime(), meta.ctime_nsec()),
-            stdin_offset: None,
-            hash: None,
-            sample: None,
+            ..InputFile::default()
         }
+    }
+
+    pub fn of_object(url: String, size: u64, etag: String) -> Self {
+        let (path, size, etag) = (url.clone().into(), Some(size), Some(etag));
+        InputFile { name: url, path, size, etag, ..InputFile::default() }
     }
 
     pub fn identity_of(meta: &Metadata) -> Identity {
@@ -65,7 +73,7 @@ impl InputFile {
 
     /// Notes what it holds, to tell a change while it is read, and `for_resume` one before that.
     pub fn add_hashes(&mut self, for_resume: bool) -> Result<(), String> {
-        let Some(size) = self.size else { return Ok(()) };
+        let (Some(size), None) = (self.size, &self.etag) else { return Ok(()) };
         let hashes = Content::open(self).and_then(|content| {
             let hash = (for_resume && size <= HASHED_UP_TO).then(|| content.hash(size));
             Ok((hash.transpose()?, Some(content.sample(size)?)))
@@ -82,7 +90,8 @@ impl InputFile {
                     && (earlier.sample.is_none() || self.sample == earlier.sample)
             }
         };
-        self.size == earlier.size && (same_content || self.size.is_none())
+        (self.size, &self.etag) == (earlier.size, &earlier.etag)
+            && (same_content || self.size.is_none())
     }
 }
 
@@ -129,6 +138,9 @@ pub fn identities(paths: &[PathBuf]) -> impl Iterator<Item = Identity> {
 
 /// Lists `pattern`. Folders and globs leave out hidden files, checkpoints and replay files.
 pub fn list(base: &Path, pattern: &str) -> Result<Listing, String> {
+    if s3::is_url(pattern) {
+        return Ok(Listing { files: objects::list(pattern)?, ..Listing::default() });
+    }
     let listing = fill(base, pattern, Listing::default())?;
     listing.unreadable.first().map(|(_, why)| why.clone()).map_or(Ok(listing), Err)
 }

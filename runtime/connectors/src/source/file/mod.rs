@@ -5,6 +5,7 @@ mod content;
 mod follow;
 mod listing;
 mod long_rows;
+mod objects;
 mod own;
 mod parquet;
 mod reader;

@@ -75,6 +75,7 @@ fn read(input: &InputFile, split: Split, feed: &Sender<Chunk>) -> io::Result<()>
     let content = Content::open(input)?;
     let mut offset = split.start.saturating_sub(1);
     let size = input.size.unwrap_or(u64::MAX);
+    content.read_ahead(offset..split.end);
     while offset < size {
         let mut chunk = content.read(offset, (size - offset).min(CHUNK as u64) as usize)?;
         // After the read, so that no byte of another version becomes a record.

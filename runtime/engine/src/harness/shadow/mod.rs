@@ -210,7 +210,10 @@ impl<'a> Shadow<'a> {
             self.subject.state.iter().flat_map(|state| &state.steps).find(|it| it.id == self.step);
         let mut entries = Vec::new();
         if let Some((saved, key)) = saved.zip(difference.key.as_deref()) {
-            saved.read_entries(Some(key), |entry| entries.extend_from_slice(entry.bytes()))?;
+            let storage = std::sync::Arc::new(crate::storage::FileSystem) as _;
+            saved.read_entries(&storage, Some(key), |entry| {
+                entries.extend_from_slice(entry.bytes())
+            })?;
         }
         let play = |mut harness: Harness| -> Result<Outcome> {
             if let Some(saved) = saved.filter(|_| !entries.is_empty()) {

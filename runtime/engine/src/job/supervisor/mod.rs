@@ -268,7 +268,9 @@ impl Supervisor {
                 self.control.tell(TaskCommand::ForgetSnapshots);
                 return Event::CheckpointFailed(error, None);
             }
-            Err(Failure::OutputLost(error)) => return Event::OutputLost(error),
+            Err(Failure::OutputLost(error) | Failure::TakenOver(error)) => {
+                return Event::OutputLost(error);
+            }
         }
         let time = self.control.environment.clock.epoch_micros() / 1000;
         self.control.live().checkpoint = Some(checkpointer::status(checkpoint, time));
@@ -286,6 +288,9 @@ impl Supervisor {
             (Ok(_), _) => Ok(()),
             (Err(error), _) => Err(summary::explain(&graphs, error)),
         };
+        if let Some(mirror) = &self.control.environment.mirror {
+            mirror.clear();
+        }
         let has_failed = !matches!(result, Ok(()) | Err(Error::OutputClosed));
         self.control.disconnect(if has_failed { JobState::Failed } else { JobState::Finished });
         result

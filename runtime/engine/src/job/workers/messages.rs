@@ -52,6 +52,8 @@ pub struct Assignment {
     pub secret: Secret,
     /// By stream node, its state version and what this worker needs of its state.
     pub states: BTreeMap<usize, (Option<u32>, Vec<Chunk>)>,
+    /// Where the parent has its copies of an object store's files.
+    pub mirror: Option<std::ffi::OsString>,
 }
 
 /// From a worker.

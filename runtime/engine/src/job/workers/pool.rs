@@ -86,11 +86,15 @@ impl WorkerPool {
     }
 
     /// Has the workers build their tasks, with their shares of `states`.
-    pub fn deploy(&self, graphs: &Graphs, states: &[Option<&StepState>]) -> Result {
+    pub fn deploy(&self, spec: &DeploymentSpec<'_>) -> Result {
+        let DeploymentSpec { graphs, states, environment, .. } = *spec;
+        let mirror = environment.mirror.as_ref().and_then(|mirror| mirror.root());
         let (job, workers, secret) = (JobSpec::of(graphs), self.len(), self.secret);
         let assign = |here| {
             let (job, states) = (job.clone(), self.share(graphs, states, here));
-            WorkerCommand::Deploy(Arc::new(Assignment { job, here, workers, secret, states }))
+            let mirror = mirror.clone().map(Into::into);
+            let assignment = Assignment { job, here, workers, secret, states, mirror };
+            WorkerCommand::Deploy(Arc::new(assignment))
         };
         self.ask(self.request_id(), assign).wait(Duration::MAX)
     }

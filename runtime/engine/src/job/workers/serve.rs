@@ -115,6 +115,7 @@ impl Worker {
         let states: Vec<_> = (0..metrics.len()).map(|node| assignment.state(node)).collect();
         let states: Vec<_> = states.iter().map(Option::as_ref).collect();
         let (reports, losses) = (self.uplink.clone(), self.uplink.clone());
+        let (loader, mirror) = (self.modules.loader.clone(), assignment.mirror.clone());
         let spec = DeploymentSpec {
             graphs: &graphs,
             states: &states,
@@ -126,7 +127,7 @@ impl Worker {
             retained: None,
             metrics: metrics.clone(),
             origins: self.origins.clone(),
-            environment: &Environment::of_machine(&graphs.plan, self.modules.loader.clone()),
+            environment: &Environment::of_worker(&graphs.plan, loader, mirror.map(Into::into)),
             report: Arc::new(move |task, report| reports.emit(WorkerEvent::Report(task, report))),
             report_loss: Arc::new(move |why| losses.emit(WorkerEvent::Broken(why))),
         };

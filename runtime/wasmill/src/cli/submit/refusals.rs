@@ -106,6 +106,11 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
                 return Err(no_equal(value, &format!("`{key} = \"{word}\"`"), help));
             }
         }
+        if let Some(path) = step.get("source").and(step.get("path"))
+            && wasmill_connectors::s3::is_url(&path.string()?)
+        {
+            return Err(no_equal(path, "a source on S3", "run the job with `wasmill run`"));
+        }
         if let Some(kind) = step.entries().find(|it| NATIVE.contains(&it.key)) {
             return Err(no_equal(kind, &format!("a `{}` step", kind.key), RUN_HERE));
         }

@@ -90,6 +90,12 @@ impl Source for FollowSource {
 
     fn check(&self, outputs: &[PathBuf]) -> Check {
         let (path, literal) = (&self.path, self.base.join(&self.path));
+        if crate::s3::is_url(path) {
+            return Err((
+                "follow",
+                "`follow` cannot watch S3; without it, the job reads what is there".into(),
+            ));
+        }
         let listing = listing::list_for_now(&self.base, path).map_err(|why| ("path", why))?;
         let is_written = |own| listing::identities(outputs).any(|output| output == own);
         // Neither need exist yet.
