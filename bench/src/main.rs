@@ -20,6 +20,7 @@ mod kafka;
 mod languages;
 mod latency;
 mod nexmark;
+mod parquet;
 mod rig;
 mod scaling;
 mod sizes;
@@ -46,6 +47,7 @@ const GROUPS: &[Group] = &[
     ("faults", faults::rows),
     ("time", time::rows),
     ("formats", formats::rows),
+    ("parquet", parquet::rows),
     ("checkpoints", checkpoints::rows),
     ("state", state::rows),
     ("state-on-disk", state::rows_on_disk),

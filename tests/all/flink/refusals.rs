@@ -47,6 +47,8 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     for (step, what) in [
         ("{ sink = 'file', path = 'out', mode = 'overwrite' }", "`mode = \"overwrite\"`"),
         ("{ sink = 'file', path = 'out.csv' }", "`format` of this `path`"),
+        ("{ sink = 'file', path = 'out.parquet' }", "\"parquet\""),
+        ("{ sink = 'file', path = 'out', types = { a = 'DATE' } }", "`types`"),
         ("{ sink = 'stdout', bom = true }", "`bom`"),
         (&count("n", "tumbling = '1d', zone = 'Europe/Paris'"), "`zone`"),
         (&count("n", "count = 4000000000"), "`count`"),

@@ -5,6 +5,9 @@ mod damage;
 mod folders;
 mod reading;
 mod resume;
+mod rolling;
+mod schemas;
+mod writing;
 
 use std::process::Command;
 
@@ -40,6 +43,36 @@ fn run(scratch: &Scratch, source: &str, steps: &[&str]) -> Finished {
     let steps = steps.join(", ");
     scratch.job(&[], &format!("step = [{{ id = 'in', source = 'file', {source} }}, {steps}]"));
     scratch.run("")
+}
+
+/// Runs a job from the file `in.jsonl`, which gets `lines`, to `o.parquet`, whose sink has further
+/// `keys`. Gives the errors of the records that it rejects.
+fn write(scratch: &Scratch, lines: &[&str], keys: &str) -> Vec<String> {
+    scratch.write("in.jsonl", lines.join("\n"));
+    let sink =
+        format!("{{ id = 'o', sink = 'file', path = 'o.parquet', mode = 'overwrite', {keys} }}");
+    let errors = "{ input = 'o.errors', sink = 'stdout', envelope = false }";
+    let errors = run(scratch, "path = 'in.jsonl'", &[&sink, errors]).ok().json();
+    errors.iter().map(|error| error["error"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Each column of the files at `path` as DuckDB reads it: its name, its type, and its values.
+fn columns_of(scratch: &Scratch, path: &str) -> Vec<String> {
+    let code = format!(
+        r#"
+        sql("SET TimeZone = 'UTC'")
+        table = sql("FROM '{path}'")
+        texts = sql("SELECT COLUMNS(*)::VARCHAR FROM '{path}'").fetchall()
+        for at, (name, kind) in enumerate(zip(table.columns, table.types)):
+            print(name, kind, *(row[at] for row in texts), sep=' | ')"#
+    );
+    python(scratch, &code).lines().map(String::from).collect()
+}
+
+#[track_caller]
+fn assert_errors(found: &[String], expected: &[&str]) {
+    let agree = found.iter().zip(expected).all(|(found, expected)| found.contains(expected));
+    assert!(agree && found.len() == expected.len(), "{found:#?}");
 }
 
 /// Runs a job that prints the rows at `path`.

@@ -47,7 +47,7 @@ pub struct Reading {
     pub records: Option<String>,
 }
 
-/// How a sink writes CSV.
+/// How a sink writes CSV or Parquet.
 #[derive(Clone, Debug, Default)]
 pub struct Writing {
     /// What parts cells.
@@ -64,6 +64,10 @@ pub struct Writing {
     pub bom: Option<bool>,
     /// Whether the output is made for a spreadsheet to open, as it is by default.
     pub spreadsheet: Option<bool>,
+    /// For Parquet, all columns, each with its type in SQL.
+    pub schema: Option<Vec<(String, String)>>,
+    /// The same for some columns. The records give the others.
+    pub types: Option<Vec<(String, String)>>,
 }
 
 impl Reading {
@@ -126,8 +130,10 @@ impl Reading {
 
 impl Writing {
     pub(crate) fn check(&self, format: Format) -> Check {
-        if format == Format::Parquet {
-            return Err(("format", "Parquet is written by `sink = \"file\"` alone".into()));
+        for (key, types) in [("schema", &self.schema), ("types", &self.types)] {
+            if types.is_some() && format != Format::Parquet {
+                return Err((key, format!("`{key}` is for Parquet; set `format = \"parquet\"`")));
+            }
         }
         let others = [
             ("zone", self.zone.is_some()),

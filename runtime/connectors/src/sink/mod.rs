@@ -19,7 +19,7 @@ use wasmill_engine::{Error, Result};
 use writer_thread::WriterThread;
 
 use crate::format::Encoder;
-use crate::{Encoding, Writing};
+use crate::{Encoding, Format, Writing};
 
 /// Lines on standard output.
 #[derive(Clone, Debug)]
@@ -31,6 +31,12 @@ impl Sink for StdoutSink {
     }
 
     fn check(&self) -> Check {
+        if self.0.format == Format::Parquet {
+            return Err((
+                "format",
+                "Parquet is written whole, so it needs `sink = \"file\"`".into(),
+            ));
+        }
         self.0.check(&self.1)
     }
 

@@ -76,6 +76,8 @@ pub struct OpenContext<'a> {
     pub idle: Option<Duration>,
     /// The time zone of the windows whose results reach a sink, if they have one and the same.
     pub zone: Option<&'a str>,
+    /// The sources whose records can reach a sink.
+    pub sources: Vec<&'a dyn Source>,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.

@@ -32,6 +32,12 @@ pub trait Source: Send + Sync {
         Ok(())
     }
 
+    /// The members that its records are known to have, each with its type in SQL. It may read
+    /// input to find out.
+    fn column_types(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// One reader for each subtask.
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>>;
 }

@@ -45,6 +45,7 @@ pub fn read_source<E: From<Error>>(
         needed: None,
         idle: None,
         zone: None,
+        sources: Vec::new(),
         outputs: &[],
         origins,
     })?;

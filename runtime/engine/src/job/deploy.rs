@@ -227,6 +227,15 @@ impl<'a> Builder<'a> {
         let now = self.clock.now();
         let outputs: Vec<_> = stream.nodes.iter().filter_map(writes).collect();
         let chunks = |node: usize| self.states[node].into_iter().flat_map(|state| &state.chunks);
+        let sources_before = |node: usize| {
+            let reaches = move |from: &usize| stream.downstream(*from).any(|to| to == node);
+            (0..node).filter(reaches).filter_map(|from| {
+                match (&stream.nodes[from].kind, connectors.get(&stream.nodes[from].step)) {
+                    (NodeKind::Source(_), Some(Connector::Source(source))) => Some(&**source),
+                    _ => None,
+                }
+            })
+        };
         let context = |node: usize| {
             OpenContext {
             step: &stream.nodes[node].name,
@@ -249,6 +258,7 @@ impl<'a> Builder<'a> {
             needed: self.needed.get(&node).cloned(),
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
+            sources: sources_before(node).collect(),
             outputs: &outputs,
             origins: self.origins,
         }

@@ -285,7 +285,7 @@ fn is_same_spelling(a: &[u8], b: &[u8]) -> bool {
 }
 
 /// The JSON text of each element of an array.
-pub(crate) fn elements(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn elements(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (b'[' | b',', at_value) = past_mark(rest)? else { return None };
         let value;

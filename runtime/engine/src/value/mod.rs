@@ -14,8 +14,7 @@ use std::borrow::Cow;
 
 pub use amount::Amount;
 pub use decimal::{Decimal, Rounding};
-pub(crate) use field::elements;
-pub use field::{Field, is_same_name, members, unquote};
+pub use field::{Field, elements, is_same_name, members, unquote};
 pub(crate) use marks::inherit_marks;
 pub use marks::{DECIMAL_MARKS, UNGROUPED};
 pub use spelling::{decimal_mark, is_ambiguous, plain_number};

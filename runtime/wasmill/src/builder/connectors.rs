@@ -218,6 +218,10 @@ pub struct Sink {
     roll: Roll,
 }
 
+fn typed<T: Into<String>>(columns: impl IntoIterator<Item = (T, T)>) -> Vec<(String, String)> {
+    columns.into_iter().map(|(name, of)| (name.into(), of.into())).collect()
+}
+
 impl Sink {
     fn new(to: To) -> Self {
         Sink {
@@ -294,6 +298,19 @@ impl Sink {
     /// Names those of the [`columns`](Self::columns) that may be in no record.
     pub fn optional(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.settings.optional = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Gives all columns of Parquet, each with a type such as `DECIMAL(18, 2)`. A record with
+    /// another member fails.
+    pub fn schema<T: Into<String>>(mut self, columns: impl IntoIterator<Item = (T, T)>) -> Self {
+        self.settings.schema = Some(typed(columns));
+        self
+    }
+
+    /// Gives the types of some columns of Parquet. The records give the other columns.
+    pub fn types<T: Into<String>>(mut self, columns: impl IntoIterator<Item = (T, T)>) -> Self {
+        self.settings.types = Some(typed(columns));
         self
     }
 

@@ -33,6 +33,8 @@ pub const KEYS: &[&str] = &[
     "skip_notes",
     "records",
     "optional",
+    "schema",
+    "types",
     "spreadsheet",
 ];
 
@@ -112,6 +114,10 @@ fn quote(value: Value<'_>) -> Parsed<Option<char>> {
 
 fn names(value: Value<'_>) -> Parsed<Vec<String>> {
     value.one_or_many().into_iter().map(Value::string).collect()
+}
+
+fn column_types(value: Value<'_>) -> Parsed<Vec<(String, String)>> {
+    value.table()?.entries().map(|column| Ok((column.key.to_owned(), column.string()?))).collect()
 }
 
 fn socket(table: &Table<'_>) -> Parsed<Source> {
@@ -194,7 +200,7 @@ fn roll(mut sink: Sink, value: Value<'_>) -> Parsed<Sink> {
 pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
     let kinds: [(_, &[_]); 4] = [
         ("stdout", &[]),
-        ("file", &["path", "mode", "roll"]),
+        ("file", &["path", "mode", "roll", "schema", "types"]),
         ("kafka", kafka::SINK),
         ("discard", &[]),
     ];
@@ -214,6 +220,8 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
             "delimiter" => sink.delimiter(character(entry)?),
             "decimal" => sink.decimal(character(entry)?),
             "columns" => sink.columns(names(entry)?),
+            "schema" => sink.schema(column_types(entry)?),
+            "types" => sink.types(column_types(entry)?),
             "optional" => sink.optional(names(entry)?),
             "spreadsheet" => sink.spreadsheet(entry.bool()?),
             "zone" => sink.zone(&entry.string()?),

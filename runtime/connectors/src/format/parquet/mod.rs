@@ -2,6 +2,9 @@
 
 mod read;
 mod spelling;
+mod sql;
 mod types;
+mod write;
 
 pub use read::{Constant, ParquetFile, RangeRead, Rows};
+pub use write::ParquetFormat;

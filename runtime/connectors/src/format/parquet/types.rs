@@ -3,6 +3,30 @@
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
 
+/// The most digits in a decimal.
+pub const MAX_PRECISION: u8 = 76;
+/// The most lists, maps and structs around a value that is written.
+pub const MAX_DEPTH: usize = 32;
+
+/// The type of a column that is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    Scalar(Scalar),
+    List(Box<Type>),
+    Map(Scalar, Box<Type>),
+    Struct(Vec<(String, Type)>),
+}
+
+impl Type {
+    pub fn depth(&self) -> usize {
+        match self {
+            Type::Scalar(_) => 0,
+            Type::List(inner) | Type::Map(_, inner) => 1 + inner.depth(),
+            Type::Struct(members) => 1 + members.iter().map(|it| it.1.depth()).max().unwrap_or(0),
+        }
+    }
+}
+
 /// What a time counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -39,6 +63,8 @@ impl From<&TimeUnit> for Unit {
 /// What the values of a leaf column mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
+    /// It has only nulls.
+    Null,
     Boolean,
     Integer {
         bits: u8,
@@ -78,6 +104,7 @@ impl Scalar {
                 Scalar::Timestamp { unit: (&it.unit).into(), is_utc: it.is_adjusted_to_u_t_c }
             }
             (Some(LogicalType::Time(it)), _) => Scalar::Time((&it.unit).into()),
+            (Some(LogicalType::Unknown), _) => Scalar::Null,
             (Some(LogicalType::Uuid), _) => Scalar::Uuid,
             (Some(LogicalType::Float16), _) => Scalar::Half,
             (_, Converted::UTF8 | Converted::ENUM) => Scalar::Text,

@@ -21,7 +21,7 @@ mod writer;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub(crate) use format::FileFormat;
+pub(crate) use format::{FileFormat, RowEncoder};
 use lines::Lines;
 use parking_lot::Mutex;
 use partition::Partitioner;
@@ -41,8 +41,9 @@ use writer::{RollingWriter, SingleFile};
 use super::WriterThread;
 use super::file::refusal;
 use super::staging::Stager;
+use crate::format::parquet::ParquetFormat;
 use crate::format::{ending, zone};
-use crate::{FileMode, FileSink, Writing};
+use crate::{FileMode, FileSink, Format, Writing};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(10 * 60);
 const DEFAULT_SIZE: u64 = 128 << 20;
@@ -69,6 +70,7 @@ impl FileSink {
     pub fn rolling(self, roll: Roll) -> Arc<dyn Sink> {
         let is_whole =
             self.name.contains(['{', '}']) || self.name.contains("://") || ending(&self.name).1;
+        let is_whole = is_whole || self.encoding.format == Format::Parquet;
         if self.allows_folder || !is_whole && roll == Roll::default() {
             return Arc::new(self);
         }
@@ -77,9 +79,16 @@ impl FileSink {
 }
 
 impl RollingSink {
-    fn format(&self, template: &Template) -> Box<dyn FileFormat> {
+    fn format(&self, template: &Template) -> Result<Box<dyn FileFormat>, (&'static str, String)> {
         let (encoding, settings) = (self.file.encoding, self.file.settings.clone());
-        Box::new(Lines { encoding, settings, continues_file: !template.rolls() })
+        if encoding.format != Format::Parquet {
+            return Ok(Box::new(Lines { encoding, settings, continues_file: !template.rolls() }));
+        } else if ending(&self.file.name).1 {
+            return Err(("path", "Parquet is compressed inside; end `path` in `.parquet`".into()));
+        }
+        let format =
+            ParquetFormat::new(&self.file.name, &settings, encoding.envelope, template.rolls());
+        Ok(Box::new(format?))
     }
 
     fn check_single(&self) -> Check {
@@ -102,7 +111,7 @@ impl RollingSink {
         cx: &OpenContext<'_>,
         template: &Template,
         publisher: &Arc<Publisher>,
-        encoder: Box<dyn format::RowEncoder>,
+        encoder: Box<dyn RowEncoder>,
     ) -> Result<RollingWriter> {
         let Writing { zone: own, .. } = &self.file.settings;
         let zone = zone(own.as_deref().or(cx.zone)).map_err(|why| refusal(cx, why))?;
@@ -164,6 +173,7 @@ impl Sink for RollingSink {
             zone(settings.zone.take().as_deref()).map_err(|why| ("zone", why))?;
         }
         self.file.encoding.check(&settings)?;
+        self.format(template)?;
         if template.rolls() { Ok(()) } else { self.check_single() }
     }
 
@@ -173,7 +183,7 @@ impl Sink for RollingSink {
         let compression = Compression::of_path(name).map_err(|why| refusal(cx, why))?;
         let target = target::open(base, &template.root, cx.checkpointing)
             .map_err(Error::io(format!("step `{}`: cannot write {name}", cx.step)))?;
-        let format = self.format(template);
+        let format = self.format(template).map_err(|(_, why)| refusal(cx, why))?;
         let Start { numbers, subtasks, obsolete } =
             Recovery { sink: self, template, target: &*target, format: format.name(), cx }
                 .start()?;

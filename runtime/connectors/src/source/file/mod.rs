@@ -163,6 +163,14 @@ impl Source for FileSource {
         self.settings.check_for_files(self.format.clone().map_err(|why| ("path", why))?)
     }
 
+    fn column_types(&self) -> Vec<(String, String)> {
+        let listing =
+            (self.format == Ok(Format::Parquet)).then(|| listing::list(&self.base, &self.path));
+        let files = listing.and_then(Result::ok).unwrap_or_default().files;
+        let first = files.into_iter().find(|file| parquet::is_data(file, &self.path));
+        first.and_then(parquet::column_types).unwrap_or_default()
+    }
+
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SourceReader>>> {
         let refuse = |why| Error::Refused(format!("step `{}`: {why}", cx.step));
         let (format, mut files) = (self.format.clone().map_err(refuse)?, Vec::new());

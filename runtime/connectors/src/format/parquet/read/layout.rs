@@ -12,7 +12,7 @@ use parquet::basic::{LogicalType, Type as Physical};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::from_library;
-use crate::format::parquet::types::Scalar;
+use crate::format::parquet::types::{self, MAX_PRECISION, Scalar};
 
 /// The most bytes in a value of fixed length, for which room is made even where it is null.
 const MAX_FIXED_LEN: i32 = 64 << 10;
@@ -39,6 +39,11 @@ impl Layout {
             leaves: indexes.iter().map(|leaf| (*leaf, Scalar::of(&file.column(*leaf)))).collect(),
             schema,
         })
+    }
+
+    /// The names and types of its columns.
+    pub fn types(&self) -> Vec<(String, types::Type)> {
+        types_of(&self.fields, &mut self.leaves.iter().map(|(_, scalar)| *scalar))
     }
 
     /// Its fields, with a dictionary for each leaf of text or bytes for which `leaves` has `true`.
@@ -72,7 +77,9 @@ fn bare(node: &Type, columns: &mut dyn Iterator<Item = ColumnDescPtr>) -> io::Re
         let logical = match Scalar::of(&column) {
             Scalar::Text | Scalar::Json => Some(LogicalType::String),
             Scalar::Half => Some(LogicalType::Float16),
-            Scalar::Decimal { precision: 77.., .. } => return refuse("has more than 76 digits"),
+            Scalar::Decimal { precision, .. } if precision > MAX_PRECISION => {
+                return refuse("is a decimal with too many digits");
+            }
             _ => None,
         };
         Type::primitive_type_builder(name, physical)
@@ -82,6 +89,30 @@ fn bare(node: &Type, columns: &mut dyn Iterator<Item = ColumnDescPtr>) -> io::Re
             .build()
     };
     built.map(Arc::new).map_err(from_library)
+}
+
+fn types_of(
+    fields: &Fields,
+    leaves: &mut dyn Iterator<Item = Scalar>,
+) -> Vec<(String, types::Type)> {
+    fields.iter().map(|field| (field.name().clone(), type_of(field, leaves))).collect()
+}
+
+fn type_of(field: &Field, leaves: &mut dyn Iterator<Item = Scalar>) -> types::Type {
+    use types::Type::{List, Map, Struct};
+    match field.data_type() {
+        DataType::Struct(fields) => Struct(types_of(fields, leaves)),
+        DataType::List(element) => List(Box::new(type_of(element, leaves))),
+        DataType::Map(entry, _) => {
+            let Struct(entry) = type_of(entry, leaves) else {
+                unreachable!("an entry is a struct")
+            };
+            // A nested key is read as its JSON text.
+            let key = if let types::Type::Scalar(key) = entry[0].1 { key } else { Scalar::Text };
+            Map(key, Box::new(entry[1].1.clone()))
+        }
+        _ => types::Type::Scalar(leaves.next().expect("there is a type for each leaf")),
+    }
 }
 
 fn with_dictionaries(field: &FieldRef, leaves: &mut dyn Iterator<Item = bool>) -> FieldRef {

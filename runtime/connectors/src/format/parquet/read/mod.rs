@@ -89,6 +89,13 @@ impl ParquetFile {
         self.metadata.row_groups().iter().map(|group| group.num_rows().unsigned_abs())
     }
 
+    /// The name of each column and its type in SQL, if all can be read.
+    pub fn column_types(&self) -> Vec<(String, String)> {
+        let schema = self.metadata.file_metadata().schema_descr();
+        let types = guarded(|| Ok(Layout::new(schema, |_| true)?.types())).unwrap_or_default();
+        types.into_iter().map(|(name, of)| (name, of.to_string())).collect()
+    }
+
     /// Reads the columns with these `names`, or all. If a name is not the file's it reads all too,
     /// so that the step which misses it can suggest the nearest.
     pub fn scan(

@@ -53,6 +53,13 @@ pub fn readers(
     shares.into_iter().enumerate().map(reader).collect()
 }
 
+/// Those of `file`, unless it cannot be read, which its reader will report.
+pub fn column_types(mut file: InputFile) -> Option<Vec<(String, String)>> {
+    file.size?;
+    file.add_hashes(false).ok()?;
+    Some(open(&file).ok()?.column_types())
+}
+
 fn open(file: &InputFile) -> io::Result<ParquetFile> {
     ParquetFile::open(Arc::new(Content::open(file)?), file.size.unwrap_or(0))
 }
