@@ -12,6 +12,7 @@ mod manual;
 mod nexmark;
 mod page;
 mod parquet;
+mod postgres;
 mod project;
 mod rolling;
 mod s3;

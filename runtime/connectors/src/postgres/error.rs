@@ -11,17 +11,18 @@ pub struct PgError {
     message: String,
     code: Option<SqlState>,
     is_transient: bool,
+    is_raised: bool,
 }
 
 impl PgError {
     /// One that another attempt would meet again.
     pub fn permanent(message: impl Into<String>) -> Self {
-        PgError { message: message.into(), code: None, is_transient: false }
+        PgError { message: message.into(), code: None, is_transient: false, is_raised: false }
     }
 
     /// One that may pass, such as a lost connection.
     pub fn transient(message: impl Into<String>) -> Self {
-        PgError { message: message.into(), code: None, is_transient: true }
+        PgError { is_transient: true, ..PgError::permanent(message) }
     }
 
     /// What a server has answered.
@@ -30,7 +31,7 @@ impl PgError {
         // timeout, and an idle transaction's.
         let transient = ["08", "40", "53", "57P01", "57P02", "57P03", "57P05", "55P03", "25P03"];
         let is_transient = transient.iter().any(|prefix| code.code().starts_with(prefix));
-        PgError { message: message.into(), code: Some(code), is_transient }
+        PgError { code: Some(code), is_transient, ..PgError::permanent(message) }
     }
 
     /// Whether the same request may succeed later, on a new connection.
@@ -43,13 +44,18 @@ impl PgError {
         self.code.as_ref()
     }
 
+    /// Whether a function of the user's has raised it, with a code of its own choice.
+    pub fn is_raised(&self) -> bool {
+        self.is_raised
+    }
+
     /// Puts `doing` before the message.
     pub fn context(self, doing: impl fmt::Display) -> Self {
         self.with_message(format!("{doing}: {}", self.message))
     }
 
     pub(super) fn with_message(&self, message: String) -> Self {
-        PgError { message, code: self.code.clone(), is_transient: self.is_transient }
+        PgError { message, ..self.clone() }
     }
 
     /// As the failure of a job's step.
@@ -63,18 +69,19 @@ impl From<tokio_postgres::Error> for PgError {
         if let Some(error) = error.as_db_error() {
             let detail = error.detail().map(|it| format!(" ({})", it.trim_end_matches('.')));
             let message = format!("{}{}", error.message(), detail.unwrap_or_default());
-            return PgError::from_server(error.code().clone(), message);
+            let is_raised = error.routine() == Some("exec_stmt_raise");
+            return PgError { is_raised, ..PgError::from_server(error.code().clone(), message) };
         }
         let mut causes = iter::successors(error.source(), |&cause| cause.source());
         let is_io = causes.any(|cause| cause.downcast_ref().is_some_and(is_transient));
         let message = error.source().map_or_else(|| error.to_string(), ToString::to_string);
-        PgError { message, code: None, is_transient: is_io || error.is_closed() }
+        PgError { is_transient: is_io || error.is_closed(), ..PgError::permanent(message) }
     }
 }
 
 impl From<io::Error> for PgError {
     fn from(error: io::Error) -> Self {
-        PgError { message: error.to_string(), code: None, is_transient: is_transient(&error) }
+        PgError { is_transient: is_transient(&error), ..PgError::permanent(error.to_string()) }
     }
 }
 

@@ -4,8 +4,10 @@ mod backoff;
 mod connection;
 mod error;
 mod name;
+mod sink;
 
 pub use backoff::Backoff;
 pub use connection::{Attempt, Database, Endpoint, Tls};
 pub use error::PgError;
 pub use name::{TableName, quote_identifier, quote_literal};
+pub use sink::PostgresSink;

@@ -78,7 +78,8 @@ pub trait SinkWriter: Send {
     }
 
     /// The records that it has refused since it was last asked, which go to the step's `errors`.
-    /// Once it is flushed, it must know of all such records among those written.
+    /// Once it is flushed, it must know of all such records among those written. It may find
+    /// them at any time before that, and then wakes the task.
     fn take_rejected(&mut self) -> Vec<Rejected> {
         Vec::new()
     }

@@ -212,6 +212,7 @@ impl StreamNode {
             NodeKind::Statistics(program) => program.code.depends_on_order(),
             NodeKind::Join(join) => matches!(join.rule, super::JoinRule::AsOf { .. }),
             NodeKind::Fold(function) => !function.info.associative,
+            NodeKind::Sink(sink) => sink.ordered,
             NodeKind::EventTime { settings, hold, .. } => !hold || settings.has_repeated_hours(),
             _ => false,
         }

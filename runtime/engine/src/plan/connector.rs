@@ -71,6 +71,8 @@ pub struct SinkSpec {
     pub single: bool,
     /// Whether a restore repeats none of its output.
     pub exactly_once: bool,
+    /// Whether what its target ends up with depends on the order of its records.
+    pub ordered: bool,
     /// Whether it can take back all output since a checkpoint.
     pub rewinds: bool,
     /// Whether its settings make no sense without checkpoints.

@@ -186,7 +186,14 @@ impl OperatorChain {
     /// Does one bounded piece of what is pending.
     pub fn step(&mut self, time: Time, now: Instant, waker: &Waker) -> Result<StepOutcome> {
         if let Some(index) = self.pending.iter().rposition(|pending| !pending.frames.is_empty()) {
-            return self.process(index, time, now, waker);
+            // A sink may take no more until it is rid of those.
+            return match self.fail_rejected(index) {
+                Some(outcome) => Ok(outcome),
+                None => self.process(index, time, now, waker),
+            };
+        }
+        if let Some(outcome) = (0..self.links.len()).rev().find_map(|at| self.fail_rejected(at)) {
+            return Ok(outcome);
         }
         while let Some((signal, index)) = self.sweep {
             let next = (index + 1 < self.links.len()).then_some((signal, index + 1));
@@ -207,13 +214,30 @@ impl OperatorChain {
                         return Ok(StepOutcome::Blocked);
                     }
                     self.sweep = next;
-                    let result = sink.fail_rejected();
+                    let result = sink.fail_rejected().unwrap_or(Ok(()));
+                    sink.has_ended |= signal == Signal::End;
                     return Ok(self.finish_step(index, result));
                 }
                 _ => self.sweep = next,
             }
         }
         Ok(StepOutcome::Drained)
+    }
+
+    /// Has a sink pass on the records that it has rejected, if any. All below it must be empty.
+    fn fail_rejected(&mut self, index: usize) -> Option<StepOutcome> {
+        let Body::Sink(sink) = &mut self.links[index].body else { return None };
+        let result = sink.fail_rejected()?;
+        Some(self.finish_step(index, result))
+    }
+
+    /// Says whether a last barrier has passed.
+    pub fn set_halted(&mut self, is_halted: bool) {
+        for link in &mut self.links {
+            if let Body::Sink(sink) = &mut link.body {
+                sink.is_halted = is_halted;
+            }
+        }
     }
 
     fn process(

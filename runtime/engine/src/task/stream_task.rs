@@ -228,6 +228,7 @@ impl StreamTask {
         }
         if barrier.last {
             self.halted_by = Some(barrier.id);
+            self.chain.set_halted(true);
         }
         if let Some((swap, mut operators)) = self.staged.take_if(|it| barrier.swap == Some(it.0)) {
             let vote = self.chain.prepare(&mut operators);
@@ -290,7 +291,10 @@ impl StreamTask {
                 self.chain.functions().for_each(|function| function.end_probation(swap))
             }
             (TaskCommand::FallBack(swap), _) => self.actions.push_back(Action::FallBack(swap)),
-            (TaskCommand::Resume(id), _) => drop(self.halted_by.take_if(|by| *by == id)),
+            (TaskCommand::Resume(id), _) => {
+                self.halted_by.take_if(|by| *by == id);
+                self.chain.set_halted(self.halted_by.is_some());
+            }
             (TaskCommand::Close, _) => {
                 self.actions.extend([Action::Signal(Signal::Flush), Action::Exit])
             }

@@ -11,7 +11,7 @@ use wasmill_connectors::{
 use wasmill_engine::connector::{self, Connector, SinkSpec, SourceSpec};
 use wasmill_engine::plan::Operation;
 
-use crate::{FileMode, Format, Kafka};
+use crate::{FileMode, Format, Kafka, PostgresSink};
 
 #[derive(Clone, Debug)]
 enum From {
@@ -203,6 +203,7 @@ enum To {
     Stdout,
     File(String, FileMode),
     Kafka(Kafka),
+    Postgres(PostgresSink),
     Discard,
 }
 
@@ -248,6 +249,11 @@ impl Sink {
     /// Writes a Kafka topic.
     pub fn kafka(topic: Kafka) -> Self {
         Sink::new(To::Kafka(topic))
+    }
+
+    /// Writes a PostgreSQL table.
+    pub fn postgres(table: PostgresSink) -> Self {
+        Sink::new(To::Postgres(table))
     }
 
     /// Drops the records.
@@ -355,6 +361,7 @@ impl Sink {
                 sink.allow_folder(self.allows_folder).rolling(self.roll)
             }
             To::Kafka(topic) => kafka::sink(topic, &self.base, format),
+            To::Postgres(table) => Arc::new(table),
             To::Discard => return (Operation::Sink(SinkSpec::discard()), None),
         };
         (Operation::Sink(sink.spec()), Some(Connector::Sink(sink)))

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::step::COMMON;
-use super::{Parsed, Table, Value, kafka};
+use super::{Parsed, Table, Value, kafka, postgres_sink};
 use crate::{FileMode, Format, Sink, Source};
 
 /// Every key that some source or sink has.
@@ -92,9 +92,12 @@ fn kind_of(
 
 /// Those of a format's `keys` that a step of this kind takes. Kafka's values are not lines or rows.
 fn settings<'a>(kind: Value<'_>, keys: &'a [&'a str]) -> &'a [&'a str] {
-    let is_kafka = kind.string().is_ok_and(|kind| kind == "kafka");
     let shared = keys.iter().take_while(|key| ["format", "envelope"].contains(key)).count();
-    if is_kafka { &keys[..shared] } else { keys }
+    match kind.string().unwrap_or_default().as_str() {
+        "kafka" => &keys[..shared],
+        "postgres" => &[],
+        _ => keys,
+    }
 }
 
 fn character(value: Value<'_>) -> Parsed<char> {
@@ -198,10 +201,11 @@ fn roll(mut sink: Sink, value: Value<'_>) -> Parsed<Sink> {
 }
 
 pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
-    let kinds: [(_, &[_]); 4] = [
+    let kinds: [(_, &[_]); 5] = [
         ("stdout", &[]),
         ("file", &["path", "mode", "roll", "schema", "types"]),
         ("kafka", kafka::SINK),
+        ("postgres", postgres_sink::KEYS),
         ("discard", &[]),
     ];
     let sink = match kind_of(table, kind, &kinds, settings(kind, WRITING))? {
@@ -211,6 +215,7 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
             Sink::file(&table.require("path", "\"output.txt\"")?.string()?, mode)
         }
         "kafka" => return kafka::sink(table),
+        "postgres" => return postgres_sink::sink(table),
         _ => Sink::discard(),
     };
     table.entries().try_fold(sink, |sink, entry| {

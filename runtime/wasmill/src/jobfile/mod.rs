@@ -4,6 +4,7 @@ mod connectors;
 mod document;
 pub mod kafka;
 mod modules;
+mod postgres_sink;
 mod step;
 mod time;
 mod value;

@@ -126,6 +126,7 @@ fn operation(
                 &["key_by", "window", "combine", "ttl", "field", "between", "as_of", "order_by"],
                 connectors::KEYS,
                 kafka::KEYS,
+                super::postgres_sink::KEYS,
             ]
             .concat(),
             "a step",

@@ -1,0 +1,147 @@
+//! Writes batches in an open transaction, and finds the records that the table refuses.
+
+use tokio_postgres::error::SqlState;
+
+use super::record::Record;
+use super::rows::{Change, Rows};
+use super::session::{BEGIN, Session};
+use super::settings::Target;
+use super::step::{self, Step};
+use super::table::Table;
+use super::{create, statement};
+use crate::postgres::PgError;
+
+/// Rows take memory for each column of the table, so a wide one gets fewer at a time.
+const MAX_CELLS: usize = 1 << 20;
+/// For fewer rows than this, an upsert does not try `COPY` first.
+const MIN_COPIED_UPSERTS: usize = 1000;
+
+const ROLL_BACK: &str = "ROLLBACK TO wasmill";
+
+/// Records that failed, each with why.
+pub type Refusals<'a> = Vec<(Record<'a>, String)>;
+
+pub struct Transaction {
+    /// How many batches it has.
+    pub batches: usize,
+    /// Each transaction reads it anew, and so follows `ALTER TABLE`.
+    table: Option<Table>,
+}
+
+impl Transaction {
+    pub async fn begin(session: &Session) -> Result<Self, PgError> {
+        session.client.batch_execute(BEGIN).await?;
+        Ok(Transaction { batches: 0, table: None })
+    }
+
+    /// Writes one batch. After an error the transaction is of no more use.
+    pub async fn write<'a>(
+        &mut self,
+        session: &mut Session,
+        target: &Target,
+        records: &[Record<'a>],
+    ) -> Result<Refusals<'a>, PgError> {
+        let refusals = self.write_records(session, target, records).await;
+        self.batches += 1;
+        refusals.map_err(|error| error.context(format_args!("cannot write {}", target.table)))
+    }
+
+    async fn write_records<'a>(
+        &mut self,
+        session: &mut Session,
+        target: &Target,
+        records: &[Record<'a>],
+    ) -> Result<Refusals<'a>, PgError> {
+        if self.table.is_none() {
+            self.table = Table::describe(session, target).await?;
+        }
+        if self.table.is_none() {
+            if let Err(refusals) = create::from_records(session, target, records).await? {
+                return Ok(refusals);
+            }
+            self.table = Table::describe(session, target).await?;
+        }
+        let table = self.table.as_ref().ok_or_else(|| PgError::transient("it has been dropped"))?;
+        let mut refusals = Vec::new();
+        session.client.batch_execute("SAVEPOINT wasmill").await?;
+        for records in records.chunks(MAX_CELLS / table.columns.len().max(1)) {
+            let rows = Rows::encode(table, target, records, &mut refusals);
+            let refuse = |change: &Change, why| refusals.push((records[change.record], why));
+            bisect(session, &rows, refuse).await?;
+        }
+        session.client.batch_execute("RELEASE wasmill").await?;
+        refusals.sort_by_key(|(record, _)| record.position);
+        Ok(refusals)
+    }
+}
+
+/// Applies all changes at once. If that fails, it goes through them in order, in pieces that halve
+/// after a failure and double after two successes.
+async fn bisect(
+    session: &mut Session,
+    rows: &Rows<'_>,
+    mut refuse: impl FnMut(&Change, String),
+) -> Result<(), PgError> {
+    let mut rest = &rows.changes[..];
+    let (mut len, mut has_succeeded) = (rest.len(), false);
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(len.min(rest.len()));
+        let error = match apply(session, rows, piece).await {
+            Ok(()) => {
+                session.client.batch_execute("RELEASE wasmill; SAVEPOINT wasmill").await?;
+                len = if has_succeeded { 2 * piece.len() } else { piece.len() };
+                (rest, has_succeeded) = (after, true);
+                continue;
+            }
+            Err(error) => error,
+        };
+        // Fewer rows may get through within a `statement_timeout`.
+        let is_too_slow = piece.len() > 1 && error.code() == Some(&SqlState::QUERY_CANCELED);
+        if !is_too_slow && !is_about_a_row(&error, rows.table) {
+            return Err(error);
+        }
+        session.client.batch_execute(ROLL_BACK).await?;
+        (len, has_succeeded) = (piece.len().div_ceil(2), false);
+        if let [change] = piece {
+            refuse(change, format!("the table refuses it: {error}"));
+            rest = after;
+        }
+    }
+    Ok(())
+}
+
+async fn apply(session: &mut Session, rows: &Rows<'_>, changes: &[Change]) -> Result<(), PgError> {
+    let steps = step::plan(rows, changes);
+    // A first load has only new keys, and `COPY` takes those several times as fast.
+    if let [step @ Step::Write(..)] = &steps[..]
+        && !rows.table.key.is_empty()
+        && !session.has_met_conflict
+        && changes.len() >= MIN_COPIED_UPSERTS
+    {
+        match statement::run(session, rows, step, false).await {
+            Err(error) if is_about_a_row(&error, rows.table) => {
+                session.has_met_conflict = true;
+                session.client.batch_execute(ROLL_BACK).await?;
+            }
+            outcome => return outcome,
+        }
+    }
+    for step in &steps {
+        statement::run(session, rows, step, !rows.table.key.is_empty()).await?;
+    }
+    Ok(())
+}
+
+/// Whether other rows could succeed. A type or a function may fail with almost any code, so this
+/// lists those that are about the statement, the transaction or the server.
+fn is_about_a_row(error: &PgError, table: &Table) -> bool {
+    const OTHERS: &[&str] = &["0A", "25", "26", "3F", "42", "55", "57", "58", "XX001", "XX002"];
+    match error.code() {
+        _ if error.is_raised() => !error.is_transient(),
+        // Some types, such as `tsvector`, say the first of a value. The second is of a changed key.
+        Some(&SqlState::SYNTAX_ERROR | &SqlState::GENERATED_ALWAYS) => true,
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => table.has_row_security,
+        Some(code) => !error.is_transient() && !OTHERS.iter().any(|it| code.code().starts_with(it)),
+        None => false,
+    }
+}

@@ -1,0 +1,12 @@
+//! Connections to PostgreSQL, and its sink, against a real server.
+
+mod commits;
+mod connections;
+mod kills;
+mod proxy;
+mod refusals;
+mod rig;
+mod settings;
+mod tables;
+mod tls;
+mod upserts;
