@@ -15,6 +15,7 @@ mod faults;
 mod flink;
 mod formats;
 mod gaps;
+mod http;
 mod jvm;
 mod kafka;
 mod languages;
@@ -58,6 +59,7 @@ const GROUPS: &[Group] = &[
     ("python-memory", languages::python_memory),
     ("commands", commands::rows),
     ("cases", cases::rows),
+    ("http", http::rows),
     ("kafka", kafka::rows),
 ];
 
@@ -92,6 +94,9 @@ fn main() -> Result<()> {
         && command == nexmark::EVENTS
     {
         return nexmark::write_events(folder, count, parts.first());
+    }
+    if wanted == [http::PLAIN] {
+        return http::plain();
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

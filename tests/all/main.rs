@@ -5,6 +5,7 @@ mod checkpoints;
 mod control;
 mod flink;
 mod formats;
+mod http;
 mod kafka;
 mod languages;
 mod live;

@@ -16,4 +16,4 @@ mod unwind;
 pub use format::{Encoding, Format, Reading, Writing, text_of};
 pub use secret::Secret;
 pub use sink::{FileMode, FileSink, Roll, StdoutSink};
-pub use source::{FileSource, FollowSource, SocketSource, StreamSource};
+pub use source::{FileSource, FollowSource, Http, HttpSource, SocketSource, StreamSource};

@@ -46,6 +46,12 @@ fn check_sources(plan: &Plan) -> Result<(), Error> {
             "write that input to files or a topic, and read those; files need `follow = true`",
         ));
     }
+    if let Some((id, _)) = sources.iter().find(|(_, source)| source.serves) {
+        return Err(refusal(
+            &format!("step `{id}` serves http, which takes requests only while the job runs"),
+            "run the job without `--until-caught-up`",
+        ));
+    }
     match sources.first() {
         Some((id, source)) if !sources.iter().any(|(_, source)| source.catches_up) => {
             let remedy = match source.kind.as_str() {

@@ -29,6 +29,7 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
     };
     for (source, what) in [
         ("{ source = 'stdin' }", "`source = \"stdin\"`"),
+        ("{ source = 'http', listen = 0 }", "`source = \"http\"`"),
         ("{ source = 'socket', listen = 0 }", "`listen`"),
         (
             &format!("{{ source = 'socket', address = '{address}', reconnect = true }}"),

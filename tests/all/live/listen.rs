@@ -9,7 +9,7 @@ use super::rig::*;
 const LISTEN: &str = "source = 'socket', listen = 0";
 
 /// The job, and the address that it logged.
-fn listening(mut job: Running) -> (Running, String) {
+pub fn listening(mut job: Running) -> (Running, String) {
     let address =
         |log: String| Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned());
     wait_until("it listens", || address(job.stderr()).is_some() || job.has_ended());

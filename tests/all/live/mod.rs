@@ -7,7 +7,7 @@ mod fixture;
 mod folders;
 mod follow;
 mod kills;
-mod listen;
+pub mod listen;
 mod reconnect;
 mod resume;
 pub mod rig;

@@ -154,6 +154,17 @@ impl Feed {
     }
 }
 
+/// Emits a decoder's row. `position` is its encoded attribute.
+#[inline]
+pub fn emit_row(out: &mut SourceOutput<'_>, position: &[u8], value: &[u8], marks: &[u8]) {
+    if marks.is_empty() {
+        return out.emit(Parts { attrs: position, ..Parts::record(value) });
+    }
+    let mut attrs = position.to_vec();
+    wasmill_abi::attr::write(&mut attrs, DECIMAL_MARKS, marks);
+    out.emit(Parts { attrs: &attrs, ..Parts::record(value) });
+}
+
 /// Makes a decoder's rows into a source's records.
 struct Records<'a, 'o> {
     out: &'a mut SourceOutput<'o>,
@@ -178,13 +189,7 @@ impl Output for Records<'_, '_> {
     #[inline]
     fn record(&mut self, line: u64, value: &[u8], marks: &[u8]) {
         let position = self.position(line);
-        if !marks.is_empty() {
-            let mut attrs = position.to_vec();
-            wasmill_abi::attr::write(&mut attrs, DECIMAL_MARKS, marks);
-            self.out.emit(Parts { attrs: &attrs, ..Parts::record(value) });
-        } else {
-            self.out.emit(Parts { attrs: &position, ..Parts::record(value) });
-        }
+        emit_row(self.out, &position, value, marks);
     }
 
     fn fail(&mut self, line: u64, input: &[u8], why: String) -> Result {

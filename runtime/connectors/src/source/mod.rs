@@ -2,12 +2,14 @@
 
 mod feed;
 mod file;
+mod http;
 mod origins;
 mod read_ahead;
 mod socket;
 mod stream;
 
 pub use file::{FileSource, FollowSource};
+pub use http::{Http, HttpSource};
 pub use socket::SocketSource;
 pub use stream::StreamSource;
 

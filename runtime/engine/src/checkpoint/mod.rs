@@ -16,6 +16,7 @@ pub use crate::operator::windows_in_slice;
 use bytes::Bytes;
 pub use format::FormatError;
 pub use remote::{Mirror, RemoteStorage};
+pub use store::KEEP;
 
 use crate::plan::AppliedFile;
 pub use crate::state::Chunk;

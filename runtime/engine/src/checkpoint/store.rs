@@ -11,7 +11,8 @@ use super::{Checkpoint, FormatError};
 use crate::storage::{Handle, Storage};
 use crate::{Error, Result};
 
-const KEEP: usize = 3;
+/// How many checkpoints a folder keeps.
+pub const KEEP: usize = 3;
 pub(super) const PARTIAL: &str = "partial.tmp";
 /// Present once a job has delivered everything in its terminal checkpoint.
 const FINISHED: &str = "finished";

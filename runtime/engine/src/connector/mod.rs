@@ -29,6 +29,9 @@ use crate::storage::{Handle, SharedFiles, Storage};
 /// The outcome of a connector's check. An error is a job file's key and what is wrong with it.
 pub type Check = Result<(), (&'static str, String)>;
 
+/// Says why a row of CSV, given with its decimal marks, would fail the job.
+pub type RowCheck = Arc<dyn Fn(&[u8], &[u8]) -> Result<(), String> + Send + Sync>;
+
 /// What reads or writes for one step of a plan.
 #[derive(Clone)]
 pub enum Connector {
@@ -61,6 +64,8 @@ pub struct OpenContext<'a> {
     pub files: Option<&'a SharedFiles>,
     /// Whether the job goes on from a checkpoint, even one that has nothing for this step.
     pub resumed: bool,
+    /// Whether the user has asked to go on without this step's state.
+    pub state_dropped: bool,
     /// Whether the restored job's input had ended, so that a source must read nothing.
     pub ended: bool,
     /// Whether a source that [catches up](SourceSpec::catches_up) ends at what it holds now. A resume
@@ -78,6 +83,8 @@ pub struct OpenContext<'a> {
     pub zone: Option<&'a str>,
     /// The sources whose records can reach a sink.
     pub sources: Vec<&'a dyn Source>,
+    /// For a source of CSV that can refuse input.
+    pub check_row: Option<RowCheck>,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.

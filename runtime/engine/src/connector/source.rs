@@ -87,6 +87,8 @@ pub struct ReaderStatus {
     pub unread_bytes: u64,
     /// How many bytes it has kept since the last snapshot, which a checkpoint would free.
     pub staged: usize,
+    /// Whether it needs a checkpoint now, by a limit of its own.
+    pub wants_checkpoint: bool,
     /// When it needs a barrier, if none is sent before that.
     pub barrier_due: Option<Instant>,
 }

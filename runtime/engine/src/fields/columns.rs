@@ -80,6 +80,12 @@ impl ColumnCheck {
         self.failure.is_none()
     }
 
+    /// Checks a row before its source has accepted it. `marks` may be empty.
+    pub fn check_row(&self, row: &[u8], marks: &[u8]) -> Result<(), String> {
+        self.check(row)?;
+        if marks.is_empty() { Ok(()) } else { self.check_keys(row, marks) }
+    }
+
     /// The ids `1.100` and `1100` must not become one key.
     fn check_keys(&self, row: &[u8], marks: &[u8]) -> Result<(), String> {
         for key in &self.keys {

@@ -38,6 +38,7 @@ pub fn read_source<E: From<Error>>(
         storage: &(Arc::new(FileSystem) as _),
         files: None,
         resumed: false,
+        state_dropped: false,
         ended: false,
         until_caught_up: false,
         ordered: true,
@@ -46,6 +47,7 @@ pub fn read_source<E: From<Error>>(
         idle: None,
         zone: None,
         sources: Vec::new(),
+        check_row: None,
         outputs: &[],
         origins,
     })?;

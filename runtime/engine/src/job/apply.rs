@@ -34,6 +34,18 @@ impl Apply {
         [&self.base, &self.version.graphs]
     }
 
+    /// Gives the new job the `running` connectors of the sources that go on serving.
+    pub(super) fn keep_servers(&mut self, running: &Connectors) {
+        for node in self.base.stream.nodes.iter().filter(|node| self.unchanged.contains(&node.id)) {
+            if matches!(&node.kind, NodeKind::Source(source) if source.serves)
+                && let Some(new) = find(&self.version.graphs, &node.id)
+            {
+                let step = self.version.graphs.stream.nodes[new].step;
+                self.connectors.insert(step, running[&node.step].clone());
+            }
+        }
+    }
+
     /// What the new job takes from the old one's last checkpoint.
     pub(super) fn carry_over(&self, halted: &Checkpoint) -> Checkpoint {
         let (old, new) = (&*self.base, &*self.version.graphs);
@@ -144,7 +156,7 @@ fn identity(graphs: &Graphs, index: usize) -> Option<serde_json::Value> {
     let (node, plan) = (&graphs.stream.nodes[index], &graphs.plan);
     let settings = plan.steps[node.step].fingerprint;
     let own = match &node.kind {
-        NodeKind::Source(source) if !source.replayable => {
+        NodeKind::Source(source) if !source.replayable || source.serves => {
             json!([settings, source.target, plan.max_record])
         }
         NodeKind::Sink(sink) => json!([settings, sink, graphs.stream.zone_before(index)]),
@@ -181,6 +193,14 @@ fn check_connectors(old: &Graphs, new: &Graphs, unchanged: &BTreeSet<String>) ->
                     if is.file.is_some() && is.file == was.file =>
                 {
                     (&is.target, "writes")
+                }
+                (NodeKind::Source(was), NodeKind::Source(_))
+                    if was.serves && running.id == node.id =>
+                {
+                    return Err(Error::Refused(format!(
+                        "step `{}` serves {}, and changing it takes a restart",
+                        node.id, was.target
+                    )));
                 }
                 (NodeKind::Source(was), NodeKind::Source(is))
                     if !was.replayable && (&is.kind, &is.target) == (&was.kind, &was.target) =>

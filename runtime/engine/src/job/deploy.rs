@@ -247,6 +247,7 @@ impl<'a> Builder<'a> {
             storage: self.backend.storage(),
             files: self.backend.files(),
             resumed: self.states.iter().any(Option::is_some),
+            state_dropped: plan.state.dropped.contains(&stream.nodes[node].id),
             ended,
             until_caught_up: plan.until_caught_up,
             // A source that sets its own parallelism asks to be read in parallel.
@@ -259,6 +260,8 @@ impl<'a> Builder<'a> {
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             sources: sources_before(node).collect(),
+            check_row: ColumnCheck::new(self.graphs, node, Arc::default())
+                .map(|columns| Arc::new(move |row: &[u8], marks: &[u8]| columns.check_row(row, marks)) as _),
             outputs: &outputs,
             origins: self.origins,
         }

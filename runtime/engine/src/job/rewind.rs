@@ -43,7 +43,7 @@ impl Graphs {
     /// The sources and sinks that rule a rewind out, each with why.
     pub(super) fn rewind_obstacles(&self) -> Vec<String> {
         let obstacle = |step: &crate::plan::Transformation| match &step.operation {
-            Operation::Source(it) if !it.replayable => {
+            Operation::Source(it) if !it.replayable || it.serves => {
                 Some(format!("the source `{}` ({}) cannot replay its input", step.id, it.kind))
             }
             Operation::Sink(it) if !it.rewinds => {

@@ -23,6 +23,19 @@ pub fn log(graphs: &Graphs, metrics: &Metrics) {
     }
 }
 
+/// A request that has failed a job was answered, so its client will not mend it.
+pub fn log_answered_input(graphs: &Graphs) {
+    for node in graphs.stream.nodes.iter().filter(|_| graphs.plan.checkpoints.is_some()) {
+        if matches!(&node.kind, NodeKind::Source(source) if source.serves) {
+            let id = &node.id;
+            tracing::info!(
+                "step `{id}` keeps the requests since the last checkpoint for the next run; as a \
+                 last resort, `--drop-state {id}` goes on without them"
+            );
+        }
+    }
+}
+
 /// A closed standard output is no failure, unless it has cut a file short.
 pub fn explain(graphs: &Graphs, error: Error) -> Error {
     let writes_a_file = graphs.stream.nodes.iter().find(|node| match &node.kind {

@@ -18,6 +18,9 @@ pub struct SourceSpec {
     pub single: bool,
     /// Whether a restore takes it back to exactly where the checkpoint was.
     pub replayable: bool,
+    /// Whether it answers clients, and keeps their input itself until a checkpoint has it. Its
+    /// connector stays through an apply, and cannot be opened twice or go back any further.
+    pub serves: bool,
     /// Whether a subtask merges partitions and reports each, so that each can have a watermark.
     pub partitioned: bool,
     /// Whether it reads files that end, in which time may be in any order.
@@ -44,6 +47,7 @@ impl SourceSpec {
             value_type,
             single: false,
             replayable: false,
+            serves: false,
             partitioned: false,
             bounded_files: false,
             size: None,

@@ -11,7 +11,7 @@ use super::mailbox::{MailboxTask, Next};
 use super::{
     Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput, TaskCommand, Verdict,
 };
-use crate::connector::{BarrierEvent, TwoPhaseCommit};
+use crate::connector::{BarrierEvent, ReaderStatus, TwoPhaseCommit};
 use crate::exchange::{Barrier, BufferOrEvent, RecordWriter};
 use crate::operator::Signal;
 use crate::time::Time;
@@ -322,11 +322,11 @@ impl StreamTask {
 
     /// Looks after the outputs, which touches no state. Returns when a buffer next times out.
     fn tend_outputs(&mut self, now: Instant) -> Result<Option<Instant>> {
-        let staged = match &self.input {
-            StreamTaskInput::Source(source) => source.reader.status().staged,
-            StreamTaskInput::Network(_) => 0,
+        let source = match &self.input {
+            StreamTaskInput::Source(source) => source.reader.status(),
+            StreamTaskInput::Network(_) => ReaderStatus::default(),
         };
-        let mut wants_checkpoint = staged > STAGED_LIMIT;
+        let mut wants_checkpoint = source.wants_checkpoint || source.staged > STAGED_LIMIT;
         for sink in self.chain.sinks() {
             // A write may have failed since, and a quiet job should hear of it too.
             let _ = sink.poll_ready(&self.waker)?;

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmill_connectors::{
-    Encoding, FileSink, FileSource, FollowSource, Reading, Roll, SocketSource, StdoutSink,
-    StreamSource, Writing, kafka,
+    Encoding, FileSink, FileSource, FollowSource, HttpSource, Reading, Roll, SocketSource,
+    StdoutSink, StreamSource, Writing, kafka,
 };
 use wasmill_engine::connector::{self, Connector, SinkSpec, SourceSpec};
 use wasmill_engine::plan::Operation;
 
-use crate::{FileMode, Format, Kafka, PostgresSink};
+use crate::{FileMode, Format, Http, Kafka, PostgresSink};
 
 #[derive(Clone, Debug)]
 enum From {
     Socket(String),
     Reconnecting(String),
     Listen(String),
+    Http(Http),
     Stdin,
     File(String),
     Follow(String),
@@ -60,6 +61,11 @@ impl Source {
     /// Reads every client that connects to `HOST:PORT`, or to `PORT` on loopback.
     pub fn listen(address: &str) -> Self {
         Source::new(From::Listen(address.to_owned()))
+    }
+
+    /// Serves HTTP, and reads the body of each POST.
+    pub fn http(http: Http) -> Self {
+        Source::new(From::Http(http))
     }
 
     /// Reads standard input.
@@ -181,6 +187,7 @@ impl Source {
             From::Listen(address) => {
                 Arc::new(SocketSource { address, listens: true, format, settings })
             }
+            From::Http(http) => Arc::new(HttpSource::new(http, format, settings)),
             From::Follow(path) => {
                 let source = FollowSource::new(&self.base, &path, self.format, settings);
                 Arc::new(source.allow_loss(self.allows_loss))

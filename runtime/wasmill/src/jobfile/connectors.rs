@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::step::COMMON;
-use super::{Parsed, Table, Value, kafka, postgres_sink};
+use super::{Parsed, Table, Value, http, kafka, postgres_sink};
 use crate::{FileMode, Format, Sink, Source};
 
 /// Every key that some source or sink has.
@@ -138,13 +138,18 @@ fn socket(table: &Table<'_>) -> Parsed<Source> {
             format!("`{}` is for a socket that connects, and this one has `listen`", other.key);
         return Err(other.error(why));
     }
-    let port = listen.count::<u64>().map(|port| port.to_string());
-    Ok(Source::listen(&port.or_else(|_| listen.string())?))
+    Ok(Source::listen(&listen_address(listen)?))
+}
+
+/// A port, or `"HOST:PORT"`.
+pub fn listen_address(listen: Value<'_>) -> Parsed<String> {
+    listen.count::<u64>().map(|port| port.to_string()).or_else(|_| listen.string())
 }
 
 pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
-    let kinds: [(_, &[_]); 4] = [
+    let kinds: [(_, &[_]); _] = [
         ("socket", &["address", "listen", "reconnect"]),
+        ("http", http::SOURCE),
         ("stdin", &[]),
         ("file", &["path", "follow", "allow_loss"]),
         ("kafka", kafka::SOURCE),
@@ -152,6 +157,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
     let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
     {
         "socket" => socket(table)?,
+        "http" => http::source(table)?,
         "file" => {
             let follows = table.read("follow", Value::bool)?.unwrap_or_default();
             let path = table.require("path", "\"input.txt\"")?.string()?;

@@ -2,6 +2,7 @@
 
 mod connectors;
 mod document;
+mod http;
 pub mod kafka;
 mod modules;
 mod postgres_sink;

@@ -7,7 +7,7 @@ use wasmill_abi::ValueType;
 use wasmill_engine::connector::{Connector, Connectors};
 use wasmill_engine::plan::{Input, KeyedFunction, Operation, SourceSpec, Transformation};
 
-use super::{Parsed, Purpose, Table, Value, connectors, kafka, time};
+use super::{Parsed, Purpose, Table, Value, connectors, http, kafka, time};
 use crate::{Builtin, Join, KeyBy, Partitioner, Sink};
 
 pub const KINDS: &[&str] = &[
@@ -125,6 +125,7 @@ fn operation(
                 COMMON,
                 &["key_by", "window", "combine", "ttl", "field", "between", "as_of", "order_by"],
                 connectors::KEYS,
+                http::SOURCE,
                 kafka::KEYS,
                 super::postgres_sink::KEYS,
             ]

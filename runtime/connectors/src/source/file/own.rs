@@ -26,6 +26,7 @@ pub fn is_own(path: &Path, pattern: &str) -> bool {
     };
     let is_of_store = name.ends_with(".wmc")
         || is_shared_file(name)
+        || crate::source::http::is_segment(name)
         || [LOCK, "partial.tmp", "finished"].contains(&name);
     is_module_file(name)
         || path.ancestors().any(is_scratch)

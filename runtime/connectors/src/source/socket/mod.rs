@@ -1,12 +1,15 @@
 //! Socket sources that outlast a connection: one that listens, and one that connects again.
 
+mod accept;
 mod connections;
 mod listen;
 mod reconnect;
+mod stray_http;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use accept::{Acceptor, Place, answer_and_close, bind};
 use connections::Connections;
 use rustix::net::sockopt;
 use tokio::net::TcpStream;
@@ -32,10 +35,7 @@ pub struct SocketSource {
 
 impl SocketSource {
     fn full_address(&self) -> String {
-        match self.address.parse::<u16>() {
-            Ok(port) if self.listens => format!("127.0.0.1:{port}"),
-            _ => self.address.clone(),
-        }
+        if self.listens { listen_address(&self.address) } else { self.address.clone() }
     }
 }
 
@@ -61,7 +61,7 @@ impl Source for SocketSource {
             drop(arrivals);
         } else if self.listens {
             let failed = format!("step `{step}`: cannot listen on {address}");
-            let listener = listen::bind(&address).map_err(Error::io(&failed))?;
+            let listener = bind(&address).map_err(Error::io(&failed))?;
             let bound = listener.local_addr().map_err(Error::io(&failed))?;
             tracing::info!("step `{step}`: listening on {bound}");
             spawn_async(cx.step, async move {
@@ -80,6 +80,11 @@ impl Source for SocketSource {
         }
         Ok(vec![Box::new(reader)])
     }
+}
+
+/// `HOST:PORT`, where a port alone is one on loopback.
+pub fn listen_address(address: &str) -> String {
+    address.parse::<u16>().map_or_else(|_| address.to_owned(), |port| format!("127.0.0.1:{port}"))
 }
 
 pub fn check_address(key: &'static str, address: &str) -> Check {

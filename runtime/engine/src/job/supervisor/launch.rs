@@ -185,12 +185,13 @@ impl Supervisor {
 
     fn prepare_apply(
         &mut self,
-        apply: Apply,
+        mut apply: Apply,
         snapshot: Snapshot,
         attempt: Attempt,
     ) -> Result<Next> {
         let halted = checkpointer::assemble(snapshot, &self.control.live().version);
         let checkpoint = apply.carry_over(&halted);
+        apply.keep_servers(&self.connectors);
         let built = self.build(AttemptSpec {
             attempt,
             barrier_id: checkpoint.id + 1,

@@ -280,7 +280,16 @@ impl Supervisor {
     fn finish(&mut self, outcome: Result<bool>) -> Result {
         self.cluster.discard();
         self.cluster.stop_workers();
+        // A source that serves writes to the checkpoint folder, which is about to be unlocked.
+        self.connectors.clear();
         let graphs = self.control.graphs();
+        if outcome
+            .as_ref()
+            .is_err_and(|error| !matches!(error, Error::Cancelled | Error::OutputClosed))
+            && self.starting.is_none()
+        {
+            summary::log_answered_input(&graphs);
+        }
         summary::log(&graphs, &self.control.live().metrics);
         self.control.live().is_drained = self.checkpoints.is_none() || matches!(outcome, Ok(true));
         let result = match (outcome, self.checkpoints.take()) {

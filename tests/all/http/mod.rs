@@ -1,0 +1,10 @@
+//! The HTTP source.
+
+mod bodies;
+mod changes;
+mod example;
+mod kills;
+mod limits;
+mod log;
+mod refusals;
+mod rig;
