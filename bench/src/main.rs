@@ -20,6 +20,7 @@ mod jvm;
 mod kafka;
 mod languages;
 mod latency;
+mod lookups;
 mod nexmark;
 mod parquet;
 mod rig;
@@ -60,6 +61,7 @@ const GROUPS: &[Group] = &[
     ("commands", commands::rows),
     ("cases", cases::rows),
     ("http", http::rows),
+    ("lookups", lookups::rows),
     ("kafka", kafka::rows),
 ];
 

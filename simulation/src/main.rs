@@ -12,6 +12,7 @@ mod disk;
 mod driver;
 mod faults;
 mod job;
+mod lookup;
 mod resources;
 mod sink;
 mod source;

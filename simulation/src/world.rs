@@ -30,6 +30,8 @@ pub enum Actor {
     Changelog(usize),
     /// What wakes the sources when they have more to read.
     Input,
+    /// What answers the lookups on the connection with this number.
+    Server(usize),
 }
 
 pub type Action = Box<dyn FnOnce() + Send>;

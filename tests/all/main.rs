@@ -9,6 +9,7 @@ mod http;
 mod kafka;
 mod languages;
 mod live;
+mod lookup;
 mod manual;
 mod nexmark;
 mod page;

@@ -7,6 +7,7 @@ pub mod postgres;
 mod process;
 pub mod s3;
 mod scratch;
+pub mod web;
 
 pub use process::{Finished, Running, wait_until};
 pub use scratch::{Scratch, repo, wasm};

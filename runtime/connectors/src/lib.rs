@@ -5,6 +5,7 @@
 pub mod foreign;
 mod format;
 pub mod kafka;
+pub mod lookup;
 pub mod postgres;
 mod runtime;
 pub mod s3;

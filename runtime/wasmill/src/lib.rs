@@ -40,7 +40,7 @@ mod module;
 pub mod cli;
 
 pub use apply::PlannedApply;
-pub use builder::{DataStream, Environment, KeyedStream, Sink, Source};
+pub use builder::{DataStream, Environment, KeyedStream, Lookup, Sink, Source};
 pub use error::{Error, ErrorKind};
 pub use harness::{Contents, Harness, NamedState, Record, Snapshot, Timer, Value};
 pub use job::{Job, JobControl, JobHandle, Swap};

@@ -19,6 +19,7 @@ use wasmill_engine::plan::{
 };
 use wasmill_sandbox::{Conditions, Limits, Loader, Module};
 
+use crate::lookup::SimulatedServer;
 use crate::sink::SimulatedSink;
 use crate::source::{Partitions, SimulatedSource};
 use crate::world::World;
@@ -143,6 +144,9 @@ impl Job {
                 Invariant::Count,
             ));
         }
+        if rng.u8(..3) == 0 {
+            events = vec![self.add_lookup(rng, "user", events)];
+        }
         for _ in 0..1 + rng.u8(..4) / 3 {
             match rng.u8(..5) {
                 0..2 => self.add_native_steps(rng, events.clone()),
@@ -241,6 +245,12 @@ impl Job {
         let (mut plan, mut connectors) =
             (Plan { parallelism, ..self.plan.clone() }, Connectors::new());
         plan.state.memory = Some(memory);
+        for (index, step) in plan.steps.iter().enumerate() {
+            if let Operation::Lookup(_) = step.operation {
+                connectors
+                    .insert(index, Connector::Lookup(Arc::new(SimulatedServer(world.clone()))));
+            }
+        }
         for (n, partitions) in self.sources.iter().enumerate() {
             let source = SimulatedSource {
                 world: world.clone(),

@@ -1,9 +1,9 @@
-//! Random steps that run no function of their own: expressions, statistics and joins.
+//! Random steps that run no function of their own: expressions, lookups, statistics and joins.
 
 use std::time::Duration;
 
 use fastrand::Rng;
-use wasmill_engine::plan::{Input, Join, KeyBy, KeyedFunction, Operation, Window};
+use wasmill_engine::plan::{Input, Join, KeyBy, KeyedFunction, LookupSpec, Operation, Window};
 
 use super::{Invariant, Job, main_output, seconds};
 
@@ -38,6 +38,18 @@ impl Job {
         main_output(&self.add_step(operation, inputs).id)
     }
 
+    pub(super) fn add_lookup(&mut self, rng: &mut Rng, arg: &str, inputs: Vec<Input>) -> Input {
+        let lookup = LookupSpec {
+            args: vec![arg.to_owned()],
+            concurrency: 1 << rng.u32(0..5),
+            cache: rng.bool().then(|| Duration::from_millis(rng.u64(1..20))),
+            ..LookupSpec::new("simulated", "")
+        };
+        let step = self.add_step(Operation::Lookup(lookup), inputs);
+        step.chain = rng.bool();
+        main_output(&step.id)
+    }
+
     pub(super) fn add_native_steps(&mut self, rng: &mut Rng, events: Vec<Input>) {
         if rng.bool() {
             return self.add_join(rng, events);
@@ -57,7 +69,10 @@ impl Job {
             ),
             _ => (Some(random_window(rng)), statistics(rng), Invariant::Lines),
         };
-        let results = self.then(Operation::Keyed { key_by, window, function }, vec![input]);
+        let mut results = self.then(Operation::Keyed { key_by, window, function }, vec![input]);
+        if rng.bool() {
+            results = self.add_lookup(rng, "record_value()", vec![results]);
+        }
         self.sinks.push((results, invariant));
     }
 

@@ -23,14 +23,14 @@ const PRINT: &str = "{ sink = 'stdout', envelope = false }";
 const CHECKPOINT: &str = "checkpoint = { dir = 'state', every = '1h' }";
 
 /// Writes a job with the top-level lines `top`, and the built modules that its steps name.
-fn write(dir: &Scratch, top: &str, steps: &[&str]) {
+pub fn write(dir: &Scratch, top: &str, steps: &[&str]) {
     let steps = steps.join(",\n");
     let mut modules = vec!["faulty", "equal-a", "wordcount", "events"];
     modules.retain(|name| steps.contains(&format!("{name}.")));
     dir.job(&modules, &format!("{top}\nstep = [\n{steps}\n]\n"));
 }
 
-fn job(top: &str, steps: &[&str]) -> Scratch {
+pub fn job(top: &str, steps: &[&str]) -> Scratch {
     let dir = Scratch::default();
     write(&dir, top, steps);
     dir

@@ -14,7 +14,7 @@ pub use socket::SocketSource;
 pub use stream::StreamSource;
 
 /// How many files and sockets the process may have open. No source takes them all.
-fn descriptors() -> usize {
+pub(crate) fn descriptors() -> usize {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
     limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX).max(4)
 }

@@ -21,10 +21,18 @@ const TTL_CLOCK: &str = "clock for `ttl`";
 /// What a checkpoint records of a node beside its state.
 pub fn describe(graphs: &Graphs, node: usize, chunks: Vec<Chunk>) -> StepState {
     let node = &graphs.stream.nodes[node];
-    if node.names.is_some() {
+    let step = &graphs.plan.steps[node.step];
+    let only_names = !chunks.is_empty() && chunks.iter().all(|chunk| chunk.part == NAMES_PART);
+    if let (NodeKind::Lookup(program), false) = (&node.kind, only_names) {
+        let mut settings = BTreeMap::from([("kind".to_owned(), "lookup".to_owned())]);
+        // Behind the step's own node, its records carry the results of the calls in these.
+        if node.id != step.id {
+            settings.insert("args".into(), program.code.spec.args.join(", "));
+        }
+        return StepState { id: node.id.clone(), settings, state_version: None, chunks };
+    } else if node.names.is_some() {
         return StepState { id: node.id.clone(), ..StepState::unnamed(None, chunks) };
     }
-    let step = &graphs.plan.steps[node.step];
     let function = node.kind.function().map(|function| &function.info);
     let kind = match &node.kind {
         NodeKind::Builtin(builtin, Some(field)) => format!("reduce {builtin} of {field}"),

@@ -1,8 +1,9 @@
-//! What the engine asks of sources and sinks.
+//! What the engine asks of sources, sinks and lookups.
 //!
 //! The methods of readers and writers run on a task's thread and must not block. One that cannot
 //! go on says so, and wakes the task when it can.
 
+mod lookup;
 mod sink;
 mod source;
 
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use lookup::Lookup;
 pub(crate) use sink::Discard;
 pub use sink::{Rejected, Sink, SinkSnapshot, SinkWriter, TwoPhaseCommit};
 pub use source::{
@@ -22,6 +24,7 @@ use crate::Error;
 pub use crate::exchange::Throughput;
 use crate::fault::Origins;
 pub use crate::fields::NeededMembers;
+pub use crate::operator::{Answer, LookupClient, LookupError, Request};
 use crate::plan::{Operation, Plan, PlanError};
 pub use crate::plan::{SinkSpec, SourceSpec};
 use crate::storage::{Handle, SharedFiles, Storage};
@@ -37,6 +40,8 @@ pub type RowCheck = Arc<dyn Fn(&[u8], &[u8]) -> Result<(), String> + Send + Sync
 pub enum Connector {
     /// That of a source.
     Source(Arc<dyn Source>),
+    /// That of a lookup.
+    Lookup(Arc<dyn Lookup>),
     /// That of a sink.
     Sink(Arc<dyn Sink>),
 }
@@ -103,6 +108,9 @@ pub(crate) fn check_all(plan: &Plan, connectors: &Connectors) -> Result<(), Box<
     let steps = || plan.steps.iter().enumerate();
     let mut outputs = Vec::new();
     for (index, step) in steps() {
+        if let Some(Connector::Lookup(lookup)) = connectors.get(&index) {
+            lookup.check().map_err(|(key, why)| PlanError::new(key, why).in_step(index, step))?;
+        }
         let Operation::Sink(spec) = &step.operation else { continue };
         if let Some(Connector::Sink(sink)) = connectors.get(&index) {
             sink.check().map_err(|(key, why)| PlanError::new(key, why).in_step(index, step))?;

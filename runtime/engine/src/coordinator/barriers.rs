@@ -212,8 +212,8 @@ impl Coordinator {
         assert_eq!(id, pending.barrier.id, "task {task} has passed another barrier");
         debug_assert!(!pending.passed.contains(&task), "task {task} has passed twice");
         pending.passed.push(task);
-        pending.snapshot.terminal &=
-            !self.job.tasks[task].is_source || self.tasks[task] == TaskStatus::Finished;
+        // A lookup may still wait for answers when all sources have finished.
+        pending.snapshot.terminal &= self.tasks[task] == TaskStatus::Finished;
         let state = state.map_err(|error| pending.failure = Some(error));
         for (node, chunks) in state.unwrap_or_default() {
             pending.snapshot.states.entry(node).or_default().extend(chunks);

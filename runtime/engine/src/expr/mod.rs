@@ -18,6 +18,7 @@ mod syntax;
 mod tests;
 mod value;
 
+pub use cast::timestamp;
 pub use compare::{SortKey, read_sorted_number};
 pub use compile::{Aggregate, AggregateFunction, Compiler, Item, ModuleCall};
 pub use eval::Expr;

@@ -20,7 +20,8 @@ mod two_inputs;
 pub use execution::{Channel, ExecutionGraph, Gate, Partition, Subtask};
 pub use job::{JobGraph, JobVertex};
 pub(crate) use native::{
-    Calculation, CallSite, Dedupe, JoinInput, JoinRule, JoinSpec, KeyUse, Program, Statistics, Top,
+    Calculation, CallSite, Dedupe, JoinInput, JoinRule, JoinSpec, KeyUse, LookupCode, Program,
+    Statistics, Top,
 };
 pub use render::{Layer, PlanFormat};
 pub use stream::{FunctionRef, NodeKind, Output, StreamEdge, StreamGraph, StreamNode};

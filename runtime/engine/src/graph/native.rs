@@ -3,6 +3,7 @@
 use wasmill_abi::{Clock, ValueType};
 
 use crate::expr::{Aggregate, Expr, Item, Projection, Reader, SortKey};
+use crate::plan::LookupSpec;
 
 /// A part of a step, and what finds the columns for its expressions.
 #[derive(Clone)]
@@ -46,6 +47,15 @@ pub struct CallSite {
     pub(crate) number: usize,
     /// The whole expression.
     pub(crate) root: Expr,
+}
+
+/// A lookup, with its expressions compiled.
+#[derive(Clone)]
+pub struct LookupCode {
+    pub(crate) spec: LookupSpec,
+    pub(crate) args: Vec<Expr>,
+    /// What a record keeps beside its answer.
+    pub(crate) other_members: Program<Projection>,
 }
 
 /// A step's named aggregates.

@@ -102,6 +102,10 @@ impl Graphs {
                 lines.push(format!("key_by {key_by}"));
                 lines.extend(window.iter().map(|window| format!("window {window}")));
             }
+            if let Operation::Lookup(lookup) = &step.operation {
+                (facts["args"], facts["as"]) = (json!(lookup.args), json!(lookup.member));
+                lines.push(format!("args [{}] as {}", lookup.args.join(", "), lookup.member));
+            }
             drawing.nodes.push(DrawnNode { name: step.id.clone(), lines, facts });
             for input in &step.inputs {
                 let from = steps.iter().position(|step| step.id == input.step).unwrap_or_default();
@@ -251,6 +255,9 @@ fn operator(node: &StreamNode) -> String {
             Calculation::Select(_) => "StreamProject".into(),
             Calculation::Key { .. } => "KeySelector".into(),
         },
+        NodeKind::Lookup(program) => {
+            connector("AsyncWaitOperator", &program.code.spec.kind, &program.code.spec.target)
+        }
         NodeKind::Call(..) => format!("FunctionCall({function})"),
         NodeKind::Statistics(program) => {
             let calls: Vec<_> = program.code.aggregates.iter().map(|it| it.text.as_str()).collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wasmill_abi::ValueType;
 
-use super::{Calculation, CallSite, Dedupe, JoinSpec, Program, Statistics, Top};
+use super::{Calculation, CallSite, Dedupe, JoinSpec, LookupCode, Program, Statistics, Top};
 use crate::expr::Expr;
 use crate::plan::{Builtin, EventTime, KeyBy, Partitioner, Shape, SinkSpec, SourceSpec, Window};
 use crate::state::Ttl;
@@ -56,6 +56,8 @@ pub enum NodeKind {
     Calculate(Arc<Program<Calculation>>),
     /// A function that an expression of a later node calls.
     Call(FunctionRef, Arc<Program<CallSite>>),
+    /// A lookup.
+    Lookup(Arc<Program<LookupCode>>),
     /// A key that the host finds.
     KeySelector(KeyBy),
     /// A key that a function finds.
@@ -96,7 +98,12 @@ impl NodeKind {
         use NodeKind::*;
         matches!(
             self,
-            Calculate(_) | Call(..) | Statistics(_) | Top(_) | EventTime { expr: Some(_), .. }
+            Calculate(_)
+                | Call(..)
+                | Lookup(_)
+                | Statistics(_)
+                | Top(_)
+                | EventTime { expr: Some(_), .. }
         )
     }
 

@@ -4,6 +4,7 @@
 //! left out is the rest of the job, and the tasks and buffers between the steps.
 
 mod algebra;
+mod answers;
 mod replay;
 mod shadow;
 mod source;

@@ -2,10 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::answers::Answers;
 use super::records;
 use crate::fault::{Origins, RecordFault};
 use crate::graph::{Graphs, NodeKind, Output, StreamEdge};
-use crate::operator::{BuildContext, Context, Driver, Operator, Signal, build};
+use crate::operator::{
+    AsyncWait, BuildContext, Context, Driver, Operator, Requests, Signal, build,
+};
 use crate::state::Backend;
 use crate::task::{InputTracker, PendingOperator, merge_channel};
 use crate::time::Time;
@@ -31,11 +34,14 @@ pub struct Stage {
     pub is_keyed: bool,
     /// That of the last record that a keyed operator has had.
     pub last_key: Option<Vec<u8>>,
+    /// For a lookup.
+    pub answers: Arc<Answers>,
 }
 
 impl Stage {
     pub fn open(graphs: &Graphs, node: usize, origins: &Origins) -> Result<Self> {
-        let (stream, operator) = (&graphs.stream, open(graphs, node)?);
+        let answers = Arc::default();
+        let (stream, operator) = (&graphs.stream, open(graphs, node, &answers)?);
         let edges: Vec<_> = stream.inputs(node).map(|(_, edge)| edge.clone()).collect();
         let kind = &stream.nodes[node].kind;
         let named = kind.function().map_or(0, |function| function.info.outputs.len());
@@ -54,13 +60,14 @@ impl Stage {
             imposed: None,
             is_keyed: kind.is_keyed(),
             last_key: None,
+            answers,
             folded: matches!(kind, NodeKind::Fold(f) if f.info.associative).then(Vec::new),
         })
     }
 
     /// Discards the operator and all that it knows, as a crash does.
     pub fn reopen(&mut self, graphs: &Graphs) -> Result {
-        self.driver.operator = open(graphs, self.node)?;
+        self.driver.operator = open(graphs, self.node, &self.answers)?;
         self.valve = StatusWatermarkValve::new(self.edges.len());
         self.tracker = tracker(graphs, self.node, &self.edges);
         self.driver.cx.forget_watermark();
@@ -73,7 +80,7 @@ impl Stage {
 
     /// The operator that `graphs` has in this one's place, ready to take over.
     pub fn pending(&mut self, graphs: &Graphs) -> Result<PendingOperator, String> {
-        let operator = open(graphs, self.node).map_err(|error| error.to_string())?;
+        let operator = open(graphs, self.node, &self.answers).map_err(|error| error.to_string())?;
         let mut pending = PendingOperator::new(self.node, operator);
         pending.prepare(&mut self.driver).map(|()| pending)
     }
@@ -128,7 +135,11 @@ pub fn context(graphs: &Graphs, node: usize) -> BuildContext<'_> {
     BuildContext { graphs, node, subtask: 0, backend: &IN_MEMORY }
 }
 
-fn open(graphs: &Graphs, node: usize) -> Result<Box<dyn Operator>> {
+fn open(graphs: &Graphs, node: usize, answers: &Arc<Answers>) -> Result<Box<dyn Operator>> {
+    if let NodeKind::Lookup(program) = &graphs.stream.nodes[node].kind {
+        let requests = Requests::new(&program.code.spec, answers.clone());
+        return Ok(Box::new(AsyncWait::new(program, requests)));
+    }
     build(context(graphs, node))?.ok_or_else(|| {
         let id = &graphs.stream.nodes[node].name;
         Error::Invalid(format!("step `{id}` is a sink, which a test does not run"))

@@ -90,7 +90,13 @@ impl Control {
         let mut outline = outline(&current.graphs);
         outline.modules = current.swapped_under(&graphs);
         let dropped = &graphs.plan.state.dropped;
-        let ids = || outline.steps.iter().map(|step| step.id.as_str());
+        // Whether records wait in a lookup is known only at the barrier.
+        let nodes = current.graphs.stream.nodes.iter();
+        let lookups = nodes.filter(|node| matches!(node.kind, NodeKind::Lookup(_)));
+        let ids = || {
+            let steps = outline.steps.iter().map(|step| step.id.as_str());
+            steps.chain(lookups.clone().map(|node| node.id.as_str()))
+        };
         if let Some(id) = dropped.iter().find(|id| !ids().any(|known| known == *id)) {
             return Err(Error::unknown("state to drop for a step", id, ids()));
         }

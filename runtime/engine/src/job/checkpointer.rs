@@ -7,6 +7,7 @@ use crate::checkpoint::shared_files::{LostFile, Registry};
 use crate::checkpoint::store::{Store, WriteError};
 use crate::checkpoint::{Checkpoint, StepState, restore};
 use crate::coordinator::Snapshot;
+use crate::operator::drop_if_empty;
 use crate::state::Chunk;
 use crate::status::CheckpointStatus;
 use crate::{Error, Result};
@@ -71,14 +72,15 @@ fn cannot_write(what: &str, store: &Store) -> impl FnOnce(std::io::Error) -> Err
 pub fn assemble(Snapshot { id, terminal, states }: Snapshot, version: &Version) -> Checkpoint {
     let step = |(node, mut chunks): (usize, Vec<Chunk>)| {
         chunks.sort_by_key(|chunk| chunk.part);
-        restore::describe(&version.graphs, node, chunks)
+        drop_if_empty(&mut chunks);
+        (!chunks.is_empty()).then(|| restore::describe(&version.graphs, node, chunks))
     };
     let plan = &version.graphs.plan;
     Checkpoint {
         terminal,
         modules: version.swapped.clone(),
         applied: plan.applied.clone(),
-        ..Checkpoint::new(id, &plan.name, states.into_iter().map(step).collect())
+        ..Checkpoint::new(id, &plan.name, states.into_iter().filter_map(step).collect())
     }
 }
 

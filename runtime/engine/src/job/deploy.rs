@@ -18,13 +18,13 @@ use crate::fault::Origins;
 use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
-use crate::operator::{BuildContext, Checked, Driver, build};
+use crate::operator::{AsyncWait, BuildContext, Checked, Driver, Operator, Requests, build};
 use crate::replay::Recorder;
 use crate::state::{Backend, groups_of};
 use crate::storage::SharedFiles;
 use crate::task::{
-    Body, CatchingUp, Handover, Link, NetworkInput, OperatorChain, RateLimit, Report, SinkLink,
-    SourceInput, StreamTask, StreamTaskInput, Task, TaskMailbox,
+    Body, CatchingUp, Handover, Link, LookupPolicy, NetworkInput, OperatorChain, RateLimit, Report,
+    SinkLink, SourceInput, StreamTask, StreamTaskInput, Task, TaskMailbox,
 };
 use crate::value::key::KeyAliases;
 use crate::{Error, Result};
@@ -69,6 +69,8 @@ pub struct Deployment {
 struct OpenConnectors {
     sources: Vec<Vec<SourceInput>>,
     sinks: Vec<Vec<Box<dyn SinkWriter>>>,
+    /// By their node, whose subtasks share them.
+    lookups: BTreeMap<usize, Arc<Requests>>,
 }
 
 struct Builder<'a> {
@@ -130,6 +132,7 @@ impl Deployment {
         let (graphs, backend, mut retained) =
             (spec.graphs, spec.backend(here), spec.retained.take());
         let mut builder = Builder::new(&spec, &backend)?;
+        builder.open_lookups(spec.connectors)?;
         builder.open_connectors(&spec, retained.as_deref_mut())?;
         for (index, node) in
             graphs.stream.nodes.iter().enumerate().filter(|it| it.1.kind.is_keyed())
@@ -156,8 +159,11 @@ impl Deployment {
             let input = builder.input(graphs.job.vertices[subtask.vertex].nodes[0], subtask, gates);
             let (chain, to) = (builder.chain(subtask, writers)?, spec.report.clone());
             let report = Arc::new(move |report| to(index, report));
-            let task = StreamTask::new(input, chain, mailbox.clone().into(), spec.first, report);
-            deployment.executor.tasks.insert(index, (mailbox.clone(), subtask.gates.is_empty()));
+            let controls_input = subtask.gates.is_empty() || chain.has_lookups();
+            let (lookups, waker) =
+                (LookupPolicy::new(&graphs.plan, builder.clock.now()), mailbox.clone().into());
+            let task = StreamTask::new(input, chain, lookups, waker, spec.first, report);
+            deployment.executor.tasks.insert(index, (mailbox.clone(), controls_input));
             deployment.tasks.push((index, Task::new(graphs.task_name(index), mailbox, task)));
         }
         Ok(deployment)
@@ -208,6 +214,18 @@ impl<'a> Builder<'a> {
     fn shared(&self, node: usize) -> Option<&Arc<SharedState>> {
         let node = &self.graphs.stream.nodes[node];
         self.shared.get(&node.step).filter(|_| node.kind.is_keyed()).map(|(shared, _)| shared)
+    }
+
+    fn open_lookups(&mut self, connectors: &Connectors) -> Result {
+        for (index, node) in self.graphs.stream.nodes.iter().enumerate() {
+            if let (NodeKind::Lookup(program), Some(Connector::Lookup(lookup))) =
+                (&node.kind, connectors.get(&node.step))
+            {
+                let client = lookup.open(&self.graphs.plan.steps[node.step].id)?;
+                self.connectors.lookups.insert(index, Requests::new(&program.code.spec, client));
+            }
+        }
+        Ok(())
     }
 
     /// Sinks come first: their checks are cheap, and a socket source uses up its peer's connection.
@@ -408,7 +426,7 @@ impl<'a> Builder<'a> {
         if let Some((_, aliases)) = self.shared.get(&node.step) {
             cx.key_aliases = aliases.clone();
         }
-        let Some(mut operator) = build(of)? else {
+        let Some(mut operator) = self.operator(of)? else {
             return Ok(Body::Source(cx));
         };
         let is_handed_over = self.handover(index, subtask).is_some_and(|it| it.is_wanted());
@@ -447,6 +465,21 @@ impl<'a> Builder<'a> {
             operator = Box::new(Checked::new(operator, check.clone(), node.input_type));
         }
         Ok(Body::Operator(Driver { operator, cx }))
+    }
+
+    /// `None` for a source.
+    fn operator(&self, of: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
+        let node = &self.graphs.stream.nodes[of.node];
+        let NodeKind::Lookup(program) = &node.kind else { return build(of) };
+        let missing = || Error::Internal("a lookup has no connector".into());
+        let requests = self.connectors.lookups.get(&of.node).ok_or_else(missing)?;
+        let mut lookup = AsyncWait::new(program, requests.clone());
+        if let Some(saved) = self.states[of.node] {
+            lookup.restore(&saved.chunks, of.subtask, node.parallelism).map_err(|error| {
+                Error::Refused(format!("cannot restore step `{}`: {error}", node.name))
+            })?;
+        }
+        Ok(Some(Box::new(lookup)))
     }
 
     fn handover(&self, node: usize, subtask: usize) -> Option<&Arc<Handover>> {

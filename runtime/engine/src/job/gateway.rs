@@ -39,7 +39,7 @@ pub trait TaskGateway: Send + Sync {
 /// The gateway to tasks of this process.
 #[derive(Clone, Default)]
 pub struct TaskExecutor {
-    /// By its index, each task's mailbox and whether it is a source's.
+    /// By its index, each task's mailbox and whether it has a source or a lookup.
     pub(super) tasks: BTreeMap<usize, (Arc<TaskMailbox<Mail>>, bool)>,
     /// For the operators that a swap makes.
     backend: Backend,
@@ -62,10 +62,10 @@ impl TaskExecutor {
 
 impl TaskGateway for TaskExecutor {
     fn send(&self, command: TaskCommand) {
-        for (mailbox, is_source) in self.tasks.values() {
+        for (mailbox, controls_input) in self.tasks.values() {
             if command == TaskCommand::Cancel {
                 mailbox.put_first(Mail::Command(command));
-            } else if *is_source || !command.is_for_sources() {
+            } else if *controls_input || !command.is_for_sources() {
                 mailbox.put(Mail::Command(command));
             }
         }

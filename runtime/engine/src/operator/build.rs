@@ -213,14 +213,14 @@ pub fn logger(subtask: String) -> Logger {
     })
 }
 
-/// The operator, or `None` for a source or a sink.
+/// The operator, or `None` for a node that needs a connector.
 pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
     let node = &cx.graphs.stream.nodes[cx.node];
     let flat_map = |function, op, outputs| -> Result<Box<dyn Operator>> {
         Ok(Box::new(StreamFlatMap::new(cx.open(function)?, op, outputs)))
     };
     Ok(Some(match &node.kind {
-        NodeKind::Source(_) | NodeKind::Sink(_) => return Ok(None),
+        NodeKind::Source(_) | NodeKind::Lookup(_) | NodeKind::Sink(_) => return Ok(None),
         NodeKind::FlatMap(function) => {
             let function = cx.open(function)?;
             let gathers = function.mixes_records();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmill_abi::{Frames, ValueType};
 use wasmill_sandbox::Function;
 
-use super::{Context, Flow, Operator, Signal};
+use super::{AsyncWait, Context, Flow, Operator, Signal};
 use crate::Result;
 use crate::fields::{HOLD_TIME, MAX_HELD, NameCheck, NameSampler};
 use crate::time::millis;
@@ -94,6 +94,10 @@ impl Operator for Checked {
 
     fn function(&mut self) -> Option<&mut Function> {
         self.operator.function()
+    }
+
+    fn lookup(&self) -> Option<&AsyncWait> {
+        self.operator.lookup()
     }
 
     fn assume_watermark(&mut self, watermark: i64) {

@@ -4,6 +4,7 @@ use wasmill_abi::{Frame, Frames, Parts, ValueType};
 use wasmill_sandbox::Fault;
 
 use super::calculate::keep_attrs;
+use super::lookup::is_restored;
 use super::partitions::PartitionWatermarks;
 use super::{Context, Flow, Operator, Signal};
 use crate::Result;
@@ -155,6 +156,10 @@ impl TimestampsAndWatermarks {
             parts.attrs = &attrs;
         }
         parts.write(cx.main());
+        // Nothing says which partition it came from, and the others may be behind it.
+        if track == 0 && self.partitions.is_some() && is_restored(record) {
+            return Ok(());
+        }
 
         let Track { generator, previous, order } = &mut self.tracks[track];
         if self.lag.is_none() {

@@ -16,6 +16,7 @@ mod guest;
 mod join;
 mod key_by;
 mod key_sample;
+mod lookup;
 mod migration;
 mod partitions;
 mod process;
@@ -30,6 +31,7 @@ pub use driver::Driver;
 pub use event_time::TimestampsAndWatermarks;
 pub use fold::{OperandReader, is_slice, result_of, show_accumulator, windows_in_slice};
 pub use key_by::Selection;
+pub use lookup::{Answer, AsyncWait, LookupClient, LookupError, Request, Requests, drop_if_empty};
 pub use migration::migrate;
 pub use tap_transform::TapTransform;
 use wasmill_abi::Frame;
@@ -79,6 +81,10 @@ pub trait Operator: Send {
     }
 
     fn function(&mut self) -> Option<&mut Function> {
+        None
+    }
+
+    fn lookup(&self) -> Option<&AsyncWait> {
         None
     }
 

@@ -6,6 +6,7 @@
 mod connector;
 mod error;
 mod join;
+mod lookup;
 mod settings;
 mod step;
 
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use connector::{SinkSpec, SourceSpec};
 pub use error::PlanError;
 pub use join::Join;
+pub use lookup::LookupSpec;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(crate) use settings::Shape;
 pub use settings::{Builtin, EventTime, KeyBy, Partitioner, Window};

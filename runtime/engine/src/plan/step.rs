@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasmill_sandbox::Variables;
 
-use super::{Builtin, EventTime, Join, KeyBy, Partitioner, SinkSpec, SourceSpec, Window};
+use super::{
+    Builtin, EventTime, Join, KeyBy, LookupSpec, Partitioner, SinkSpec, SourceSpec, Window,
+};
 use crate::time::{millis, show_millis};
 
 /// One step.
@@ -72,6 +74,8 @@ pub enum Operation {
     Filter(String),
     /// Makes a JSON object from a list of expressions.
     Select(String),
+    /// Adds a server's answer to each record.
+    Lookup(LookupSpec),
     /// Works on each key's records.
     Keyed {
         /// Where the key is.
@@ -114,6 +118,7 @@ impl Operation {
             Operation::FlatMap(_) => "flat_map",
             Operation::Filter(_) => "filter",
             Operation::Select(_) => "select",
+            Operation::Lookup(_) => "lookup",
             Operation::Keyed { function, .. } => match function {
                 KeyedFunction::Builtin(..) | KeyedFunction::Reduce(_) => "reduce",
                 KeyedFunction::Aggregate(_) | KeyedFunction::Statistics(_) => "aggregate",
@@ -131,6 +136,7 @@ impl Operation {
         let function = match self {
             Operation::Source(source) => return source.kind.clone(),
             Operation::Sink(sink) => return sink.kind.clone(),
+            Operation::Lookup(lookup) => return lookup.kind.clone(),
             Operation::FlatMap(text) | Operation::Filter(text) | Operation::Select(text) => {
                 return text.split_whitespace().collect::<Vec<_>>().join(" ");
             }
@@ -157,6 +163,7 @@ impl Operation {
             self,
             Operation::Filter(_)
                 | Operation::Select(_)
+                | Operation::Lookup(_)
                 | Operation::Keyed { function: Statistics(_) | Top(..) | Dedupe(_) | Join(_), .. }
         )
     }

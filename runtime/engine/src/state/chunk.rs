@@ -16,6 +16,9 @@ pub const KEYED_PART: u32 = SHARED_PART + 2;
 /// The part of the chunk with what a node has seen of the names in its expressions.
 pub const NAMES_PART: u32 = SHARED_PART + 3;
 
+/// The part of each chunk with the records that wait in a subtask of a lookup.
+pub const WAITING_PART: u32 = SHARED_PART + 4;
+
 /// The part for the sample of the function with this number, among several that make a step's keys.
 pub fn key_sample_part(function: usize) -> u32 {
     if function == 0 { KEY_SAMPLE_PART } else { 1000 + function as u32 }

@@ -31,7 +31,7 @@ use std::io;
 pub use backend::{Backend, Executor, Folder, Job, Machine, Resources};
 pub use blob::Blob;
 pub use cache::{Cache, Cached, Cell};
-pub use chunk::{Chunk, KEYED_PART, NAMES_PART, SHARED_PART, key_sample_part};
+pub use chunk::{Chunk, KEYED_PART, NAMES_PART, SHARED_PART, WAITING_PART, key_sample_part};
 pub use disk::{DiskRows, DiskStore};
 pub use key::{Digest, HashedKey, Seeds};
 pub use queue::{Queue, Queued};

@@ -62,7 +62,7 @@ pub enum Verdict {
 }
 
 impl TaskCommand {
-    /// Whether only the tasks of sources need it.
+    /// Whether only the tasks of sources and lookups need it.
     pub(crate) fn is_for_sources(self) -> bool {
         matches!(self, Self::Barrier(_) | Self::BarrierPassed(_) | Self::Stop { .. })
     }
@@ -92,7 +92,7 @@ pub enum Report {
     CheckpointWanted,
     /// A source needs a barrier, with or without a snapshot.
     BarrierWanted,
-    /// A source has stopped reading, without draining.
+    /// A source has stopped reading without draining, or a lookup leaves its last records to a resume.
     Halted,
     /// The task has processed all of its input. It still serves barriers.
     Finished,

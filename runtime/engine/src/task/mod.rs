@@ -3,6 +3,7 @@
 mod chain;
 mod handover;
 mod input;
+mod lookups;
 mod mailbox;
 mod messages;
 mod runner;
@@ -16,6 +17,7 @@ mod two_inputs;
 pub use chain::{Body, Link, OperatorChain};
 pub use handover::Handover;
 pub use input::{NetworkInput, StreamTaskInput, merge_channel};
+pub use lookups::LookupPolicy;
 pub use mailbox::TaskMailbox;
 pub use messages::{Mail, NodeOutputs, Report, RequestId, TaskCommand, TaskState, Verdict};
 pub use runner::Task;

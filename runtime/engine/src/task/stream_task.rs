@@ -9,7 +9,8 @@ use super::chain::StepOutcome;
 use super::input::Emitted;
 use super::mailbox::{MailboxTask, Next};
 use super::{
-    Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput, TaskCommand, Verdict,
+    LookupPolicy, Mail, OperatorChain, PendingOperator, Report, RequestId, StreamTaskInput,
+    TaskCommand, Verdict,
 };
 use crate::connector::{BarrierEvent, ReaderStatus, TwoPhaseCommit};
 use crate::exchange::{Barrier, BufferOrEvent, RecordWriter};
@@ -25,6 +26,8 @@ enum Action {
     Start,
     Signal(Signal),
     CloseOutput,
+    /// Flushes the chain for this barrier.
+    Align(Barrier),
     Pass(Barrier),
     FallBack(RequestId),
     EndOfData,
@@ -37,6 +40,8 @@ enum Action {
 enum Wait {
     Input,
     Room,
+    /// A lookup's, and so it is not idle.
+    Answers,
     Verdict,
 }
 
@@ -46,6 +51,7 @@ pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 pub struct StreamTask {
     input: StreamTaskInput,
     chain: OperatorChain,
+    lookups: LookupPolicy,
     waker: Waker,
     report: Reporter,
     actions: VecDeque<Action>,
@@ -76,6 +82,7 @@ impl StreamTask {
     pub fn new(
         input: StreamTaskInput,
         chain: OperatorChain,
+        lookups: LookupPolicy,
         waker: Waker,
         first: Barrier,
         report: Reporter,
@@ -83,6 +90,7 @@ impl StreamTask {
         let mut task = StreamTask {
             input,
             chain,
+            lookups,
             waker,
             report,
             actions: VecDeque::from([Action::Start]),
@@ -123,7 +131,7 @@ impl StreamTask {
         if barrier.last || barrier.savepoint {
             self.actions.push_back(Action::CloseOutput);
         }
-        self.actions.extend([Action::Signal(Signal::Flush), Action::Pass(barrier)]);
+        self.actions.extend([Action::Align(barrier), Action::Pass(barrier)]);
     }
 
     fn end_input(&mut self) {
@@ -147,13 +155,16 @@ impl StreamTask {
         }
         let micros = self.chain.clock().epoch_micros();
         let time = Time { now: micros / 1000, starved: self.starved.as_millis() as i64 };
+        if self.lookups.gives_up(now) {
+            self.chain.set_drains_lookups(false);
+        }
         let outcome = self.chain.step(time, now, &self.waker)?;
         if let Some((swap, why)) = self.chain.take_fallback() {
             (self.report)(Report::FellBack(swap, why));
         }
         match outcome {
             StepOutcome::Made => return Ok(None),
-            StepOutcome::Blocked => return Ok(Some((Wait::Room, None))),
+            StepOutcome::Blocked => return Ok(Some((Wait::Room, self.lookups.deadline()))),
             StepOutcome::Failed(error) => {
                 self.fail(error);
                 return Ok(None);
@@ -163,6 +174,9 @@ impl StreamTask {
         if let Some(action) = self.actions.pop_front() {
             return self.act(action).map(|()| None);
         }
+        if self.halted_by.is_none() && self.serve_lookups(time) {
+            return Ok(None);
+        }
         let wakeup = self.chain.wakeup().filter(|_| self.ticking && self.halted_by.is_none());
         let due = wakeup.is_some_and(|at| at <= time.now);
         if !std::mem::take(&mut self.just_ticked) && due {
@@ -170,7 +184,12 @@ impl StreamTask {
             self.chain.signal(Signal::Clock);
             return Ok(None);
         }
+        let is_full = self.chain.has_full_lookup()
+            && self.reading
+            && self.halted_by.is_none()
+            && !self.lookups.reads_ahead(now);
         let emitted = match &mut self.input {
+            _ if is_full => Ok(Emitted::Nothing(self.lookups.reads_ahead_from())),
             StreamTaskInput::Source(_) if !self.reading || self.halted_by.is_some() => {
                 Ok(Emitted::Nothing(None))
             }
@@ -186,11 +205,34 @@ impl StreamTask {
                 let left =
                     |at: i64| at.saturating_mul(1000).saturating_sub(micros).clamp(0, 60_000_000);
                 let timer = wakeup.map(|at| now + Duration::from_micros(left(at) as u64));
-                return Ok(Some((Wait::Input, until.into_iter().chain(timer).min())));
+                let wait = match self.chain.awaits_answers() {
+                    _ if is_full => Wait::Room,
+                    true => Wait::Answers,
+                    false => Wait::Input,
+                };
+                return Ok(Some((wait, until.into_iter().chain(timer).min())));
             }
             Err(error) => self.fail(error),
         }
         Ok(None)
+    }
+
+    /// Returns whether there was anything to do for them.
+    fn serve_lookups(&mut self, time: Time) -> bool {
+        match self.chain.serve_lookups(time, &self.waker) {
+            Some(StepOutcome::Failed(error)) => self.fail(error),
+            Some(_) => {}
+            None if self.chain.resume_end() => self.actions.push_back(Action::EndOfData),
+            None => return false,
+        }
+        true
+    }
+
+    /// A stop does not wait for the answers that the end of input is waiting for.
+    fn halt_if_ending(&mut self) {
+        if self.chain.is_ending() && self.lookups.is_halting() {
+            (self.report)(Report::Halted);
+        }
     }
 
     fn act(&mut self, action: Action) -> Result {
@@ -202,6 +244,12 @@ impl StreamTask {
             Action::Signal(Signal::Flush) if self.halted_by.is_some() => self.chain.flush_sinks(),
             Action::Signal(signal) => self.chain.signal(signal),
             Action::CloseOutput => self.chain.sinks().for_each(|sink| sink.close_at_flush()),
+            Action::Align(barrier) => {
+                let drains = self.lookups.begin_barrier(barrier, self.chain.clock().now());
+                self.chain.set_drains_lookups(drains);
+                return self.act(Action::Signal(Signal::Flush));
+            }
+            Action::EndOfData if self.chain.is_ending() => self.halt_if_ending(),
             Action::EndOfData => {
                 let finished = self.chain.sinks().try_for_each(|sink| sink.finish());
                 if let Err(error) = finished {
@@ -266,11 +314,17 @@ impl StreamTask {
             (TaskCommand::BarrierPassed(passed), Some(source)) => {
                 source.reader.notify(BarrierEvent::Passed(passed))?
             }
-            (TaskCommand::Stop { drain }, Some(source)) => {
-                if self.reading {
+            (TaskCommand::Barrier(barrier), None) => {
+                self.lookups.expect(barrier, self.chain.clock().now())
+            }
+            (TaskCommand::BarrierPassed(_), None) => {}
+            (TaskCommand::Stop { drain }, source) => {
+                if let Some(source) = source.filter(|_| self.reading) {
                     self.drain = drain;
                     source.stop(drain);
                 }
+                self.lookups.stop(drain);
+                self.halt_if_ending();
             }
             (TaskCommand::Commit, source) => {
                 if let Some(source) = source {
@@ -303,7 +357,6 @@ impl StreamTask {
                 return Err(Error::Cancelled);
             }
             (TaskCommand::Cancel, _) => return Err(Error::Cancelled),
-            (_, None) => unreachable!("{command:?} is for sources"),
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use wasmill_engine::plan::Transformation;
 
 use crate::jobfile::{Settings, Written};
 
-const MAY_BE_SECRET: &[&str] = &["config", "properties", "args", "env", "url", "token"];
+const MAY_BE_SECRET: &[&str] = &["config", "properties", "args", "env", "url", "token", "headers"];
 
 /// A job, and the file that it was read from.
 #[derive(Clone, Copy)]

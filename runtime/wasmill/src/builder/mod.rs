@@ -2,6 +2,7 @@
 //! a job file, and mistakes in it are reported by [`Environment::build`].
 
 mod connectors;
+mod lookup;
 mod stream;
 
 use std::cell::RefCell;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use connectors::{Sink, Source};
+pub use lookup::Lookup;
 pub use stream::{DataStream, KeyedStream};
 use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{Checkpoints, Replays};

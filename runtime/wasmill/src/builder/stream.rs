@@ -4,7 +4,7 @@ use wasmill_engine::connector::Connector;
 use wasmill_engine::job::Pipeline;
 use wasmill_engine::plan::{KeyedFunction, Operation, Transformation};
 
-use super::{Environment, Sink, StepOutput};
+use super::{Environment, Lookup, Sink, StepOutput};
 use crate::{Builtin, EventTime, Join, KeyBy, Partitioner, Window};
 
 /// The output of a step, or a union of several. Using one twice makes a branch.
@@ -62,6 +62,11 @@ impl<'a> DataStream<'a> {
     /// Makes each value a JSON object, from a `list` of SQL expressions.
     pub fn select(&self, list: &str) -> Self {
         self.then(Operation::Select(list.to_owned()))
+    }
+
+    /// Adds a server's answer to each record.
+    pub fn lookup(&self, lookup: Lookup) -> Self {
+        self.then_with(lookup.build())
     }
 
     /// Groups the records by key, for a step with state.

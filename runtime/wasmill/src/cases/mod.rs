@@ -1,5 +1,6 @@
 //! `*.test.toml` files. `docs/reference/testing.md` describes them.
 
+mod answer;
 mod compare;
 mod expect;
 mod export;

@@ -7,6 +7,7 @@ use wasmill_abi::{Frame, Frames, Tag, ValueType};
 use wasmill_engine::element::StreamElement;
 use wasmill_sandbox::Conditions;
 
+use super::answer::Answer;
 use super::expect::expect_errors;
 use super::golden::{self, Golden};
 use super::named;
@@ -200,6 +201,11 @@ impl Player {
                 let mut frames = Vec::new();
                 timers.iter().for_each(|timer| timer.encode(&mut frames));
                 harness.engine.add_entries(target, &frames, None)?;
+            }
+            Action::Answer(answers) => {
+                for Answer { args, outcome } in answers {
+                    harness.answer(target, args, outcome.as_ref().map_err(String::as_str))?;
+                }
             }
             expectation => self.check(expectation, target)?,
         }

@@ -8,6 +8,7 @@ use wasmill_engine::job::Replacement;
 use wasmill_engine::time::TimeFormat;
 use wasmill_sandbox::{Limits, Loader};
 
+use super::answer::{self, Answer};
 use super::row::{self, Row};
 use crate::jobfile::{Parsed, Table, Value};
 use crate::{Record, Timer};
@@ -23,6 +24,7 @@ const ACTIONS: &[(&str, &[&str])] = &[
     ("end", &[]),
     ("set_state", &["step", "state_version"]),
     ("set_timers", &["step"]),
+    ("answer", &["step"]),
     ("expect", &["output", "any_order"]),
     ("expect_file", &["output", "any_order"]),
     ("expect_error", &[]),
@@ -49,6 +51,7 @@ pub enum Action {
     End,
     SetState { states: Vec<(Option<String>, Record)>, version: Option<u32> },
     SetTimers(Vec<Timer>),
+    Answer(Vec<Answer>),
     Expect { rows: Vec<Row>, any_order: bool },
     ExpectFile { path: PathBuf, any_order: bool },
     ExpectErrors(Vec<Row>),
@@ -137,6 +140,9 @@ impl Reader<'_> {
                 Action::SetState { states, version: table.read("state_version", Value::count)? }
             }
             "set_timers" => Action::SetTimers(each(value, row::TIMER, "time", row::to_timer)?),
+            "answer" => Action::Answer(
+                value.one_or_many().into_iter().map(answer::read).collect::<Parsed<_>>()?,
+            ),
             "expect" => Action::Expect {
                 rows: rows(value, row::RECORD, "value")?,
                 any_order: flag("any_order")?,

@@ -127,6 +127,17 @@ impl Harness {
         self.engine.feed(input, &frames).map_err(Error::engine)
     }
 
+    /// From now on, gives the lookup `id` this `answer` for these `args`, or fails their record with
+    /// the error. `id` is needed among several lookups. A harness never asks a server.
+    pub fn answer(
+        &mut self,
+        id: Option<&str>,
+        args: &[serde_json::Value],
+        answer: Result<&serde_json::Value, &str>,
+    ) -> Result<(), Error> {
+        self.engine.answer(id, args, answer).map_err(Error::engine)
+    }
+
     /// Moves the watermark of every input, and of every step that has `event_time`.
     pub fn process_watermark(&mut self, watermark: i64) -> Result<(), Error> {
         self.engine.set_watermark(watermark).map_err(Error::engine)

@@ -4,6 +4,7 @@ mod connectors;
 mod document;
 mod http;
 pub mod kafka;
+mod lookup;
 mod modules;
 mod postgres_sink;
 mod step;

@@ -7,7 +7,7 @@ use wasmill_abi::ValueType;
 use wasmill_engine::connector::{Connector, Connectors};
 use wasmill_engine::plan::{Input, KeyedFunction, Operation, SourceSpec, Transformation};
 
-use super::{Parsed, Purpose, Table, Value, connectors, http, kafka, time};
+use super::{Parsed, Purpose, Table, Value, connectors, http, kafka, lookup, time};
 use crate::{Builtin, Join, KeyBy, Partitioner, Sink};
 
 pub const KINDS: &[&str] = &[
@@ -15,6 +15,7 @@ pub const KINDS: &[&str] = &[
     "flat_map",
     "filter",
     "select",
+    "lookup",
     "reduce",
     "aggregate",
     "process",
@@ -128,6 +129,9 @@ fn operation(
                 http::SOURCE,
                 kafka::KEYS,
                 super::postgres_sink::KEYS,
+                lookup::KEYS,
+                lookup::POSTGRES,
+                lookup::HTTP,
             ]
             .concat(),
             "a step",
@@ -146,6 +150,7 @@ fn operation(
         "flat_map" => return allow(&[]).and(Ok((Operation::FlatMap(kind.string()?), None))),
         "filter" => return allow(&[]).and(Ok((Operation::Filter(kind.string()?), None))),
         "select" => return allow(&[]).and(Ok((Operation::Select(kind.string()?), None))),
+        "lookup" => return Ok(lookup::read(table, kind, purpose)?.build()),
         "aggregate" if let Ok(members) = kind.table() => {
             let member = |entry: Value<'_>| Ok((entry.key.to_owned(), entry.string()?));
             KeyedFunction::Statistics(members.entries().map(member).collect::<Parsed<_>>()?)

@@ -127,6 +127,14 @@ impl Compiler {
         Ok(Projection { parts, has_two_wildcards: wildcards > 1 })
     }
 
+    /// All members of the value, but for any with this name.
+    pub fn all_but(&mut self, name: &str) -> Projection {
+        self.reader.list(None);
+        let (except, is_csv) = (vec![name.to_owned()], self.reader.scope.is_csv(&[]));
+        let parts = vec![Part::All { column: None, except, is_csv }];
+        Projection { parts, has_two_wildcards: false }
+    }
+
     pub fn order(&mut self, text: &str) -> Compiled<Vec<SortKey>> {
         let source = Source::new(text)?;
         let items = source.list(|parser: &mut Parser<'_>| parser.parse_order_by_expr())?;

@@ -102,8 +102,17 @@ impl StepTranslator<'_> {
     ) -> Checked<[NodeOutput; 2]> {
         let mut compiled = self.input_compiler(self.step.operation.key(), times)?;
         let calculation = compiled.run(text, compile)?;
-        let mut kinds = self.calls(&compiled)?;
-        kinds.push(NodeKind::Calculate(compiled.program(calculation)));
+        self.evaluating_nodes(&compiled, NodeKind::Calculate(compiled.program(calculation)))
+    }
+
+    /// The node `last`, behind those of the calls in its expressions. Returns the first and the last.
+    pub(super) fn evaluating_nodes(
+        &mut self,
+        compiled: &StepCompiler,
+        last: NodeKind,
+    ) -> Checked<[NodeOutput; 2]> {
+        let mut kinds = self.calls(compiled)?;
+        kinds.push(last);
         let (input, mut ports) = (self.input_type(), Vec::new());
         for kind in kinds {
             let (role, output) = match &kind {
@@ -111,6 +120,7 @@ impl StepTranslator<'_> {
                     ("select", ValueType::Json)
                 }
                 NodeKind::Calculate(_) => ("filter", input),
+                NodeKind::Lookup(_) => ("lookup", ValueType::Json),
                 _ => ("call", input),
             };
             let port = match ports.last() {

@@ -5,6 +5,7 @@ mod expressions;
 mod join;
 mod keyed;
 mod keys;
+mod lookup;
 mod nodes;
 mod statistics;
 mod window;
@@ -246,6 +247,11 @@ impl StepTranslator<'_> {
                 self.follow_partitions(first.node, &mut times);
                 last
             }
+            Operation::Lookup(spec) => {
+                let [first, last] = self.lookup(spec, times)?;
+                self.follow_partitions(first.node, &mut times);
+                last
+            }
             Operation::Keyed { key_by, window, function } => {
                 let window =
                     window.as_ref().map(|window| self.settle(window, times)).transpose()?;
@@ -311,7 +317,7 @@ impl StepTranslator<'_> {
         let mut csv = self.input_csv();
         match &self.step.operation {
             Operation::Source(source) => csv.extend(source.csv.then(String::new)),
-            Operation::Select(_) => csv.retain(|name| !name.is_empty()),
+            Operation::Select(_) | Operation::Lookup(_) => csv.retain(|name| !name.is_empty()),
             Operation::Keyed { function: KeyedFunction::Statistics(_), .. } => csv.clear(),
             Operation::Keyed { function: KeyedFunction::Join(_), .. } => {
                 let inputs = self.step.inputs.iter().zip(&self.inputs);

@@ -9,7 +9,8 @@ use crate::plan::{Partitioner, PlanError, Window};
 use crate::state::KEY_GROUPS;
 
 fn is_stateless(kind: &NodeKind) -> bool {
-    matches!(kind, NodeKind::FlatMap(_) | NodeKind::Calculate(_) | NodeKind::Call(..))
+    use NodeKind::{Calculate, Call, FlatMap, Lookup};
+    matches!(kind, FlatMap(_) | Calculate(_) | Call(..) | Lookup(_))
 }
 
 impl StepTranslator<'_> {
@@ -42,7 +43,7 @@ impl StepTranslator<'_> {
         let usual = self.reads_partitions().filter(|_| follows).unwrap_or(self.plan.parallelism);
         // Expressions cost less than a shuffle would, and that would also lose the records' order.
         let usual = match (kind, &self.inputs[..], self.step.partitioner) {
-            (NodeKind::Calculate(_), [input], None) => {
+            (NodeKind::Calculate(_) | NodeKind::Lookup(_), [input], None) => {
                 self.graph.nodes[input.ports[0].node].parallelism
             }
             _ => usual,

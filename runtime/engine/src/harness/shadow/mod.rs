@@ -101,6 +101,7 @@ impl Subject<'_> {
             let conditions = Conditions { simulation, logger, ..Conditions::default() };
             let Graphs { plan, modules, .. } = self.graphs;
             let mut harness = Harness::new(plan.clone(), modules, &[step], conditions)?;
+            harness.echo_lookups();
             let running = || Replacement::new(modules[self.module].clone());
             // The running one is swapped too, so that both have started as many instances.
             harness.swap(self.module, if is_new { self.replacement.clone() } else { running() })?;

@@ -1,6 +1,6 @@
 //! Which process runs which subtask.
 
-use crate::graph::Graphs;
+use crate::graph::{Graphs, NodeKind};
 use crate::plan::{Operation, Partitioner};
 
 /// The number of the job's own process. Workers count from 1.
@@ -16,13 +16,13 @@ fn at_home(graphs: &Graphs) -> Vec<bool> {
                 graphs.stream.inputs(index).all(|(_, edge)| home[edge.from])
             }
             Operation::Sink(_) => true,
-            _ => false,
+            _ => matches!(node.kind, NodeKind::Lookup(_)),
         });
     }
     home
 }
 
-/// Takes sources and sinks out of the other steps' chains.
+/// Takes sources, sinks and lookups out of the other steps' chains.
 pub fn separate(graphs: Graphs) -> Graphs {
     let home = at_home(&graphs);
     graphs.cut(|edge| home[edge.from] != home[edge.to])

@@ -143,6 +143,7 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         NodeKind::Result(_) | NodeKind::Combine(..) => return None,
         NodeKind::Calculate(_)
         | NodeKind::Call(..)
+        | NodeKind::Lookup(_)
         | NodeKind::Statistics(_)
         | NodeKind::Top(_)
         | NodeKind::Dedupe(_)

@@ -53,7 +53,7 @@ const WINDOW: &[&str] =
 const SHORTEST_CHECKPOINT_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The kinds of step that the operators on Flink lack.
-const NATIVE: &[&str] = &["filter", "select", "join", "top", "dedupe"];
+const NATIVE: &[&str] = &["filter", "select", "lookup", "join", "top", "dedupe"];
 const RUN_HERE: &str = "use a module's function, or run the job with `wasmill run`";
 
 pub const NO_CSV: &str = "Flink jobs read and write `text` and `jsonl`";

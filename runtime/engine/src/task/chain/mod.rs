@@ -3,6 +3,8 @@
 //! Each link has at most one batch waiting. The link furthest down always goes first, so a link
 //! runs only when all below it are empty, and memory stays bounded however much one record causes.
 
+mod lookups;
+
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -91,6 +93,10 @@ pub struct OperatorChain {
     inherits: bool,
     /// The swap that a function has just gone back on, and why.
     fallback: Option<(RequestId, String)>,
+    lookup_links: Vec<usize>,
+    drains_lookups: bool,
+    /// The lookup at which the end of input waits.
+    ends_at: Option<usize>,
 }
 
 impl OperatorChain {
@@ -101,7 +107,14 @@ impl OperatorChain {
         clock: Arc<dyn Clock>,
     ) -> Self {
         let pending = links.iter().map(|_| Pending::default()).collect();
+        let is_lookup = |index: &usize| match &links[*index].body {
+            Body::Operator(driver) => driver.operator.lookup().is_some(),
+            _ => false,
+        };
         OperatorChain {
+            lookup_links: (0..links.len()).filter(is_lookup).collect(),
+            drains_lookups: false,
+            ends_at: None,
             links,
             pending,
             sweep: None,
@@ -187,7 +200,7 @@ impl OperatorChain {
     pub fn step(&mut self, time: Time, now: Instant, waker: &Waker) -> Result<StepOutcome> {
         if let Some(index) = self.pending.iter().rposition(|pending| !pending.frames.is_empty()) {
             // A sink may take no more until it is rid of those.
-            return match self.fail_rejected(index) {
+            return match self.fail_rejected(index).or_else(|| self.make_room(index, time, waker)) {
                 Some(outcome) => Ok(outcome),
                 None => self.process(index, time, now, waker),
             };
@@ -196,7 +209,10 @@ impl OperatorChain {
             return Ok(outcome);
         }
         while let Some((signal, index)) = self.sweep {
-            let next = (index + 1 < self.links.len()).then_some((signal, index + 1));
+            if self.holds_flush(index, signal).is_some_and(|lookup| !lookup.poll(waker)) {
+                return Ok(StepOutcome::Blocked);
+            }
+            let next = self.after(index, signal);
             match &mut self.links[index].body {
                 Body::Operator(_) if self.skips_operators => self.sweep = next,
                 Body::Operator(driver)
@@ -205,7 +221,7 @@ impl OperatorChain {
                 {
                     let flow = driver.signal(signal, time);
                     if matches!(flow, Ok(Flow::Done)) {
-                        self.sweep = next;
+                        self.pass_signal(index, signal);
                     }
                     return Ok(self.finish_step(index, flow.map(drop)));
                 }
@@ -238,6 +254,11 @@ impl OperatorChain {
                 sink.is_halted = is_halted;
             }
         }
+    }
+
+    /// Where a sweep goes from the link at `index`.
+    fn after(&self, index: usize, signal: Signal) -> Option<(Signal, usize)> {
+        (index + 1 < self.links.len()).then_some((signal, index + 1))
     }
 
     fn process(
@@ -290,6 +311,7 @@ impl OperatorChain {
         }
         // What lies below has had only part of its input, and must not pass that off as the whole.
         self.sweep.take_if(|(signal, _)| *signal == Signal::End);
+        self.ends_at = None;
         StepOutcome::Failed(error)
     }
 
@@ -304,7 +326,9 @@ impl OperatorChain {
                 metrics.guest_nanos.add(function.take_time_in_guest().as_nanos() as u64);
                 function.trim();
             }
-            metrics.state_entries.set(operator.keyed().map_or(0, |keyed| keyed.entries() as u64));
+            let waiting = operator.lookup().map_or(0, |lookup| lookup.waiting());
+            let entries = operator.keyed().map_or(waiting, |keyed| keyed.entries());
+            metrics.state_entries.set(entries as u64);
         }
         let cx = match body {
             Body::Source(cx) | Body::Operator(Driver { cx, .. }) => cx,
@@ -439,6 +463,9 @@ impl OperatorChain {
                 }
                 Body::Operator(Driver { operator, cx }) => {
                     states.extend(operator.function().and_then(|it| cx.snapshot_key_sample(it)));
+                    states.extend(
+                        operator.lookup().map(|it| (link.node, vec![it.snapshot(subtask)])),
+                    );
                     cx.names.as_ref().map(|names| names.snapshot())
                 }
                 Body::Writer(_) | Body::Failed => None,
