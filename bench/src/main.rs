@@ -24,6 +24,7 @@ mod lookups;
 mod nexmark;
 mod parquet;
 mod rig;
+mod rolling;
 mod scaling;
 mod sizes;
 mod state;
@@ -50,6 +51,7 @@ const GROUPS: &[Group] = &[
     ("time", time::rows),
     ("formats", formats::rows),
     ("parquet", parquet::rows),
+    ("rolling", rolling::rows),
     ("checkpoints", checkpoints::rows),
     ("state", state::rows),
     ("state-on-disk", state::rows_on_disk),

@@ -19,7 +19,7 @@ fn run(dir: &Scratch, query: &str) -> Vec<Value> {
     let printed = Running::spawn(command).finish().ok().json();
     if query == "q10" {
         assert!(printed.is_empty());
-        return parse(&dir.read("out/bid.jsonl"));
+        return crate::rolling::files(dir).values().flat_map(|text| parse(text)).collect();
     }
     printed
 }

@@ -33,3 +33,20 @@ fn it_runs_beside_workers() {
     running.finish().ok();
     assert_each_once(&files(&dir), 0..1000);
 }
+
+#[test]
+fn flink_is_refused_by_name() {
+    let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let flink = format!("http://{}", unused.local_addr().unwrap());
+    for (keys, what) in [
+        ("path = 'out/{n}.txt'", "a `path` with patterns or compression"),
+        ("path = 'out.txt.gz'", "a `path` with patterns or compression"),
+        ("path = 'out', roll = { every = '1h' }", "`roll`"),
+    ] {
+        let steps = format!("{{ source = 'file', path = 'in' }}, {{ sink = 'file', {keys} }}");
+        let dir = Scratch::with_job(&[], &format!("step = [{steps}]"));
+        dir.write("in", "");
+        let submit = dir.wasmill(&["submit", "job.toml", "--flink", &flink]);
+        submit.fails(2, &[&format!("{what} has no equal on Flink")]);
+    }
+}

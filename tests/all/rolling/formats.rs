@@ -1,9 +1,10 @@
 //! What is in the files.
 
-use wasmill_tests::wait_until;
+use wasmill_tests::{repo, wait_until};
 
 use super::*;
 use crate::checkpoints::rig::{await_checkpoints, kill, stop};
+use crate::parquet::{made_by, python};
 
 #[test]
 fn each_csv_file_has_the_header() {
@@ -75,4 +76,35 @@ fn the_file_source_reads_what_the_sink_writes() {
         dir.job(&[], "step = [{ source = 'file', path = 'out' }, { sink = 'stdout' }]");
         assert_eq!(dir.wasmill(RUN).ok().stdout, orders(0..20));
     }
+}
+
+#[test]
+fn duckdb_and_pyarrow_read_the_folders_as_partitions() {
+    let Some(dir) = made_by("") else { return };
+    let shops =
+        ["a/b", "..", "50%", "Köln 1"].map(|shop| format!("{{\"id\":1,\"shop\":\"{shop}\"}}\n"));
+    for (folder, ending) in [("json", "jsonl.gz"), ("csv", "csv.zst")] {
+        write_job(&dir, "", &format!("path = '{folder}/s={{shop}}/part-{{n}}.{ending}'"));
+        dir.run(shops.concat() + "{\"id\":1,\"shop\":null}\n").ok();
+    }
+    let code = r#"
+    import pyarrow.dataset as ds
+    for files in ["read_json('json/**')", "read_csv('csv/**')"]:
+        print(sql(f"SELECT sum(id) FROM {files} WHERE s IS NOT DISTINCT FROM shop").fetchall()[0][0])
+    rows = ds.dataset("json", format="json", partitioning="hive").to_table().to_pylist()
+    print(sum(row["s"] == row["shop"] for row in rows))"#;
+    assert_eq!(python(&dir, code), "5\n5\n5\n");
+}
+
+#[test]
+fn the_example_sorts_its_orders_by_day_and_shop() {
+    let dir = Scratch::default();
+    for name in ["job.toml", "orders.jsonl"] {
+        fs::copy(repo("examples/rolling-files").join(name), dir.path(name)).unwrap();
+    }
+    dir.wasmill(RUN).ok();
+    dir.wasmill(RUN).ok();
+    let files = files(&dir);
+    assert_each_once(&files, 0..18);
+    assert_eq!(files["day=2026-03-04/shop=bergen/part-00000005.jsonl.gz"].lines().count(), 3);
 }

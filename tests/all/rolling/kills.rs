@@ -43,6 +43,8 @@ pub fn kill_jobs<S: Site>(usual_kills: usize, new_site: impl Fn() -> S) {
             // Most kills wait for a new file, so that the job gets on however slow the machine is.
             let during_start = rng.u8(..4) == 0;
             wait_until("the job has made progress", || {
+                // Each look costs a server several requests.
+                sleep(Duration::from_millis(20));
                 running.has_ended()
                     || kills < wanted && (during_start || site.files(&dir).len() > seen.len())
             });

@@ -21,7 +21,7 @@ const CHECKPOINTS: &str = "checkpoint = { dir = 'state', every = '5ms' }";
 const BY_SHOP: &str = "path = 'out/{shop}/part-{n}.jsonl'";
 
 /// The text of each file, by its name.
-type Files = BTreeMap<String, String>;
+pub type Files = BTreeMap<String, String>;
 
 /// Writes a job from standard input to the sink `out`, which has `keys`. It echoes its input, so
 /// that a test knows what it has read.
@@ -66,7 +66,7 @@ fn unpack(name: &str, bytes: &[u8]) -> String {
 }
 
 /// All that is below `out`, whether hidden or not.
-fn files(dir: &Scratch) -> Files {
+pub fn files(dir: &Scratch) -> Files {
     fn add(root: &Path, folder: &Path, files: &mut Files) {
         for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
             let name = path.strip_prefix(root).unwrap().to_str().unwrap();

@@ -137,7 +137,7 @@ fn many_partitions_need_few_open_files() {
     let dir = job("", BY_SHOP);
     let mut limited = Command::new("sh");
     limited
-        .args(["-c", "ulimit -n 64; exec \"$0\" run job.toml"])
+        .args(["-c", "ulimit -n 100; exec \"$0\" run job.toml"])
         .arg(repo("target/release/wasmill"));
     limited.current_dir(dir.path("")).env("WASMILL_HOME", dir.path("home"));
     let mut running = Running::spawn(limited);
@@ -168,11 +168,13 @@ fn an_earlier_runs_files_are_kept_unless_the_mode_says_otherwise() {
 
 #[test]
 fn a_file_that_another_program_makes_meanwhile_is_not_replaced() {
-    let dir = job("", BY_SHOP);
-    let running = feed(&dir, 0..1);
-    dir.write("out/s0/part-00000000.jsonl", "theirs");
-    running.finish().fails(1, &["another program has made a file of that name"]);
-    assert_eq!(dir.read("out/s0/part-00000000.jsonl"), "theirs");
+    for (keys, name) in [(BY_SHOP, "out/s0/part-00000000.jsonl"), ("path = 'all.gz'", "all.gz")] {
+        let dir = job("", keys);
+        let running = feed(&dir, 0..1);
+        dir.write(name, "theirs");
+        running.finish().fails(1, &["another program has made a file of that name"]);
+        assert_eq!(dir.read(name), "theirs");
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub fn resolve(graphs: &Graphs, stream: &str) -> Result<(NodeOutputs, ValueType)
                 }
                 outputs.extend(inputs.iter().map(|edge| (edge.from, edge.output, node.input_type)));
             }
-            (_, NodeKind::Sink(_)) => {}
+            (_, NodeKind::Sink(_)) if name != Some("errors") => {}
             (None, _) if Some(index) == last => {
                 outputs.push((index, Output::Main, node.output_type))
             }

@@ -14,7 +14,7 @@ mod publisher;
 mod recovery;
 mod rows;
 mod state;
-mod target;
+mod targets;
 mod template;
 mod writer;
 
@@ -31,7 +31,7 @@ use recovery::{Recovery, Start};
 pub(crate) use rows::Rows;
 use rows::Spool;
 use state::{Journal, Summary};
-use target::real_path;
+use targets::real_path;
 pub(crate) use template::RolledFiles;
 use template::Template;
 use wasmill_engine::connector::{Check, OpenContext, Sink, SinkSpec, SinkWriter};
@@ -165,7 +165,7 @@ impl Sink for RollingSink {
 
     fn check(&self) -> Check {
         let template = self.template.as_ref().map_err(|why| ("path", why.clone()))?;
-        target::check(&template.root).map_err(|why| ("path", why))?;
+        targets::check(&template.root).map_err(|why| ("path", why))?;
         Compression::of_path(&self.file.name).map_err(|why| ("path", why))?;
         let mut settings = self.file.settings.clone();
         if template.has_time() {
@@ -178,10 +178,10 @@ impl Sink for RollingSink {
     }
 
     fn open(&self, cx: &OpenContext<'_>) -> Result<Vec<Box<dyn SinkWriter>>> {
-        let FileSink { base, name, .. } = &self.file;
+        let FileSink { base, name, mode, .. } = &self.file;
         let template = self.template.as_ref().map_err(|why| refusal(cx, why.clone()))?;
         let compression = Compression::of_path(name).map_err(|why| refusal(cx, why))?;
-        let target = target::open(base, &template.root, cx.checkpointing)
+        let target = targets::open(base, &template.root, cx.checkpointing)
             .map_err(Error::io(format!("step `{}`: cannot write {name}", cx.step)))?;
         let format = self.format(template).map_err(|(_, why)| refusal(cx, why))?;
         let Start { numbers, subtasks, obsolete } =
@@ -190,9 +190,15 @@ impl Sink for RollingSink {
         let states: Vec<_> = subtasks.iter().map(|it| &it.summary.format_state[..]).collect();
         let encoders = format.encoders(cx, &states)?;
 
-        let (step, numbers, obsolete) = (cx.step.into(), Mutex::new(numbers), Mutex::new(obsolete));
-        let publisher =
-            Arc::new(Publisher { step, target, format, compression, numbers, obsolete });
+        let publisher = Arc::new(Publisher {
+            step: cx.step.to_owned(),
+            target,
+            format,
+            compression,
+            numbers: Mutex::new(numbers),
+            replaces_from: (!template.rolls()).then_some(u64::from(*mode == FileMode::Create)),
+            obsolete: Mutex::new(obsolete),
+        });
         let writers = encoders.into_iter().map(|it| self.writer(cx, template, &publisher, it));
         let mut writers = writers.collect::<Result<Vec<_>>>()?;
         for (index, restored) in subtasks.into_iter().enumerate() {

@@ -65,10 +65,17 @@ impl Numbers {
 
     /// The files with these numbers are durable.
     pub fn mark_published(&mut self, numbers: impl Iterator<Item = u64>) -> io::Result<()> {
+        let before = self.first_unpublished();
         for number in numbers {
             self.unpublished.remove(&number);
         }
-        let below = self.unpublished.first().copied().unwrap_or(self.next);
-        self.receipt.as_ref().map_or(Ok(()), |receipt| receipt.write(self.series, below))
+        match (&self.receipt, self.first_unpublished()) {
+            (Some(receipt), below) if below > before => receipt.write(self.series, below),
+            _ => Ok(()),
+        }
+    }
+
+    fn first_unpublished(&self) -> u64 {
+        self.unpublished.first().copied().unwrap_or(self.next)
     }
 }

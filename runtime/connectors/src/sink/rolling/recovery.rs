@@ -10,7 +10,7 @@ use super::numbers::{Numbers, Receipt};
 use super::partition::file_name;
 use super::parts::{Part, Seal};
 use super::state::{self, Summary};
-use super::target::{self, Target, real_path};
+use super::targets::{self, Target, real_path};
 use super::template::Template;
 use crate::FileMode;
 use crate::sink::file::refusal;
@@ -113,7 +113,7 @@ impl Recovery<'_> {
     /// Refuses a change of `what` while the earlier setting has rows that are in no file.
     fn check_complete(&self, saved: &Summary, subtasks: &[Restored], what: &str) -> Result {
         let template = Template::parse(&saved.path).map_err(|why| refusal(self.cx, why))?;
-        let target = target::open(&self.sink.file.base, &template.root, false);
+        let target = targets::open(&self.sink.file.base, &template.root, false);
         let target = target.map_err(self.unreadable(&saved.path))?;
         for Restored { summary, parts } in subtasks {
             for part in parts {

@@ -50,6 +50,11 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// How many bytes they have.
+    pub fn size(&self) -> u64 {
+        self.extents.iter().map(|extent| extent.len).sum::<u64>() + self.buffer.len() as u64
+    }
+
     /// Loads them in order, a few MiB at a time. Each chunk has whole rows, and at least one.
     pub fn chunks(&self) -> impl Iterator<Item = io::Result<Bytes>> {
         let unreadable =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use wasmill_engine::value::Field;
 
-use super::target::real_path;
+use super::targets::real_path;
 
 /// The letters that may follow a `%`, each with a regular expression for what it writes.
 const SPECIFIERS: [(&str, &str); 7] = [

@@ -18,7 +18,7 @@ use super::parts::{Part, Parts, Seal};
 use super::publisher::Publisher;
 use super::recovery::Restored;
 use super::state::{self, Journal, Summary};
-use super::target::IfExists;
+use super::targets::IfExists;
 use crate::sink::WriterThread;
 
 /// Without checkpoints, it takes no records while the writing thread has this many batches.
@@ -85,7 +85,6 @@ impl RollingWriter {
 
     fn send(&self, parts: Vec<Part>, if_exists: IfExists) {
         if !parts.is_empty() {
-            let if_exists = if self.single.is_some() { IfExists::Replace } else { if_exists };
             self.writer_thread.send(0, (parts, if_exists));
         }
     }
