@@ -6,6 +6,7 @@ use wasmill_tests::s3::{Prefix, SECRET_KEY};
 
 use super::kills::{Site, kill_jobs};
 use super::*;
+use crate::checkpoints::rig::stop;
 
 /// A test's part of the bucket, and the files that have been fetched from it.
 struct Bucket(Prefix, RefCell<Files>);
@@ -33,7 +34,7 @@ impl Bucket {
 
 impl Site for Bucket {
     fn path(&self, name: &str) -> String {
-        if name == "state" { name.into() } else { self.0.url(name) }
+        self.0.url(name)
     }
 
     fn spawn(&self, dir: &Scratch, args: &[&str]) -> Running {
@@ -71,6 +72,19 @@ fn a_path_without_patterns_is_one_object_of_any_size() {
     let input = orders(0..500).replace('}', &format!(",\"pad\":\"{}\"}}", "x".repeat(20_000)));
     bucket.run("path = 'out/all.jsonl'", &input).ok();
     assert!(bucket.all() == Files::from([("out/all.jsonl".into(), input)]));
+}
+
+#[test]
+fn another_machine_goes_on_and_does_not_write_again_what_a_reader_has_taken() {
+    let Some(bucket) = Bucket::or_skip() else { return };
+    let top = format!("checkpoint = {{ dir = '{}' }}", bucket.0.url("state"));
+    let keys = format!("path = '{}'", bucket.0.url("out/{n}.jsonl"));
+    let machine = || job(&top, &keys).with_env(bucket.0.server.variables());
+    stop(feed(&machine(), 0..3));
+    assert_each_once(&bucket.all(), 0..3);
+    bucket.0.delete("out/00000000.jsonl");
+    machine().run(orders(3..5)).ok();
+    assert_eq!(bucket.all(), Files::from([("out/00000001.jsonl".into(), orders(3..5))]));
 }
 
 #[test]
