@@ -23,6 +23,7 @@ mod latency;
 mod lookups;
 mod nexmark;
 mod parquet;
+mod postgres_sink;
 mod rig;
 mod rolling;
 mod scaling;
@@ -65,6 +66,7 @@ const GROUPS: &[Group] = &[
     ("http", http::rows),
     ("lookups", lookups::rows),
     ("kafka", kafka::rows),
+    ("postgres-sink", postgres_sink::rows),
 ];
 
 fn main() -> Result<()> {

@@ -3,6 +3,7 @@
 //! A block with `title="PATH"` is saved as that file, and one with `append="PATH"` is added to it. In a
 //! `console` block, each `$` line is typed into a shell. Its output must have the lines below it, in
 //! order, where `...` matches any text. It must fail exactly if one of those begins with `error`.
+//! A page that names `$DATABASE_URL` gets an empty PostgreSQL database there.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -89,6 +90,11 @@ fn matches(pattern: &str, line: &str) -> bool {
 
 fn follow(page: &str) {
     let (text, mut shell) = (fs::read_to_string(repo("docs").join(page)).unwrap(), Shell::start());
+    if text.contains("$DATABASE_URL") {
+        let Some(db) = wasmill_tests::postgres::database() else { return };
+        let programs = db.program("").get_program().to_owned();
+        shell.run(&format!("export DATABASE_URL={} PATH=$PATH:{programs:?}", db.url));
+    }
     let mut typed = 0;
     for block in text.split("```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();

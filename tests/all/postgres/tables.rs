@@ -103,6 +103,11 @@ fn a_created_table_takes_later_records_too() {
     assert_eq!(db.query(COLUMNS), columns);
     assert_causes(&load(&db, ", upsert = 'id'", r#"{"id": 1, "price": 1.5, "note": 7}"#), &[]);
     assert_eq!(db.query("SELECT id, price, note FROM t ORDER BY id"), ["1|1.5|7", "2|NULL|NULL"]);
+
+    assert_causes(&load(&db, ", upsert = 'id'", r#"{"id": 2, "new": 0.1, "OK": false}"#), &[]);
+    assert_eq!(db.query("SELECT new, ok FROM t WHERE id = 2"), ["0.1|f"]);
+    db.execute("COMMENT ON TABLE t IS NULL");
+    assert_causes(&load(&db, "", r#"{"id": 3, "newer": 1}"#), &["no column"]);
 }
 
 #[test]

@@ -77,7 +77,9 @@ impl CommitLog {
     /// After a connection has broken, ends the transaction that the server may still hold for it.
     pub async fn reclaim(&self, session: &Session) -> Result<(), PgError> {
         let sql = format!("SELECT FROM {} WHERE sink = $1 AND run = $2", self.table);
-        if session.client.query_opt(&sql, &[&self.sink, &self.run]).await?.is_some() {
+        if self.exists(session).await?
+            && session.client.query_opt(&sql, &[&self.sink, &self.run]).await?.is_some()
+        {
             self.end_open_transactions(session).await;
         }
         Ok(())

@@ -175,7 +175,7 @@ impl Committer {
         }
         self.transaction = None;
         let session = Session::connect(&self.target.database).await?;
-        if self.has_log && self.log.read(&session).await?.is_some() {
+        if self.has_log {
             self.log.reclaim(&session).await?;
         }
         Ok(session)

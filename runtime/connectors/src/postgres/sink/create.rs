@@ -1,4 +1,5 @@
-//! Creates a missing table from the first batch. Its types are wide, since later records may differ.
+//! Creates a missing table from the first batch, and adds columns to it for later ones. The types are
+//! wide, since later records may differ.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use wasmill_sandbox::as_utf8;
 use super::record::{Body, ENVELOPE, Record, Request, VALUE, Value, is_for_a_member};
 use super::session::Session;
 use super::settings::Target;
+use super::table::{GROWS, Table};
 use super::transaction::Refusals;
 use crate::postgres::name::MAX_NAME_LEN;
 use crate::postgres::{PgError, quote_identifier};
@@ -26,16 +28,20 @@ pub async fn from_records<'a>(
     target: &Target,
     records: &[Record<'a>],
 ) -> Result<Result<(), Refusals<'a>>, PgError> {
+    // Lines of text have no column but `value`, so an `upsert` on another means that they are JSON.
+    let parses_text = target.key.iter().any(|name| is_for_a_member(name));
     let (mut columns, mut refusals) = (None, Vec::new());
     for record in records {
-        match fields(record, target) {
+        match fields(record, target, parses_text) {
             Ok(Some(fields)) => columns.get_or_insert_with(Columns::default).add(fields),
             Ok(None) => {}
             Err(why) => refusals.push((*record, why)),
         }
     }
     let Some(columns) = columns else { return Ok(Err(refusals)) };
-    let sql = format!("CREATE TABLE {} ({})", target.table, columns.definition(&target.key));
+    let parts: Vec<_> = columns.definitions().chain(columns.primary_key(&target.key)).collect();
+    let (name, parts) = (&target.table, parts.join(", "));
+    let sql = format!("CREATE TABLE {name} ({parts}); COMMENT ON TABLE {name} IS '{GROWS}'");
     match session.client.batch_execute(&sql).await.map_err(PgError::from) {
         Ok(()) => Ok(Ok(())),
         // A type of that name would say the same for ever.
@@ -46,6 +52,30 @@ pub async fn from_records<'a>(
     }
 }
 
+/// Adds a column for each member of `records` that `table` lacks.
+pub async fn add_columns(
+    session: &Session,
+    target: &Target,
+    table: &Table,
+    records: &[Record<'_>],
+) -> Result<(), PgError> {
+    let mut columns = Columns::default();
+    for record in records {
+        if let Ok(Some(mut fields)) = fields(record, target, table.parses_text) {
+            fields.retain(|(name, _)| table.find(name).is_none());
+            columns.add(fields);
+        }
+    }
+    let room = MAX_COLUMNS.saturating_sub(table.columns.len());
+    let add = |column| format!("ADD COLUMN IF NOT EXISTS {column}");
+    let parts: Vec<_> = columns.definitions().take(room).map(add).collect();
+    if !parts.is_empty() {
+        let sql = format!("ALTER TABLE {} {}", table.name, parts.join(", "));
+        session.client.batch_execute(&sql).await?;
+    }
+    Ok(())
+}
+
 /// Whether `CREATE TABLE` has lost a race.
 pub fn is_duplicate(error: &PgError) -> bool {
     let codes = [SqlState::DUPLICATE_TABLE, SqlState::DUPLICATE_OBJECT, SqlState::UNIQUE_VIOLATION];
@@ -53,9 +83,11 @@ pub fn is_duplicate(error: &PgError) -> bool {
 }
 
 /// The names and values of the row that `record` writes, if it writes one.
-fn fields<'a>(record: &Record<'a>, target: &Target) -> Result<Option<Vec<Field<'a>>>, String> {
-    // Lines of text have no column but `value`, so an `upsert` on another means that they are JSON.
-    let parses_text = target.key.iter().any(|name| is_for_a_member(name));
+fn fields<'a>(
+    record: &Record<'a>,
+    target: &Target,
+    parses_text: bool,
+) -> Result<Option<Vec<Field<'a>>>, String> {
     let mut fields: Vec<Field<'_>> = match record.request(target, parses_text)? {
         Request::Delete(_) | Request::Truncate => return Ok(None),
         Request::Write(body) | Request::Update { after: body, .. } => match body {
@@ -104,21 +136,22 @@ impl Columns {
         }
     }
 
-    fn definition(&self, key: &[String]) -> String {
-        let column = |(name, of): &(String, Option<&str>)| {
+    fn definitions(&self) -> impl Iterator<Item = String> {
+        let define = |(name, of): &(String, Option<&str>)| {
             format!("{} {}", quote_identifier(name), of.unwrap_or("text"))
         };
-        let mut parts: Vec<_> = self.types.iter().map(column).collect();
-        let spelled = |key: &String| {
+        self.types.iter().map(define)
+    }
+
+    /// It spells the names of `key` as the records do.
+    fn primary_key(&self, key: &[String]) -> Option<String> {
+        let spell = |key: &String| {
             let mut names = self.types.iter().map(|(name, _)| name);
             let similar = names.find(|name| is_same_name(name.as_bytes(), key.as_bytes()));
             quote_identifier(similar.filter(|_| !self.positions.contains_key(key)).unwrap_or(key))
         };
-        if !key.is_empty() {
-            let key: Vec<_> = key.iter().map(spelled).collect();
-            parts.push(format!("PRIMARY KEY ({})", key.join(", ")));
-        }
-        parts.join(", ")
+        let names: Vec<_> = key.iter().map(spell).collect();
+        (!key.is_empty()).then(|| format!("PRIMARY KEY ({})", names.join(", ")))
     }
 }
 

@@ -3,7 +3,7 @@
 use wasmill_engine::value::{DECIMAL_MARKS, members, plain_number, unquote};
 
 use super::cell::{self, Kind};
-use super::record::{Body, ENVELOPE, Record, Request, VALUE, Value, is_for_a_member};
+use super::record::{Body, ENVELOPE, Record, Request, VALUE, Value};
 use super::settings::Target;
 use super::table::Table;
 use super::transaction::Refusals;
@@ -56,13 +56,13 @@ pub struct Rows<'a> {
     pub changes: Vec<Change>,
     /// For each column, whether any record mentions it.
     pub is_used: Vec<bool>,
+    /// Whether a record has failed on a member that has no column.
+    pub lacks_columns: bool,
     target: &'a Target,
     cells: Vec<Cell>,
     text: String,
     envelope: [Destination; 3],
     value: Destination,
-    /// Whether the table has columns that text could only fill as a JSON object.
-    parses_text: bool,
     /// The last record's members, with their names as JSON. Most records have the same.
     recent: Vec<(&'a [u8], Destination)>,
 }
@@ -79,13 +79,12 @@ impl<'a> Rows<'a> {
             table,
             changes: Vec::with_capacity(records.len()),
             is_used: vec![false; table.columns.len()],
+            lacks_columns: false,
             target,
             cells: Vec::with_capacity(records.len() * table.columns.len()),
             text: String::new(),
             envelope: ENVELOPE.map(|name| destination(table, target, name.as_bytes())),
             value: destination(table, target, VALUE.as_bytes()),
-            parses_text: table.find(VALUE.as_bytes()).is_none()
-                || table.columns.iter().any(|it| !it.has_default && is_for_a_member(&it.name)),
             recent: Vec::new(),
         };
         for (index, record) in records.iter().enumerate() {
@@ -106,7 +105,7 @@ impl<'a> Rows<'a> {
     }
 
     fn action(&mut self, record: &Record<'a>) -> Result<Action, String> {
-        Ok(match record.request(self.target, self.parses_text)? {
+        Ok(match record.request(self.target, self.table.parses_text)? {
             Request::Write(body) => Action::Write(self.row(record, body, false)?),
             Request::Delete(body) => Action::Delete(self.row(record, body, true)?),
             Request::Truncate => Action::Truncate,
@@ -176,6 +175,7 @@ impl<'a> Rows<'a> {
     ) -> Result<(), String> {
         let shown = || String::from_utf8_lossy(name);
         let Destination::Column(at) = to else {
+            self.lacks_columns = true;
             return Err(format!("the table has no column for the member {:.80}", shown()));
         };
         if !matches!(self.cells[first_cell + at], Cell::Absent) {

@@ -5,12 +5,17 @@ use tokio_postgres::types::Type as PgType;
 use wasmill_engine::value::is_same_name;
 
 use super::cell::{Kind, Type};
+use super::record::{VALUE, is_for_a_member};
 use super::session::Session;
 use super::settings::Target;
 use crate::postgres::{PgError, TableName, quote_identifier};
 
+/// The comment of a table that the sink has created, and may add to.
+pub const GROWS: &str = "Wasmill adds a column for each new member of its records.";
+
 const RELATION: &str = "
-    SELECT c.oid, nspname::text, relkind IN ('r', 'p'), relhasrules, row_security_active(c.oid)
+    SELECT c.oid, nspname::text, relkind IN ('r', 'p'), relhasrules, row_security_active(c.oid),
+        pg_has_role(relowner, 'USAGE') AND obj_description(c.oid, 'pg_class') IS NOT DISTINCT FROM $2
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE c.oid = to_regclass($1)";
 
@@ -45,6 +50,9 @@ pub struct Table {
     /// `COPY` ignores rules, and refuses views and row security.
     pub takes_copy: bool,
     pub has_row_security: bool,
+    pub may_grow: bool,
+    /// Whether it has columns that text could only fill as a JSON object.
+    pub parses_text: bool,
 }
 
 pub struct Column {
@@ -65,7 +73,7 @@ pub struct Column {
 impl Table {
     /// `None` if there is no such table.
     pub async fn describe(session: &mut Session, target: &Target) -> Result<Option<Self>, PgError> {
-        let found = session.query(RELATION, &[&target.table.to_string()]).await?;
+        let found = session.query(RELATION, &[&target.table.to_string(), &GROWS]).await?;
         let Some(relation) = found.first() else { return Ok(None) };
         let (oid, is_table): (u32, bool) = (relation.try_get(0)?, relation.try_get(2)?);
         let (has_rules, has_row_security): (bool, bool) =
@@ -77,7 +85,11 @@ impl Table {
             key: Vec::new(),
             takes_copy: is_table && !has_rules && !has_row_security,
             has_row_security,
+            may_grow: relation.try_get(5)?,
+            parses_text: false,
         };
+        table.parses_text = table.find(VALUE.as_bytes()).is_none()
+            || table.columns.iter().any(|it| !it.has_default && is_for_a_member(&it.name));
         for name in &target.key {
             let column = table.find(name.as_bytes()).filter(|at| !table.columns[*at].is_generated);
             let name = name.escape_debug();

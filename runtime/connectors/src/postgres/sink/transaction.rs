@@ -61,15 +61,24 @@ impl Transaction {
             }
             self.table = Table::describe(session, target).await?;
         }
-        let table = self.table.as_ref().ok_or_else(|| PgError::transient("it has been dropped"))?;
-        let mut refusals = Vec::new();
-        session.client.batch_execute("SAVEPOINT wasmill").await?;
-        for records in records.chunks(MAX_CELLS / table.columns.len().max(1)) {
-            let rows = Rows::encode(table, target, records, &mut refusals);
-            let refuse = |change: &Change, why| refusals.push((records[change.record], why));
-            bisect(session, &rows, refuse).await?;
+        let (mut rest, mut refusals, mut has_grown) = (records, Vec::new(), false);
+        while !rest.is_empty() {
+            let table =
+                self.table.as_ref().ok_or_else(|| PgError::transient("it has been dropped"))?;
+            let (records, after) =
+                rest.split_at(rest.len().min(MAX_CELLS / table.columns.len().max(1)));
+            let mut refused = Vec::new();
+            let rows = Rows::encode(table, target, records, &mut refused);
+            if rows.lacks_columns && table.may_grow && !std::mem::replace(&mut has_grown, true) {
+                create::add_columns(session, target, table, rest).await?;
+                self.table = Table::describe(session, target).await?;
+                continue;
+            }
+            bisect(session, &rows, |change, why| refused.push((records[change.record], why)))
+                .await?;
+            refusals.append(&mut refused);
+            rest = after;
         }
-        session.client.batch_execute("RELEASE wasmill").await?;
         refusals.sort_by_key(|(record, _)| record.position);
         Ok(refusals)
     }
@@ -82,6 +91,7 @@ async fn bisect(
     rows: &Rows<'_>,
     mut refuse: impl FnMut(&Change, String),
 ) -> Result<(), PgError> {
+    session.client.batch_execute("SAVEPOINT wasmill").await?;
     let mut rest = &rows.changes[..];
     let (mut len, mut has_succeeded) = (rest.len(), false);
     while !rest.is_empty() {
@@ -107,7 +117,7 @@ async fn bisect(
             rest = after;
         }
     }
-    Ok(())
+    Ok(session.client.batch_execute("RELEASE wasmill").await?)
 }
 
 async fn apply(session: &mut Session, rows: &Rows<'_>, changes: &[Change]) -> Result<(), PgError> {
