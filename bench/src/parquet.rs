@@ -9,12 +9,12 @@ use crate::rig::{Rig, Runs, Target, compare, skip};
 
 const ROWS: usize = 20_000_000;
 
-const JOB: &str = r#"step = [
-    { source = "file", path = "sales.parquet" },
-    { id = "sum", key_by = { field = "shop" }, reduce = "sum", field = "amount", window = { tumbling = "10000d" } },
-    { sink = "stdout" },
-]"#;
-const QUERY: &str = "SELECT shop, sum(amount) FROM 'sales.parquet' GROUP BY shop";
+/// What is measured, a condition on the rows, and the target. One on the summed column keeps the
+/// source from adding rows up, so that each is a record.
+const CASES: [(&str, &str, Target); 2] = [
+    ("a grouped sum over Parquet", "true", Target::AtMost(3.0)),
+    ("the same with a filter on the amount", "amount > 1", Target::None),
+];
 
 pub fn rows(rig: &Rig) -> Result<()> {
     let repo = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
@@ -38,27 +38,26 @@ pub fn rows(rig: &Rig) -> Result<()> {
         FROM range({rows})) TO 'sales.parquet'"
     );
     rig.run(&mut duckdb(&sales), "made")?;
-    let [job, peer, start] =
-        rig.race([rig.job("sums", JOB)?, duckdb(QUERY), duckdb("SELECT 1")])?;
     let sorted = |out: &str| -> Result<Vec<String>> {
         let mut lines: Vec<_> = rig.read(out)?.lines().map(String::from).collect();
         lines.sort();
         Ok(lines)
     };
-    ensure!(sorted("out0")? == sorted("out1")?, "the sums differ from DuckDB's");
-
-    let cost = |runs: &Runs, less: f64| runs.of(|usage| (usage.cpu - less) * 1e9 / rows as f64);
-    let (what, start) =
-        ("a grouped sum over Parquet: CPU a row", start.of(|usage| usage.cpu).median);
-    let peer_name = "DuckDB, less the start of Python";
-    compare(what, cost(&job, 0.0), peer_name, cost(&peer, start), "ns", Target::AtMost(3.0));
-    compare(
-        "the same: peak memory",
-        job.peak_mib(),
-        "DuckDB",
-        peer.peak_mib(),
-        "MiB",
-        Target::None,
-    );
+    for (what, filter, target) in CASES {
+        let toml = format!(
+            r#"step = [
+                {{ source = "file", path = "sales.parquet" }},
+                {{ filter = "{filter}" }},
+                {{ id = "sum", key_by = {{ field = "shop" }}, reduce = "sum", field = "amount", window = {{ tumbling = "10000d" }} }},
+                {{ sink = "stdout" }},
+            ]"#
+        );
+        let query = format!("SELECT shop, sum(amount) FROM 'sales.parquet' WHERE {filter} GROUP BY shop");
+        let [job, peer, start] = rig.race([rig.job("sums", &toml)?, duckdb(&query), duckdb("SELECT 1")])?;
+        ensure!(sorted("out0")? == sorted("out1")?, "the sums differ from DuckDB's");
+        let cost = |runs: &Runs, less: f64| runs.of(|usage| (usage.cpu - less) * 1e9 / rows as f64);
+        let (job, peer) = (cost(&job, 0.0), cost(&peer, start.of(|usage| usage.cpu).median));
+        compare(&format!("{what}: CPU a row"), job, "DuckDB, less its start", peer, "ns", target);
+    }
     Ok(())
 }

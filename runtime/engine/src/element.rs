@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use wasmill_abi::{Frame, HEADER_LEN, Parts, Tag, append};
 
+/// The host's own attribute on a record that a source has added up from several: how many, as a `u32`.
+pub(crate) const WEIGHT: u8 = 135;
+
 /// The size of an encoded watermark.
 pub(crate) const WATERMARK_LEN: usize = HEADER_LEN + 8;
 

@@ -7,6 +7,7 @@ mod reading;
 mod resume;
 mod rolling;
 mod schemas;
+mod totals;
 mod writing;
 
 use std::process::Command;

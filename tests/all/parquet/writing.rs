@@ -162,3 +162,20 @@ fn random_nested_records_are_read_back_by_all_three() {
         assert sql("FROM 'o.parquet'").fetchall() == [tuple(row.values()) for row in rows]"#;
     python(&scratch, code);
 }
+
+#[test]
+fn the_example_gives_duckdbs_totals() {
+    let Some(scratch) = made_by("") else { return };
+    let mut example = Command::new(repo("examples/parquet/run"));
+    let path = format!("{}:{}", repo("target/release").display(), std::env::var("PATH").unwrap());
+    example.env("WASMILL_HOME", scratch.path("home")).env("PATH", path);
+    let code = format!(
+        r#"
+        for row in sql("""SELECT "at"::DATE, shop, count(*), sum(amount::DECIMAL(9, 2))
+            FROM read_json('{}') GROUP BY ALL ORDER BY ALL""").fetchall():
+            print('{{"day":"%s","shop":"%s","orders":%d,"sales":%s}}' % row)"#,
+        repo("examples/parquet/orders.jsonl").display()
+    );
+    let expected = python(&scratch, &code);
+    assert_eq!(Running::spawn(example).finish().ok().sorted(), expected.lines().collect::<Vec<_>>());
+}

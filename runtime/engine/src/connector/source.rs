@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use wasmill_abi::Parts;
-use wasmill_abi::attr::Position;
+use wasmill_abi::attr::{self, Position};
 use wasmill_sandbox::Fault;
 
 use super::{Check, OpenContext, SourceSpec};
 use crate::Result;
-use crate::element::{StreamElement, StreamStatus};
+use crate::element::{StreamElement, StreamStatus, WEIGHT};
 use crate::fields::ColumnCheck;
 use crate::operator::Context;
 
@@ -177,6 +177,15 @@ impl<'a> SourceOutput<'a> {
         if self.columns.as_mut().is_none_or(|columns| columns.admits(&record)) {
             record.write(self.cx.main());
         }
+    }
+
+    /// Emits a record that stands for `weight` of them, with the sums of their
+    /// [addends](super::NeededMembers::addends). Each of those must be null in all or in none.
+    pub fn emit_total(&mut self, record: Parts<'_>, weight: u32) {
+        let mut attrs = record.attrs.to_vec();
+        attr::write(&mut attrs, WEIGHT, &weight.to_le_bytes());
+        self.emit(Parts { attrs: &attrs, ..record });
+        self.cx.count_written(u64::from(weight) - 1);
     }
 
     /// Says whether the reader, or one of its partitions, should be waited for.

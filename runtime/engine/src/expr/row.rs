@@ -52,6 +52,8 @@ struct Column {
     field: Field,
     member: usize,
     is_csv: bool,
+    /// How often it is named, other than as all that a sum, a mean or a count takes.
+    uses: usize,
 }
 
 #[derive(Clone)]
@@ -181,6 +183,7 @@ impl Reader {
     /// The number of the column for `field`, which is added if it is new.
     pub fn column(&mut self, field: Field) -> usize {
         if let Some(known) = self.columns.iter().position(|column| column.field == field) {
+            self.columns[known].uses += 1;
             return known;
         }
         let mut member = 0;
@@ -193,8 +196,17 @@ impl Reader {
             }
             member = known.unwrap_or(next);
         }
-        self.columns.push(Column { is_csv: self.scope.is_csv(field.path()), field, member });
+        self.columns.push(Column { is_csv: self.scope.is_csv(field.path()), field, member, uses: 1 });
         self.columns.len() - 1
+    }
+
+    /// Notes that the last use of a column is as all that a sum, a mean or a count takes.
+    pub(super) fn mark_added(&mut self, column: usize) {
+        self.columns[column].uses -= 1;
+    }
+
+    pub fn is_only_added(&self, column: usize) -> bool {
+        self.columns[column].uses == 0
     }
 
     pub fn fields(&self) -> impl ExactSizeIterator<Item = &Field> {
@@ -233,7 +245,7 @@ impl<'a> Row<'a> {
     /// A column's JSON text, which is `null` for any missing value.
     #[inline]
     pub fn column(&self, column: usize) -> Result<&'a [u8]> {
-        let Column { field, member, is_csv } = &self.reader.columns[column];
+        let Column { field, member, is_csv, .. } = &self.reader.columns[column];
         let json = match &self.json[self.reader.members[*member].at.clone()] {
             [] => field.lookup(self.json)?.unwrap_or(b"null"),
             found => found,

@@ -6,6 +6,7 @@
 //! receiver's [`FieldCheck`] comes to the same verdict by itself, in whichever process it runs. The
 //! names in expressions have a [`NameCheck`].
 
+mod addends;
 mod check;
 mod columns;
 mod names;

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::addends::addends;
 use super::read_by;
 use crate::expr::Reader;
 use crate::graph::{NodeKind, Output, StreamGraph};
@@ -13,6 +14,7 @@ use crate::value::Field;
 #[derive(Debug, Default)]
 pub struct NeededMembers {
     names: Vec<String>,
+    addends: Option<Vec<String>>,
     /// The nodes whose main output has the source's values, and those that read such an output.
     passing: Vec<usize>,
     reading: Vec<usize>,
@@ -39,6 +41,7 @@ impl NeededMembers {
         }
         needed.names.sort();
         needed.names.dedup();
+        needed.addends = addends(graph, source);
         Some(needed)
     }
 
@@ -47,6 +50,12 @@ impl NeededMembers {
     #[inline]
     pub fn names(&self) -> Option<&[String]> {
         (!self.is_tapped.load(Relaxed)).then_some(&self.names)
+    }
+
+    /// Those of them that are only summed, if the source may emit [one record for
+    /// several](crate::connector::SourceOutput::emit_total) that agree in the others.
+    pub fn addends(&self) -> Option<&[String]> {
+        self.names().and(self.addends.as_deref())
     }
 
     /// Tells it of a tap on an output of `node`.
@@ -60,7 +69,7 @@ impl NeededMembers {
 }
 
 /// The fields that a node reads, unless it reads or keeps whole values.
-fn fields_of(kind: &NodeKind) -> Option<Vec<Field>> {
+pub(super) fn fields_of(kind: &NodeKind) -> Option<Vec<Field>> {
     let named = |reader: &Reader| (!reader.reads_all).then(|| reader.fields().cloned().collect());
     match kind {
         NodeKind::Calculate(program) => named(&program.reader),

@@ -101,7 +101,7 @@ fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
 
 /// Appends the `unscaled` integer with a point before its last `scale` digits.
 #[inline(always)]
-fn decimal(unscaled: &str, scale: usize, out: &mut Vec<u8>) {
+pub fn decimal(unscaled: &str, scale: usize, out: &mut Vec<u8>) {
     let text = unscaled.as_bytes();
     let sign = usize::from(text.starts_with(b"-"));
     if scale == 0 {
@@ -118,7 +118,8 @@ fn decimal(unscaled: &str, scale: usize, out: &mut Vec<u8>) {
     }
 }
 
-fn sign_extended<const N: usize>(big_endian: &[u8]) -> [u8; N] {
+#[inline]
+pub fn sign_extended<const N: usize>(big_endian: &[u8]) -> [u8; N] {
     let mut wide = [if big_endian[0] < 0x80 { 0 } else { 0xff }; N];
     wide[N - big_endian.len()..].copy_from_slice(big_endian);
     wide

@@ -327,6 +327,9 @@ impl Lowering<'_> {
             })
         })?;
         self.is_over_aggregates = true;
+        if let (AggregateFunction::Sum | AggregateFunction::Avg | AggregateFunction::Count, Expr::Column(column)) = (function, &operand) {
+            self.compiler.reader.mark_added(*column);
+        }
         let (aggregates, [own, filter_text]) =
             (&mut self.compiler.aggregates, self.source.spell_call(at.start));
         let text = format!("{own} {filter_text}").trim_end().to_owned();

@@ -12,6 +12,7 @@ use arrow_schema::{DataType, Fields};
 use wasmill_abi::append;
 use wasmill_engine::value::write_json_string;
 
+use super::totals::Weight;
 use crate::format::parquet::spelling;
 use crate::format::parquet::types::Scalar;
 
@@ -20,11 +21,13 @@ use crate::format::parquet::types::Scalar;
 pub struct Rows {
     pub(super) text: Vec<u8>,
     ends: Vec<usize>,
+    /// One for each if they are totals, and none if each is a row.
+    pub weights: Vec<Weight>,
 }
 
 impl Rows {
     pub(super) fn with_capacity(bytes: usize, rows: usize) -> Self {
-        Rows { text: Vec::with_capacity(bytes), ends: Vec::with_capacity(rows) }
+        Rows { text: Vec::with_capacity(bytes), ends: Vec::with_capacity(rows), weights: Vec::new() }
     }
 
     #[inline(always)]
@@ -35,6 +38,12 @@ impl Rows {
 
     pub fn count(&self) -> usize {
         self.ends.len()
+    }
+
+    /// How many rows of a file they stand for.
+    pub fn span(&self) -> u64 {
+        let total = self.weights.iter().map(|weight| u64::from(weight.rows)).sum::<u64>();
+        total.max(self.count() as u64)
     }
 
     #[inline(always)]
@@ -82,7 +91,7 @@ type Leaves<'l> = std::slice::IterMut<'l, Leaf>;
 /// The columns of a batch or of a struct.
 pub struct Object<'a> {
     /// Each with the text before its value, such as `,"name":`.
-    members: Vec<(Vec<u8>, Column<'a>)>,
+    pub members: Vec<(Vec<u8>, Column<'a>)>,
     end: Vec<u8>,
 }
 
@@ -110,6 +119,15 @@ impl<'a> Object<'a> {
         Object { members, end }
     }
 
+    /// The text that ends it, where there are members before that.
+    pub fn end_after_members(&self) -> Vec<u8> {
+        match &self.end[..] {
+            [b'{', b'}'] => b"}".to_vec(),
+            [b'{', constants @ ..] => [b",", constants].concat(),
+            end => end.to_vec(),
+        }
+    }
+
     /// Once `out` is longer than `limit`, what follows may be no JSON.
     #[inline(always)]
     pub fn write(&self, row: usize, limit: usize, out: &mut Vec<u8>) {
@@ -121,12 +139,12 @@ impl<'a> Object<'a> {
     }
 }
 
-struct Column<'a> {
+pub struct Column<'a> {
     nulls: Option<&'a NullBuffer>,
-    values: Values<'a>,
+    pub values: Values<'a>,
 }
 
-enum Values<'a> {
+pub enum Values<'a> {
     Boolean(&'a BooleanArray),
     Int32(Scalar, &'a [i32]),
     Unsigned32(&'a [i32]),
@@ -140,7 +158,7 @@ enum Values<'a> {
     Nested(Box<Nested<'a>>),
 }
 
-enum Nested<'a> {
+pub enum Nested<'a> {
     Struct(Object<'a>),
     List { offsets: &'a [i32], elements: Column<'a> },
     Map { offsets: &'a [i32], keys: Column<'a>, values: Column<'a> },
@@ -164,8 +182,13 @@ impl<'a> Column<'a> {
     }
 
     #[inline(always)]
-    fn write(&self, row: usize, limit: usize, out: &mut Vec<u8>) {
-        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    #[inline(always)]
+    pub fn write(&self, row: usize, limit: usize, out: &mut Vec<u8>) {
+        if self.is_null(row) {
             return append(out, b"null");
         }
         match &self.values {

@@ -5,26 +5,27 @@ mod footer;
 mod group;
 mod json;
 mod layout;
+mod scan;
+mod slots;
+mod sums;
 mod thrift;
+mod totals;
 
 use std::fmt::Display;
 use std::io;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use group::RowGroup;
 pub use json::Rows;
-use json::{Leaf, Object};
+use scan::Scan;
 use layout::Layout;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
+use wasmill_engine::connector::NeededMembers;
 use wasmill_engine::value::{is_same_name, write_json_string};
 
 use crate::unwind;
-
-/// Rows are handed on in pieces of about so many bytes.
-const PIECE: usize = 256 << 10;
 
 /// Bytes that can be read at any offset.
 pub trait RangeRead: Send + Sync {
@@ -42,15 +43,6 @@ pub struct ParquetFile {
     bytes: Arc<dyn RangeRead>,
     size: u64,
     metadata: ParquetMetaData,
-}
-
-/// The reading of some of a file's columns.
-pub struct Scan<'a> {
-    file: &'a ParquetFile,
-    layout: Layout,
-    /// As members, each with a comma before it.
-    constants: Vec<u8>,
-    max_record: usize,
 }
 
 fn damaged(why: impl Display) -> io::Error {
@@ -96,11 +88,11 @@ impl ParquetFile {
         types.into_iter().map(|(name, of)| (name, of.to_string())).collect()
     }
 
-    /// Reads the columns with these `names`, or all. If a name is not the file's it reads all too,
+    /// Reads the columns that are `needed`, or all. If a name is not the file's it reads all too,
     /// so that the step which misses it can suggest the nearest.
     pub fn scan(
         &self,
-        names: Option<&[String]>,
+        needed: Option<&NeededMembers>,
         constants: &[Constant],
         max_record: usize,
     ) -> io::Result<Scan<'_>> {
@@ -110,7 +102,7 @@ impl ParquetFile {
         let is_known = |name: &String| {
             columns().chain(constants.iter().map(|it| &*it.name)).any(|it| same(it, name))
         };
-        let names = names.filter(|names| names.iter().all(is_known));
+        let names = needed.and_then(NeededMembers::names).filter(|names| names.iter().all(is_known));
         let wanted = |column: &str| names.is_none_or(|it| it.iter().any(|it| same(it, column)));
         let mut members = Vec::new();
         for Constant { name, json } in constants {
@@ -122,66 +114,10 @@ impl ParquetFile {
             }
         }
         let layout = guarded(|| Layout::new(schema, wanted))?;
-        Ok(Scan { file: self, layout, constants: members, max_record })
-    }
-}
-
-impl Scan<'_> {
-    /// Gives `each` the rows of a row group but for the first `skipped`, until it breaks. A row
-    /// that is longer than `max_record` may be cut off.
-    pub fn read(
-        &self,
-        group: usize,
-        skipped: u64,
-        mut each: impl FnMut(Rows) -> ControlFlow<()>,
-    ) -> io::Result<ControlFlow<()>> {
-        let (metadata, layout) = (self.file.metadata.row_group(group), &self.layout);
-        let (expected, mut decoded) = (metadata.num_rows().unsigned_abs(), 0);
-        let mut leaves: Vec<_> = layout.leaves.iter().map(|leaf| Leaf::new(leaf.1)).collect();
-        guarded(|| {
-            for batch in (RowGroup { file: self.file, layout, metadata }).batches()? {
-                let batch = batch.map_err(from_batch)?;
-                let (mut row, count) = (skipped.saturating_sub(decoded) as usize, batch.num_rows());
-                decoded += count as u64;
-                if decoded > expected {
-                    break;
-                }
-                let (arrays, leaves) = (batch.columns(), &mut leaves.iter_mut());
-                let object = Object::new(&layout.fields, arrays, &self.constants, leaves);
-                while row < count {
-                    let rows = self.write(&object, row..count);
-                    row += rows.count();
-                    if each(rows).is_break() {
-                        return Ok(ControlFlow::Break(()));
-                    }
-                }
-            }
-            match decoded == expected {
-                true => Ok(ControlFlow::Continue(())),
-                false => Err(damaged("a row group has not as many rows as its footer says")),
-            }
-        })
-    }
-
-    /// As many of these `rows` as make a piece.
-    fn write(&self, object: &Object<'_>, rows: Range<usize>) -> Rows {
-        let mut piece = Rows::with_capacity(PIECE + PIECE / 8, rows.len());
-        for row in rows {
-            piece.push(|out| object.write(row, out.len().saturating_add(self.max_record), out));
-            if piece.text.len() >= PIECE {
-                break;
-            }
+        let mut scan = Scan { file: self, layout, constants: members, max_record, is_summed: None };
+        if let Some(addends) = names.and(needed).and_then(NeededMembers::addends) {
+            scan.add_up(addends);
         }
-        piece
-    }
-}
-
-/// On its way through Arrow, an error has become text.
-fn from_batch(error: arrow_schema::ArrowError) -> io::Error {
-    let text = error.to_string();
-    match text.rsplit_once("External: ") {
-        Some((_, cause)) if cause.starts_with("it ") => io::Error::other(cause.to_owned()),
-        Some((_, cause)) => io::Error::other(format!("a page cannot be read: {cause}")),
-        None => damaged(text.rsplit("error: ").next().unwrap_or_default()),
+        Ok(scan)
     }
 }

@@ -22,7 +22,7 @@ use crate::source::feed::{QUEUED_CHUNKS, spawn};
 /// How much of an overlong row its error shows.
 const EXCERPT: usize = 1024;
 
-/// Rows that follow each other in a row group.
+/// Rows that follow each other in a row group, or their totals.
 struct Piece {
     rows: Rows,
     /// The group's index, and the byte that it counts as beginning at.
@@ -41,8 +41,8 @@ type Message = Result<Option<Piece>>;
 struct Decoding {
     step: String,
     partitions: Arc<Partitions>,
-    /// The columns to read, unless all are.
-    names: Option<Vec<String>>,
+    /// `None` if all columns are read.
+    needed: Option<Arc<NeededMembers>>,
     max_record: usize,
 }
 
@@ -69,7 +69,7 @@ impl Decoding {
 
     fn read(&self, input: &InputFile, split: Split, sender: &Sender<Message>) -> io::Result<()> {
         let (file, constants) = (super::open(input)?, self.partitions.constants(&input.name));
-        let scan = file.scan(self.names.as_deref(), &constants, self.max_record)?;
+        let mut scan = file.scan(self.needed.as_deref(), &constants, self.max_record)?;
         let (size, groups) = (u128::from(input.size.unwrap_or(0)), file.row_groups());
         let (count, mut before) = (groups.len() as u128, 0);
         for (group, rows) in (0..).zip(groups) {
@@ -77,7 +77,7 @@ impl Decoding {
             let mut in_group = split.done.filter(|done| done.0 == group).map_or(0, |done| done.1);
             let skipped = in_group;
             let send = |rows: Rows| {
-                let (count, in_file) = (rows.count() as u64, before + in_group);
+                let (count, in_file) = (rows.span(), before + in_group);
                 let piece = Piece { rows, group, start, in_group, in_file };
                 in_group += count;
                 match sender.blocking_send(Ok(Some(piece))) {
@@ -100,7 +100,6 @@ impl Decoding {
 pub struct ParquetReader {
     assigned: Assigned,
     decoding: Decoding,
-    needed: Option<Arc<NeededMembers>>,
     /// `None` once it is stopped.
     messages: Option<Receiver<Message>>,
     /// The piece at hand, and how many of its rows have been emitted.
@@ -114,12 +113,10 @@ impl ParquetReader {
         partitions: Arc<Partitions>,
         cx: &OpenContext<'_>,
     ) -> Result<Self> {
-        let names = cx.needed.as_ref().and_then(|it| it.names()).map(<[_]>::to_vec);
         let decoding =
-            Decoding { step: cx.step.to_owned(), partitions, names, max_record: cx.max_record };
+            Decoding { step: cx.step.to_owned(), partitions, needed: cx.needed.clone(), max_record: cx.max_record };
         Ok(ParquetReader {
             messages: Some(decoding.spawn(&assigned)?),
-            needed: cx.needed.clone(),
             unread: assigned.unread_bytes(),
             piece: None,
             assigned,
@@ -134,25 +131,32 @@ impl ParquetReader {
         else {
             return Ok(());
         };
-        let (max_record, mut result) = (self.decoding.max_record, Ok(()));
+        let (origin, max_record) = (*origin, self.decoding.max_record);
+        let position = |row: u64| Position { origin, offset: piece.in_file + row + 1 }.encode();
+        // A checkpoint can have all of a piece's totals or none, since they share its rows.
+        for (index, weight) in piece.rows.weights.iter().enumerate() {
+            let (total, attrs) = (piece.rows.get(index).unwrap_or_default(), &position(weight.first));
+            match total.len() <= max_record {
+                true => out.emit_total(Parts { attrs, ..Parts::record(total) }, weight.rows),
+                false => fail_overlong(total, attrs, max_record, out)?,
+            }
+            *next += weight.rows as usize;
+        }
         while out.has_room()
             && let Some(row) = piece.rows.get(*next)
         {
-            let offset = piece.in_file + *next as u64 + 1;
-            let attrs = &Position { origin: *origin, offset }.encode();
-            if row.len() <= max_record {
-                out.emit(Parts { attrs, ..Parts::record(row) });
-            } else if let Err(error) = fail_overlong(row, attrs, max_record, out) {
-                result = Err(error);
-                break;
+            let attrs = &position(*next as u64);
+            match row.len() <= max_record {
+                true => out.emit(Parts { attrs, ..Parts::record(row) }),
+                false => fail_overlong(row, attrs, max_record, out)?,
             }
             *next += 1;
         }
         self.unread -= piece.start - split.start;
         split.start = piece.start;
         split.done = Some((piece.group, piece.in_group + *next as u64));
-        self.piece.take_if(|(piece, next)| *next == piece.rows.count());
-        result
+        self.piece.take_if(|(piece, next)| *next >= piece.rows.count());
+        Ok(())
     }
 }
 
@@ -172,9 +176,9 @@ impl SourceReader for ParquetReader {
         };
         if self.assigned.announce(out) {
             return Ok(InputStatus::MoreAvailable);
-        } else if self.needed.take_if(|needed| needed.names().is_none()).is_some() {
+        } else if self.decoding.needed.take_if(|needed| needed.names().is_none()).is_some() {
             // A tap shows whole records, so what has been decoded for none is decoded again.
-            (self.decoding.names, self.piece) = (None, None);
+            self.piece = None;
             *messages = self.decoding.spawn(&self.assigned)?;
         }
         if self.piece.is_none() {

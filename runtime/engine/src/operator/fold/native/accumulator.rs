@@ -197,6 +197,13 @@ impl Accumulator {
         }
     }
 
+    /// Counts the further records that an operand has been added up from.
+    pub fn count_more(&mut self, operand: &Operand, records: u32) {
+        if let (Accumulator::Count(count), Operand::Present) | (Accumulator::Sum { count, .. }, _) = (self, operand) {
+            *count += i64::from(records);
+        }
+    }
+
     /// `index` is the function's number in its step.
     #[inline]
     pub fn add(

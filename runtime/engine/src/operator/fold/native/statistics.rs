@@ -9,6 +9,7 @@ use super::accumulator::{Accumulator, Operand};
 use super::distinct::DistinctCounts;
 use super::{Accumulate, Failure, Members, put, take};
 use crate::Result;
+use crate::element::WEIGHT;
 use crate::expr::{self, AggregateFunction, Reader, Scope, write_name};
 use crate::graph::{Program, Statistics};
 use crate::operator::Context;
@@ -26,6 +27,8 @@ pub struct StatisticsFold {
     /// Those that the record which was read last has, each with its function's number.
     operands: Vec<(usize, Operand)>,
     key_is_json: bool,
+    /// How many further records that one stands for.
+    repeats: u32,
     /// For each aggregate with a `FILTER`, whether that holds.
     filters: Vec<bool>,
     distinct: DistinctCounts,
@@ -60,6 +63,7 @@ impl StatisticsFold {
             program,
             operands: Vec::new(),
             key_is_json: false,
+            repeats: 0,
             results: Vec::new(),
             scratch: Vec::new(),
         }
@@ -110,6 +114,8 @@ impl Accumulate for StatisticsFold {
         let Program { reader, code } = &mut self.program;
         let row = reader.read(record.into(), now)?;
         self.key_is_json = record.attrs().get(KEY_IS_JSON).is_some();
+        let weight = record.attrs().get(WEIGHT).and_then(<[u8]>::first_chunk);
+        self.repeats = weight.map_or(0, |it| u32::from_le_bytes(*it).saturating_sub(1));
         self.operands.clear();
         for (index, aggregate) in code.aggregates.iter().enumerate() {
             let explain =
@@ -149,6 +155,9 @@ impl Accumulate for StatisticsFold {
         self.distinct.add(&self.operands, &mut group.accumulators, members)?;
         self.operands.iter().try_for_each(|(index, operand)| {
             let function = self.program.code.aggregates[*index].function;
+            if self.repeats > 0 {
+                group.accumulators[*index].count_more(operand, self.repeats);
+            }
             group.accumulators[*index].add((*index, function), operand, members)
         })
     }
