@@ -52,8 +52,10 @@ pub fn rows(rig: &Rig) -> Result<()> {
                 {{ sink = "stdout" }},
             ]"#
         );
-        let query = format!("SELECT shop, sum(amount) FROM 'sales.parquet' WHERE {filter} GROUP BY shop");
-        let [job, peer, start] = rig.race([rig.job("sums", &toml)?, duckdb(&query), duckdb("SELECT 1")])?;
+        let query =
+            format!("SELECT shop, sum(amount) FROM 'sales.parquet' WHERE {filter} GROUP BY shop");
+        let [job, peer, start] =
+            rig.race([rig.job("sums", &toml)?, duckdb(&query), duckdb("SELECT 1")])?;
         ensure!(sorted("out0")? == sorted("out1")?, "the sums differ from DuckDB's");
         let cost = |runs: &Runs, less: f64| runs.of(|usage| (usage.cpu - less) * 1e9 / rows as f64);
         let (job, peer) = (cost(&job, 0.0), cost(&peer, start.of(|usage| usage.cpu).median));

@@ -37,11 +37,23 @@ fn results_are_the_same_as_without_combining() {
     let by_day = "path = 'in.parquet', event_time = { field = 'day' }";
     for (source, filter, step) in [
         (file, "true", "key_by = { field = 'SHOP' }, reduce = 'sum', field = 'amount'"),
-        (folder, "till > 0", "key_by = { fields = ['shop', 'year'] }, reduce = 'sum', field = 'price'"),
+        (
+            folder,
+            "till > 0",
+            "key_by = { fields = ['shop', 'year'] }, reduce = 'sum', field = 'price'",
+        ),
         (folder, "true", "key_by = { field = 'year' }, aggregate = { n = 'count(*)' }"),
         (file, "true", "aggregate = { n = 'count(*)' }"),
-        (by_day, "true", "aggregate = { a = 'sum(big)', b = 'avg(price)', c = 'sum(tenths)', d = 'count(price)', e = 'max(shop)' }"),
-        (file, "true", "key_by = { field = 'till' }, aggregate = { n = \"count(*) FILTER (WHERE shop = 'a')\", a = 'avg(amount)' }"),
+        (
+            by_day,
+            "true",
+            "aggregate = { a = 'sum(big)', b = 'avg(price)', c = 'sum(tenths)', d = 'count(price)', e = 'max(shop)' }",
+        ),
+        (
+            file,
+            "true",
+            "key_by = { field = 'till' }, aggregate = { n = \"count(*) FILTER (WHERE shop = 'a')\", a = 'avg(amount)' }",
+        ),
         // These stop adding up, or never begin.
         (folder, "true", "aggregate = { a = 'sum(real)', n = 'count(*)' }"),
         (folder, "id % 2 = 0", "aggregate = { a = 'sum(amount)', n = 'count(*)' }"),
@@ -50,7 +62,8 @@ fn results_are_the_same_as_without_combining() {
         (folder, "true", "aggregate = { a = 'sum(year)' }"),
         (file, "true", "aggregate = { a = 'sum(till * 2)' }"),
     ] {
-        let window = if source == by_day { "window = { sliding = '2d', slide = '1d' }" } else { WINDOW };
+        let window =
+            if source == by_day { "window = { sliding = '2d', every = '1d' }" } else { WINDOW };
         let [totals, rows] = ["", ", combine = false"].map(|combine| {
             let filter = format!("{{ filter = '{filter}' }}");
             let step = format!("{{ id = 's', {step}, {window}{combine} }}");
@@ -69,7 +82,10 @@ fn a_job_that_has_failed_on_a_total_resumes_with_each_row_once() {
             "{{ id = 'in', source = 'file', path = 'in.parquet' }}, {{ id = 'f', filter = '{filter}' }},
             {{ id = 's', {WINDOW}, aggregate = {{ n = 'count(*)', ids = 'sum(id)' }} }}, {PRINT}"
         );
-        scratch.job(&[], &format!("checkpoint = {{ dir = 'state', every = '1ms' }}\nstep = [{steps}]"));
+        scratch.job(
+            &[],
+            &format!("checkpoint = {{ dir = 'state', every = '1ms' }}\nstep = [{steps}]"),
+        );
         scratch.run("")
     };
     // The record has the sum of the ids from 11,000 on, and the place of the first.

@@ -177,5 +177,8 @@ fn the_example_gives_duckdbs_totals() {
         repo("examples/parquet/orders.jsonl").display()
     );
     let expected = python(&scratch, &code);
-    assert_eq!(Running::spawn(example).finish().ok().sorted(), expected.lines().collect::<Vec<_>>());
+    assert_eq!(
+        Running::spawn(example).finish().ok().sorted(),
+        expected.lines().collect::<Vec<_>>()
+    );
 }

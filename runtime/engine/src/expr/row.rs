@@ -196,7 +196,12 @@ impl Reader {
             }
             member = known.unwrap_or(next);
         }
-        self.columns.push(Column { is_csv: self.scope.is_csv(field.path()), field, member, uses: 1 });
+        self.columns.push(Column {
+            is_csv: self.scope.is_csv(field.path()),
+            field,
+            member,
+            uses: 1,
+        });
         self.columns.len() - 1
     }
 

@@ -327,7 +327,11 @@ impl Lowering<'_> {
             })
         })?;
         self.is_over_aggregates = true;
-        if let (AggregateFunction::Sum | AggregateFunction::Avg | AggregateFunction::Count, Expr::Column(column)) = (function, &operand) {
+        if let (
+            AggregateFunction::Sum | AggregateFunction::Avg | AggregateFunction::Count,
+            Expr::Column(column),
+        ) = (function, &operand)
+        {
             self.compiler.reader.mark_added(*column);
         }
         let (aggregates, [own, filter_text]) =

@@ -27,7 +27,11 @@ pub struct Rows {
 
 impl Rows {
     pub(super) fn with_capacity(bytes: usize, rows: usize) -> Self {
-        Rows { text: Vec::with_capacity(bytes), ends: Vec::with_capacity(rows), weights: Vec::new() }
+        Rows {
+            text: Vec::with_capacity(bytes),
+            ends: Vec::with_capacity(rows),
+            weights: Vec::new(),
+        }
     }
 
     #[inline(always)]

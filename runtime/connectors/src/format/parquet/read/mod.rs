@@ -18,10 +18,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use json::Rows;
-use scan::Scan;
 use layout::Layout;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
+use scan::Scan;
 use wasmill_engine::connector::NeededMembers;
 use wasmill_engine::value::{is_same_name, write_json_string};
 
@@ -102,7 +102,8 @@ impl ParquetFile {
         let is_known = |name: &String| {
             columns().chain(constants.iter().map(|it| &*it.name)).any(|it| same(it, name))
         };
-        let names = needed.and_then(NeededMembers::names).filter(|names| names.iter().all(is_known));
+        let names =
+            needed.and_then(NeededMembers::names).filter(|names| names.iter().all(is_known));
         let wanted = |column: &str| names.is_none_or(|it| it.iter().any(|it| same(it, column)));
         let mut members = Vec::new();
         for Constant { name, json } in constants {

@@ -78,7 +78,11 @@ impl Scan<'_> {
     ) -> ControlFlow<()> {
         self.finish(totals.take_if(|totals| totals.is_full(object)), each)?;
         if let Some(is_summed) = &self.is_summed {
-            if totals.get_or_insert_with(|| Totals::new(is_summed)).add(object, rows.clone()).is_some() {
+            if totals
+                .get_or_insert_with(|| Totals::new(is_summed))
+                .add(object, rows.clone())
+                .is_some()
+            {
                 return ControlFlow::Continue(());
             }
             self.is_summed = None;
@@ -98,7 +102,10 @@ impl Scan<'_> {
         each: &mut impl FnMut(Rows) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         self.is_summed.take_if(|_| totals.as_ref().is_some_and(|totals| !totals.pays()));
-        totals.map(Totals::finish).filter(|it| it.count() > 0).map_or(ControlFlow::Continue(()), each)
+        totals
+            .map(Totals::finish)
+            .filter(|it| it.count() > 0)
+            .map_or(ControlFlow::Continue(()), each)
     }
 
     /// As many of these `rows` as make a piece.

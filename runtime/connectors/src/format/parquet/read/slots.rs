@@ -30,7 +30,12 @@ impl Splitter {
     }
 
     /// Replaces the old numbers of `rows` in `slots`. `None` if the column is nested.
-    pub fn by_value(&mut self, column: &Column<'_>, rows: Range<usize>, slots: &mut [u32]) -> Option<()> {
+    pub fn by_value(
+        &mut self,
+        column: &Column<'_>,
+        rows: Range<usize>,
+        slots: &mut [u32],
+    ) -> Option<()> {
         let Splitter { slots: known, codes, dictionary, size } = self;
         let mut intern = |bytes: &[u8]| {
             let next = codes.len() as i64;
@@ -69,7 +74,8 @@ impl Split<'_> {
     #[inline(always)]
     fn by(self, mut code: impl FnMut(usize) -> i64) {
         for (row, slot) in self.rows.zip(self.slots) {
-            let key = if self.column.is_null(row) { (*slot * 2 + 1, 0) } else { (*slot * 2, code(row)) };
+            let key =
+                if self.column.is_null(row) { (*slot * 2 + 1, 0) } else { (*slot * 2, code(row)) };
             let next = self.known.len() as u32;
             *slot = *self.known.entry(key).or_insert(next);
         }

@@ -54,7 +54,10 @@ impl Sums {
             Values::Fixed(scalar, it) if (1..=16).contains(&it.value_length()) => {
                 let read = |row| i128::from_be_bytes(sign_extended(it.value(row)));
                 addends.extend(present.map(|row| row.map_or(0, read)));
-                addends.iter().all(|it| it.unsigned_abs() < MAX_ADDEND).then(|| scale_of(scalar))??
+                addends
+                    .iter()
+                    .all(|it| it.unsigned_abs() < MAX_ADDEND)
+                    .then(|| scale_of(scalar))??
             }
             Values::Double(it) => {
                 for row in present {
@@ -75,7 +78,11 @@ impl Sums {
         for (row, (slot, addend)) in (first_row..).zip(slots.iter().zip(&self.addends)) {
             if !column.is_null(row) {
                 let sum = &mut self.groups[*slot as usize];
-                *sum = Sum { total: sum.total + addend, count: sum.count + 1, places: sum.places.max(least) };
+                *sum = Sum {
+                    total: sum.total + addend,
+                    count: sum.count + 1,
+                    places: sum.places.max(least),
+                };
                 while sum.places < self.scale && !has_places(*addend as i64, sum.places) {
                     sum.places += 1;
                 }

@@ -86,7 +86,8 @@ impl Totals {
             sums.add(column(at), rows.start, &self.slots, self.weights.len());
         }
         if self.rows == 0 {
-            self.prefixes = self.sums.iter().map(|(at, _)| object.members[*at].0[1..].to_vec()).collect();
+            self.prefixes =
+                self.sums.iter().map(|(at, _)| object.members[*at].0[1..].to_vec()).collect();
             self.end = object.end_after_members();
         }
         self.rows += rows.len() as u64;

@@ -113,8 +113,12 @@ impl ParquetReader {
         partitions: Arc<Partitions>,
         cx: &OpenContext<'_>,
     ) -> Result<Self> {
-        let decoding =
-            Decoding { step: cx.step.to_owned(), partitions, needed: cx.needed.clone(), max_record: cx.max_record };
+        let decoding = Decoding {
+            step: cx.step.to_owned(),
+            partitions,
+            needed: cx.needed.clone(),
+            max_record: cx.max_record,
+        };
         Ok(ParquetReader {
             messages: Some(decoding.spawn(&assigned)?),
             unread: assigned.unread_bytes(),
@@ -135,7 +139,8 @@ impl ParquetReader {
         let position = |row: u64| Position { origin, offset: piece.in_file + row + 1 }.encode();
         // A checkpoint can have all of a piece's totals or none, since they share its rows.
         for (index, weight) in piece.rows.weights.iter().enumerate() {
-            let (total, attrs) = (piece.rows.get(index).unwrap_or_default(), &position(weight.first));
+            let (total, attrs) =
+                (piece.rows.get(index).unwrap_or_default(), &position(weight.first));
             match total.len() <= max_record {
                 true => out.emit_total(Parts { attrs, ..Parts::record(total) }, weight.rows),
                 false => fail_overlong(total, attrs, max_record, out)?,

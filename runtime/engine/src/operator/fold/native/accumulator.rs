@@ -199,7 +199,9 @@ impl Accumulator {
 
     /// Counts the further records that an operand has been added up from.
     pub fn count_more(&mut self, operand: &Operand, records: u32) {
-        if let (Accumulator::Count(count), Operand::Present) | (Accumulator::Sum { count, .. }, _) = (self, operand) {
+        if let (Accumulator::Count(count), Operand::Present) | (Accumulator::Sum { count, .. }, _) =
+            (self, operand)
+        {
             *count += i64::from(records);
         }
     }
