@@ -2,7 +2,7 @@
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest of it")]
 #[path = "../../tests/src/broker/mod.rs"]
-mod broker;
+pub mod broker;
 
 use std::process::Command;
 use std::time::Duration;

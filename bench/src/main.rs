@@ -26,6 +26,7 @@ mod parquet;
 mod postgres_sink;
 mod rig;
 mod rolling;
+mod s3;
 mod scaling;
 mod sizes;
 mod state;
@@ -67,6 +68,7 @@ const GROUPS: &[Group] = &[
     ("lookups", lookups::rows),
     ("kafka", kafka::rows),
     ("postgres-sink", postgres_sink::rows),
+    ("s3", s3::rows),
 ];
 
 fn main() -> Result<()> {

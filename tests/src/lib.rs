@@ -21,3 +21,10 @@ pub fn skip(why: impl std::fmt::Display) {
     // The test runner would hide what `eprintln` says.
     let _ = writeln!(std::io::stderr(), "skipped {}: {why}", test.name().unwrap_or_default());
 }
+
+impl s3::Prefix {
+    /// One on the shared server. If the machine cannot run that, the test is skipped.
+    pub fn or_skip() -> Option<Self> {
+        s3::S3::shared().map(s3::S3::prefix).map_err(skip).ok()
+    }
+}

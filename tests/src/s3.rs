@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::broker::free_addresses;
-use crate::broker::jvm::{Server, provide};
+use super::broker::free_addresses;
+use super::broker::jvm::{Server, provide};
 
 /// The bucket that exists. The credentials cannot make another.
 pub const BUCKET: &str = "tests";
@@ -119,11 +119,6 @@ pub struct Prefix {
 }
 
 impl Prefix {
-    /// One on the shared server. If the machine cannot run that, the test is skipped.
-    pub fn or_skip() -> Option<Prefix> {
-        S3::shared().map(S3::prefix).map_err(crate::skip).ok()
-    }
-
     /// `s3://tests/PREFIX/key`.
     pub fn url(&self, key: &str) -> String {
         format!("s3://{BUCKET}/{}/{key}", self.name)

@@ -10,6 +10,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use wasmill_tests::s3::Prefix;
 use wasmill_tests::{Scratch, repo};
 
 use crate::project::with_rust;
@@ -88,6 +89,19 @@ fn matches(pattern: &str, line: &str) -> bool {
     (0..=rest.len()).any(|skip| rest.get(skip..).is_some_and(|rest| matches(tail, rest)))
 }
 
+/// Gives a page that names the reader's bucket a part of the tests' own. `None` skips the page.
+fn with_bucket(text: String, shell: &mut Shell) -> Option<String> {
+    const BUCKET: &str = "s3://my-bucket/";
+    if !text.contains(BUCKET) {
+        return Some(text);
+    }
+    let s3 = Prefix::or_skip()?;
+    for (name, value) in s3.server.variables() {
+        shell.run(&format!("export {name}={value}"));
+    }
+    Some(text.replace(BUCKET, &s3.url("")))
+}
+
 fn follow(page: &str) {
     let (text, mut shell) = (fs::read_to_string(repo("docs").join(page)).unwrap(), Shell::start());
     if text.contains("$DATABASE_URL") {
@@ -95,6 +109,7 @@ fn follow(page: &str) {
         let programs = db.program("").get_program().to_owned();
         shell.run(&format!("export DATABASE_URL={} PATH=$PATH:{programs:?}", db.url));
     }
+    let Some(text) = with_bucket(text, &mut shell) else { return };
     let mut typed = 0;
     for block in text.split("```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();

@@ -1,6 +1,7 @@
 //! Inputs and checkpoints on S3, against SeaweedFS.
 
 mod checkpoints;
+mod example;
 mod fencing;
 mod kills;
 mod proxy;

@@ -148,3 +148,19 @@ fn an_object_that_changes_while_it_is_read_fails_the_job() {
     assert!(!std::io::read_to_string(output).unwrap().contains("new"));
     running.wait().fails(1, &[&s3.url("in/b"), "rewritten"]);
 }
+
+#[test]
+fn a_job_on_s3_is_tested_without_credentials() {
+    let dir = Scratch::with_job(
+        &[],
+        "checkpoint.dir = 's3://shop/state'
+        step = [
+            { source = 'file', path = 's3://shop/in/*.jsonl' },
+            { filter = 'n > 1' },
+            { sink = 'file', path = 's3://shop/out/{n}.jsonl' },
+        ]",
+    );
+    let script = "[{ send = { value = { n = 2 } } }, { expect = [{ value = { n = 2 } }] }]";
+    dir.write("a.test.toml", format!("job = 'job.toml'\n[[case]]\nname = 'a'\nscript = {script}"));
+    dir.wasmill(&["test"]).ok();
+}

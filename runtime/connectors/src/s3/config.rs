@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use object_store::RetryConfig;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::{Certificate, ClientOptions, RetryConfig};
 use url::Url;
 
 use super::crypto::OpenSsl;
@@ -31,7 +31,7 @@ fn is_true(name: &str) -> bool {
 impl Config {
     /// It sends no request. An error names a variable, and never has its value.
     pub fn from_env(bucket: &str) -> Result<Self, String> {
-        let mut builder = AmazonS3Builder::new();
+        let mut builder = AmazonS3Builder::new().with_client_options(client_options()?);
         for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
             let key = name.to_ascii_lowercase().parse().ok().filter(|_| name.starts_with("AWS_"));
             let Some((key, value)) = key.zip(variable(&name)) else { continue };
@@ -53,6 +53,14 @@ impl Config {
             .map_err(|error| format!("the AWS variables cannot be used: {error}"))?;
         Ok(Config { store, server, has_role })
     }
+}
+
+fn client_options() -> Result<ClientOptions, String> {
+    let Some(path) = variable("AWS_CA_BUNDLE") else { return Ok(ClientOptions::new()) };
+    let pem = std::fs::read(&path).map_err(|why| format!("cannot read AWS_CA_BUNDLE: {why}"))?;
+    let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());
+    let certificates = certificates.ok_or("AWS_CA_BUNDLE is not a PEM file of certificates")?;
+    Ok(certificates.into_iter().fold(ClientOptions::new(), ClientOptions::with_root_certificate))
 }
 
 fn server(builder: &AmazonS3Builder) -> Result<String, String> {

@@ -5,8 +5,8 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::io::{self, ErrorKind};
 
-use object_store::Error;
 use object_store::client::{HttpError, HttpErrorKind};
+use object_store::{Error, RetryError};
 
 use super::config::NO_CREDENTIALS;
 
@@ -43,19 +43,15 @@ impl Failure {
                 ..failure
             };
         }
-        // The library keeps a response's status and body only as text.
-        let text = error.to_string();
-        let status = text.split_once("status code: ").and_then(|(_, it)| it.get(..3)?.parse().ok());
-        let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>"));
+        let Some(response) = causes().find_map(|cause| cause.downcast_ref::<RetryError>()) else {
+            let cause = format!("{server} gave an answer that cannot be used: {root:.200}");
+            return Failure::permanent(ErrorKind::InvalidData, cause);
+        };
+        let code = response.body().and_then(|body| body.split_once("<Code>")?.1.split_once('<'));
         let is_code = |code: &&str| code.len() < 64 && code.chars().all(char::is_alphanumeric);
-        match (status, code.map(|(code, _)| code).filter(is_code)) {
-            (None, None) if text.contains("redirect") => Failure::answered(301, None, server),
-            (None, None) => Failure::permanent(
-                ErrorKind::InvalidData,
-                format!("{server} gave an answer that cannot be used: {root:.200}"),
-            ),
-            (status, code) => Failure::answered(status.unwrap_or(200), code, server),
-        }
+        // Only a redirect that leads nowhere has no status.
+        let status = response.status().map_or(301, |status| status.as_u16());
+        Failure::answered(status, code.map(|(code, _)| code).filter(is_code), server)
     }
 
     fn answered(status: u16, code: Option<&str>, server: &str) -> Self {

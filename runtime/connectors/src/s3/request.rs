@@ -99,9 +99,10 @@ impl Request {
     ) -> Result<T, Failure> {
         let (mut backoff, mut failing_since) = (MIN_BACKOFF, None);
         loop {
+            let start = Instant::now();
             match self.once(attempt()).await {
                 Err(failure) if failure.is_transient => {
-                    let since = *failing_since.get_or_insert_with(Instant::now);
+                    let since = *failing_since.get_or_insert(start);
                     if !self.client.note_failure(&failure, since) {
                         return Err(failure);
                     }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use wasmill_engine::storage::LOCK;
 
 use super::listing::InputFile;
+use super::own::is_of_store;
 use crate::s3::{Bucket, Download, Location, Object, without_url};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -78,11 +79,6 @@ fn ancestors(key: &str) -> impl Iterator<Item = (&str, &str)> {
 
 fn split(key: &str) -> (&str, &str) {
     key.rsplit_once('/').unwrap_or(("", key))
-}
-
-/// Whether a file in a checkpoint folder is Wasmill's own.
-fn is_of_store(name: &str) -> bool {
-    name == LOCK || name.starts_with("wasmill-") || name.ends_with(".wmc") || name.ends_with(".wmr")
 }
 
 /// The bytes of one version of an object.

@@ -24,14 +24,19 @@ pub fn is_own(path: &Path, pattern: &str) -> bool {
             .file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes()))
     };
-    let is_of_store = name.ends_with(".wmc")
-        || is_shared_file(name)
-        || crate::source::http::is_segment(name)
-        || [LOCK, "partial.tmp", "finished"].contains(&name);
     is_module_file(name)
         || path.ancestors().any(is_scratch)
-        || is_of_store && path.with_file_name(LOCK).exists()
+        || is_of_store(name) && path.with_file_name(LOCK).exists()
         || MARKS.iter().any(|(ending, mark)| name.ends_with(ending) && may_begin(path, mark))
+}
+
+/// Whether a file with this name in a checkpoint folder is Wasmill's own.
+pub fn is_of_store(name: &str) -> bool {
+    name.ends_with(".wmc")
+        || name.ends_with(".wmr")
+        || is_shared_file(name)
+        || crate::source::http::is_segment(name)
+        || [LOCK, "partial.tmp", "finished"].contains(&name)
 }
 
 /// True also of a file that has too few bytes to tell, since it may be in the writing, and of one
