@@ -28,6 +28,7 @@ mod rig;
 mod rolling;
 mod s3;
 mod scaling;
+mod schemas;
 mod sizes;
 mod state;
 mod swaps;
@@ -69,6 +70,7 @@ const GROUPS: &[Group] = &[
     ("kafka", kafka::rows),
     ("postgres-sink", postgres_sink::rows),
     ("s3", s3::rows),
+    ("schemas", schemas::rows),
 ];
 
 fn main() -> Result<()> {

@@ -19,6 +19,7 @@ mod project;
 mod rolling;
 mod s3;
 mod sandbox;
+mod schemas;
 mod sql;
 mod state;
 mod steps;

@@ -4,6 +4,7 @@ use wasmill_engine::{Error, Result};
 use wasmill_sandbox::as_utf8;
 
 use crate::format::{Bookmark, DecodeStatus, Decoder, Input, Output};
+use crate::schema::{FRAMED, is_framed};
 use crate::{Format, Reading};
 
 /// How many bytes of rows make a batch. Compressed input may hold any number.
@@ -19,6 +20,12 @@ pub fn format_of(path: &str) -> Format {
 pub fn check_value(format: Format, value: &[u8]) -> Result<(), String> {
     if format == Format::Bytes {
         return Ok(());
+    }
+    // Such a value is often valid UTF-8.
+    if is_framed(value) {
+        return Err(format!(
+            "{FRAMED}; set `format = \"avro\"` or `\"protobuf\"` and `registry`, or `format = \"bytes\"`"
+        ));
     }
     let text = as_utf8(value).ok_or("the value is not UTF-8; `format = \"bytes\"` takes any")?;
     if format == Format::Jsonl {

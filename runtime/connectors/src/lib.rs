@@ -9,6 +9,7 @@ pub mod lookup;
 pub mod postgres;
 mod runtime;
 pub mod s3;
+pub mod schema;
 mod secret;
 mod sink;
 mod source;

@@ -41,6 +41,8 @@ fn what_has_no_equal_is_refused_by_name_and_line_before_any_connection() {
         ("{ source = 'file', path = '*.csv' }", "`format` of this `path`"),
         ("{ source = 'file', path = 'in.parquet' }", "\"parquet\""),
         ("{ source = 'file', path = 'in.csv', format = 'parquet' }", "`format = \"parquet\"`"),
+        (&kafka(", format = 'avro', registry = 'http://127.0.0.1:1'"), "`format = \"avro\"`"),
+        (&kafka(", format = 'protobuf', schema = 'in.proto'"), "`format = \"protobuf\"`"),
         (&kafka(", properties = { sasl.password = 'hunter2', debug = 'all' }"), "property `debug`"),
     ] {
         refused("", &[source, PRINT], 3, what);

@@ -23,6 +23,7 @@ mod limits;
 mod offsets;
 mod records;
 pub mod rig;
+mod schemas;
 mod security;
 mod settings;
 mod staging;

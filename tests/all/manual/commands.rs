@@ -103,6 +103,11 @@ fn with_bucket(text: String, shell: &mut Shell) -> Option<String> {
 }
 
 fn follow(page: &str) {
+    follow_with(page, &[]);
+}
+
+/// For a page that needs servers, whose addresses it takes from `variables`.
+pub fn follow_with(page: &str, variables: &[(&str, &str)]) {
     let (text, mut shell) = (fs::read_to_string(repo("docs").join(page)).unwrap(), Shell::start());
     if text.contains("$DATABASE_URL") {
         let Some(db) = wasmill_tests::postgres::database() else { return };
@@ -110,6 +115,9 @@ fn follow(page: &str) {
         shell.run(&format!("export DATABASE_URL={} PATH=$PATH:{programs:?}", db.url));
     }
     let Some(text) = with_bucket(text, &mut shell) else { return };
+    for (name, value) in variables {
+        shell.run(&format!("export {name}='{value}'"));
+    }
     let mut typed = 0;
     for block in text.split("```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();
@@ -138,8 +146,8 @@ fn the_tutorial_works() {
 fn each_how_to_page_works() {
     for entry in fs::read_dir(repo("docs/how-to")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        // `scripts/check-install` runs that one's commands.
-        if name != "install.md" {
+        // `scripts/check-install` runs the first one's commands, and `kafka::schemas` the second's.
+        if !["install.md", "use-avro-and-protobuf.md"].contains(&&*name) {
             follow(&format!("how-to/{name}"));
         }
     }

@@ -1,5 +1,5 @@
 //! The manual says what the code does.
 
-mod commands;
+pub mod commands;
 mod defaults;
 mod links;

@@ -20,7 +20,8 @@ fn it_agrees_with_a_model_on_records_that_are_out_of_order() {
     let input: Vec<_> = (0..5000)
         .map(|n| (["a", "b", "c"][rng.usize(..3)], 1, 100 + n * 9 - rng.i64(0..50)))
         .collect();
-    let (mut lists, mut counts) = (BTreeMap::<_, Vec<i64>>::new(), BTreeMap::new());
+    let (mut lists, mut counts) =
+        (BTreeMap::<_, Vec<i64>>::new(), BTreeMap::<_, (u32, i64)>::new());
     let (mut appended, mut counted) = (String::new(), String::new());
     for (user, _, time) in &input {
         let list = lists.entry(user).or_default();

@@ -23,7 +23,9 @@ impl Encoding {
     pub fn encode(self, frames: &[u8], value_type: ValueType, out: &mut Vec<u8>) {
         for record in Frames::new(frames).filter(Frame::is_record) {
             match (self.format, self.envelope) {
-                (Format::Text | Format::Bytes, _) => text(record, value_type, self.envelope, out),
+                (Format::Text | Format::Bytes | Format::Avro | Format::Protobuf, _) => {
+                    text(record, value_type, self.envelope, out)
+                }
                 (Format::Jsonl | Format::Parquet, true) => envelope(record, value_type, out),
                 (Format::Jsonl | Format::Parquet, false) => {
                     json_value(record.value(), value_type, out)

@@ -43,7 +43,13 @@ impl Format {
         match self {
             Format::Text => wasmill_abi::ValueType::Text,
             Format::Jsonl | Format::Csv | Format::Parquet => wasmill_abi::ValueType::Json,
+            Format::Avro | Format::Protobuf => wasmill_abi::ValueType::Json,
             Format::Bytes => wasmill_abi::ValueType::Bytes,
         }
+    }
+
+    /// Whether it is one of [`crate::schema`]'s.
+    pub(crate) fn has_schema(self) -> bool {
+        matches!(self, Format::Avro | Format::Protobuf)
     }
 }

@@ -18,6 +18,10 @@ pub enum Format {
     Parquet,
     /// For Kafka, each value as it is, unchecked.
     Bytes,
+    /// For Kafka, each value in Avro. Steps see JSON.
+    Avro,
+    /// For Kafka, each value in Protobuf. Steps see JSON.
+    Protobuf,
 }
 
 /// What a source is told about its input. It works the rest out for each file.
@@ -170,6 +174,7 @@ fn check_csv(
     ];
     let repeats = |names: &[String]| (1..names.len()).any(|at| names[..at].contains(&names[at]));
     match shared.iter().chain(others).find(|(_, is_set)| *is_set) {
+        _ if format.has_schema() => Err(("format", "Avro and Protobuf are for Kafka".into())),
         Some((key, _)) if format != Format::Csv => {
             Err((key, format!("`{key}` is for CSV; set `format = \"csv\"`")))
         }

@@ -17,6 +17,7 @@ use wasmill_engine::{Error, Result};
 use super::events::{Events, Happened, Trouble, prepare_tls};
 use super::properties::{fixed, hide};
 use super::{Kafka, Role, is_secret};
+use crate::schema::Retry;
 
 /// How long a topic that was only just made may take to become known to a broker.
 pub const PROPAGATION: Duration = Duration::from_secs(3);
@@ -110,6 +111,11 @@ impl Topic {
     /// How long a running job waits for brokers that have gone.
     pub fn longest_outage(&self) -> Duration {
         20 * self.request_timeout()
+    }
+
+    /// A schema registry is given the same time for a request, and waited for until `longest_outage`.
+    pub fn retry(&self, longest_outage: Duration) -> Retry {
+        Retry { step: self.step.clone(), request_timeout: self.request_timeout(), longest_outage }
     }
 
     /// A consumer, with `changes` to its properties.

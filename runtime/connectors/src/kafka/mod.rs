@@ -67,10 +67,13 @@ impl Step {
                 "this Wasmill was built without Kafka; build it with the cargo feature `kafka`";
             return Err((if role == Role::Source { "source" } else { "sink" }, why.into()));
         }
-        if ![Format::Text, Format::Jsonl, Format::Bytes].contains(&self.format) {
-            return Err(("format", "Kafka's formats are `text`, `jsonl` and `bytes`".into()));
+        let is_plain = [Format::Text, Format::Jsonl, Format::Bytes].contains(&self.format);
+        if !is_plain && !self.format.has_schema() {
+            let why = "Kafka's formats are `text`, `jsonl`, `bytes`, `avro` and `protobuf`";
+            return Err(("format", why.into()));
         }
-        self.kafka.check(role)
+        self.kafka.check(role)?;
+        self.kafka.schemas.check(self.format, role == Role::Sink)
     }
 }
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use wasmill_engine::connector::Check;
 
 use super::{Role, check_property};
+use crate::Secret;
+use crate::schema::Schemas;
 
 const RESETS: [&str; 2] = ["auto.offset.reset", "topic.auto.offset.reset"];
 
@@ -47,6 +49,7 @@ pub struct Kafka {
     pub(super) delivery: Option<Delivery>,
     pub(super) set_aside: Option<PathBuf>,
     pub(super) properties: BTreeMap<String, String>,
+    pub(super) schemas: Box<Schemas>,
 }
 
 impl Kafka {
@@ -61,6 +64,7 @@ impl Kafka {
             delivery: None,
             set_aside: None,
             properties: BTreeMap::new(),
+            schemas: Box::default(),
         }
     }
 
@@ -97,7 +101,57 @@ impl Kafka {
         self
     }
 
+    /// The schema registry of Avro or Protobuf values in Confluent's framing. The URL may hold a login.
+    pub fn registry(mut self, url: &str) -> Self {
+        self.schemas.registry = Some(Secret::new(url));
+        self
+    }
+
+    /// The user or API key for the registry.
+    pub fn registry_user(mut self, user: &str) -> Self {
+        self.schemas.registry_user = Some(Secret::new(user));
+        self
+    }
+
+    /// That user's password.
+    pub fn registry_password(mut self, password: &str) -> Self {
+        self.schemas.registry_password = Some(Secret::new(password));
+        self
+    }
+
+    /// A PEM file with the certificates to trust for the registry, in place of the system's.
+    pub fn registry_ca(mut self, path: impl Into<PathBuf>) -> Self {
+        self.schemas.registry_ca = Some(path.into());
+        self
+    }
+
+    /// An `.avsc` or `.proto` file. Without a registry, values are bare. With one, a source gives
+    /// records of this schema whatever they were written with, and a sink registers it.
+    pub fn schema(mut self, path: impl Into<PathBuf>) -> Self {
+        self.schemas.schema = Some(path.into());
+        self
+    }
+
+    /// Picks one of a Protobuf schema's messages.
+    pub fn message(mut self, name: &str) -> Self {
+        self.schemas.message = Some(name.to_owned());
+        self
+    }
+
+    /// The subject of a sink's schema. By default it is `TOPIC-value`.
+    pub fn subject(mut self, subject: &str) -> Self {
+        self.schemas.subject = Some(subject.to_owned());
+        self
+    }
+
+    /// Has a source with no registry also read values that could as well be framed.
+    pub fn bare(mut self, is_bare: bool) -> Self {
+        self.schemas.bare = is_bare;
+        self
+    }
+
     pub(super) fn relative_to(mut self, base: &Path) -> Self {
+        *self.schemas = self.schemas.relative_to(base);
         self.set_aside = self.set_aside.map(|path| base.join(path));
         for (name, value) in &mut self.properties {
             if name.starts_with("ssl.") && name.ends_with(".location") && value != "probe" {

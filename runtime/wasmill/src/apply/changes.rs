@@ -8,7 +8,17 @@ use wasmill_engine::plan::Transformation;
 
 use crate::jobfile::{Settings, Written};
 
-const MAY_BE_SECRET: &[&str] = &["config", "properties", "args", "env", "url", "token", "headers"];
+const MAY_BE_SECRET: &[&str] = &[
+    "config",
+    "properties",
+    "args",
+    "env",
+    "url",
+    "token",
+    "headers",
+    "registry",
+    "registry_password",
+];
 
 /// A job, and the file that it was read from.
 #[derive(Clone, Copy)]

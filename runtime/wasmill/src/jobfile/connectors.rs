@@ -152,7 +152,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
         ("http", http::SOURCE),
         ("stdin", &[]),
         ("file", &["path", "follow", "allow_loss"]),
-        ("kafka", kafka::SOURCE),
+        ("kafka", &[kafka::SOURCE, kafka::SCHEMAS].concat()),
     ];
     let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
     {
@@ -210,7 +210,7 @@ pub fn sink(table: &Table<'_>, kind: Value<'_>) -> Parsed<Sink> {
     let kinds: [(_, &[_]); 5] = [
         ("stdout", &[]),
         ("file", &["path", "mode", "roll", "schema", "types"]),
-        ("kafka", kafka::SINK),
+        ("kafka", &[kafka::SINK, kafka::SCHEMAS].concat()),
         ("postgres", postgres_sink::KEYS),
         ("discard", &[]),
     ];

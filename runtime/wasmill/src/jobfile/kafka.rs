@@ -11,9 +11,25 @@ pub const KEYS: &[&str] =
 pub const SOURCE: &[&str] =
     &["brokers", "topic", "properties", "group", "start", "until", "delivery"];
 pub const SINK: &[&str] = &["brokers", "topic", "properties", "delivery", "set_aside"];
+/// What both have besides, for Avro and Protobuf.
+pub const SCHEMAS: &[&str] = &[
+    "registry",
+    "registry_user",
+    "registry_password",
+    "registry_ca",
+    "schema",
+    "message",
+    "subject",
+    "bare",
+];
 
-const FORMATS: [(&str, Format); 3] =
-    [("text", Format::Text), ("jsonl", Format::Jsonl), ("bytes", Format::Bytes)];
+const FORMATS: [(&str, Format); 5] = [
+    ("text", Format::Text),
+    ("jsonl", Format::Jsonl),
+    ("bytes", Format::Bytes),
+    ("avro", Format::Avro),
+    ("protobuf", Format::Protobuf),
+];
 pub const DELIVERIES: [(&str, Delivery); 4] = [
     ("exactly_once", Delivery::ExactlyOnce),
     ("at_least_once", Delivery::AtLeastOnce),
@@ -66,6 +82,14 @@ fn topic(table: &Table<'_>, role: Role) -> Parsed<Kafka> {
             "until" => topic.until(offset(entry, &ENDS)?),
             "delivery" => topic.delivery(entry.choice(&DELIVERIES)?),
             "set_aside" => topic.set_aside(entry.string()?),
+            "registry" => topic.registry(&entry.string()?),
+            "registry_user" => topic.registry_user(&entry.string()?),
+            "registry_password" => topic.registry_password(&entry.string()?),
+            "registry_ca" => topic.registry_ca(entry.string()?),
+            "schema" => topic.schema(entry.string()?),
+            "message" => topic.message(&entry.string()?),
+            "subject" => topic.subject(&entry.string()?),
+            "bare" => topic.bare(entry.bool()?),
             "properties" => {
                 let mut topic = topic;
                 for Property { name, value, place } in properties("", &entry.table()?)? {

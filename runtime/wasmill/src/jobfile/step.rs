@@ -128,6 +128,7 @@ fn operation(
                 connectors::KEYS,
                 http::SOURCE,
                 kafka::KEYS,
+                kafka::SCHEMAS,
                 super::postgres_sink::KEYS,
                 lookup::KEYS,
                 lookup::POSTGRES,

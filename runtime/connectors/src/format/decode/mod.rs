@@ -263,6 +263,7 @@ impl Decoder {
         let lines = |is_json| Lines::sniff(is_json, sample, self.max_record).map(Parser::Lines);
         Ok(match self.format {
             Format::Text | Format::Bytes => lines(false),
+            Format::Avro | Format::Protobuf => return Err("the format is for Kafka".into()),
             Format::Parquet => return Err("Parquet cannot be read as a stream".into()),
             _ if self.from.start > 0 => {
                 let why = "the checkpoint read it with another `format` or without `records`";

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wasmill_abi::ValueType;
 use wasmill_engine::Result;
-use wasmill_engine::connector::SinkWriter;
+use wasmill_engine::connector::{Rejected, SinkWriter};
 
 use super::encode::Encoder;
 use super::records::RecordReader;
@@ -58,6 +58,10 @@ impl SinkWriter for DirectWriter {
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
         self.encoder.encode(frames, value_type, &mut self.waiting)?;
         self.pump().map(drop)
+    }
+
+    fn take_rejected(&mut self) -> Vec<Rejected> {
+        std::mem::take(&mut self.encoder.rejected)
     }
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {

@@ -26,6 +26,7 @@ use wasmill_engine::connector::{OpenContext, SinkWriter};
 use super::client::Topic;
 use super::{Delivery, Kafka, Role};
 use crate::Format;
+use crate::schema::Serializer;
 use crate::sink::staging::Stager;
 
 pub(super) fn open(
@@ -37,6 +38,9 @@ pub(super) fn open(
     let first = topic.producer(&[])?;
     topic.find(&first.events, |name, wait| first.client().fetch_metadata(name, wait))?;
     let limits = Limits::read(&topic, &first);
+    let retry = topic.retry(topic.request_timeout());
+    let open = || Serializer::open(format, &settings.schemas, topic.name(), retry);
+    let serializer = format.has_schema().then(open).transpose().map_err(|why| topic.error(why))?;
     let in_transactions = cx.checkpointing && settings.delivery != Some(Delivery::AtLeastOnce);
     let mut senders = Vec::new();
     if in_transactions || limits.batch_size.is_some() {
@@ -54,7 +58,7 @@ pub(super) fn open(
         remove_refused(&mut records, 0, &topic, limits)?;
         orphans = Some(records.reader(0, &topic));
     }
-    let encoder = || Encoder::new(&topic, format, limits);
+    let encoder = || Encoder::new(&topic, format, serializer.clone(), limits);
     if in_transactions {
         let commit_log = CommitLog::open(&topic, restored.as_ref());
         if let Some(batch) = &mut restored

@@ -3,7 +3,7 @@
 use std::task::{Poll, Waker};
 
 use wasmill_abi::ValueType;
-use wasmill_engine::connector::{SinkSnapshot, SinkWriter, TwoPhaseCommit};
+use wasmill_engine::connector::{Rejected, SinkSnapshot, SinkWriter, TwoPhaseCommit};
 use wasmill_engine::{Error, Result};
 
 use super::committer::Link;
@@ -39,6 +39,10 @@ impl SinkWriter for StagedWriter {
         let mut encoded = Vec::with_capacity(frames.len());
         self.encoder.encode(frames, value_type, &mut encoded)?;
         self.stager.write(&encoded)
+    }
+
+    fn take_rejected(&mut self) -> Vec<Rejected> {
+        std::mem::take(&mut self.encoder.rejected)
     }
 
     fn poll_flushed(&mut self, waker: &Waker) -> Poll<Result> {

@@ -8,6 +8,7 @@ mod monitor;
 mod offsets;
 mod progress;
 mod reader;
+mod values;
 
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
@@ -20,6 +21,7 @@ use offsets::Offsets;
 use progress::GroupProgress;
 use rdkafka::consumer::Consumer;
 use reader::Reader;
+use values::Values;
 use wasmill_engine::Result;
 use wasmill_engine::connector::{
     BarrierEvent, InputStatus, OpenContext, ReaderStatus, SourceOutput, SourceReader,
@@ -46,6 +48,7 @@ pub(super) fn open(
         let why = "its `delivery` needs checkpoints; add `[checkpoint]`";
         return Err(wasmill_engine::Error::Invalid(format!("step `{}`: {why}", cx.step)));
     }
+    let values = Values::new(&topic, format, cx.max_record)?;
     // The client wants a group's name even though it joins none.
     let group = settings.group.as_deref().unwrap_or("wasmill");
     // So that a partition's end lies beyond open transactions, and what was committed behind them.
@@ -72,7 +75,8 @@ pub(super) fn open(
     for (index, (share, consumer, inbox)) in shares.into_iter().enumerate() {
         let fetched = Fetched::new(consumer, monitor.clone(), index);
         let progress = group.clone().map(|group| GroupProgress::new(group, cx.checkpointing));
-        let reader = Reader::new(topic.clone(), share, fetched, inbox, progress, format, cx);
+        let reader =
+            Reader::new(topic.clone(), share, fetched, inbox, progress, values.clone(), cx);
         readers.push(Box::new(reader) as _);
     }
     Ok(readers)

@@ -7,31 +7,25 @@ use std::task::Waker;
 use std::time::Instant;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
-use wasmill_abi::Parts;
-use wasmill_abi::attr::{Header, Position};
+use wasmill_abi::attr::Position;
 use wasmill_engine::Result;
 use wasmill_engine::connector::{
     BarrierEvent, InputStatus, OpenContext, ReaderStatus, SourceOutput, SourceReader,
 };
 use wasmill_engine::element::{PartitionId, PartitionStatus, StreamStatus};
 use wasmill_engine::fault::{Origins, Partition};
-use wasmill_sandbox::Size;
 
 use super::catches_up;
 use super::cursors::{Cursor, Saved};
 use super::fetched::Fetched;
 use super::monitor::{Command, Update};
 use super::progress::GroupProgress;
-use crate::Format;
-use crate::foreign::check_value;
-use crate::kafka::TIME_HEADER;
+use super::values::Values;
 use crate::kafka::client::{Topic, now_millis};
 use crate::kafka::events::{Happened, Record, Trouble};
 
 /// Events that emit nothing never fill the output, and mail must still get its turn.
 const EVENTS_A_TURN: usize = 4096;
-/// How much of an oversized value its error shows.
-const EXCERPT: usize = 1024;
 /// A broker's answers that another fetch would only meet again.
 const PERMANENT_ERRORS: &[Code] = &[
     Code::InvalidMessage,
@@ -94,11 +88,11 @@ pub struct Reader {
     /// How many new partitions it opened just before the barrier that is on its way.
     announcing: usize,
     origins: Origins,
-    format: Format,
-    max_record: usize,
+    values: Values,
+    /// The partition and offset of a record that waits for its schema. No cursor is past it.
+    waiting: Option<(i32, i64)>,
     has_begun: bool,
     stopped: bool,
-    attrs: Vec<u8>,
 }
 
 impl Reader {
@@ -108,7 +102,7 @@ impl Reader {
         fetched: Fetched,
         inbox: Receiver<Update>,
         progress: Option<GroupProgress>,
-        format: Format,
+        values: Values,
         cx: &OpenContext<'_>,
     ) -> Self {
         let cursors = std::mem::take(&mut share.partitions);
@@ -125,11 +119,10 @@ impl Reader {
             opened_at: Vec::new(),
             announcing: 0,
             origins: cx.origins.clone(),
-            format,
-            max_record: cx.max_record,
+            values,
+            waiting: None,
             has_begun: false,
             stopped: false,
-            attrs: Vec::new(),
         };
         cursors.into_iter().for_each(|cursor| _ = reader.add(cursor));
         reader
@@ -231,7 +224,7 @@ impl Reader {
     }
 
     #[inline]
-    fn take(&mut self, record: &Record<'_>, out: &mut SourceOutput<'_>) -> Result {
+    fn take(&mut self, record: &Record<'_>, waker: &Waker, out: &mut SourceOutput<'_>) -> Result {
         let (partition, offset) = record.place();
         if !self.assigned.contains_key(&partition) {
             self.read_updates(out)?;
@@ -245,33 +238,11 @@ impl Reader {
                 cursor.next
             )));
         }
-        if offset < cursor.limit() {
-            self.emit(record, Position { origin: *origin, offset: offset as u64 }, out)?;
-        }
-        self.advance(partition, offset + 1, out);
-        Ok(())
-    }
-
-    #[inline]
-    fn emit(&mut self, record: &Record<'_>, at: Position, out: &mut SourceOutput<'_>) -> Result {
-        self.attrs.clear();
-        self.attrs.extend_from_slice(&at.encode());
-        let ([key, value], mut time) = (record.key_and_value(), record.time());
-        let has_sound_headers = record.headers(|header| match time_in(&header) {
-            Some(own) => time = Some(own),
-            None => header.write(&mut self.attrs),
-        });
-        let parts = Parts { key, value, time, attrs: &self.attrs, ..Parts::record(&[]) };
-        if key.map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len) > self.max_record {
-            let [key, value] = [key, value].map(|part| part.map(|p| &p[..p.len().min(EXCERPT)]));
-            let why =
-                format!("it is larger than the `max_record` limit of {}", Size(self.max_record));
-            return out.fail(Parts { key, value, ..parts }, why);
-        }
-        match value.map_or(Ok(()), |value| check_value(self.format, value)) {
-            Ok(()) if has_sound_headers => out.emit(parts),
-            Ok(()) => return out.fail(parts, "its headers are malformed".into()),
-            Err(why) => return out.fail(parts, why),
+        let at = Position { origin: *origin, offset: offset as u64 };
+        if offset < cursor.limit() && self.values.emit(record, at, waker, out)?.is_pending() {
+            self.waiting = Some((partition, offset));
+        } else {
+            self.advance(partition, offset + 1, out);
         }
         Ok(())
     }
@@ -320,13 +291,6 @@ fn goal_reached(quiet: i64, may_idle: bool) -> PartitionStatus {
     PartitionStatus::CaughtUp(if may_idle { now_millis().saturating_add(quiet) } else { i64::MAX })
 }
 
-/// The record's own time, if this is the header that a sink has put it in.
-#[inline]
-fn time_in(header: &Header<'_>) -> Option<i64> {
-    let value = header.value.filter(|_| header.name == TIME_HEADER.as_bytes())?;
-    str::from_utf8(value).ok()?.parse().ok()
-}
-
 impl SourceReader for Reader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
         let consumer = self.fetched.consumer.clone();
@@ -340,11 +304,19 @@ impl SourceReader for Reader {
             if self.stopped || self.has_ended() || self.has_caught_up() {
                 return Ok(InputStatus::EndOfInput);
             }
+            if let Some((partition, offset)) = self.waiting {
+                if self.values.emit_waiting(waker, out)?.is_pending() {
+                    return Ok(InputStatus::Backpressured);
+                }
+                self.waiting = None;
+                self.advance(partition, offset + 1, out);
+                break;
+            }
             let Some(mut event) = self.fetched.next(&consumer.events) else {
                 return Ok(InputStatus::NothingAvailable);
             };
             match event.read() {
-                Happened::Fetched(record) => self.take(&record, out)?,
+                Happened::Fetched(record) => self.take(&record, waker, out)?,
                 Happened::Trouble(trouble) => {
                     self.on_error(trouble, out)?;
                     break;

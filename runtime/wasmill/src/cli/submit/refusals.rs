@@ -100,6 +100,8 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
             ("sink", "postgres", "run the job with `wasmill run`"),
             ("format", "csv", NO_CSV),
             ("format", "parquet", NO_CSV),
+            ("format", "avro", NO_CSV),
+            ("format", "protobuf", NO_CSV),
             ("mode", "overwrite", "remove the old output yourself, and leave `mode` out"),
         ] {
             if let Some(value) = step.get(key)
