@@ -106,8 +106,11 @@ fn a_created_table_takes_later_records_too() {
 
     assert_causes(&load(&db, ", upsert = 'id'", r#"{"id": 2, "new": 0.1, "OK": false}"#), &[]);
     assert_eq!(db.query("SELECT new, ok FROM t WHERE id = 2"), ["0.1|f"]);
+    let many: String = (10..6000).map(|id| format!("{{\"id\":{id}}}\n")).collect();
+    assert_causes(&load(&db, "", &(many + r#"{"id": 3, "late": true}"#)), &[]);
+    assert_eq!(db.query("SELECT count(*), count(late) FROM t"), ["5993|1"]);
     db.execute("COMMENT ON TABLE t IS NULL");
-    assert_causes(&load(&db, "", r#"{"id": 3, "newer": 1}"#), &["no column"]);
+    assert_causes(&load(&db, "", r#"{"id": 4, "newer": 1}"#), &["no column"]);
 }
 
 #[test]

@@ -227,9 +227,10 @@ impl HandleWriter {
         if self.file.is_some() || self.buffer.len() > self.max_inline {
             self.flush()?;
         }
-        let Some((path, file)) = self.file.take() else {
+        let Some((path, mut file)) = self.file.take() else {
             return Ok(Handle::Inline(std::mem::take(&mut self.buffer).into()));
         };
+        file.out.write_back();
         let (len, hash) = (self.stored, Some(file.hash.digest()));
         Ok(Handle::Stored(StoredBytes { path: path.into(), offset: 0, len, hash }))
     }

@@ -76,6 +76,9 @@ pub trait StoredFile: Write + Send {
     /// Makes its content durable.
     fn sync(&mut self) -> io::Result<()>;
 
+    /// Starts to write its content to the disk, so that a later sync has less to wait for.
+    fn write_back(&mut self) {}
+
     /// Empties it.
     fn truncate(&mut self) -> io::Result<()>;
 }
@@ -127,6 +130,13 @@ impl Storage for FileSystem {
 }
 
 impl StoredFile for File {
+    #[cfg(target_os = "linux")]
+    fn write_back(&mut self) {
+        use std::os::fd::AsRawFd;
+        // SAFETY: the call is given no memory. It does not wait, so a failure is left for the sync.
+        unsafe { libc::sync_file_range(self.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    }
+
     fn sync(&mut self) -> io::Result<()> {
         self.sync_all()
     }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use wasmill_engine::Result;
 use wasmill_engine::connector::Rejected;
@@ -101,13 +102,7 @@ impl Committer {
                 self.retry(Self::commit).await?;
             }
             match self.next_command().await {
-                Command::Write(records) => {
-                    let is_full = records.len() >= BATCH_BYTES;
-                    self.staging.push(records, Vec::new())?;
-                    if is_full && !is_prompt && self.seal.is_none() && !self.has_yielded {
-                        self.retry(Self::write_all).await?;
-                    }
-                }
+                Command::Write(records) => self.stage(records).await?,
                 Command::Flush => self.flush().await?,
                 Command::Seal => self.seal(),
                 Command::Commit => self.retry(Self::commit).await?,
@@ -122,25 +117,47 @@ impl Committer {
         }
     }
 
-    /// While it waits, it gives up a transaction that blocks others. They may be part of this job,
-    /// whose checkpoint would then never come.
     async fn next_command(&mut self) -> Command {
         let mut idle = Duration::ZERO;
         loop {
             let next = self.queue.next(!self.staging.has_checkpoints());
-            let (Some(session), Some(_)) = (&mut self.session, &self.transaction) else {
+            if self.transaction.is_none() {
                 return next.await;
-            };
-            if let Ok(command) = tokio::time::timeout(IDLE_CHECK_INTERVAL, next).await {
+            }
+            if let Ok(command) = timeout(IDLE_CHECK_INTERVAL, next).await {
                 return command;
             }
             idle += IDLE_CHECK_INTERVAL;
-            if idle >= IDLE_TIMEOUT || !matches!(session.blocks_others().await, Ok(false)) {
-                self.has_yielded = true;
-                self.transaction = None;
-                if session.client.batch_execute("ROLLBACK").await.is_err() {
-                    self.session = None;
-                }
+            self.give_way(idle >= IDLE_TIMEOUT).await;
+        }
+    }
+
+    async fn stage(&mut self, records: Vec<u8>) -> Result<(), PgError> {
+        let is_full = records.len() >= BATCH_BYTES;
+        self.staging.push(records, Vec::new())?;
+        if !is_full || !self.staging.has_checkpoints() {
+            return Ok(());
+        }
+        if self.seal.is_none() && !self.has_yielded {
+            return self.retry(Self::write_all).await;
+        }
+        // The table cannot take it yet. Input slows down, and does not stop: if the checkpoint has
+        // failed, the next barrier is behind it.
+        if timeout(IDLE_CHECK_INTERVAL, self.queue.await_barrier()).await.is_err() {
+            self.give_way(false).await;
+        }
+        Ok(())
+    }
+
+    /// Rolls back a waiting transaction that `is_stale` or blocks others. They may be part of this
+    /// job, whose checkpoint would then never come.
+    async fn give_way(&mut self, is_stale: bool) {
+        let (Some(session), Some(_)) = (&mut self.session, &self.transaction) else { return };
+        if is_stale || !matches!(session.blocks_others().await, Ok(false)) {
+            self.has_yielded = true;
+            self.transaction = None;
+            if session.client.batch_execute("ROLLBACK").await.is_err() {
+                self.session = None;
             }
         }
     }

@@ -12,7 +12,7 @@ use wasmill_engine::{Error, Result};
 
 use super::record;
 
-/// A batch is full at this size. Each is a file of the checkpoint, and most are one statement.
+/// A batch is full at this size. Each is a file of the checkpoint.
 pub const BATCH_BYTES: usize = 4 << 20;
 /// With this many full batches waiting, the task is held back.
 const MAX_BATCHES: usize = 2;
@@ -144,6 +144,13 @@ impl Queue {
             } else if tokio::time::timeout(LINGER, self.changed.notified()).await.is_err() {
                 self.state.lock().close_batch();
             }
+        }
+    }
+
+    /// Waits until there is a command other than a batch.
+    pub async fn await_barrier(&self) {
+        while self.state.lock().commands.iter().all(|it| matches!(it, Command::Write(_))) {
+            self.changed.notified().await;
         }
     }
 

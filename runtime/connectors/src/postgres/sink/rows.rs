@@ -8,6 +8,8 @@ use super::settings::Target;
 use super::table::Table;
 use super::transaction::Refusals;
 
+const RECORDS_PER_TURN: usize = 128;
+
 /// A part of [`Rows::text`].
 #[derive(Clone, Copy, Default)]
 pub struct Span(usize, usize);
@@ -68,13 +70,13 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// A record that can be no row goes to `refusals`.
-    pub fn encode<'r: 'a>(
+    /// Also gives the records that can be no row. It yields often, so that it can run beside a write.
+    pub async fn encode<'r: 'a>(
         table: &'a Table,
         target: &'a Target,
         records: &[Record<'r>],
-        refusals: &mut Refusals<'r>,
-    ) -> Self {
+    ) -> (Self, Refusals<'r>) {
+        let mut refusals = Vec::new();
         let mut rows = Rows {
             table,
             changes: Vec::with_capacity(records.len()),
@@ -92,8 +94,11 @@ impl<'a> Rows<'a> {
                 Ok(action) => rows.changes.push(Change { record: index, action }),
                 Err(why) => refusals.push((*record, why)),
             }
+            if index % RECORDS_PER_TURN == RECORDS_PER_TURN - 1 {
+                tokio::task::yield_now().await;
+            }
         }
-        rows
+        (rows, refusals)
     }
 
     pub fn cells(&self, row: Row) -> &[Cell] {

@@ -11,10 +11,9 @@ use super::table::Table;
 use super::{create, statement};
 use crate::postgres::PgError;
 
-/// Rows take memory for each column of the table, so a wide one gets fewer at a time.
-const MAX_CELLS: usize = 1 << 20;
-/// For fewer rows than this, an upsert does not try `COPY` first.
-const MIN_COPIED_UPSERTS: usize = 1000;
+/// How much one statement writes, unless that is under [`MIN_ROWS`].
+const CELLS: usize = 32 << 10;
+const MIN_ROWS: usize = 256;
 
 const ROLL_BACK: &str = "ROLLBACK TO wasmill";
 
@@ -61,27 +60,48 @@ impl Transaction {
             }
             self.table = Table::describe(session, target).await?;
         }
-        let (mut rest, mut refusals, mut has_grown) = (records, Vec::new(), false);
-        while !rest.is_empty() {
-            let table =
-                self.table.as_ref().ok_or_else(|| PgError::transient("it has been dropped"))?;
-            let (records, after) =
-                rest.split_at(rest.len().min(MAX_CELLS / table.columns.len().max(1)));
-            let mut refused = Vec::new();
-            let rows = Rows::encode(table, target, records, &mut refused);
-            if rows.lacks_columns && table.may_grow && !std::mem::replace(&mut has_grown, true) {
-                create::add_columns(session, target, table, rest).await?;
-                self.table = Table::describe(session, target).await?;
-                continue;
-            }
-            bisect(session, &rows, |change, why| refused.push((records[change.record], why)))
-                .await?;
-            refusals.append(&mut refused);
-            rest = after;
+        let (table, mut refusals) = (self.table()?, Vec::new());
+        let rest =
+            write_rows(session, table, target, records, table.may_grow, &mut refusals).await?;
+        if !rest.is_empty() {
+            create::add_columns(session, target, table, rest).await?;
+            self.table = Table::describe(session, target).await?;
+            write_rows(session, self.table()?, target, rest, false, &mut refusals).await?;
         }
         refusals.sort_by_key(|(record, _)| record.position);
         Ok(refusals)
     }
+
+    fn table(&self) -> Result<&Table, PgError> {
+        self.table.as_ref().ok_or_else(|| PgError::transient("it has been dropped"))
+    }
+}
+
+/// Writes a slice of the records at a time, and encodes the next while the server works. If the table
+/// `may_grow`, it stops at a slice that needs more columns, and returns the records from there on.
+async fn write_rows<'a, 'r>(
+    session: &mut Session,
+    table: &Table,
+    target: &Target,
+    mut records: &'a [Record<'r>],
+    may_grow: bool,
+    refusals: &mut Refusals<'r>,
+) -> Result<&'a [Record<'r>], PgError> {
+    let len = MIN_ROWS.max(CELLS / table.columns.len().max(1));
+    let encode = |rest: &'a [Record<'r>]| Rows::encode(table, target, &rest[..len.min(rest.len())]);
+    let (mut rows, mut unfit) = encode(records).await;
+    session.client.batch_execute("SAVEPOINT wasmill").await?;
+    while !(records.is_empty() || may_grow && rows.lacks_columns) {
+        refusals.append(&mut unfit);
+        let rest = records.get(len..).unwrap_or_default();
+        let refuse = |change: &Change, why| refusals.push((records[change.record], why));
+        let (written, next) = tokio::join!(bisect(session, &rows, refuse), encode(rest));
+        written?;
+        (rows, unfit) = next;
+        records = rest;
+    }
+    session.client.batch_execute("RELEASE wasmill").await?;
+    Ok(records)
 }
 
 /// Applies all changes at once. If that fails, it goes through them in order, in pieces that halve
@@ -91,7 +111,6 @@ async fn bisect(
     rows: &Rows<'_>,
     mut refuse: impl FnMut(&Change, String),
 ) -> Result<(), PgError> {
-    session.client.batch_execute("SAVEPOINT wasmill").await?;
     let mut rest = &rows.changes[..];
     let (mut len, mut has_succeeded) = (rest.len(), false);
     while !rest.is_empty() {
@@ -117,7 +136,7 @@ async fn bisect(
             rest = after;
         }
     }
-    Ok(session.client.batch_execute("RELEASE wasmill").await?)
+    Ok(())
 }
 
 async fn apply(session: &mut Session, rows: &Rows<'_>, changes: &[Change]) -> Result<(), PgError> {
@@ -126,7 +145,7 @@ async fn apply(session: &mut Session, rows: &Rows<'_>, changes: &[Change]) -> Re
     if let [step @ Step::Write(..)] = &steps[..]
         && !rows.table.key.is_empty()
         && !session.has_met_conflict
-        && changes.len() >= MIN_COPIED_UPSERTS
+        && changes.len() >= MIN_ROWS
     {
         match statement::run(session, rows, step, false).await {
             Err(error) if is_about_a_row(&error, rows.table) => {
