@@ -12,12 +12,19 @@ pub struct PgError {
     code: Option<SqlState>,
     is_transient: bool,
     is_raised: bool,
+    copy_line: Option<usize>,
 }
 
 impl PgError {
     /// One that another attempt would meet again.
     pub fn permanent(message: impl Into<String>) -> Self {
-        PgError { message: message.into(), code: None, is_transient: false, is_raised: false }
+        PgError {
+            message: message.into(),
+            code: None,
+            is_transient: false,
+            is_raised: false,
+            copy_line: None,
+        }
     }
 
     /// One that may pass, such as a lost connection.
@@ -49,6 +56,11 @@ impl PgError {
         self.is_raised
     }
 
+    /// The line of a `COPY` that the server was at, counting from 1. It is only a hint.
+    pub fn copy_line(&self) -> Option<usize> {
+        self.copy_line
+    }
+
     /// Puts `doing` before the message.
     pub fn context(self, doing: impl fmt::Display) -> Self {
         self.with_message(format!("{doing}: {}", self.message))
@@ -70,7 +82,12 @@ impl From<tokio_postgres::Error> for PgError {
             let detail = error.detail().map(|it| format!(" ({})", it.trim_end_matches('.')));
             let message = format!("{}{}", error.message(), detail.unwrap_or_default());
             let is_raised = error.routine() == Some("exec_stmt_raise");
-            return PgError { is_raised, ..PgError::from_server(error.code().clone(), message) };
+            let copy_line = error.where_().and_then(copy_line);
+            return PgError {
+                is_raised,
+                copy_line,
+                ..PgError::from_server(error.code().clone(), message)
+            };
         }
         let mut causes = iter::successors(error.source(), |&cause| cause.source());
         let is_io = causes.any(|cause| cause.downcast_ref().is_some_and(is_transient));
@@ -83,6 +100,12 @@ impl From<io::Error> for PgError {
     fn from(error: io::Error) -> Self {
         PgError { is_transient: is_transient(&error), ..PgError::permanent(error.to_string()) }
     }
+}
+
+/// Finds the 7 in `COPY orders, line 7, column id: "x"`, in any language.
+fn copy_line(context: &str) -> Option<usize> {
+    let (_, place) = context.lines().find(|line| line.starts_with("COPY "))?.split_once(", ")?;
+    place.split(|it: char| !it.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
 }
 
 /// The client reports a message that it cannot write or read as an I/O error too.

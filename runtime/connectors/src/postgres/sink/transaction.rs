@@ -104,22 +104,26 @@ async fn write_rows<'a, 'r>(
     Ok(records)
 }
 
-/// Applies all changes at once. If that fails, it goes through them in order, in pieces that halve
-/// after a failure and double after two successes.
+/// Applies all changes at once. If that fails, it searches for the first one that fails alone, applies
+/// those before it, and goes on after it.
 async fn bisect(
     session: &mut Session,
     rows: &Rows<'_>,
     mut refuse: impl FnMut(&Change, String),
 ) -> Result<(), PgError> {
     let mut rest = &rows.changes[..];
-    let (mut len, mut has_succeeded) = (rest.len(), false);
+    let mut len = rest.len();
+    // How many of the next changes have a failure among them, and how many have passed since the last.
+    let (mut suspects, mut passed) = (0_usize, 0);
     while !rest.is_empty() {
         let (piece, after) = rest.split_at(len.min(rest.len()));
         let error = match apply(session, rows, piece).await {
             Ok(()) => {
                 session.client.batch_execute("RELEASE wasmill; SAVEPOINT wasmill").await?;
-                len = if has_succeeded { 2 * piece.len() } else { piece.len() };
-                (rest, has_succeeded) = (after, true);
+                suspects = suspects.saturating_sub(piece.len());
+                passed += piece.len();
+                len = if suspects > 0 { suspects.div_ceil(2) } else { 2 * piece.len() };
+                rest = after;
                 continue;
             }
             Err(error) => error,
@@ -130,10 +134,16 @@ async fn bisect(
             return Err(error);
         }
         session.client.batch_execute(ROLL_BACK).await?;
-        (len, has_succeeded) = (piece.len().div_ceil(2), false);
         if let [change] = piece {
             refuse(change, format!("the table refuses it: {error}"));
+            // The next failure is likely about as far away as this one was.
+            len = 2 * std::mem::take(&mut passed) + 1;
+            suspects = 0;
             rest = after;
+        } else {
+            let line = error.copy_line().filter(|line| (1..=piece.len()).contains(line));
+            suspects = line.unwrap_or(piece.len());
+            len = line.map_or(suspects / 2, |line| line - 1).max(1);
         }
     }
     Ok(())
