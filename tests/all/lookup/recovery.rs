@@ -42,6 +42,20 @@ fn checkpoints_and_stops_do_not_wait_for_the_server() {
 }
 
 #[test]
+fn checkpoints_do_not_pull_the_input_into_a_lookup_that_waits() {
+    let server = echo();
+    server.hold(true);
+    let dir = job(OFTEN, &[FILE, &lookup(&server, &format!("{PATIENT}, chain = false")), OUT]);
+    dir.write("in.jsonl", records(0..20_000));
+    let running = dir.spawn(RUN);
+    await_requests(&server, 8);
+    await_checkpoints(&dir, 16);
+    stop(running);
+    let bytes = waiting_chunks(&dir)[0].bytes.len();
+    assert!(bytes < 30_000, "{bytes}");
+}
+
+#[test]
 fn kills_rescaling_and_workers_change_no_result() {
     let kills = std::env::var("WASMILL_KILLS").map_or(4, |kills| kills.parse().unwrap());
     let server = WebServer::start(|_, _| {

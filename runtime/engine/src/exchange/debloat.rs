@@ -30,6 +30,8 @@ pub struct Debloater {
     sources: Vec<usize>,
     /// When that batch began, and whether all of its time counts as overhead.
     batch: Option<(Instant, bool)>,
+    /// Whether its records were only set aside.
+    is_set_aside: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,6 +64,7 @@ impl Debloater {
             channels: vec![Channel::default(); channels],
             sources: Vec::new(),
             batch: None,
+            is_set_aside: false,
         }
     }
 
@@ -94,6 +97,11 @@ impl Debloater {
         }
     }
 
+    /// Says that the task has not got through the batch's records, and has only set them aside.
+    pub fn count_as_set_aside(&mut self) {
+        self.is_set_aside = self.batch.is_some();
+    }
+
     /// Ends the batch, if there is one, and gives `announce` the channels' new windows.
     pub fn finish_batch(&mut self, now: Instant, mut announce: impl FnMut(usize, Window)) {
         let Some((start, is_overhead)) = self.batch.take() else { return };
@@ -103,7 +111,8 @@ impl Debloater {
             self.overhead.as_mut().map_or(Duration::ZERO, |it| it.record(bytes, is_overhead, took));
         // This leaves at least as much of a batch's time to its records as to the overhead.
         let span = self.span + overhead * 5 / 2;
-        self.throughput.record(bytes, took - overhead, span);
+        let done = if std::mem::take(&mut self.is_set_aside) { 0 } else { bytes };
+        self.throughput.record(done, took - overhead, span);
         self.busy += took;
         for &index in &self.sources {
             let channel = &mut self.channels[index];

@@ -107,6 +107,10 @@ impl NetworkInput {
 
     fn emit_next(&mut self, chain: &mut OperatorChain, now: Instant) -> Result<Emitted> {
         self.charges.clear();
+        // The task reads ahead for a barrier. If that passed for speed, each would bring in more.
+        if chain.has_full_lookup() {
+            self.debloater.count_as_set_aside();
+        }
         // Timers that have fallen behind get a whole round for each batch, however small that is.
         if chain.wakeup().is_some_and(|at| at <= chain.clock().epoch_micros() / 1000) {
             self.debloater.count_as_overhead();

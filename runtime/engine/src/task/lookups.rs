@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use crate::exchange::Barrier;
 use crate::plan::Plan;
 
-/// How long a barrier gets to arrive by itself. It is a little more than channels hold, so that
-/// reading ahead does not pass for speed and make them hold more.
+/// How long a barrier gets to arrive by itself: a little more than the work that channels hold.
 const BARRIER_DELAY: Duration = Duration::from_millis(250);
 /// How long a stop or an apply waits for answers, so as to leave the step without state.
 const HALT_DELAY: Duration = Duration::from_secs(1);
