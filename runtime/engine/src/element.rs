@@ -9,6 +9,9 @@ pub(crate) const WEIGHT: u8 = 135;
 /// The size of an encoded watermark.
 pub(crate) const WATERMARK_LEN: usize = HEADER_LEN + 8;
 
+/// The host's own attribute, with no body, on a change whose `before` has only some of the columns.
+pub const PARTIAL_ROW: u8 = 140;
+
 /// Whether a stream's watermark should be waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamStatus {
@@ -18,6 +21,10 @@ pub enum StreamStatus {
     Idle,
     /// The same question for one partition, in a stream that merges several.
     Partition(PartitionId, PartitionStatus),
+    /// Its source is reading a table, whose rows are in no order of time and may be slow to come.
+    Loading,
+    /// That is over.
+    Loaded,
 }
 
 /// Names a partition by where its records' positions begin. They reach up to the next open
@@ -101,8 +108,12 @@ impl<'a> StreamElement<'a> {
             Tag::WATERMARK => Self::Watermark(frame.time().unwrap_or(i64::MIN)),
             Tag::LATENCY => Self::LatencyMarker(frame.time().unwrap_or_default()),
             _ if let Some(status) = PartitionStatus::decode(frame.bytes()) => Self::Status(status),
-            _ if frame.value() == Some(&[1]) => Self::Status(StreamStatus::Idle),
-            _ => Self::Status(StreamStatus::Active),
+            _ => Self::Status(match frame.value() {
+                Some([1]) => StreamStatus::Idle,
+                Some([5]) => StreamStatus::Loading,
+                Some([6]) => StreamStatus::Loaded,
+                _ => StreamStatus::Active,
+            }),
         }
     }
 
@@ -115,7 +126,13 @@ impl<'a> StreamElement<'a> {
             Self::LatencyMarker(time) => Parts::new(Tag::LATENCY, &[]).with_time(time).write(out),
             Self::Status(StreamStatus::Partition(id, status)) => status.encode(id, out),
             Self::Status(status) => {
-                Parts::new(Tag::STATUS, &[u8::from(status == StreamStatus::Idle)]).write(out);
+                let kind = match status {
+                    StreamStatus::Idle => 1,
+                    StreamStatus::Loading => 5,
+                    StreamStatus::Loaded => 6,
+                    _ => 0,
+                };
+                Parts::new(Tag::STATUS, &[kind]).write(out);
             }
         }
     }

@@ -39,7 +39,8 @@ fn source_of(step: &Transformation) -> Option<(&str, &SourceSpec)> {
 
 fn check_sources(plan: &Plan) -> Result<(), Error> {
     let sources: Vec<_> = plan.steps.iter().filter_map(source_of).collect();
-    if let Some((id, source)) = sources.iter().find(|(_, source)| !source.replayable) {
+    let can_replay = |source: &SourceSpec| source.replayable || source.replays_with_checkpoints;
+    if let Some((id, source)) = sources.iter().find(|(_, source)| !can_replay(source)) {
         let what = if source.kind == "socket" { "a socket" } else { "a pipe or a terminal" };
         return Err(refusal(
             &format!("step `{id}` reads {what}, which keeps nothing for the next run"),

@@ -28,6 +28,7 @@ pub use crate::operator::{Answer, LookupClient, LookupError, Request};
 use crate::plan::{Operation, Plan, PlanError};
 pub use crate::plan::{SinkSpec, SourceSpec};
 use crate::storage::{Handle, SharedFiles, Storage};
+use crate::value::Field;
 
 /// The outcome of a connector's check. An error is a job file's key and what is wrong with it.
 pub type Check = Result<(), (&'static str, String)>;
@@ -61,11 +62,11 @@ pub struct OpenContext<'a> {
     pub checkpointing: bool,
     /// What each subtask of the restored job had saved. Empty on a fresh start.
     pub restored: Vec<&'a [u8]>,
-    /// For a sink, the output that each of those had staged.
+    /// The output, or a source's input, that each of those had staged.
     pub restored_output: Vec<&'a [Handle]>,
     /// What reads that.
     pub storage: &'a Arc<dyn Storage>,
-    /// Where a sink stages output, if the job takes checkpoints.
+    /// Where a connector stages records, if the job takes checkpoints.
     pub files: Option<&'a SharedFiles>,
     /// Whether the job goes on from a checkpoint, even one that has nothing for this step.
     pub resumed: bool,
@@ -90,6 +91,8 @@ pub struct OpenContext<'a> {
     pub sources: Vec<&'a dyn Source>,
     /// For a source of CSV that can refuse input.
     pub check_row: Option<RowCheck>,
+    /// The fields that steps read from a source's records, each with the id of its step.
+    pub fields: Vec<(Field, String)>,
     /// The files that the job writes.
     pub outputs: &'a [PathBuf],
     /// Where a source registers its files and connections.

@@ -14,6 +14,7 @@ use crate::Result;
 use crate::element::{StreamElement, StreamStatus, WEIGHT};
 use crate::fields::ColumnCheck;
 use crate::operator::Context;
+use crate::storage::Handle;
 
 /// Where records come from. It opens a [`SourceReader`] for each subtask.
 pub trait Source: Send + Sync {
@@ -83,6 +84,9 @@ pub enum BarrierEvent {
 pub struct ReaderStatus {
     /// Whether it is known from the start to have nothing, and so must hold no watermark back.
     pub is_empty: bool,
+    /// Whether it has yet to emit all that a table had when it was opened. Watermarks and as-of
+    /// joins wait for that. The poll that ends it must ask for another.
+    pub is_loading: bool,
     /// How many bytes it has left to read, if it knows.
     pub unread_bytes: u64,
     /// How many bytes it has kept since the last snapshot, which a checkpoint would free.
@@ -137,6 +141,11 @@ pub trait SourceReader: Send {
     /// Its position after the last record that it emitted, if it can go back there.
     fn snapshot(&self) -> Option<Vec<u8>> {
         None
+    }
+
+    /// Input that it has staged in [`OpenContext::files`], which the snapshot must keep.
+    fn staged_input(&self) -> Vec<Handle> {
+        Vec::new()
     }
 
     /// Tells it of a barrier, so that it can acknowledge its input. An error fails the job.

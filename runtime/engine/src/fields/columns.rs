@@ -25,13 +25,10 @@ pub struct ColumnCheck {
     failure: Option<(Position, String)>,
 }
 
-impl ColumnCheck {
-    /// For the node `source`, if it reads CSV.
-    pub fn new(graphs: &Graphs, source: usize, recent: Arc<RecentRow>) -> Option<Self> {
-        let Graphs { plan, stream: graph, .. } = graphs;
-        if !matches!(&graph.nodes[source].kind, NodeKind::Source(source) if source.csv) {
-            return None;
-        }
+/// Each field that is read from the values of the node `source` as they are, with the step that reads
+/// it, and then those of them that make a key.
+pub fn fields_read_from(graphs: &Graphs, source: usize) -> (Vec<(Field, String)>, Vec<Field>) {
+    let Graphs { plan, stream: graph, .. } = graphs;
         let (mut fields, mut passing_rows) = (Vec::new(), vec![source]);
         let mut keys = Vec::new();
         while let Some(from) = passing_rows.pop() {
@@ -53,6 +50,16 @@ impl ColumnCheck {
                 }
             }
         }
+(fields, keys)
+}
+
+impl ColumnCheck {
+    /// For the node `source`, if it reads CSV.
+    pub fn new(graphs: &Graphs, source: usize, recent: Arc<RecentRow>) -> Option<Self> {
+        if !matches!(&graphs.stream.nodes[source].kind, NodeKind::Source(source) if source.csv) {
+            return None;
+        }
+        let (fields, keys) = fields_read_from(graphs, source);
         Some(ColumnCheck { recent, fields, keys, checked: None, failure: None })
     }
 

@@ -14,7 +14,7 @@ mod needed;
 mod sample;
 
 pub use check::{FieldCheck, HOLD_TIME, MAX_HELD};
-pub use columns::{ColumnCheck, RecentRow};
+pub use columns::{ColumnCheck, RecentRow, fields_read_from};
 pub use names::{NameCheck, NameSampler};
 pub use needed::NeededMembers;
 pub use sample::{FieldSampler, SAMPLE_TAG, Sample};

@@ -27,7 +27,7 @@ pub use render::{Layer, PlanFormat};
 pub use stream::{FunctionRef, NodeKind, Output, StreamEdge, StreamGraph, StreamNode};
 pub(crate) use two_inputs::TwoInputs;
 
-use crate::plan::{Modules, Plan, PlanError};
+use crate::plan::{Modules, Operation, Plan, PlanError};
 
 /// A plan whose steps fit together and fit their modules, in all its layers.
 pub struct Graphs {
@@ -47,6 +47,11 @@ impl Graphs {
     /// Checks and translates a plan. It runs no guest, and looks at no file.
     pub fn translate(mut plan: Plan, modules: Modules) -> Result<Self, Box<PlanError>> {
         for step in &mut plan.steps {
+            if let Operation::Source(source) = &mut step.operation
+                && source.replays_with_checkpoints
+            {
+                source.replayable = plan.checkpoints.is_some();
+            }
             if let Some(module) = rules::module_of(step, &modules) {
                 module.fill_config(&mut step.config, &mut step.variables);
             }

@@ -114,6 +114,8 @@ pub struct JoinInput {
     pub is_outer: bool,
     /// Whether it comes from files that end, and so for good.
     pub is_bounded: bool,
+    /// Whether it is an as-of join's table, and has deletions among its versions.
+    pub has_deletions: bool,
     pub has_event_time: bool,
     pub allows_late: bool,
     /// The `out_of_order` of its event time, in milliseconds.

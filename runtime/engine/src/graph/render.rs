@@ -271,6 +271,8 @@ fn operator(node: &StreamNode) -> String {
             JoinRule::Window => "WindowJoin".into(),
             JoinRule::AsOf { .. } => "AsOfJoin".into(),
         },
+        NodeKind::SplitChanges => "SplitChanges".into(),
+        NodeKind::RouteChanges => "RouteChanges".into(),
         NodeKind::Combine(..) => "Combiner".into(),
         NodeKind::Process(_) => format!("KeyedProcessOperator({function}{ttl})"),
         NodeKind::EventTime { .. } => "TimestampsAndWatermarks".into(),

@@ -80,6 +80,10 @@ pub enum NodeKind {
     Dedupe(Dedupe),
     /// A join.
     Join(JoinSpec),
+    /// Gives the rows that a table's changes take away records of their own.
+    SplitChanges,
+    /// Sends those on to an as-of join, once they have keys.
+    RouteChanges,
     /// Timestamps and watermarks.
     EventTime {
         /// The step's settings.
@@ -150,7 +154,7 @@ impl NodeKind {
         match self {
             NodeKind::Calculate(program) => !matches!(program.code, Calculation::Select(_)),
             Call(..) | Combine(..) | Dedupe(_) | KeyFunction(_) | KeySelector(_) => true,
-            other => matches!(other, EventTime { .. }),
+            other => matches!(other, EventTime { .. } | NodeKind::SplitChanges),
         }
     }
 }

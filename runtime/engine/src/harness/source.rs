@@ -48,6 +48,7 @@ pub fn read_source<E: From<Error>>(
         zone: None,
         sources: Vec::new(),
         check_row: None,
+        fields: Vec::new(),
         outputs: &[],
         origins,
     })?;

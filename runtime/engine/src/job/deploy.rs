@@ -15,7 +15,7 @@ use crate::clock::Clock;
 use crate::connector::{Connector, Connectors, Discard, OpenContext, SinkWriter};
 use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
-use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers};
+use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers, fields_read_from};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
 use crate::operator::{AsyncWait, BuildContext, Checked, Driver, Operator, Requests, build};
@@ -280,6 +280,7 @@ impl<'a> Builder<'a> {
             sources: sources_before(node).collect(),
             check_row: ColumnCheck::new(self.graphs, node, Arc::default())
                 .map(|columns| Arc::new(move |row: &[u8], marks: &[u8]| columns.check_row(row, marks)) as _),
+            fields: fields_read_from(self.graphs, node).0,
             outputs: &outputs,
             origins: self.origins,
         }
@@ -335,6 +336,7 @@ impl<'a> Builder<'a> {
                     batch: Default::default(),
                     halts_at_end: plan.until_caught_up && spec.catches_up,
                     catching_up: announces.then(|| CatchingUp::new(now)),
+                    is_loading: false,
                     columns: columns(),
                 }));
             }

@@ -18,6 +18,7 @@ use super::fold::{
 use super::gather::Gather;
 use super::guest::Inheritance;
 use super::join::JoinOperator;
+use super::changes::{RouteChanges, SplitChanges};
 use super::key_by::{KeySelector, Rekey, Selection};
 use super::key_sample::KeySample;
 use super::process::KeyedProcessOperator;
@@ -240,6 +241,11 @@ pub fn build(cx: BuildContext<'_>) -> Result<Option<Box<dyn Operator>>> {
         NodeKind::Calculate(program) => Box::new(Calculator::new((**program).clone())),
         NodeKind::Call(function, site) => {
             Box::new(FunctionCall::new(cx.open(function)?, (**site).clone()))
+        }
+        NodeKind::SplitChanges => Box::new(SplitChanges::default()),
+        NodeKind::RouteChanges => {
+            let join = cx.graphs.stream.downstream(cx.node).next();
+            Box::new(RouteChanges::new(join.map_or(1, |it| cx.graphs.stream.nodes[it].parallelism)))
         }
         NodeKind::Dedupe(dedupe) => {
             Box::new(Deduplicate::new(*dedupe, Store::new(cx.backend.clone())))

@@ -3,6 +3,7 @@
 use wasmill_abi::{Frame, Frames, Parts, append, attr};
 use wasmill_sandbox::Fault;
 
+use super::changes::Change;
 use super::{Context, Operator};
 use crate::Result;
 use crate::element::StreamElement;
@@ -45,7 +46,7 @@ impl Calculator {
         let row = reader.read(parts, cx.time.now)?;
         bytes.clear();
         match code {
-            Calculation::Filter(condition) if !condition.holds(&row)? => return Ok(()),
+            Calculation::Filter(condition) if !(condition.holds(&row)? || Change::removes(record)) => return Ok(()),
             Calculation::Filter(_) if record.attrs().get(CALL_RESULT).is_none() => {
                 append(cx.main(), record.bytes());
                 return Ok(());

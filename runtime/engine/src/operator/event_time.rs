@@ -42,6 +42,8 @@ pub struct TimestampsAndWatermarks {
     /// About where time stood in the restored job.
     restored: Option<i64>,
     status: StreamStatus,
+    /// Whether the watermark waits for the rest of a table.
+    is_loading: bool,
     has_had_records: bool,
     /// [`crate::time::Time::starved`] when the last record came.
     starved_at_record: i64,
@@ -77,6 +79,7 @@ impl TimestampsAndWatermarks {
             tracks: vec![Track::default()],
             restored: None,
             status: StreamStatus::Active,
+            is_loading: false,
             has_had_records: false,
             starved_at_record: 0,
             check_idle_at: i64::MIN,
@@ -180,7 +183,7 @@ impl TimestampsAndWatermarks {
 
     #[inline]
     fn emit_watermark(&mut self, track: usize, cx: &mut Context) {
-        let Some(lag) = self.lag else { return };
+        let Some(lag) = self.lag.filter(|_| !self.is_loading) else { return };
         let watermark = self.tracks[track].generator.largest().saturating_sub(lag);
         match (&mut self.partitions, track.checked_sub(1)) {
             (Some(partitions), Some(channel)) => partitions.advance(channel, watermark, cx),
@@ -231,6 +234,11 @@ impl TimestampsAndWatermarks {
                     partitions.status(id, status, cx);
                 }
             }
+            (StreamStatus::Loading | StreamStatus::Loaded, _) => {
+                self.is_loading = status == StreamStatus::Loading;
+                self.emit_watermark(0, cx);
+                cx.forward(StreamElement::Status(status));
+            }
             // A source subtask with nothing to read holds nothing back.
             (StreamStatus::Idle | StreamStatus::Active, _) if !self.has_had_records => {
                 self.set_status(status, cx)
@@ -240,7 +248,8 @@ impl TimestampsAndWatermarks {
     }
 
     fn may_fall_idle(&self) -> bool {
-        self.lag.is_some() && self.partitions.is_none() && self.status == StreamStatus::Active
+        let is_active = self.status == StreamStatus::Active && !self.is_loading;
+        self.lag.is_some() && self.partitions.is_none() && is_active
     }
 }
 

@@ -4,6 +4,7 @@ mod alone;
 mod build;
 mod calculate;
 mod call;
+mod changes;
 mod checked;
 mod context;
 mod dedupe;

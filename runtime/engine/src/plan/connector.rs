@@ -21,6 +21,10 @@ pub struct SourceSpec {
     /// Whether it answers clients, and keeps their input itself until a checkpoint has it. Its
     /// connector stays through an apply, and cannot be opened twice or go back any further.
     pub serves: bool,
+    /// Whether it is [`replayable`](Self::replayable) only in a job that takes checkpoints.
+    pub replays_with_checkpoints: bool,
+    /// Whether its records are the changes of a table, with the members `op`, `before` and `after`.
+    pub changes: bool,
     /// Whether a subtask merges partitions and reports each, so that each can have a watermark.
     pub partitioned: bool,
     /// Whether it reads files that end, in which time may be in any order.
@@ -48,6 +52,8 @@ impl SourceSpec {
             single: false,
             replayable: false,
             serves: false,
+            replays_with_checkpoints: false,
+            changes: false,
             partitioned: false,
             bounded_files: false,
             size: None,

@@ -124,6 +124,8 @@ pub struct SourceInput {
     pub halts_at_end: bool,
     pub columns: Option<ColumnCheck>,
     pub catching_up: Option<CatchingUp>,
+    /// What the stream has been told of that.
+    pub is_loading: bool,
 }
 
 impl SourceInput {
@@ -149,6 +151,15 @@ impl SourceInput {
             })?;
             return Ok(Emitted::Batch);
         }
+        if self.is_loading != self.reader.status().is_loading {
+            self.is_loading = !self.is_loading;
+            let status = if self.is_loading { StreamStatus::Loading } else { StreamStatus::Loaded };
+            chain.read_source(|cx| {
+                cx.forward(StreamElement::Status(status));
+                Ok(())
+            })?;
+            return Ok(Emitted::Batch);
+        }
         if !self.budget.poll_room(waker) {
             return Ok(Emitted::Backpressured);
         }
@@ -161,7 +172,7 @@ impl SourceInput {
                 *allowance -= records;
                 self.batch.start_batch(now, records);
                 let emitted = records > 0;
-                if let Some(catching_up) = &mut self.catching_up {
+                if let Some(catching_up) = self.catching_up.as_mut().filter(|_| !self.is_loading) {
                     let has_nothing = matches!(status, Ok(InputStatus::NothingAvailable));
                     catching_up.after_poll(emitted, has_nothing, now, &mut out);
                 }
@@ -190,7 +201,8 @@ impl SourceInput {
         Ok(match status? {
             InputStatus::MoreAvailable => Emitted::Batch,
             InputStatus::NothingAvailable => {
-                let opened_by = self.catching_up.as_ref().and_then(|it| it.opened_by);
+                let catching_up = self.catching_up.as_ref().filter(|_| !self.is_loading);
+                let opened_by = catching_up.and_then(|it| it.opened_by);
                 Emitted::Nothing(next_marker.into_iter().chain(opened_by).min())
             }
             InputStatus::Backpressured => Emitted::Backpressured,

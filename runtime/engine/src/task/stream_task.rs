@@ -295,7 +295,9 @@ impl StreamTask {
         self.checkpoint_wanted = false;
         let start = self.chain.clock().now();
         let (source, shared) = match &self.input {
-            StreamTaskInput::Source(source) => (source.reader.snapshot(), None),
+            StreamTaskInput::Source(source) => {
+                (source.reader.snapshot().map(|it| (it, source.reader.staged_input())), None)
+            }
             StreamTaskInput::Network(network) => (None, network.snapshot()),
         };
         self.chain.snapshot(source, shared.into_iter().collect(), barrier.last, passed)?;

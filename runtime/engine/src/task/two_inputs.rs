@@ -1,11 +1,12 @@
 //! Follows each input of a two-input operator by itself: to say how far it has come, and to read the
 //! one that is behind in time first.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use wasmill_abi::Frames;
 
-use crate::element::{InputProgress, StreamElement};
+use crate::element::{InputProgress, StreamElement, StreamStatus};
 use crate::exchange::BufferOrEvent;
 use crate::fields::SAMPLE_TAG;
 use crate::graph::TwoInputs;
@@ -37,6 +38,8 @@ pub struct InputTracker {
     has_table_spoken: bool,
     /// Whether the table's sources are yet to say that they have caught up.
     has_backlog: bool,
+    /// The table's channels whose sources say that they are loading.
+    loading: BTreeSet<usize>,
     /// What the valves write, which nothing reads.
     scratch: Vec<u8>,
 }
@@ -71,6 +74,7 @@ impl InputTracker {
             quiet_at: None,
             has_table_spoken: false,
             has_backlog: settings.table.is_some_and(|table| table.announces),
+            loading: BTreeSet::new(),
             scratch: Vec::new(),
         }
     }
@@ -115,6 +119,12 @@ impl InputTracker {
         for frame in Frames::new(frames).filter(|frame| frame.tag() != SAMPLE_TAG) {
             match StreamElement::decode(frame) {
                 StreamElement::Watermark(watermark) => valve.input_watermark(own, watermark, out),
+                StreamElement::Status(StreamStatus::Loading) if side == 1 => {
+                    self.loading.insert(own);
+                }
+                StreamElement::Status(StreamStatus::Loaded) if side == 1 => {
+                    self.loading.remove(&own);
+                }
                 StreamElement::Status(status) => valve.input_status(own, status, out),
                 _ => {}
             }
@@ -140,10 +150,15 @@ impl InputTracker {
         }
         if self.settings.table.is_some_and(|table| !table.is_bounded) {
             let is_due = *self.quiet_at.get_or_insert(now + QUIET_AFTER + START_ALLOWANCE) <= now;
+            let has_caught_up = !self.is_catching_up();
             let is_quiet = &mut self.inputs[1].progress.is_quiet;
-            *is_quiet = is_due && !self.has_backlog && (is_table_drained || *is_quiet);
+            *is_quiet = is_due && has_caught_up && (is_table_drained || *is_quiet);
         }
         self.report_progress(out);
+    }
+
+    fn is_catching_up(&self) -> bool {
+        self.has_backlog || !self.loading.is_empty()
     }
 
     /// The same for a test, which has no clock to wait by.
@@ -177,7 +192,7 @@ impl InputTracker {
         let (ahead, until) = match (self.settings.table, self.settings.lead) {
             // The table is loaded first. That is worth any wait if it is known to end.
             (Some(table), _) if is_awaited(1) && (!table.is_timed || watermark(1) == i64::MIN) => {
-                let will_end = table.is_bounded || self.has_backlog;
+                let will_end = table.is_bounded || self.is_catching_up();
                 (0, if will_end { Some(now + MAX_HOLD) } else { self.quiet_at })
             }
             (_, Some(lead)) => {

@@ -92,11 +92,13 @@ impl StatusWatermarkValve {
 
     pub fn input_status(&mut self, channel: usize, status: StreamStatus, out: &mut Vec<u8>) {
         let standing = match status {
-            StreamStatus::Partition(..) if self.channels.len() == 1 => {
-                return StreamElement::Status(status).encode(out);
+            // What a source says of itself means nothing beyond a merge.
+            StreamStatus::Partition(..) | StreamStatus::Loading | StreamStatus::Loaded => {
+                if self.channels.len() == 1 {
+                    StreamElement::Status(status).encode(out);
+                }
+                return;
             }
-            // Beyond a merge, no step has a watermark for each partition.
-            StreamStatus::Partition(..) => return,
             StreamStatus::Idle => Standing::Idle,
             StreamStatus::Active if self.channels[channel].1 >= self.watermark => Standing::Aligned,
             // One that has had no watermark yet is new rather than behind, as one that is added.

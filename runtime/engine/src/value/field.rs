@@ -59,7 +59,8 @@ impl Field {
         Field { text, path }
     }
 
-    pub(crate) fn path(&self) -> &[String] {
+    /// The names that lead to it.
+    pub fn path(&self) -> &[String] {
         &self.path
     }
 

@@ -116,6 +116,7 @@ impl StepTranslator<'_> {
             value_type,
             is_outer: join.outer[index],
             is_bounded: stream.times.bounded_files,
+            has_deletions: index == 1 && self.follows_changes(),
             has_event_time: stream.times.event_time,
             allows_late: stream.times.allows_late,
             out_of_order: stream.times.out_of_order,

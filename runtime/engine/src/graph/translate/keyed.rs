@@ -46,6 +46,9 @@ impl StepTranslator<'_> {
             _ => None,
         };
         let mut keys = self.select_keys(key_by, purpose)?;
+        if self.follows_changes() {
+            self.precede(1..2, "route", &NodeKind::RouteChanges);
+        }
         let windowed = window.is_some();
         let in_sessions = matches!(window, Some(Window { shape: Shape::Session { .. }, .. }));
         let (kind, output) = match function {

@@ -1,5 +1,6 @@
 //! Turns transformations into the stream graph, checking types and parallelism on the way.
 
+mod changes;
 mod event_time;
 mod expressions;
 mod join;
@@ -192,6 +193,7 @@ impl StepTranslator<'_> {
                 "`ttl` is for a `reduce`, an `aggregate`, a `process` step, a `top` or a `join`",
             ));
         }
+        self.split_changes();
         let any = |flag: fn(&Times) -> bool| self.inputs.iter().any(|input| flag(&input.times));
         let bounded_files = !any(|times| !times.bounded_files);
         let unites_files = bounded_files && self.inputs.len() > 1;

@@ -24,6 +24,19 @@ impl StepTranslator<'_> {
             && self.step.partitioner.is_none()
     }
 
+    /// Whether the step takes a table's changes from a single subtask. Dealt out in turn, a row's later
+    /// change could overtake the earlier one.
+    fn keeps_changes_in_order(&self, kind: &NodeKind) -> bool {
+        let [Stream { ports, .. }] = &self.inputs[..] else { return false };
+        let (from, nodes) = (ports[0].node, &self.graph.nodes);
+        let gives_changes = matches!(&nodes[from].kind, NodeKind::Source(it) if it.changes)
+            || self.graph.any_source_before(from, |source| source.changes);
+        gives_changes
+            && nodes[from].parallelism == 1
+            && !kind.is_keyed()
+            && self.step.partitioner.is_none()
+    }
+
     /// The parallelism of the step's one input, if that still has its partitions apart.
     pub(super) fn reads_partitions(&self) -> Option<usize> {
         let [Stream { ports, times, .. }] = &self.inputs[..] else { return None };
@@ -36,7 +49,7 @@ impl StepTranslator<'_> {
             NodeKind::Sink(sink) => sink.single,
             _ => false,
         };
-        let alone = single || self.times_one_stream(kind);
+        let alone = single || self.times_one_stream(kind) || self.keeps_changes_in_order(kind);
         // A step that gives partitions their watermarks follows them, to keep them apart.
         let follows =
             is_stateless(kind) && self.step.event_time.is_some() && self.step.partitioner.is_none();

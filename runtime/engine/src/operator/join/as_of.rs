@@ -3,6 +3,8 @@
 //! A record whose version may be yet to come is kept, with a timer in the first queue. A version's
 //! timer, in the second queue, drops the ones before it.
 //!
+//! A key is deleted by a version that is `null`.
+//!
 //! A record that is joined ahead of a quiet table's watermark leaves a mark: a row of the stream, at the
 //! least time, that has the record's. By that, a version is late only for the keys that missed it.
 
@@ -16,6 +18,7 @@ use super::{Arrival, Joiner, Rule, Task};
 use crate::Result;
 use crate::element::{StreamElement, StreamStatus};
 use crate::operator::Context;
+use crate::operator::changes::Change;
 use crate::state::row::RowKey;
 use crate::state::{KeyTimer, StateError};
 
@@ -87,6 +90,19 @@ fn note_joined(key: &[u8], time: i64, joiner: &mut Joiner) -> Result {
     Ok(joiner.rows.insert(key, STREAM, i64::MIN, true, &record)?)
 }
 
+fn is_deletion(version: &[u8], joiner: &Joiner) -> Result<bool> {
+    Ok(joiner.spec.inputs[TABLE].has_deletions
+        && Kept::parse(version)?.record.value() == Some(b"null"))
+}
+
+/// Has `key` match nothing from `time` on.
+pub fn delete(key: &[u8], time: i64, joiner: &mut Joiner) -> Result {
+    let mut record = Vec::new();
+    Parts::record(b"null").write(&mut record);
+    joiner.rows.insert(key, TABLE, time, true, &record)?;
+    Ok(joiner.rows.set_timer(1, time, key, &[REPLACE])?)
+}
+
 impl AsOf {
     pub fn new(ttl: Option<i64>) -> Self {
         let (waiting, waits) = Default::default();
@@ -127,10 +143,10 @@ impl AsOf {
         }
         let first = self.ttl.map_or(i64::MIN, |ttl| time - ttl + 1);
         match joiner.rows.last(&rows::range(key, TABLE, first..=last))? {
-            Some((row, _)) => {
+            Some((row, version)) if !is_deletion(&version, joiner)? => {
                 joiner.probe_rows(key, STREAM, row.clone()..row.next(), Stamp::First, cx)?;
             }
-            None => joiner.emit_unmatched(key, STREAM, Stamp::First, cx),
+            _ => joiner.emit_unmatched(key, STREAM, Stamp::First, cx),
         }
         Ok(())
     }
@@ -167,11 +183,19 @@ impl AsOf {
             };
             cx.too_late(frame, joined + 1 - time, table.allows_late, why)?;
         }
+        let change = Change::of(frame);
+        if change == Some(Change::Truncated) {
+            joiner.start(Task::delete_all(time));
+            return Ok(());
+        }
         // One that is dated before the newest is replaced at once, but that has no timer left.
         let versions = rows::range(key, TABLE, i64::MIN..=i64::MAX);
         if let Some((newest, _)) = joiner.rows.last(&versions)? {
             joiner.rows.set_timer(1, time, key, &[REPLACE])?;
             joiner.rows.set_timer(1, rows::place(&newest)?.1, key, &[REPLACE])?;
+        }
+        if matches!(change, Some(Change::Replaced | Change::Deleted)) {
+            return delete(key, time, joiner);
         }
         if let Some(ttl) = self.ttl {
             joiner.rows.set_timer(1, time.saturating_add(ttl), key, &[EXPIRE])?;
@@ -214,8 +238,10 @@ impl Rule for AsOf {
             }
             [REPLACE] => {
                 let mut rest = rows::range(key, TABLE, i64::MIN..=*time);
-                let Some((current, _)) = joiner.rows.last(&rest)? else { return Ok(()) };
-                rest.end = current;
+                let Some((current, version)) = joiner.rows.last(&rest)? else { return Ok(()) };
+                if !is_deletion(&version, joiner)? {
+                    rest.end = current;
+                }
                 joiner.start(Task::Drop { rest, sides: [true; 2], stamp: Some(Stamp::First) });
             }
             [FORGET] => match mark(key, joiner)? {

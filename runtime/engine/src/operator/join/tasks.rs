@@ -6,9 +6,9 @@ use std::ops::{Range, RangeInclusive};
 use wasmill_abi::attr::Window;
 use wasmill_abi::{Clock, Frame};
 
-use super::Arrival;
 use super::output::{Output, Stamp};
 use super::rows::{self, Kept, Rows};
+use super::{Arrival, as_of};
 use crate::Result;
 use crate::element::{InputProgress, StreamElement, StreamStatus};
 use crate::graph::{JoinRule, JoinSpec};
@@ -26,6 +26,8 @@ pub enum Task {
     Fire { key: Blob, side: usize, rest: Range<RowKey>, window: Window, gives: Results },
     /// Removes the rows of these `sides`. With a `stamp`, one that never matched may be a result.
     Drop { rest: Range<RowKey>, sides: [bool; 2], stamp: Option<Stamp> },
+    /// Deletes the keys of the `rest` of the rows from an as-of join's table.
+    Delete { rest: Range<RowKey>, time: i64 },
 }
 
 /// Which of a window's results are due.
@@ -38,6 +40,10 @@ pub struct Results {
 impl Task {
     pub fn drop_all(sides: [bool; 2]) -> Self {
         Task::Drop { rest: RowKey::of(table::RECORDS).subtree(), sides, stamp: Some(Stamp::Later) }
+    }
+
+    pub fn delete_all(time: i64) -> Self {
+        Task::Delete { rest: RowKey::of(table::RECORDS).subtree(), time }
     }
 
     pub fn drop(key: &[u8], side: usize, until: i64, stamp: Option<Stamp>) -> Self {
@@ -228,6 +234,17 @@ impl Joiner {
                 if !self.probe_rows(&key, side, partners, Stamp::Window(window), cx)? {
                     self.emit_unmatched(&key, side, Stamp::Window(window), cx);
                 }
+            }
+            Task::Delete { mut rest, time } => {
+                for _ in 0..DROPPED_AT_ONCE {
+                    let Some((row, value)) = self.rows.first(&rest)? else { return Ok(Flow::Done) };
+                    let key = Fields::of(&row).key(Kept::parse(&value)?.long_key)?;
+                    rest.start = rows::range(&key, 1, i64::MIN..=i64::MAX).end;
+                    as_of::delete(&key, time, self)?;
+                    self.rows.keep_to_budget()?;
+                }
+                self.tasks.push_front(Task::Delete { rest, time });
+                return Ok(Flow::Paused);
             }
             Task::Drop { rest, sides, stamp } => {
                 let mut dropped = smallvec::SmallVec::<[RowKey; 2]>::new();

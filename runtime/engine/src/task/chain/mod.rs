@@ -21,6 +21,7 @@ use crate::graph::Output;
 use crate::metrics::NodeMetrics;
 use crate::operator::{Context, Driver, Flow, Keyed, OnSnapshot, Signal};
 use crate::state::{Chunk, KeyedState, groups_of};
+use crate::storage::Handle;
 use crate::time::Time;
 use crate::{Error, Result};
 
@@ -443,7 +444,7 @@ impl OperatorChain {
     /// on another thread if the chain has a keyed operator. The chain must be drained and flushed.
     pub fn snapshot(
         &mut self,
-        mut source: Option<Vec<u8>>,
+        mut source: Option<(Vec<u8>, Vec<Handle>)>,
         mut states: TaskState,
         is_last: bool,
         done: impl FnOnce(Result<TaskState>) + Send + 'static,
@@ -453,7 +454,9 @@ impl OperatorChain {
         let whole = |bytes| Chunk::new(subtask as u32, bytes);
         for link in &mut self.links {
             let chunk = match &mut link.body {
-                Body::Source(_) => source.take().map(whole),
+                Body::Source(_) => {
+ source.take().map(|(state, handles)| Chunk { handles, ..whole(state) })
+}
                 Body::Sink(sink) => {
                     let staged = sink.writer.two_phase().map(|it| it.snapshot()).transpose()?;
                     staged.map(|SinkSnapshot { state, output }| Chunk {

@@ -147,6 +147,8 @@ fn node_of(graphs: &Graphs, index: usize) -> Option<Json> {
         | NodeKind::Statistics(_)
         | NodeKind::Top(_)
         | NodeKind::Dedupe(_)
+        | NodeKind::SplitChanges
+        | NodeKind::RouteChanges
         | NodeKind::Join(_) => unreachable!("`refusals::check_steps` has refused it"),
     };
     let config = Json::from(step.config.clone()).to_string();
