@@ -24,6 +24,7 @@ mod lookups;
 mod nexmark;
 mod parquet;
 mod postgres_sink;
+mod postgres_source;
 mod rig;
 mod rolling;
 mod s3;
@@ -69,6 +70,7 @@ const GROUPS: &[Group] = &[
     ("lookups", lookups::rows),
     ("kafka", kafka::rows),
     ("postgres-sink", postgres_sink::rows),
+    ("postgres-source", postgres_source::rows),
     ("s3", s3::rows),
     ("schemas", schemas::rows),
 ];

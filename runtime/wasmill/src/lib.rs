@@ -47,7 +47,7 @@ pub use job::{Job, JobControl, JobHandle, Swap};
 pub use module::Module;
 pub use wasmill_abi::ValueType;
 pub use wasmill_connectors::kafka::{Delivery, Kafka, KafkaOffset};
-pub use wasmill_connectors::postgres::PostgresSink;
+pub use wasmill_connectors::postgres::{PostgresSink, PostgresSource};
 pub use wasmill_connectors::{FileMode, Format, Http};
 pub use wasmill_engine::job::Start;
 pub use wasmill_engine::plan::{Builtin, EventTime, Join, KeyBy, Partitioner, Window};

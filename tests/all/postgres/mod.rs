@@ -7,6 +7,7 @@ mod proxy;
 mod refusals;
 mod rig;
 mod settings;
+mod source;
 mod tables;
 mod tls;
 mod upserts;

@@ -12,7 +12,7 @@ use wasmill_tests::Scratch;
 use super::rig::*;
 
 /// A certificate for 127.0.0.1 that signs itself, and its key.
-fn certificate(common_name: &str) -> [Vec<u8>; 2] {
+pub fn certificate(common_name: &str) -> [Vec<u8>; 2] {
     let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap();
     let key = PKey::from_ec_key(EcKey::generate(&curve).unwrap()).unwrap();
     let mut name = X509Name::builder().unwrap();

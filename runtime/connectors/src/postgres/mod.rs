@@ -5,9 +5,11 @@ mod connection;
 mod error;
 mod name;
 mod sink;
+mod source;
 
 pub use backoff::Backoff;
 pub use connection::{Attempt, Database, Endpoint, Tls};
 pub use error::PgError;
 pub use name::{TableName, quote_identifier, quote_literal};
 pub use sink::PostgresSink;
+pub use source::PostgresSource;

@@ -29,28 +29,28 @@ pub struct ColumnCheck {
 /// it, and then those of them that make a key.
 pub fn fields_read_from(graphs: &Graphs, source: usize) -> (Vec<(Field, String)>, Vec<Field>) {
     let Graphs { plan, stream: graph, .. } = graphs;
-        let (mut fields, mut passing_rows) = (Vec::new(), vec![source]);
-        let mut keys = Vec::new();
-        while let Some(from) = passing_rows.pop() {
-            for (_, edge) in graph.outputs(from).filter(|(_, edge)| edge.output == Output::Main) {
-                let node = &graph.nodes[edge.to];
-                let named = node.names.iter().flat_map(|(_, fields)| fields.clone());
-                for field in read_by(&node.kind).into_iter().chain(named) {
-                    fields.push((field, plan.steps[node.step].id.clone()));
+    let (mut fields, mut passing_rows) = (Vec::new(), vec![source]);
+    let mut keys = Vec::new();
+    while let Some(from) = passing_rows.pop() {
+        for (_, edge) in graph.outputs(from).filter(|(_, edge)| edge.output == Output::Main) {
+            let node = &graph.nodes[edge.to];
+            let named = node.names.iter().flat_map(|(_, fields)| fields.clone());
+            for field in read_by(&node.kind).into_iter().chain(named) {
+                fields.push((field, plan.steps[node.step].id.clone()));
+            }
+            match &node.kind {
+                NodeKind::KeySelector(_) => keys.extend(read_by(&node.kind)),
+                NodeKind::Calculate(it) if matches!(it.code, Calculation::Key { .. }) => {
+                    keys.extend(it.reader.fields().cloned())
                 }
-                match &node.kind {
-                    NodeKind::KeySelector(_) => keys.extend(read_by(&node.kind)),
-                    NodeKind::Calculate(it) if matches!(it.code, Calculation::Key { .. }) => {
-                        keys.extend(it.reader.fields().cloned())
-                    }
-                    _ => {}
-                }
-                if node.kind.keeps_values() {
-                    passing_rows.push(edge.to);
-                }
+                _ => {}
+            }
+            if node.kind.keeps_values() {
+                passing_rows.push(edge.to);
             }
         }
-(fields, keys)
+    }
+    (fields, keys)
 }
 
 impl ColumnCheck {

@@ -137,7 +137,8 @@ impl Graphs {
         self.stream.edges.iter().filter(|edge| table[edge.from]).all(|edge| {
             match &nodes[edge.to].kind {
                 Join(join) => matches!(join.rule, JoinRule::AsOf { .. }) && edge.input_index == 1,
-FlatMap(_) | Calculate(_) | Call(..) | Lookup(_) | KeySelector(_) | KeyFunction(_) | SplitChanges | RouteChanges => {
+                FlatMap(_) | Calculate(_) | Call(..) | Lookup(_) | KeySelector(_)
+                | KeyFunction(_) | SplitChanges | RouteChanges => {
                     table[edge.to] || self.as_of_joins().any(|it| self.upstream(it, 1)[edge.to])
                 }
                 other => matches!(other, Sink(_)),

@@ -15,7 +15,9 @@ use crate::clock::Clock;
 use crate::connector::{Connector, Connectors, Discard, OpenContext, SinkWriter};
 use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, UnionInputGate};
 use crate::fault::Origins;
-use crate::fields::{ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers, fields_read_from};
+use crate::fields::{
+    ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers, fields_read_from,
+};
 use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
 use crate::metrics::Metrics;
 use crate::operator::{AsyncWait, BuildContext, Checked, Driver, Operator, Requests, build};

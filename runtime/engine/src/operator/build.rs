@@ -8,6 +8,7 @@ use wasmill_sandbox::{Function, Logger};
 
 use super::calculate::Calculator;
 use super::call::FunctionCall;
+use super::changes::{RouteChanges, SplitChanges};
 use super::dedupe::Deduplicate;
 use super::event_time::TimestampsAndWatermarks;
 use super::flat_map::{StreamFlatMap, Use};
@@ -18,7 +19,6 @@ use super::fold::{
 use super::gather::Gather;
 use super::guest::Inheritance;
 use super::join::JoinOperator;
-use super::changes::{RouteChanges, SplitChanges};
 use super::key_by::{KeySelector, Rekey, Selection};
 use super::key_sample::KeySample;
 use super::process::KeyedProcessOperator;

@@ -46,7 +46,11 @@ impl Calculator {
         let row = reader.read(parts, cx.time.now)?;
         bytes.clear();
         match code {
-            Calculation::Filter(condition) if !(condition.holds(&row)? || Change::removes(record)) => return Ok(()),
+            Calculation::Filter(condition)
+                if !(condition.holds(&row)? || Change::removes(record)) =>
+            {
+                return Ok(());
+            }
             Calculation::Filter(_) if record.attrs().get(CALL_RESULT).is_none() => {
                 append(cx.main(), record.bytes());
                 return Ok(());

@@ -11,7 +11,7 @@ use wasmill_connectors::{
 use wasmill_engine::connector::{self, Connector, SinkSpec, SourceSpec};
 use wasmill_engine::plan::Operation;
 
-use crate::{FileMode, Format, Http, Kafka, PostgresSink};
+use crate::{FileMode, Format, Http, Kafka, PostgresSink, PostgresSource};
 
 #[derive(Clone, Debug)]
 enum From {
@@ -23,6 +23,7 @@ enum From {
     File(String),
     Follow(String),
     Kafka(Kafka),
+    Postgres(PostgresSource),
 }
 
 /// Where records come from.
@@ -86,6 +87,11 @@ impl Source {
     /// Reads a Kafka topic.
     pub fn kafka(topic: Kafka) -> Self {
         Source::new(From::Kafka(topic))
+    }
+
+    /// Reads a PostgreSQL table, and then its changes.
+    pub fn postgres(table: PostgresSource) -> Self {
+        Source::new(From::Postgres(table))
     }
 
     /// Sets the format. By default a file's ending decides, and anything else is text.
@@ -195,6 +201,7 @@ impl Source {
             From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
             From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),
             From::Kafka(topic) => kafka::source(topic, &self.base, self.format),
+            From::Postgres(table) => Arc::new(table),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::step::COMMON;
-use super::{Parsed, Table, Value, http, kafka, postgres_sink};
+use super::{Parsed, Table, Value, http, kafka, postgres_sink, postgres_source};
 use crate::{FileMode, Format, Sink, Source};
 
 /// Every key that some source or sink has.
@@ -153,6 +153,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
         ("stdin", &[]),
         ("file", &["path", "follow", "allow_loss"]),
         ("kafka", &[kafka::SOURCE, kafka::SCHEMAS].concat()),
+        ("postgres", postgres_source::KEYS),
     ];
     let source = match kind_of(table, kind, &kinds, &[settings(kind, READING), &["rate"]].concat())?
     {
@@ -169,6 +170,7 @@ pub fn source(table: &Table<'_>, kind: Value<'_>) -> Parsed<Source> {
             }
         }
         "kafka" => return kafka::source(table),
+        "postgres" => postgres_source::source(table)?,
         _ => Source::stdin(),
     };
     table.entries().try_fold(source, |source, entry| {

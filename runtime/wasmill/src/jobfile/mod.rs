@@ -7,6 +7,7 @@ pub mod kafka;
 mod lookup;
 mod modules;
 mod postgres_sink;
+mod postgres_source;
 mod step;
 mod time;
 mod value;

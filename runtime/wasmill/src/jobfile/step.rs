@@ -133,6 +133,7 @@ fn operation(
                 lookup::KEYS,
                 lookup::POSTGRES,
                 lookup::HTTP,
+                super::postgres_source::KEYS,
             ]
             .concat(),
             "a step",

@@ -23,11 +23,11 @@ fn first_reader<'a>(plan: &'a Plan, join: &'a Transformation) -> Option<(&'a str
     loop {
         let input = reader.inputs.get(index)?;
         let step = producer(plan, input)?;
-        let readers = plan.steps.iter().flat_map(|it| &it.inputs).filter(|it| *it == input);
+        let readers = plan.steps.iter().flat_map(|it| &it.inputs).filter(|it| *it == input).count();
         match &step.operation {
             Operation::Source(source) if source.changes => return Some((&reader.id, index)),
             Operation::Filter(_) | Operation::Select(_)
-                if step.inputs.len() == 1 && readers.count() == 1 => {}
+                if step.inputs.len() == 1 && readers == 1 => {}
             _ => return None,
         }
         (reader, index) = (step, 0);

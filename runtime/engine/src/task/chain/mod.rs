@@ -455,8 +455,8 @@ impl OperatorChain {
         for link in &mut self.links {
             let chunk = match &mut link.body {
                 Body::Source(_) => {
- source.take().map(|(state, handles)| Chunk { handles, ..whole(state) })
-}
+                    source.take().map(|(state, handles)| Chunk { handles, ..whole(state) })
+                }
                 Body::Sink(sink) => {
                     let staged = sink.writer.two_phase().map(|it| it.snapshot()).transpose()?;
                     staged.map(|SinkSnapshot { state, output }| Chunk {

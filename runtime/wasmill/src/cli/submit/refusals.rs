@@ -97,6 +97,7 @@ pub fn check_keys(root: &Table<'_>, steps: &[Table<'_>]) -> Parsed {
         for (key, word, help) in [
             ("source", "stdin", "a cluster has no standard input; use a file, a socket or Kafka"),
             ("source", "http", "send the records to Kafka, or run the job with `wasmill run`"),
+            ("source", "postgres", "run the job with `wasmill run`"),
             ("sink", "postgres", "run the job with `wasmill run`"),
             ("format", "csv", NO_CSV),
             ("format", "parquet", NO_CSV),
