@@ -111,6 +111,18 @@ pub async fn check_creation(client: &Client, name: &str, table: &Table) -> Resul
             leaf.name
         )));
     }
+    let sql = format!(
+        "{TREE} SELECT attname::text FROM pg_attribute JOIN pg_class ON oid = attrelid
+        JOIN tree USING (oid) WHERE relreplident = 'f' AND attgenerated = 'v' LIMIT 1"
+    );
+    if let Some(row) = client.query_opt(&sql, &[&table.oid]).await? {
+        return Err(PgError::permanent(format!(
+            "{table_name} has the virtual column {} and `REPLICA IDENTITY FULL`, so once it is \
+             published the server would refuse its updates and deletes\n\
+             help: make that column `STORED`",
+            quote_identifier(row.try_get(0)?)
+        )));
+    }
     let sql = "SELECT pg_has_role(relowner, 'USAGE')
         AND has_database_privilege(current_database(), 'CREATE') FROM pg_class WHERE oid = $1";
     if client.query_one(sql, &[&table.oid]).await?.try_get(0)? {
