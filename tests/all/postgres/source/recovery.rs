@@ -1,5 +1,13 @@
 //! Interruptions in the middle of the table's rows, and of a transaction.
 
+use std::io::{self, Read};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread;
+
+use wasmill_tests::s3::S3;
+
 use super::rig::*;
 use crate::control::rig::{STAMP, folder, swap};
 
@@ -43,6 +51,61 @@ fn kills_within_the_rows_and_within_a_transaction_repeat_nothing() {
     let delete = "{\"op\":\"delete\",\"before\":{\"id\":9000},\"after\":null}\n";
     assert_eq!(output.lines().nth(ROWS as usize), Some(delete.trim_end()));
     assert_filled(&output.replacen(delete, "", 1), 2 * ROWS);
+}
+
+/// A way to `db` that breaks the first connection on which much comes back.
+fn breaking_once(db: &Database) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://postgres@{}/{}", listener.local_addr().unwrap(), db.name);
+    let (port, limit) = (db.port, Arc::new(AtomicU64::new(200_000)));
+    let forward = |from: TcpStream, mut to: TcpStream, limit: Arc<AtomicU64>| {
+        let most = limit.load(Relaxed);
+        if io::copy(&mut from.take(most), &mut to).is_ok_and(|copied| copied == most) {
+            limit.store(u64::MAX, Relaxed);
+        }
+        let _ = to.shutdown(Shutdown::Both);
+    };
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            let copies = [&server, &client].map(|it| it.try_clone().unwrap());
+            for ([from, to], limit) in [([client, server], limit.clone()), (copies, limit.clone())]
+            {
+                thread::spawn(move || forward(from, to, limit));
+            }
+        }
+    });
+    url
+}
+
+#[test]
+fn a_copy_that_breaks_off_begins_again_unless_its_rows_are_out() {
+    let Some(db) = database(TABLE) else { return };
+    fill(&db, 1, ROWS);
+    let run = job(OFTEN, &[&source(&breaking_once(&db), ""), PRINT]).wasmill(CATCH_UP);
+    assert_filled(&run.ok().says(&["trying again"]).stdout, ROWS);
+    await_slots(&db, 1);
+    let run = job(OFF, &[&source(&breaking_once(&db), ""), PRINT]).wasmill(RUN);
+    run.fails(1, &["a job without checkpoints cannot go on"]);
+}
+
+#[test]
+fn with_checkpoints_on_s3_another_machine_emits_the_rest_of_the_rows() {
+    let Some(db) = database(TABLE) else { return };
+    let Ok(s3) = S3::shared().map(S3::prefix).map_err(wasmill_tests::skip) else { return };
+    fill(&db, 1, ROWS);
+    let machine = |more| {
+        let dir = crate::s3::machine(&s3);
+        write_job(&dir, &ON.replace("state", &s3.url("state")), &[&source(&db.url, more), PRINT]);
+        dir
+    };
+    let first = machine(", rate = 20");
+    let mut running = first.spawn(RUN);
+    await_lines(&mut running, 1);
+    let head = stop(running).stdout;
+    assert_filled(&(head + &machine("").wasmill(CATCH_UP).ok().stdout), ROWS);
+    machine("").wasmill(&[CATCH_UP, &["--fresh"]].concat()).ok();
+    await_slots(&db, 1);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn each_grant_that_a_role_lacks_is_named_and_its_password_never_is() {
 fn a_table_that_cannot_be_followed_is_refused_and_not_published() {
     let Some(db) = database("SELECT") else { return };
     let dir = printing(&db);
-    for (schema, said) in [
+    let mut cases = vec![
         ("SELECT", "there is no table"),
         ("CREATE TABLE t (n int)", "ALTER TABLE t REPLICA IDENTITY FULL"),
         ("CREATE TABLE t (n int PRIMARY KEY DEFERRABLE)", "no replica identity"),
@@ -52,7 +52,13 @@ fn a_table_that_cannot_be_followed_is_refused_and_not_published() {
         ("CREATE UNLOGGED TABLE t (n int PRIMARY KEY)", "unlogged"),
         ("CREATE VIEW t AS SELECT 1", "only a table"),
         ("CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE u () INHERITS (t)", "inherit"),
-    ] {
+    ];
+    if db.query("SELECT current_setting('server_version_num')::int >= 180000") == ["t"] {
+        let schema = "CREATE TABLE t (n int, v int GENERATED ALWAYS AS (n) VIRTUAL);
+            ALTER TABLE t REPLICA IDENTITY FULL";
+        cases.push((schema, "virtual column"));
+    }
+    for (schema, said) in cases {
         db.execute(&format!("DROP SCHEMA public CASCADE; CREATE SCHEMA public; {schema}"));
         dir.wasmill(RUN).fails(1, &[said]);
     }
