@@ -41,7 +41,9 @@ fn write(db: &Database, seed: u64, is_on: &AtomicBool) {
             }
         };
         // It fails while the server is down, and in a deadlock with the other writer.
-        let _ = db.try_query(&format!("{}; {}", statement(), statement()));
+        if let Err(error) = db.try_query(&format!("{}; {}", statement(), statement())) {
+            assert!(!error.contains("SqlState(E42"), "the statement is wrong: {error}");
+        }
         thread::sleep(Duration::from_millis(20));
     }
 }
