@@ -73,6 +73,21 @@ fn a_generation_is_read_that_passed_while_the_log_had_no_file() {
 }
 
 #[test]
+fn a_generation_is_read_that_passed_between_two_equal_headers() {
+    let dir = following("*.csv");
+    dir.write("app.csv", "n,mark\n");
+    dir.write("other.csv", "n,mark\n0,x\n");
+    let row = |n| format!(r#"{{"n":"{n}","mark":"x"}}"#);
+    let mut job = dir.spawn(RUN);
+    await_line(&mut job, &row(0));
+    await_clock_tick(&dir);
+    // The job never sees the row in the log itself.
+    dir.write("app.csv.1", "n,mark\n1,x\n");
+    File::options().write(true).open(dir.path("app.csv")).unwrap().write_all(b"n,mark\n").unwrap();
+    assert_prints(job, &[&row(0), &row(1)]);
+}
+
+#[test]
 fn an_earlier_generation_that_is_compressed_later_is_left_alone() {
     let dir = stopped("app.log", 3);
     append(&dir, "app.log", lines(3..5));

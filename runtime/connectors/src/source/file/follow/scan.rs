@@ -6,7 +6,7 @@ use wasmill_engine::{Error, Result};
 
 use super::super::listing::{self, Identity};
 use super::copies::{Originals, Verdict};
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{EDGE, Fingerprint};
 use super::folder::{Entry, Folders};
 use super::generations::{OVERLAP, Rotations};
 use super::names;
@@ -134,10 +134,10 @@ impl Watcher {
             if has_left && !file.is_restored {
                 file.touch();
             }
-            // No truncation shows in a file of which nothing was read.
-            let was_empty = before.len() == 0 && before.modified != file.state.modified;
+            // No truncation shows in a file that had only a header, or nothing.
+            let was_short = before.fingerprint.len < EDGE && before.modified != file.state.modified;
             let has_just_left = !file.is_listed && file.quiet() < OVERLAP;
-            if has_left || has_gone || was_empty || has_just_left {
+            if has_left || has_gone || was_short || has_just_left {
                 rotations.add(id, &before);
             }
             file.is_restored &= file.is_lost();
