@@ -129,3 +129,22 @@ fn submit_refuses_each_new_step_by_name() {
         submit.fails(2, &[&format!("{what} has no equal on Flink")]);
     }
 }
+
+#[test]
+fn a_quoted_line_shows_no_secret() {
+    for keys in [
+        "sink = 'postgres', url = 'postgres://ada:hunter2@localhost/shop'",
+        "sink = 'postgres', url = 'host=localhost password=hunter2'",
+        "sink = 'postgres', ulr = 'postgres://localhost/shop?password=hunter2'",
+        "source = 'http', token = 'hunter2'",
+        "source = 'kafka', registry = 'https://ada:1/hunter2@localhost'",
+        "source = 'kafka', registry_password = 'hunter2'",
+        "lookup = 'http', url = 'https://localhost/{}?key=hunter2'",
+        "lookup = 'http', headers = { Authorization = 'Bearer hunter2', X-Key = 'hunter2' }",
+        "lookup = 'http', headers.X-Key = 'hunter2'",
+    ] {
+        let dir = Scratch::with_job(&[], &format!("step = [{{ {keys}, typo = 1 }}]"));
+        let stderr = dir.run("").fails(2, &["job.toml:", "***"]).stderr;
+        assert!(!stderr.contains("hunter2"), "{stderr}");
+    }
+}

@@ -106,7 +106,7 @@ impl Document {
             format!("{}: {}", self.name, mistake.message)
         };
         let snippet = span.map(|span| {
-            Snippet::source(super::kafka::hide_secrets(&self.text))
+            Snippet::source(super::secrets::hide_secrets(&self.text))
                 .path(&self.name)
                 .fold(true)
                 .annotation(AnnotationKind::Primary.span(span))

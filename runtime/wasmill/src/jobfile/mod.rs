@@ -8,6 +8,7 @@ mod lookup;
 mod modules;
 mod postgres_sink;
 mod postgres_source;
+mod secrets;
 mod step;
 mod time;
 mod value;

@@ -126,7 +126,7 @@ fn a_job_logs_in_over_tls_and_shows_its_password_nowhere() {
     let mut shown = vec![
         write(&in_keys).fails(1, &["certificate", "`registry_ca`"]).stderr,
         write(&in_url("hunter2")).fails(1, &["401 Unauthorized"]).stderr,
-        write(&in_url("1/hunter2")).fails(2, &["percent-encoded"]).stderr.lines().take(1).collect(),
+        write(&in_url("1/hunter2")).fails(2, &["percent-encoded"]).stderr,
     ];
     write(&(in_keys + ", registry_ca = 'ca.pem'")).ok();
 
