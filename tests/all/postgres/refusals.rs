@@ -64,6 +64,15 @@ fn with_no_reader_of_errors_the_job_fails_and_can_resume() {
 }
 
 #[test]
+fn error_input_false_hides_a_value_that_the_server_spells_another_way() {
+    let Some(db) = database() else { return };
+    db.execute("CREATE TABLE t (born date CHECK (born > '2000-01-01'))");
+    let errors = load(&db, ", error_input = false", r#"{"born":"19840517"}"#);
+    assert_causes(&errors, &["[hidden"]);
+    assert!(!errors[0].contains("1984"), "{errors:?}");
+}
+
+#[test]
 fn a_quiet_job_without_checkpoints_reports_at_once() {
     let Some(db) = database() else { return };
     db.execute("CREATE TABLE t (n int CHECK (n > 0))");

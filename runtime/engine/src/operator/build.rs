@@ -70,7 +70,9 @@ impl BuildContext<'_> {
         let mut cx = Context::new(named, read, reporter, metrics);
         cx.recorder = recorder.filter(|_| step.error_input);
         let mut own = self.graphs.stream.nodes.iter().filter(|other| other.step == node.step);
-        cx.hides_causes = !step.error_input && own.any(|node| node.kind.has_expressions());
+        let rewrites =
+            |kind: &NodeKind| kind.has_expressions() || matches!(kind, NodeKind::Sink(_));
+        cx.hides_causes = !step.error_input && own.any(|node| rewrites(&node.kind));
         cx.key_sample = KeySample::of(self.graphs, self.node);
         cx
     }

@@ -40,7 +40,7 @@ pub struct Context {
     reporter: Reporter,
     metrics: Arc<NodeMetrics>,
     pub(crate) recorder: Option<Arc<Recorder>>,
-    /// A value that an expression has made of a private record cannot be found by its words.
+    /// A value that an expression or a sink has made of a private record cannot be found by its words.
     pub(super) hides_causes: bool,
     /// The function whose failures the recorder takes no more of.
     recorded_enough: Option<Arc<Opened>>,
@@ -144,7 +144,8 @@ impl Context {
     }
 
     fn report(&self, record: Parts<'_>, fault: Fault) -> RecordFault {
-        let hidden = || Fault::new("[hidden, since it may quote what an expression has made]");
+        let hidden =
+            || Fault::new("[hidden, since it may quote what the step has made of a record]");
         self.reporter.report(record, if self.hides_causes { hidden() } else { fault })
     }
 
