@@ -79,3 +79,24 @@ fn random_changes_leave_a_mirror_of_their_table() {
         assert_eq!(db.query("SELECT * FROM t ORDER BY k"), rows);
     }
 }
+
+#[test]
+fn the_last_record_of_a_key_wins_however_the_key_is_spelled() {
+    let uuid = "AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA";
+    for (of, one, other) in
+        [("numeric", "1.0", "1"), ("int", "01", "1"), ("uuid", uuid, &uuid.to_lowercase())]
+    {
+        let Some(db) = database() else { return };
+        db.execute(&format!("CREATE TABLE t (k {of} PRIMARY KEY, v int, w int NOT NULL)"));
+        for (first, second, rows) in [
+            (r#""v":1,"w":1"#, r#""v":2"#, &["2|1"][..]),
+            (r#""v":3"#, r#""v":4"#, &["4|1"]),
+            (r#""v":5,"w":5"#, r#""v":6,"w":6"#, &["6|6"]),
+            (r#""v":7,"w":7"#, r#""gone":true"#, &[]),
+        ] {
+            let lines = format!("{{\"k\":\"{one}\",{first}}}\n{{\"k\":\"{other}\",{second}}}\n");
+            assert_causes(&load(&db, ", upsert = 'k', delete = 'gone'", &lines), &[]);
+            assert_eq!(db.query("SELECT v, w FROM t"), rows, "{of}: {lines}");
+        }
+    }
+}

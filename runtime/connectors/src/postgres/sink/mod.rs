@@ -5,6 +5,7 @@
 //! that checkpoint is durable, with a mark that names it. The checkpoint holds the records too, and
 //! a transaction that is lost is written again from there.
 
+mod aliases;
 mod cell;
 mod commit_log;
 mod committer;

@@ -23,10 +23,7 @@ pub async fn run(
     may_update: bool,
 ) -> Result<(), PgError> {
     let Table { name, key, takes_copy, .. } = rows.table;
-    let arrays = |columns: &[usize], cells: &[Cells<'_>]| -> Vec<Vec<Option<&str>>> {
-        let array = |at: &usize| cells.iter().map(|row| text(rows, row[*at])).collect();
-        columns.iter().map(array).collect()
-    };
+    let arrays = |columns: &[usize], cells: &[Cells<'_>]| arrays(rows, columns, cells);
     let (sql, arrays) = match step {
         Step::Write(columns, cells) if columns.is_empty() => {
             let sql = format!("INSERT INTO {name} SELECT FROM generate_series(1, {})", cells.len());
@@ -58,8 +55,40 @@ pub async fn run(
         // `TRUNCATE` would lock readers out until the checkpoint.
         Step::Truncate => (format!("DELETE FROM {name}"), Vec::new()),
     };
-    let parameters: Vec<_> = arrays.iter().map(|array| array as &(dyn ToSql + Sync)).collect();
-    session.query(&sql, &parameters).await.map(drop)
+    session.query(&sql, &parameters(&arrays)).await.map(drop)
+}
+
+/// Whether the server takes the keys of any two of these rows for the same.
+pub async fn has_equal_keys(
+    session: &mut Session,
+    rows: &Rows<'_>,
+    cells: &[Cells<'_>],
+) -> Result<bool, PgError> {
+    let (table, key) = (rows.table, &rows.table.key);
+    let (input, columns) = (input(table, key, 1), table.list(key));
+    let sql =
+        format!("SELECT FROM ({input}) AS input GROUP BY {columns} HAVING count(*) > 1 LIMIT 1");
+    Ok(!session.query(&sql, &parameters(&arrays(rows, key, cells))).await?.is_empty())
+}
+
+/// Whether `columns` are all that a new row needs.
+pub fn can_insert(table: &Table, columns: &[usize]) -> bool {
+    let is_required = |at: usize| table.columns[at].is_not_null && !table.columns[at].has_default;
+    (0..table.columns.len()).all(|at| !is_required(at) || columns.contains(&at))
+}
+
+/// One for each of `columns`.
+fn arrays<'a>(
+    rows: &'a Rows<'_>,
+    columns: &[usize],
+    cells: &[Cells<'_>],
+) -> Vec<Vec<Option<&'a str>>> {
+    let array = |at: &usize| cells.iter().map(|row| text(rows, row[*at])).collect();
+    columns.iter().map(array).collect()
+}
+
+fn parameters<'a>(arrays: &'a [Vec<Option<&str>>]) -> Vec<&'a (dyn ToSql + Sync)> {
+    arrays.iter().map(|array| array as &(dyn ToSql + Sync)).collect()
 }
 
 fn text<'a>(rows: &'a Rows<'_>, cell: Cell) -> Option<&'a str> {
@@ -84,8 +113,7 @@ fn upsert(table: &Table, columns: &[usize]) -> String {
     let (input, key) = (input(table, columns, 1), table.list(&table.key));
     let can_be_set = |at: &usize| !table.key.contains(at) && !table.columns[*at].is_identity;
     let updated: Vec<_> = columns.iter().copied().filter(can_be_set).collect();
-    let is_required = |at: usize| table.columns[at].is_not_null && !table.columns[at].has_default;
-    if (0..table.columns.len()).any(|at| is_required(at) && !columns.contains(&at)) {
+    if !can_insert(table, columns) {
         return update_or_refuse(table, columns, &updated);
     }
     let action = match &updated[..] {

@@ -8,7 +8,7 @@ use super::session::{BEGIN, Session};
 use super::settings::Target;
 use super::step::{self, Step};
 use super::table::Table;
-use super::{create, statement};
+use super::{aliases, create, statement};
 use crate::postgres::PgError;
 
 /// How much one statement writes, unless that is under [`MIN_ROWS`].
@@ -151,6 +151,7 @@ async fn bisect(
 
 async fn apply(session: &mut Session, rows: &Rows<'_>, changes: &[Change]) -> Result<(), PgError> {
     let steps = step::plan(rows, changes);
+    aliases::refuse(session, rows, changes, &steps).await?;
     // A first load has only new keys, and `COPY` takes those several times as fast.
     if let [step @ Step::Write(..)] = &steps[..]
         && !rows.table.key.is_empty()
