@@ -46,8 +46,7 @@ fn a_table_that_cannot_be_followed_is_refused_and_not_published() {
     let dir = printing(&db);
     let mut cases = vec![
         ("SELECT", "there is no table"),
-        ("CREATE TABLE t (n int)", "ALTER TABLE t REPLICA IDENTITY FULL"),
-        ("CREATE TABLE t (n int PRIMARY KEY DEFERRABLE)", "no replica identity"),
+        ("CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY NOTHING", "IDENTITY FULL"),
         ("CREATE TABLE t (n int) PARTITION BY HASH (n)", "no primary key"),
         ("CREATE UNLOGGED TABLE t (n int PRIMARY KEY)", "unlogged"),
         ("CREATE VIEW t AS SELECT 1", "only a table"),
@@ -57,6 +56,7 @@ fn a_table_that_cannot_be_followed_is_refused_and_not_published() {
         let schema = "CREATE TABLE t (n int, v int GENERATED ALWAYS AS (n) VIRTUAL);
             ALTER TABLE t REPLICA IDENTITY FULL";
         cases.push((schema, "virtual column"));
+        cases.push((schema.split(';').next().unwrap(), "virtual column"));
     }
     for (schema, said) in cases {
         db.execute(&format!("DROP SCHEMA public CASCADE; CREATE SCHEMA public; {schema}"));
@@ -64,6 +64,29 @@ fn a_table_that_cannot_be_followed_is_refused_and_not_published() {
     }
     assert!(db.query("SELECT pubname FROM pg_publication").is_empty());
     await_slots(&db, 0);
+}
+
+#[test]
+fn a_table_with_no_key_gives_all_changes_and_still_takes_them() {
+    for key in ["", "PRIMARY KEY DEFERRABLE"] {
+        let Some(db) = database(&format!("CREATE TABLE t (id int {key}, n int)")) else { return };
+        fill(&db, 1, 1);
+        let select = "{ select = 'before.n AS old, after.n AS new' }";
+        let dir = job(ON, &[&source(&db.url, ""), select, PRINT]);
+        // While it cannot lock the table, it lets others use it.
+        let reader = db.clone();
+        reader.execute("BEGIN; SELECT FROM t");
+        let mut running = dir.spawn(CATCH_UP);
+        crate::live::rig::await_log(&mut running, "cannot publish t");
+        db.execute("SELECT FROM t");
+        reader.execute("COMMIT");
+        let first = running.wait().ok();
+        assert!(first.stderr.contains("has set its `REPLICA IDENTITY FULL`"), "{first:?}");
+        assert_eq!(first.json(), [json!({ "old": null, "new": 1 })]);
+        db.execute("UPDATE t SET n = 2; DELETE FROM t");
+        let changes = [json!({ "old": 1, "new": 2 }), json!({ "old": 2, "new": null })];
+        assert_eq!(catch_up(&dir), changes);
+    }
 }
 
 #[test]

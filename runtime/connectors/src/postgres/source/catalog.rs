@@ -63,6 +63,8 @@ pub struct Leaf {
     pub name: String,
     /// Whether it has a replica identity.
     pub has_identity: bool,
+    /// Whether nobody has chosen one for it, so that it is the primary key or nothing.
+    pub has_default_identity: bool,
 }
 
 pub struct Table {
@@ -113,7 +115,8 @@ pub async fn leaves(client: &Client, table: u32) -> Result<Vec<Leaf>, PgError> {
         "{TREE} SELECT oid, oid::regclass::text, relkind = 'r' AND relpersistence = 'p',
             relreplident = 'f' OR EXISTS (
                 SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate AND
-                CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
+                CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
+            relreplident = 'd'
         FROM pg_class c JOIN tree USING (oid) WHERE relkind <> 'p' ORDER BY 1"
     );
     let mut leaves = Vec::new();
@@ -123,7 +126,8 @@ pub async fn leaves(client: &Client, table: u32) -> Result<Vec<Leaf>, PgError> {
             let why = format!("{name} is unlogged or foreign, so the log has none of its changes");
             return Err(PgError::permanent(why));
         }
-        leaves.push(Leaf { oid: row.try_get(0)?, name, has_identity: row.try_get(3)? });
+        let (has_identity, has_default_identity) = (row.try_get(3)?, row.try_get(4)?);
+        leaves.push(Leaf { oid: row.try_get(0)?, name, has_identity, has_default_identity });
     }
     Ok(leaves)
 }

@@ -157,7 +157,8 @@ async fn check_old_columns(
     publication: &str,
     wanted: &[OldColumn],
 ) -> Result<(), PgError> {
-    for leaf in table.leaves.iter().filter(|_| !wanted.is_empty()) {
+    // One with no identity is about to get all columns as that, or else can have no update or delete.
+    for leaf in table.leaves.iter().filter(|leaf| leaf.has_identity && !wanted.is_empty()) {
         let columns = catalog::columns(client, leaf.oid, publication).await?;
         if let Some(column) = Relation::new(client, columns).await?.lacks(wanted) {
             return Err(PgError::permanent(column.missing_from(&leaf.name)));

@@ -103,7 +103,8 @@ pub async fn check_creation(client: &Client, name: &str, table: &Table) -> Resul
              help: add a primary key, or make a publication yourself and name it in `publication`"
         )));
     }
-    if let Some(leaf) = table.leaves.iter().find(|leaf| !leaf.has_identity) {
+    let gets_identity = lacks_key(table);
+    if let Some(leaf) = table.leaves.iter().find(|leaf| !leaf.has_identity && !gets_identity) {
         return Err(PgError::permanent(format!(
             "{0} has no replica identity, so once it is published the server would refuse its \
              updates and deletes\n\
@@ -113,12 +114,12 @@ pub async fn check_creation(client: &Client, name: &str, table: &Table) -> Resul
     }
     let sql = format!(
         "{TREE} SELECT attname::text FROM pg_attribute JOIN pg_class ON oid = attrelid
-        JOIN tree USING (oid) WHERE relreplident = 'f' AND attgenerated = 'v' LIMIT 1"
+        JOIN tree USING (oid) WHERE (relreplident = 'f' OR $2) AND attgenerated = 'v' LIMIT 1"
     );
-    if let Some(row) = client.query_opt(&sql, &[&table.oid]).await? {
+    if let Some(row) = client.query_opt(&sql, &[&table.oid, &gets_identity]).await? {
         return Err(PgError::permanent(format!(
-            "{table_name} has the virtual column {} and `REPLICA IDENTITY FULL`, so once it is \
-             published the server would refuse its updates and deletes\n\
+            "{table_name} has the virtual column {} and no key as its replica identity, so once it \
+             is published the server would refuse its updates and deletes\n\
              help: make that column `STORED`",
             quote_identifier(row.try_get(0)?)
         )));
@@ -130,13 +131,34 @@ pub async fn check_creation(client: &Client, name: &str, table: &Table) -> Resul
     }
     Err(PgError::permanent(format!(
         "to publish {table_name}, the role must own it and have `GRANT CREATE ON DATABASE`\n\
-         help: as its owner, run `CREATE PUBLICATION {name} FOR TABLE {table_name}`"
+         help: as its owner, run `{}`",
+        creation(&name, table)
     )))
+}
+
+/// Whether it is a plain table whose rows only all their columns can identify.
+fn lacks_key(table: &Table) -> bool {
+    !table.is_partitioned
+        && table.leaves.iter().any(|leaf| !leaf.has_identity && leaf.has_default_identity)
+}
+
+/// The statements that make the publication `name`, which is quoted. The server refuses updates and
+/// deletes on a published table with no replica identity, and to publish only inserts would lose them.
+fn creation(name: &str, table: &Table) -> String {
+    let create = format!("CREATE PUBLICATION {name} FOR TABLE {}", table.name);
+    match lacks_key(table) {
+        true => format!("ALTER TABLE {} REPLICA IDENTITY FULL; {create}", table.name),
+        false => create,
+    }
 }
 
 async fn create(client: &Client, name: &str, table: &Table) -> Result<(), PgError> {
     check_creation(client, name, table).await?;
-    let mut sql = format!("CREATE PUBLICATION {} FOR TABLE {}", quote_identifier(name), table.name);
+    let mut sql = creation(&quote_identifier(name), table);
+    if lacks_key(table) {
+        // All other queries of the table wait behind `ALTER TABLE`, so it gives up soon and retries.
+        sql.insert_str(0, "SET LOCAL lock_timeout = '250ms'; ");
+    }
     // Without this, such a server refuses updates to a table whose identity has such a column.
     if catalog::check_server(client).await? >= PUBLISHES_GENERATED {
         sql += " WITH (publish_generated_columns = stored)";
@@ -149,6 +171,18 @@ async fn create(client: &Client, name: &str, table: &Table) -> Result<(), PgErro
         {
             Ok(())
         }
-        created => Ok(created?),
+        Err(error) => {
+            Err(PgError::from(error).context(format_args!("cannot publish {}", table.name)))
+        }
+        Ok(()) => {
+            if lacks_key(table) {
+                tracing::warn!(
+                    "{} has no primary key, so the job has set its `REPLICA IDENTITY FULL`: the \
+                     server now logs the whole old row for each update and delete",
+                    table.name
+                );
+            }
+            Ok(())
+        }
     }
 }
