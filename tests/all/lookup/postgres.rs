@@ -101,6 +101,33 @@ fn a_wrong_query_or_password_is_an_error_at_the_start() {
 }
 
 #[test]
+fn target_session_attrs_is_about_the_server_and_the_session_is_still_read_only() {
+    let Some(db) = postgres::database() else { return };
+    let run = |wanted| {
+        let url = format!("{}?target_session_attrs={wanted}", db.url);
+        let query = "SELECT current_setting($1) AS is";
+        query_job(&url, query, "").run(records(["transaction_read_only"]))
+    };
+    assert_eq!(answers(&run("read-write").ok()), json!([{ "is": "on" }]));
+    run("read-only").fails(1, &["cannot connect"]);
+}
+
+#[test]
+fn a_connection_that_the_server_closes_while_it_is_idle_costs_no_attempt() {
+    let Some(db) = postgres::database() else { return };
+    let dir = query_job(&db.url, "SELECT $1::text AS id", ", retries = 0");
+    let mut running = dir.spawn(RUN);
+    running.send(records(0..1));
+    running.wait_for(|output| output == answered(0..1));
+    let others = "FROM pg_stat_activity \
+                  WHERE datname = current_database() AND application_name = 'wasmill'";
+    db.execute(&format!("SELECT pg_terminate_backend(pid) {others}"));
+    db.wait_for(&format!("SELECT count(*) {others}"), &["0"]);
+    running.send(records(1..2));
+    assert_eq!(running.finish().ok().stdout, answered(0..2));
+}
+
+#[test]
 fn slow_queries_get_more_connections_but_never_the_servers_last() {
     let Some(mut server) = postgres::server("max_connections = 20") else { return };
     let db = server.database();

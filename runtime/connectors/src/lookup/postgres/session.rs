@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
+use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Statement};
@@ -44,13 +45,21 @@ impl Connection {
     pub async fn open(database: &Database, limits: RequestLimits) -> Result<Self, PgError> {
         let millis = limits.timeout.as_millis().clamp(1, i32::MAX as u128);
         let connect = |Attempt { mut config, tls, .. }| async move {
+            // `target_session_attrs` must see the server as it is, and not this session's setting.
+            let picks_server = config.get_target_session_attrs() != TargetSessionAttrs::Any;
             let options = format!(
-                "{} -c default_transaction_read_only=on -c statement_timeout={millis}",
-                config.get_options().unwrap_or_default()
+                "{} -c statement_timeout={millis} {}",
+                config.get_options().unwrap_or_default(),
+                if picks_server { "" } else { "-c default_transaction_read_only=on" },
             );
             let (client, connection) = config.options(options).connect(tls).await?;
             let driver = tokio::spawn(connection).abort_handle();
-            Ok(Connection { client, driver, patience: limits.timeout.saturating_add(SILENCE) })
+            let open =
+                Connection { client, driver, patience: limits.timeout.saturating_add(SILENCE) };
+            if picks_server {
+                open.client.batch_execute("SET default_transaction_read_only = on").await?;
+            }
+            Ok(open)
         };
         database.connect_with(connect).await
     }
