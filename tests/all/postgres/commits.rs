@@ -5,6 +5,7 @@ use rustix::process::Signal;
 use super::proxy::{Fault, Proxy};
 use super::rig::*;
 use crate::checkpoints::rig::copy_folder;
+use crate::checkpoints::shim::Shim;
 
 #[test]
 fn rows_appear_with_their_checkpoint() {
@@ -133,4 +134,30 @@ fn an_apply_keeps_the_sink_or_opens_it_again() {
         running.finish().ok();
         await_rows(&db, 400);
     }
+}
+
+#[test]
+fn rows_wait_while_checkpoints_fail_and_then_arrive_once() {
+    let (Some(db), Some(shim)) = (database(), Shim::build()) else { return };
+    db.execute("CREATE TABLE t (n int CHECK (n % 100 <> 50))");
+    let dir = job(OFTEN, &[FOLLOW, &sink(&db.url, ""), ERRORS]);
+    append(&dir, &numbers(0..100));
+    let running = shim.spawn(&dir, RUN, &[("SHIM_BROKEN", "fsync state/partial.tmp")]);
+    await_rows(&db, 99);
+    dir.write("disk-broken", "");
+    let await_failures = || {
+        let failures = || running.stderr().matches("warning: checkpoint").count();
+        let before = failures();
+        wasmill_tests::wait_until("more checkpoints fail", || failures() > before + 1);
+    };
+    await_failures();
+    for hundred in 1..4 {
+        append(&dir, &numbers(100 * hundred..100 * (hundred + 1)));
+        await_failures();
+    }
+    assert_eq!(db.query("SELECT count(*) FROM t"), ["99"]);
+    std::fs::remove_file(dir.path("disk-broken")).unwrap();
+    await_rows(&db, 4 * 99);
+    stop(running);
+    assert_eq!(failed(&dir, "input").len(), 4);
 }
