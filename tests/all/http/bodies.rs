@@ -63,6 +63,24 @@ fn each_csv_body_has_its_header_which_must_have_the_columns_that_steps_read() {
 }
 
 #[test]
+fn a_record_with_no_time_or_key_is_refused_and_the_job_goes_on() {
+    let good = r#"{"at":"2026-03-04T10:00:00Z"}"#;
+    for time in ["field = 'at'", "expr = 'lower(at)'"] {
+        let exchanges = [
+            (&*format!("{good}\n{{}}"), 400, "line 2: "),
+            (r#"{"at":"soon"}"#, 400, "neither a number nor"),
+            (r#"{"at":"9999-01-01"}"#, 400, "`max_ahead`"),
+            ("5", 400, "line 1: "),
+            (good, 200, r#"{"records":1}"#),
+        ];
+        let keys = format!(", format = 'jsonl', event_time = {{ {time}, max_ahead = '5200w' }}");
+        check(&keys, PRINT, &exchanges, &[good]);
+    }
+    let count = format!("{{ id = 'n', key_by = {{ field = 'at' }}, reduce = 'count' }}, {PRINT}");
+    check("", &count, &[("at=5", 400, "no key for step `n`"), (good, 200, "")], &["1"]);
+}
+
+#[test]
 fn a_body_may_be_chunked_announced_or_compressed() {
     let dir = job("", "", PRINT);
     let (job, address) = start(&dir);
@@ -74,6 +92,7 @@ fn a_body_may_be_chunked_announced_or_compressed() {
     client.send("d").answer().is(200, r#"{"records":1}"#);
     let packed = compress("gzip", "e\nf");
     post(&address, GZIP, &packed).is(200, r#"{"records":2}"#);
+    post(&address, "Content-Encoding: zstd\r\n", compress("zstd", "g")).is(200, r#"{"records":1}"#);
 
     post(&address, GZIP, &packed[..packed.len() - 3]).is(400, "cut short");
     post(&address, GZIP, compress("gzip", &packed)).is(400, "compressed twice");
@@ -84,7 +103,7 @@ fn a_body_may_be_chunked_announced_or_compressed() {
     cut.send("POST / HTTP/1.1\r\nContent-Length: 99\r\n\r\nhalf\n");
     cut.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
     cut.answer().is(400, "cut short");
-    assert_eq!(stop(job).lines(), ["a", "bc", "d", "e", "f"]);
+    assert_eq!(stop(job).lines(), ["a", "bc", "d", "e", "f", "g"]);
 }
 
 #[test]

@@ -33,6 +33,19 @@ fn a_client_posts_on_through_applies() {
 }
 
 #[test]
+fn a_record_with_no_time_is_taken_once_a_step_reads_the_errors() {
+    let timed = ", format = 'jsonl', event_time = { field = 'at' }";
+    let dir = job("", timed, OUT);
+    let (job, address) = start(&dir);
+    post(&address, "", "{}").is(400, "`at`");
+    await_control(&dir);
+    write_job(&dir, "", timed, &format!("{OUT}, {{ sink = 'stdout', input = 'in.errors' }}"));
+    dir.wasmill(&["apply", "job", "job.toml"]).ok();
+    wait_until("it is taken", || post(&address, "", "{}").status == 200);
+    assert_eq!(stop(job).json().len(), 1);
+}
+
+#[test]
 fn a_client_posts_on_while_workers_die() {
     let count = "{ id = 'n', key_by = { constant = 'all' }, reduce = 'count' }";
     let top = CHECKPOINT.replace("1h", "50ms");

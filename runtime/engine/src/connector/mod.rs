@@ -33,7 +33,7 @@ use crate::value::Field;
 /// The outcome of a connector's check. An error is a job file's key and what is wrong with it.
 pub type Check = Result<(), (&'static str, String)>;
 
-/// Says why a row of CSV, given with its decimal marks, would fail the job.
+/// Says why a value, given with the decimal marks that a row of CSV may have, would fail the job.
 pub type RowCheck = Arc<dyn Fn(&[u8], &[u8]) -> Result<(), String> + Send + Sync>;
 
 /// What reads or writes for one step of a plan.
@@ -89,7 +89,7 @@ pub struct OpenContext<'a> {
     pub zone: Option<&'a str>,
     /// The sources whose records can reach a sink.
     pub sources: Vec<&'a dyn Source>,
-    /// For a source of CSV that can refuse input.
+    /// For a source that serves, and so can refuse input.
     pub check_row: Option<RowCheck>,
     /// The fields that steps read from a source's records, each with the id of its step.
     pub fields: Vec<(Field, String)>,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::admission::row_check;
 use super::retained::Retained;
 use super::wiring::Wiring;
 use super::{Environment, TaskExecutor};
@@ -18,7 +19,7 @@ use crate::fault::Origins;
 use crate::fields::{
     ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers, fields_read_from,
 };
-use crate::graph::{Graphs, NodeKind, StreamNode, Subtask};
+use crate::graph::{Graphs, NodeKind, StreamGraph, StreamNode, Subtask};
 use crate::metrics::Metrics;
 use crate::operator::{AsyncWait, BuildContext, Checked, Driver, Operator, Requests, build};
 use crate::replay::Recorder;
@@ -280,8 +281,7 @@ impl<'a> Builder<'a> {
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             sources: sources_before(node).collect(),
-            check_row: ColumnCheck::new(self.graphs, node, Arc::default())
-                .map(|columns| Arc::new(move |row: &[u8], marks: &[u8]| columns.check_row(row, marks)) as _),
+            check_row: row_check(self.graphs, node, self.clock, |node| restored_watermarks(stream, self.states, node)),
             fields: fields_read_from(self.graphs, node).0,
             outputs: &outputs,
             origins: self.origins,
@@ -452,16 +452,7 @@ impl<'a> Builder<'a> {
                 )
             })?;
         }
-        let fed: Vec<_> = match node.kind {
-            NodeKind::Combine(..) => stream.outputs(index).map(|(_, edge)| edge.to).collect(),
-            NodeKind::EventTime { .. } => stream
-                .downstream(index)
-                .find(|to| stream.nodes[*to].kind.is_keyed())
-                .into_iter()
-                .collect(),
-            _ => Vec::new(),
-        };
-        for watermark in fed.into_iter().filter_map(|to| self.states[to]?.watermark()) {
+        for watermark in restored_watermarks(stream, self.states, index) {
             operator.assume_watermark(watermark);
         }
         if let Some((first, _)) = node.names {
@@ -495,4 +486,22 @@ impl<'a> Builder<'a> {
         let new = || Arc::new(NameCheck::new(self.graphs, first, saved));
         self.name_checks.entry(first).or_insert_with(new).clone()
     }
+}
+
+/// Those of the keyed nodes that the node `index` feeds, if it goes by them.
+fn restored_watermarks(
+    stream: &StreamGraph,
+    states: &[Option<&StepState>],
+    index: usize,
+) -> Vec<i64> {
+    let fed: Vec<_> = match stream.nodes[index].kind {
+        NodeKind::Combine(..) => stream.outputs(index).map(|(_, edge)| edge.to).collect(),
+        NodeKind::EventTime { .. } => stream
+            .downstream(index)
+            .find(|to| stream.nodes[*to].kind.is_keyed())
+            .into_iter()
+            .collect(),
+        _ => Vec::new(),
+    };
+    fed.into_iter().filter_map(|to| states[to]?.watermark()).collect()
 }

@@ -1,5 +1,6 @@
 //! Starts a job's tasks, and steers them while they run.
 
+mod admission;
 mod apply;
 mod checkpointer;
 mod cluster;

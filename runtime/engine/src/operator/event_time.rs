@@ -88,6 +88,11 @@ impl TimestampsAndWatermarks {
         }
     }
 
+    /// Says why `record` would fail.
+    pub fn check(&mut self, record: Frame<'_>, now: i64) -> Result<(), String> {
+        self.timestamp(record, 0, now).map(drop)
+    }
+
     #[inline]
     fn timestamp(&mut self, record: Frame<'_>, track: usize, now: i64) -> Result<i64, String> {
         let track = &self.tracks[track];

@@ -118,9 +118,7 @@ impl Output for Collector<'_> {
     }
 
     fn record(&mut self, line: u64, value: &[u8], marks: &[u8]) {
-        // All rows have the columns of the first.
-        let check = self.check.filter(|_| self.decoded.count == 0 || !marks.is_empty());
-        if let Some(Err(why)) = check.map(|check| check(value, marks)) {
+        if let Some(Err(why)) = self.check.map(|check| check(value, marks)) {
             return self.refuse_line(line, &why);
         }
         let line = line.try_into().unwrap_or(u32::MAX);

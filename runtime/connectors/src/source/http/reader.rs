@@ -24,6 +24,7 @@ pub struct Reader {
     shared: Arc<Shared>,
     /// It takes effect with the first poll, since an apply may be refused before that.
     check_row: Option<RowCheck>,
+    has_begun: bool,
     is_json: bool,
     max_record: usize,
     next: Cursor,
@@ -44,6 +45,7 @@ impl Reader {
         Reader {
             shared,
             check_row: cx.check_row.clone(),
+            has_begun: false,
             is_json: format != Format::Text,
             max_record: cx.max_record,
             next,
@@ -88,8 +90,8 @@ impl Reader {
 
 impl SourceReader for Reader {
     fn poll(&mut self, waker: &Waker, out: &mut SourceOutput<'_>) -> Result<InputStatus> {
-        if let Some(check) = self.check_row.take() {
-            *self.shared.check_row.lock() = Some(check);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            *self.shared.check_row.lock() = self.check_row.take();
         }
         while out.has_room() {
             let group = match self.shared.backlog.poll_group(self.next.group, waker) {
