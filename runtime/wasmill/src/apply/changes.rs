@@ -17,6 +17,7 @@ const MAY_BE_SECRET: &[&str] = &[
     "token",
     "headers",
     "registry",
+    "registry_user",
     "registry_password",
 ];
 

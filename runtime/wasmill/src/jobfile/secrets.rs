@@ -4,6 +4,8 @@ use wasmill_connectors::kafka::{is_known, is_secret};
 
 /// How the names of tables begin in which any value may be a secret: `properties` and `headers`.
 const TABLES: [&str; 2] = ["prop", "headers"];
+/// What other programs call a token.
+const GUESSES: [&str; 5] = ["auth", "authorization", "bearer", "api_key", "apikey"];
 
 /// A job file with stars for the values of passwords, headers, unknown properties and URLs that
 /// may have a login, each byte in its place.
@@ -27,7 +29,9 @@ pub fn hide_secrets(text: &str) -> String {
             opens_table && (property.is_some() || TABLES.iter().any(|it| name.starts_with(it)));
         let is_unknown = !opens_table && property.is_some_and(|name| !is_known(name));
         // The mistake may be that the password's name is misspelled.
-        let is_login = name.starts_with("sasl.") && !name.contains("mechanism");
+        let is_login = name.starts_with("sasl.") && !name.contains("mechanism")
+            || name.starts_with("registry_") && name != "registry_ca"
+            || GUESSES.iter().any(|guess| guess.eq_ignore_ascii_case(name));
         let value = &rest[..value_len(rest)];
         if is_secret(name)
             || is_unknown
@@ -97,7 +101,10 @@ fn value_len(text: &str) -> usize {
 /// Whether a value is a URL with a user or a query.
 fn may_log_in(value: &str) -> bool {
     let url = value.split_once("://").filter(|(scheme, _)| !scheme.contains([' ', '=']));
+    // The mistake may be that `USER:PASSWORD@HOST` lacks its scheme.
+    let login = value.rsplit_once('@').map_or("", |(login, _)| login);
     url.is_some_and(|(_, rest)| rest.contains(['@', '?']))
+        || login.contains(':') && !login.contains(' ')
 }
 
 fn names_a_variable(value: &str) -> bool {
