@@ -7,4 +7,4 @@ mod kills;
 mod limits;
 mod log;
 mod refusals;
-mod rig;
+pub mod rig;

@@ -128,6 +128,22 @@ fn a_union_gets_the_branch_that_reads_back_the_same() {
 }
 
 #[test]
+fn an_empty_cell_is_null_where_it_is_no_value() {
+    check("['null', 'long']", &["'' => null", "'5' => 5"]);
+    check(&format!("[{}, 'null']", logical("int", "date")), &["'' => null"]);
+    check("['null', 'long', 'string']", &["''"]);
+    check("'long'", &["'' => !found a string"]);
+}
+
+#[test]
+fn a_schema_may_be_as_loose_as_other_libraries_allow() {
+    let kind = "{'type': 'enum', 'name': 'Kind', 'symbols': ['in-store'], 'default': null}";
+    let fields = [("größe", "'int', 'doc': null"), ("a-b", kind), ("c", "'db-1.shop.Kind'")];
+    let schema = record("Order", &fields).replacen('{', "\u{feff}{'namespace': 'db-1.shop', ", 1);
+    check(&schema, &["{'größe':1,'a-b':'in-store','c':'in-store'}"]);
+}
+
+#[test]
 fn a_value_that_is_no_json_is_a_scalar() {
     let mut value = Vec::new();
     codec("'long'").1.encode(ValueType::I64, &3_i64.to_le_bytes(), &mut value).unwrap();

@@ -43,6 +43,24 @@ fn scalars_are_exact_and_defaults_are_present() {
 }
 
 #[test]
+fn an_empty_cell_sets_only_a_field_that_takes_text() {
+    for no_text in
+        ["optional int64", "optional E", "google.protobuf.Timestamp", "google.protobuf.BoolValue"]
+    {
+        check(no_text, &["'' => null"]);
+    }
+    for text in ["optional string", "google.protobuf.StringValue", "google.protobuf.Value"] {
+        check(text, &["''"]);
+    }
+}
+
+#[test]
+fn a_file_may_have_a_byte_order_mark() {
+    let text = "\u{feff}syntax = 'proto3'; message M { int32 v = 1; }";
+    Codec::new(Format::Protobuf, text, false).assert_copies("{}", r#"{"v":0}"#);
+}
+
+#[test]
 fn well_known_types_have_their_own_json() {
     let times = ["'0001-01-01T00:00:00Z'", "'1969-12-31T23:59:59.000000001Z'", "null"];
     check("google.protobuf.Timestamp", &times);

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Document, avro, protobuf};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Document, avro, protobuf, read_text};
 use crate::{Format, unwind};
 
 pub enum Codec {
@@ -52,8 +54,7 @@ pub struct SchemaFile {
 impl SchemaFile {
     pub fn load(format: Format, path: &Path) -> Result<Self, String> {
         let name = path.display();
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| format!("cannot read {name}: {error}"))?;
+        let text = read_text(path).map_err(|error| format!("cannot read {name}: {error}"))?;
         let invalid = |why| format!("{name} is no {} schema: {why}", title(format));
         let documents = match format {
             Format::Protobuf => guarded(|| protobuf::read_with_imports(path)).map_err(invalid)?,
@@ -61,6 +62,12 @@ impl SchemaFile {
         };
         Ok(SchemaFile { codec: Codec::compile(format, &documents).map_err(invalid)?, documents })
     }
+}
+
+/// A hash of a schema file and what it imports, if that compiles.
+pub fn hash_of_file(format: Format, path: &Path) -> Option<u64> {
+    let documents = SchemaFile::load(format, path).ok()?.documents;
+    Some(documents.iter().fold(0, |hash, it| xxh3_64_with_seed(it.text.as_bytes(), hash)))
 }
 
 /// A format's name in a sentence.

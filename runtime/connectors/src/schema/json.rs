@@ -12,6 +12,9 @@ use wasmill_sandbox::as_utf8;
 
 use super::misfit::{Fit, Misfit};
 
+/// A missing value, as a record from CSV has it.
+pub const EMPTY_CELL: &[u8] = b"\"\"";
+
 #[inline]
 pub fn write_integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

@@ -17,6 +17,7 @@ mod settings;
 mod temporal;
 mod wire;
 
+pub use codec::hash_of_file;
 pub use deserializer::{Decoded, Deserializer};
 pub(crate) use framing::{FRAMED, is_framed};
 pub use registry::Retry;
@@ -35,4 +36,9 @@ struct Document {
     text: String,
     /// The names of the documents that it refers to.
     references: Vec<String>,
+}
+
+/// A schema file, without the byte order mark that editors on Windows give it.
+fn read_text(path: &std::path::Path) -> std::io::Result<String> {
+    Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
 }

@@ -1,6 +1,9 @@
 //! The keys of Kafka sources and sinks.
 
+use std::path::Path;
+
 use wasmill_connectors::kafka::{Role, check_property, is_known, is_secret};
+use wasmill_connectors::schema::hash_of_file;
 use wasmill_engine::time::TimeFormat;
 
 use super::{Parsed, Table, Value};
@@ -65,6 +68,12 @@ pub fn sink(table: &Table<'_>) -> Parsed<Sink> {
 
 pub fn format(table: &Table<'_>) -> Parsed<Format> {
     Ok(table.read("format", |format| format.choice(&FORMATS))?.unwrap_or_default())
+}
+
+/// A hash of what is in the step's `schema` file, if it has one.
+pub fn schema_hash(table: &Table<'_>, base: &Path) -> Option<u64> {
+    let format = format(table).ok().filter(|it| matches!(it, Format::Avro | Format::Protobuf))?;
+    hash_of_file(format, &base.join(table.get("schema")?.string().ok()?))
 }
 
 /// With commas between them.

@@ -82,7 +82,7 @@ pub fn read_all(
         let inputs = above.map(|step| Input { step: step.id.clone(), output: None });
         let mut step = Transformation::new(id, operation, inputs.into_iter().collect());
         if matches!(step.operation, Operation::Source(_) | Operation::Sink(_)) && !for_test {
-            step.fingerprint = super::written::fingerprint(table)?;
+            step.fingerprint = super::written::fingerprint(table, base)?;
         }
         for entry in table.entries() {
             match entry.key {

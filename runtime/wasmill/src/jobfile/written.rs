@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use wasmill_engine::plan::Plan;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::{Document, Parsed, Table, step};
+use super::{Document, Parsed, Table, base, kafka, step};
 
 /// The values of a table, as JSON.
 pub type Settings = BTreeMap<String, serde_json::Value>;
@@ -29,9 +29,16 @@ fn settings(table: &Table<'_>) -> Parsed<Settings> {
     table.entries().map(|entry| Ok((entry.key.to_owned(), entry.as_written()?))).collect()
 }
 
+/// With a `schema` file's content, which may change while the job file stays.
+fn step_settings(table: &Table<'_>, base: &Path) -> Parsed<Settings> {
+    let (mut own, schema) = (settings(table)?, kafka::schema_hash(table, base));
+    own.extend(schema.map(|hash| ("schema file".into(), format!("{hash:016x}").into())));
+    Ok(own)
+}
+
 /// A hash of what a source or a sink is opened with.
-pub fn fingerprint(table: &Table<'_>) -> Parsed<u64> {
-    let mut own = settings(table)?;
+pub fn fingerprint(table: &Table<'_>, base: &Path) -> Parsed<u64> {
+    let mut own = step_settings(table, base)?;
     own.retain(|key, _| key != "rate" && !step::COMMON.contains(&key.as_str()));
     Ok(xxh3_64(json(&own).as_bytes()))
 }
@@ -63,7 +70,7 @@ impl Written {
             .steps
             .iter()
             .zip(steps)
-            .map(|(step, table)| Ok((step.id.clone(), settings(table)?)));
+            .map(|(step, table)| Ok((step.id.clone(), step_settings(table, base(path))?)));
         Ok(Written {
             path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             hash,

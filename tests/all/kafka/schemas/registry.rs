@@ -11,6 +11,7 @@ use super::avro::COUNT;
 use super::confluent::{Registry, Schema, broker};
 use super::*;
 use crate::checkpoints::rig::{await_checkpoints, checkpoints};
+use crate::http::rig as http;
 use crate::kafka::topics::*;
 
 fn counts(numbers: std::ops::Range<i32>) -> Vec<String> {
@@ -147,6 +148,28 @@ fn a_job_logs_in_over_tls_and_shows_its_password_nowhere() {
         // The second is how the header of a login as `ada` begins.
         assert!(!text.contains("hunter2") && !text.contains("YWRhO"), "{text}");
     }
+}
+
+#[test]
+fn an_apply_gives_a_sink_its_changed_schema_file() {
+    let (broker, registry, dir) = (or_skip!(broker()), Registry::start(), Scratch::default());
+    let (topic, keys) = (broker.topic(1), registry.keys("avro"));
+    COUNT.save(&dir);
+    let to = sink(broker, &topic, &format!("{keys}, schema = 'count.avsc'"));
+    write_job(&dir, OFTEN, &["{ id = 'in', source = 'http', listen = 0, format = 'jsonl' }", &to]);
+    let (job, address) = http::start(&dir);
+    http::post_all(&address, &[r#"{"n":1}"#]);
+    wait_until("it is written", || {
+        !read_json(&Scratch::default(), broker, &topic, &keys).0.is_empty()
+    });
+    let field = r#"[{"name": "m", "type": "int", "default": 0}, "#;
+    dir.write("count.avsc", dir.read("count.avsc").replacen('[', field, 1));
+    let applied = dir.wasmill(&["apply", "job", "job.toml"]).ok();
+    assert!((applied.stdout + &applied.stderr).contains("`schema file` from"));
+    http::post_all(&address, &[r#"{"m":2,"n":3}"#]);
+    stop(job);
+    let (values, _) = read_json(&Scratch::default(), broker, &topic, &keys);
+    assert_eq!(values, [r#"{"n":1}"#, r#"{"m":2,"n":3}"#]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod decode;
 mod defaults;
 mod encode;
+mod names;
 mod parse;
 mod resolve;
 mod unions;

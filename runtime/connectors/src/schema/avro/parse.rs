@@ -7,7 +7,7 @@ use apache_avro::schema::{
 };
 use serde_json::{Value, json};
 
-use super::{Enum, Field, Id, Meaning, Name, Node, Record, Schema, defaults};
+use super::{Enum, Field, Id, Meaning, Name, Node, Record, Schema, defaults, names};
 use crate::schema::Document;
 use crate::schema::json::label;
 use crate::schema::temporal::Temporal;
@@ -15,15 +15,17 @@ use crate::schema::temporal::Temporal;
 /// Where a field's default is kept from the library. That refuses a schema with one that does not
 /// fit, while registries take it.
 const DEFAULT: &str = "wasmill.default";
+const OPTIONAL: [&str; 4] = ["aliases", "default", "doc", "logicalType"];
 const MAX_DECIMAL_SIZE: usize = 1024;
 
 pub fn parse(documents: &[Document]) -> Result<Schema, String> {
+    names::allow_all();
     // As the fields of one record, each document knows the names of those before it.
     let mut fields = Vec::new();
     for (index, document) in documents.iter().enumerate() {
         let mut own: Value = serde_json::from_str(&document.text)
             .map_err(|error| format!("it is not JSON: {error}"))?;
-        hide_defaults(&mut own);
+        prepare(&mut own);
         fields.push(json!({ "name": format!("_{index}"), "type": own }));
     }
     let all = Parsed::parse(json!({ "type": "record", "name": "_", "fields": fields }));
@@ -35,10 +37,13 @@ pub fn parse(documents: &[Document]) -> Result<Schema, String> {
     Ok(Schema { nodes: table.nodes, root, is_raw: false })
 }
 
-fn hide_defaults(schema: &mut Value) {
+/// Makes a schema that registries take into one that the library takes.
+fn prepare(schema: &mut Value) {
     match schema {
-        Value::Array(branches) => branches.iter_mut().for_each(hide_defaults),
+        Value::Array(branches) => branches.iter_mut().for_each(prepare),
         Value::Object(object) => {
+            // Generators write null for what they have not, and the library refuses that.
+            object.retain(|key, value| !(value.is_null() && OPTIONAL.contains(&&**key)));
             let fields = object.get_mut("fields").and_then(Value::as_array_mut);
             for field in fields.into_iter().flatten().filter_map(Value::as_object_mut) {
                 if let Some(default) = field.remove("default") {
@@ -47,7 +52,7 @@ fn hide_defaults(schema: &mut Value) {
             }
             for key in ["fields", "type", "items", "values"] {
                 if let Some(inner) = object.get_mut(key) {
-                    hide_defaults(inner);
+                    prepare(inner);
                 }
             }
         }

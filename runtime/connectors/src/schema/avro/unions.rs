@@ -4,7 +4,7 @@ use wasmill_engine::value::members;
 
 use super::encode::Encoder;
 use super::{Id, Meaning, Node, Record};
-use crate::schema::json::{self, expected};
+use crate::schema::json::{self, EMPTY_CELL, expected};
 use crate::schema::misfit::{Fit, Misfit};
 use crate::schema::wire::write_zigzag;
 
@@ -58,7 +58,12 @@ impl Encoder<'_> {
             }
             self.out.truncate(start);
         }
-        if let Some((index, inner)) = self.named_branch(branches, json) {
+        let null = || branches.iter().position(|id| matches!(nodes[*id], Node::Null));
+        if json == EMPTY_CELL
+            && let Some(index) = null()
+        {
+            return self.branch(branches, index, b"null", depth);
+        } else if let Some((index, inner)) = self.named_branch(branches, json) {
             return self.branch(branches, index, inner, depth);
         }
         let names = || branches.iter().map(|id| nodes[*id].describe()).collect::<Vec<_>>();

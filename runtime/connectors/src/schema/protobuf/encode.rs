@@ -4,7 +4,7 @@ use prost::encoding::{WireType, encode_key};
 use wasmill_engine::value::{elements, members};
 
 use super::{Count, Enum, Field, Id, Kind, Message, Schema, Shape, well_known};
-use crate::schema::json::{self, Members, expect_opening, float, integer};
+use crate::schema::json::{self, EMPTY_CELL, Members, expect_opening, float, integer};
 use crate::schema::misfit::{Fit, Misfit, deeper};
 use crate::schema::wire::{insert_varint, write_varint, write_zigzag};
 
@@ -48,8 +48,14 @@ impl Encoder<'_> {
                 || field.json_name.as_bytes() == name && !message.fields.iter().any(is_own)
         };
         let first = self.members.push(json, &message.name, &message.fields, has_name)?;
-        let given =
-            |members: &Members, index| members.get(first + index, json).filter(|it| *it != b"null");
+        let schema = self.schema;
+        let given = |members: &Members, index: usize| {
+            let is_missing = |member: &[u8]| {
+                member == b"null"
+                    || member == EMPTY_CELL && !takes_text(schema, &message.fields[index])
+            };
+            members.get(first + index, json).filter(|member| !is_missing(member))
+        };
         for (index, field) in message.fields.iter().enumerate() {
             let is_rival = |other: &usize| {
                 message.fields[*other].oneof == field.oneof && given(self.members, *other).is_some()
@@ -154,6 +160,18 @@ impl Encoder<'_> {
             Kind::Message(_) | Kind::Group(_) => unreachable!("a message is no scalar"),
         }
         Ok(())
+    }
+}
+
+/// Whether the empty string is one of the field's values.
+fn takes_text(schema: &Schema, field: &Field) -> bool {
+    match (&field.count, field.kind) {
+        (Count::Repeated | Count::Packed | Count::Map(_), _) => false,
+        (_, Kind::Message(id)) => match schema.messages[id].shape {
+            Shape::Wrapper => takes_text(schema, &schema.messages[id].fields[0]),
+            shape => shape == Shape::Value,
+        },
+        (_, kind) => matches!(kind, Kind::String | Kind::Bytes),
     }
 }
 

@@ -10,7 +10,7 @@ use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
 use super::{Schema, built_in, table};
-use crate::schema::{Document, MAX_DEPTH};
+use crate::schema::{Document, MAX_DEPTH, read_text};
 
 pub fn compile(documents: &[Document]) -> Result<Schema, String> {
     let root = &documents.last().ok_or("it is empty")?.name;
@@ -74,7 +74,7 @@ impl Reader<'_> {
         if !self.seen.insert(name.to_owned()) {
             return Ok(());
         }
-        let text = std::fs::read_to_string(path).map_err(|error| format!("{name}: {error}"))?;
+        let text = read_text(path).map_err(|error| format!("{name}: {error}"))?;
         let mut references = Vec::new();
         for import in &parse(name, &text).map_err(describe)?.file_descriptor_proto().dependency {
             if import.starts_with("google/protobuf/") || built_in::source(import).is_some() {
