@@ -150,7 +150,10 @@ fn an_object_that_changes_while_it_is_read_fails_the_job() {
 }
 
 #[test]
-fn a_job_on_s3_is_tested_without_credentials() {
+fn a_job_on_s3_is_tested_without_a_request() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let endpoint = format!("http://{}", server.local_addr().unwrap());
     let dir = Scratch::with_job(
         &[],
         "checkpoint.dir = 's3://shop/state'
@@ -162,5 +165,12 @@ fn a_job_on_s3_is_tested_without_credentials() {
     );
     let script = "[{ send = { value = { n = 2 } } }, { expect = [{ value = { n = 2 } }] }]";
     dir.write("a.test.toml", format!("job = 'job.toml'\n[[case]]\nname = 'a'\nscript = {script}"));
+    let dir = dir.with_env([
+        ("AWS_ENDPOINT_URL", &*endpoint),
+        ("AWS_ACCESS_KEY_ID", "key"),
+        ("AWS_SECRET_ACCESS_KEY", "secret"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]);
     dir.wasmill(&["test"]).ok();
+    assert!(server.accept().is_err());
 }

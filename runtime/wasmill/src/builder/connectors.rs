@@ -35,6 +35,7 @@ pub struct Source {
     settings: Reading,
     rate: Option<f64>,
     allows_loss: bool,
+    is_offline: bool,
 }
 
 impl Source {
@@ -46,6 +47,7 @@ impl Source {
             settings: Reading::default(),
             rate: None,
             allows_loss: false,
+            is_offline: false,
         }
     }
 
@@ -181,6 +183,11 @@ impl Source {
         Source { base: base.to_owned(), ..self }
     }
 
+    /// Says whether it is only described, and so must ask no server.
+    pub(crate) fn offline(self, is_offline: bool) -> Self {
+        Source { is_offline, ..self }
+    }
+
     pub(crate) fn connector(self) -> Arc<dyn connector::Source> {
         let (format, settings) = (self.format.unwrap_or_default(), self.settings);
         match self.from {
@@ -199,6 +206,9 @@ impl Source {
                 Arc::new(source.allow_loss(self.allows_loss))
             }
             From::Stdin => Arc::new(StreamSource { address: None, format, settings }),
+            From::File(path) if self.is_offline => {
+                Arc::new(FileSource::offline(&self.base, &path, self.format, settings))
+            }
             From::File(path) => Arc::new(FileSource::new(&self.base, &path, self.format, settings)),
             From::Kafka(topic) => kafka::source(topic, &self.base, self.format),
             From::Postgres(table) => Arc::new(table),
@@ -315,7 +325,7 @@ impl Sink {
         self
     }
 
-    /// Names those of the [`columns`](Self::columns) that may be in no record.
+    /// Names those of the [`columns`](Self::columns) or [`types`](Self::types) that may be in no record.
     pub fn optional(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.settings.optional = Some(names.into_iter().map(Into::into).collect());
         self

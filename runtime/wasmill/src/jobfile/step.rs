@@ -144,7 +144,10 @@ fn operation(
         table.allow(&[&[kind.key], own, COMMON].concat(), &format!("a `{}` step", kind.key))
     };
     let function = match kind.key {
-        "source" => return Ok(connectors::source(table, kind)?.relative_to(base).build()),
+        "source" => {
+            let source = connectors::source(table, kind)?.relative_to(base);
+            return Ok(source.offline(purpose != Purpose::Run).build());
+        }
         "sink" => {
             let sink = connectors::sink(table, kind)?.relative_to(base);
             return Ok(sink.allow_folder(purpose == Purpose::Flink).build());

@@ -81,6 +81,16 @@ impl FileSource {
         }
     }
 
+    /// The same for a job that will not run. It asks no server, so there the ending of `path` decides.
+    pub fn offline(base: &Path, path: &str, format: Option<Format>, settings: Reading) -> Self {
+        if !crate::s3::is_url(path) {
+            return FileSource::new(base, path, format, settings);
+        }
+        let format = format.unwrap_or_else(|| Format::of_path(path));
+        let listed = Mutex::new(Some(Err(format!("{path} has not been listed"))));
+        FileSource { listed, ..FileSource::new(base, path, Some(format), settings) }
+    }
+
     /// Its format, and its files as they are now: each one's name in messages, and its path.
     pub fn files(&self) -> Result<(Format, Vec<(String, PathBuf)>), String> {
         let files = listing::list(&self.base, &self.path)?.files.into_iter();
