@@ -54,13 +54,65 @@ fn one_file_has_each_row_once_after_kills() {
 }
 
 #[test]
-fn rolled_files_have_each_row_once_after_kills_and_a_new_type_is_told() {
+fn rolled_files_have_each_row_once_after_kills_and_keep_their_types() {
     let sink = "path = 'out/part-{n}.parquet', roll = { size = '64KiB' }";
     let Some(scratch) = killed_often(sink) else { return };
     write_job(&scratch, "", sink);
-    let job =
-        scratch.run("").ok().says(&["`x` is now DECIMAL(38, 9), and BIGINT in earlier files"]);
+    scratch.run("").fails(1, &["`x` has 1.5, and its column is BIGINT in earlier files"]);
+    write_job(&scratch, "", &format!("{sink}, types = {{ x = 'DOUBLE' }}"));
+    let job = scratch.run("").ok().says(&["`x` is now DOUBLE, and BIGINT in earlier files"]);
     assert!(!job.stderr.contains("`y`"), "{job:?}");
     assert_complete(&scratch, "read_parquet('out/*', union_by_name = true)");
     assert_eq!(read(&scratch, "out").ok().lines().len(), ROWS);
+}
+
+#[test]
+fn a_record_that_would_change_an_earlier_files_type_fails_alone() {
+    let Some(scratch) = made_by("") else { return };
+    let steps = "{ source = 'stdin', format = 'jsonl' },
+        { id = 'o', sink = 'file', path = 'out/{n}.parquet', roll = { size = 1 } },
+        { input = 'o.errors', select = 'error' }, { sink = 'stdout' }";
+    scratch.job(&[], &format!("step = [{steps}]"));
+    let mut job = scratch.spawn(&["run", "job.toml", "-p", "1"]);
+    job.send("{\"n\":1,\"x\":0.5,\"o\":{\"a\":[1]},\"s\":\"a\",\"e\":{}}\n");
+    wasmill_tests::wait_until("a file appears", || scratch.path("out/00000000.parquet").exists());
+    let rest = [
+        r#"{"n":1.5}"#,
+        r#"{"o":{"a":[0.5]}}"#,
+        r#"{"x":1e300}"#,
+        r#"{"s":1}"#,
+        r#"{"n":2.0,"x":0.30000000000000004,"o":{"a":[]},"s":"","e":{"k":1}}"#,
+    ];
+    job.send(rest.join("\n"));
+    let errors: Vec<_> = job.finish().ok().lines().into_iter().map(String::from).collect();
+    assert_errors(&errors, &["`n` has 1.5", "`o.a` has 0.5", "`x` has 1e300", "`s` has 1"]);
+    assert_eq!(
+        columns_of(&scratch, "out/*.parquet"),
+        [
+            "n | BIGINT | 1 | 2",
+            "x | DECIMAL(38,18) | 0.500000000000000000 | 0.300000000000000040",
+            "o | STRUCT(a BIGINT[]) | {'a': [1]} | {'a': []}",
+            "s | VARCHAR | a | ",
+            r#"e | JSON | {} | {"k":1}"#,
+        ]
+    );
+}
+
+#[test]
+fn means_and_quotients_that_begin_whole_take_fractions_later() {
+    let Some(scratch) = made_by("") else { return };
+    let steps = "{ source = 'stdin', format = 'jsonl' },
+        { id = 's', aggregate = { n = 'count(*)', mean = 'round(avg(x), 1)' } },
+        { select = '*, 1 / n AS share' },
+        { sink = 'file', path = 'out/{n}.parquet', roll = { size = 1 }, envelope = false }";
+    scratch.job(&[], &format!("step = [{steps}]"));
+    let mut job = scratch.spawn(&["run", "job.toml", "-p", "1"]);
+    job.send("{\"x\":1}\n");
+    wasmill_tests::wait_until("a file appears", || scratch.path("out/00000000.parquet").exists());
+    job.send("{\"x\":2}\n");
+    job.finish().ok();
+    assert_eq!(
+        columns_of(&scratch, "out/*.parquet"),
+        ["n | BIGINT | 1 | 2", "mean | DOUBLE | 1.0 | 1.5", "share | DOUBLE | 1.0 | 0.5"]
+    );
 }

@@ -46,11 +46,18 @@ fn a_schema_converts_what_it_can_exactly_and_rejects_the_rest() {
 }
 
 #[test]
-fn types_sets_some_columns_and_a_misspelt_one_is_noticed() {
+fn types_sets_some_columns_and_a_misspelt_one_fails_the_job() {
     let Some(scratch) = made_by("") else { return };
     scratch.write("in.csv", "shop,amount,day\na,1.5,2026-03-04\n");
-    let sink = "{ sink = 'file', path = 'o.parquet', types = { day = 'DATE', amont = 'DOUBLE' } }";
-    run(&scratch, "path = 'in.csv'", &[sink]).ok().says(&["`amont`", "did you mean `amount`"]);
+    let sink = "sink = 'file', path = 'o.parquet', types = { day = 'DATE', amont = 'DOUBLE' }";
+    run(&scratch, "path = 'in.csv'", &[&format!("{{ {sink} }}")])
+        .fails(1, &["`amont` of `types`", "did you mean `amount`"]);
+    run(
+        &scratch,
+        "path = 'in.csv'",
+        &[&format!("{{ {sink}, optional = ['amont'], mode = 'overwrite' }}")],
+    )
+    .ok();
     assert_eq!(
         columns_of(&scratch, "o.parquet"),
         [
@@ -60,6 +67,18 @@ fn types_sets_some_columns_and_a_misspelt_one_is_noticed() {
             "amount | VARCHAR | 1.5"
         ]
     );
+}
+
+#[test]
+fn a_misspelt_name_in_types_fails_a_stream_at_any_parallelism() {
+    let steps = "{ source = 'stdin', format = 'jsonl' },
+        { id = 'o', sink = 'file', path = 'out/{n}.parquet', types = { amont = 'INT' } },
+        { input = 'o.errors', sink = 'stdout' }";
+    let scratch = Scratch::with_job(&[], &format!("step = [{steps}]"));
+    let mut job = scratch.spawn(&["run", "job.toml", "-p", "3"]);
+    job.send("{\"amount\":1}\n".repeat(1000));
+    wasmill_tests::wait_until("it fails", || job.has_ended());
+    job.finish().fails(1, &["`amont` of `types`"]);
 }
 
 #[test]
@@ -73,6 +92,7 @@ fn mistakes_in_a_sink_are_refused() {
         (file("schema = { a = 'STRUCT(b INT' }"), "a `)` is missing"),
         (file("schema = {}"), "`schema` is empty"),
         (file("schema = { a = 'INT' }, types = { a = 'INT' }"), "has all types already"),
+        (file("types = { a = 'INT' }, optional = ['b']"), "is not in `types`"),
         (file("mode = 'append'"), "cannot be added to"),
         (file("delimiter = ';'"), "is for CSV"),
         ("sink = 'file', path = 'o.csv', types = { a = 'INT' }".into(), "is for Parquet"),

@@ -54,6 +54,11 @@ fn results_are_the_same_as_without_combining() {
             "true",
             "key_by = { field = 'till' }, aggregate = { n = \"count(*) FILTER (WHERE shop = 'a')\", a = 'avg(amount)' }",
         ),
+        (
+            file,
+            "true",
+            "key_by = { expr = 'upper(shop), till' }, aggregate = { a = 'sum(amount) / count(*)' }",
+        ),
         // These stop adding up, or never begin.
         (folder, "true", "aggregate = { a = 'sum(real)', n = 'count(*)' }"),
         (folder, "id % 2 = 0", "aggregate = { a = 'sum(amount)', n = 'count(*)' }"),

@@ -64,7 +64,7 @@ fn no_text_leads_out_of_the_folder() {
 
 #[test]
 fn a_record_that_has_no_file_goes_to_the_sinks_errors_or_fails_the_job() {
-    let input = orders(0..2) + "{\"id\":9}\n{\"shop\":[1]}\n" + &orders(2..4);
+    let input = orders(0..2) + "{\"shop\":{}}\n{\"shop\":[1]}\n" + &orders(2..4);
     let dir = with_steps(&format!(
         "{{ source = 'stdin', format = 'jsonl' }},
          {{ id = 'out', sink = 'file', envelope = false, {BY_SHOP} }},
@@ -74,14 +74,28 @@ fn a_record_that_has_no_file_goes_to_the_sinks_errors_or_fails_the_job() {
     assert_each_once(&files(&dir), 0..4);
     assert_eq!(errors.len(), 2);
     assert!(errors.iter().all(|error| error["step"] == "out"), "{errors:?}");
-    for words in ["nor a field of the record, which has `id`", "an object or an array"] {
-        assert!(errors.iter().any(|error| error.to_string().contains(words)), "{errors:?}");
-    }
+    assert!(errors.iter().all(|it| it.to_string().contains("an object or an array")), "{errors:?}");
 
     let dir = job("", BY_SHOP);
-    dir.run(orders(0..2) + "{\"id\":9}\n")
+    dir.run(orders(0..2) + "{\"shop\":[1]}\n")
         .fails(1, &["step `out`", "`{shop}` in `path`", "stdin:3"]);
     assert_each_once(&files(&dir), 0..2);
+}
+
+#[test]
+fn an_absent_field_is_null_and_a_misspelt_one_is_not() {
+    let dir = job(CHECKPOINTS, BY_SHOP);
+    stop(feed(&dir, 1..2));
+    dir.run("{\"id\":0}\n").ok();
+    assert_eq!(folders(&dir), ["null", "s1"]);
+
+    let dir = job("", BY_SHOP);
+    dir.run(orders(0..1) + "{\"id\":1}\n").ok();
+    assert_eq!(folders(&dir), ["null", "s0"]);
+
+    let dir = job("", "path = 'out/{shp}/{n}.jsonl'");
+    dir.run(orders(0..2)).fails(1, &["nor a field of the record, which has `id`, `shop`"]);
+    assert!(files(&dir).is_empty());
 }
 
 #[test]

@@ -143,12 +143,14 @@ impl Writing {
             ("zone", self.zone.is_some()),
             ("bom", self.bom.is_some()),
             ("spreadsheet", self.spreadsheet.is_some()),
-            ("optional", self.optional.is_some()),
+            ("optional", self.optional.is_some() && self.types.is_none()),
         ];
         check_csv(format, self.delimiter, self.decimal, &self.columns, &others)?;
-        let is_column = |name: &&String| self.columns.iter().flatten().any(|it| it == *name);
-        match self.optional.iter().flatten().find(|name| !is_column(name)) {
-            Some(name) => Err(("optional", format!("`{name}` of `optional` is not in `columns`"))),
+        let typed = self.types.iter().flatten().map(|(name, _)| name);
+        let names: Vec<_> = self.columns.iter().flatten().chain(typed).collect();
+        let key = if self.types.is_some() { "types" } else { "columns" };
+        match self.optional.iter().flatten().find(|name| !names.contains(name)) {
+            Some(name) => Err(("optional", format!("`{name}` of `optional` is not in `{key}`"))),
             None => Ok(()),
         }
     }

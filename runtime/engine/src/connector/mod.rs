@@ -89,6 +89,8 @@ pub struct OpenContext<'a> {
     pub zone: Option<&'a str>,
     /// The sources whose records can reach a sink.
     pub sources: Vec<&'a dyn Source>,
+    /// The members that steps before a sink make by dividing, and that so may have any fraction.
+    pub quotients: Vec<String>,
     /// For a source that serves, and so can refuse input.
     pub check_row: Option<RowCheck>,
     /// The fields that steps read from a source's records, each with the id of its step.

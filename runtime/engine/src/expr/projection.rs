@@ -17,7 +17,7 @@ pub enum Part {
 
 #[derive(Clone)]
 pub struct Projection {
-    pub(super) parts: Vec<Part>,
+    pub(crate) parts: Vec<Part>,
     pub(super) has_two_wildcards: bool,
 }
 

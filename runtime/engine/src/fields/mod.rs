@@ -11,12 +11,14 @@ mod check;
 mod columns;
 mod names;
 mod needed;
+mod quotients;
 mod sample;
 
 pub use check::{FieldCheck, HOLD_TIME, MAX_HELD};
 pub use columns::{ColumnCheck, RecentRow, fields_read_from};
 pub use names::{NameCheck, NameSampler};
 pub use needed::NeededMembers;
+pub use quotients::quotients_before;
 pub use sample::{FieldSampler, SAMPLE_TAG, Sample};
 
 use crate::graph::{NodeKind, StreamGraph};

@@ -47,6 +47,7 @@ pub fn read_source<E: From<Error>>(
         idle: None,
         zone: None,
         sources: Vec::new(),
+        quotients: Vec::new(),
         check_row: None,
         fields: Vec::new(),
         outputs: &[],

@@ -18,6 +18,7 @@ use crate::exchange::{self, Barrier, BufferBudget, InputGate, RecordWriter, Unio
 use crate::fault::Origins;
 use crate::fields::{
     ColumnCheck, FieldCheck, FieldSampler, NameCheck, NeededMembers, fields_read_from,
+    quotients_before,
 };
 use crate::graph::{Graphs, NodeKind, StreamGraph, StreamNode, Subtask};
 use crate::metrics::Metrics;
@@ -281,6 +282,10 @@ impl<'a> Builder<'a> {
             idle: stream.partition_idle(),
             zone: stream.zone_before(node),
             sources: sources_before(node).collect(),
+            quotients: match stream.nodes[node].kind {
+                NodeKind::Sink(_) => quotients_before(stream, node),
+                _ => Vec::new(),
+            },
             check_row: row_check(self.graphs, node, self.clock, |node| restored_watermarks(stream, self.states, node)),
             fields: fields_read_from(self.graphs, node).0,
             outputs: &outputs,

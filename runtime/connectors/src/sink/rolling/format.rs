@@ -13,6 +13,11 @@ pub trait FileFormat: Send + Sync {
     /// Checkpoints hold it, so that no format is given the rows or the state of another.
     fn name(&self) -> &'static str;
 
+    /// The one of the restored subtasks' states that serves the rows of all, if there is such a one.
+    fn common_state<'a>(&self, _saved: &[&'a [u8]]) -> Option<&'a [u8]> {
+        None
+    }
+
     /// One encoder for each subtask. `saved` has the [state](RowEncoder::state) of each subtask of
     /// the restored job, and is empty on a fresh start.
     fn encoders(&self, cx: &OpenContext<'_>, saved: &[&[u8]]) -> Result<Vec<Box<dyn RowEncoder>>>;
@@ -36,6 +41,16 @@ pub trait RowEncoder: Send {
     /// What else it takes to write a file of the rows so far, such as a header or a schema.
     fn state(&mut self) -> Vec<u8> {
         Vec::new()
+    }
+
+    /// The same, for files that are now complete.
+    fn seal(&mut self) -> Vec<u8> {
+        self.state()
+    }
+
+    /// A batch has ended. An error is what is wrong with the records so far as a whole.
+    fn check(&mut self) -> Result<(), String> {
+        Ok(())
     }
 
     /// The records have ended. An error is what is wrong with them as a whole.

@@ -43,7 +43,7 @@ use super::file::refusal;
 use super::staging::Stager;
 use crate::format::parquet::ParquetFormat;
 use crate::format::{ending, zone};
-use crate::{FileMode, FileSink, Format, Writing};
+use crate::{FileMode, FileSink, Format};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(10 * 60);
 const DEFAULT_SIZE: u64 = 128 << 20;
@@ -111,10 +111,9 @@ impl RollingSink {
         cx: &OpenContext<'_>,
         template: &Template,
         publisher: &Arc<Publisher>,
+        partitioner: Partitioner,
         encoder: Box<dyn RowEncoder>,
     ) -> Result<RollingWriter> {
-        let Writing { zone: own, .. } = &self.file.settings;
-        let zone = zone(own.as_deref().or(cx.zone)).map_err(|why| refusal(cx, why))?;
         let spool = match cx.files {
             Some(files) => Spool::Shared(files.clone(), cx.storage.clone()),
             None => Spool::Temporary(publisher.target.scratch_folder(), Weak::new()),
@@ -131,7 +130,7 @@ impl RollingSink {
         };
         Ok(RollingWriter {
             summary,
-            partitioner: Partitioner::new(template, zone),
+            partitioner,
             encoder,
             parts: Parts::new(spool, every, size),
             single: template.only_name().map(|it| SingleFile { name: it.into(), is_stale: false }),
@@ -184,11 +183,18 @@ impl Sink for RollingSink {
         let target = targets::open(base, &template.root, cx.checkpointing)
             .map_err(Error::io(format!("step `{}`: cannot write {name}", cx.step)))?;
         let format = self.format(template).map_err(|(_, why)| refusal(cx, why))?;
-        let Start { numbers, subtasks, obsolete } =
+        let Start { numbers, mut subtasks, obsolete } =
             Recovery { sink: self, template, target: &*target, format: format.name(), cx }
                 .start()?;
         let states: Vec<_> = subtasks.iter().map(|it| &it.summary.format_state[..]).collect();
         let encoders = format.encoders(cx, &states)?;
+        if let Some(common) = format.common_state(&states).map(<[u8]>::to_vec) {
+            subtasks.iter_mut().for_each(|it| it.summary.format_state.clone_from(&common));
+        }
+        let zone = zone(self.file.settings.zone.as_deref().or(cx.zone));
+        let has_had_rows = subtasks.iter().any(|it| it.summary.next > 0 || !it.parts.is_empty());
+        let partitioner =
+            Partitioner::new(template, zone.map_err(|why| refusal(cx, why))?, has_had_rows);
 
         let publisher = Arc::new(Publisher {
             step: cx.step.to_owned(),
@@ -199,7 +205,9 @@ impl Sink for RollingSink {
             replaces_from: (!template.rolls()).then_some(u64::from(*mode == FileMode::Create)),
             obsolete: Mutex::new(obsolete),
         });
-        let writers = encoders.into_iter().map(|it| self.writer(cx, template, &publisher, it));
+        let writers = encoders
+            .into_iter()
+            .map(|it| self.writer(cx, template, &publisher, partitioner.clone(), it));
         let mut writers = writers.collect::<Result<Vec<_>>>()?;
         for (index, restored) in subtasks.into_iter().enumerate() {
             writers[index % cx.parallelism].restored.push(restored);

@@ -1,10 +1,12 @@
 //! Fills in a path's patterns for one record. `{n}` is left for when the file is complete.
 
 use std::fmt::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use wasmill_abi::{Frame, ValueType};
+use wasmill_abi::{Frame, Frames, ValueType};
 use wasmill_engine::value::{Field, unquote};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -25,18 +27,35 @@ pub fn file_name(partition: &str, number: u64) -> String {
     partition.replace(NUMBER, &format!("{number:08}"))
 }
 
+#[derive(Clone)]
 pub struct Partitioner {
     /// Each with its text at `second`, if it is a time.
     tokens: Vec<(Token, String)>,
+    /// For each, whether a record of any subtask has had that field. Until then it may be misspelt.
+    is_found: Arc<[AtomicBool]>,
     zone: TimeZone,
     second: Option<i64>,
     name: String,
 }
 
 impl Partitioner {
-    pub fn new(template: &Template, zone: TimeZone) -> Self {
+    pub fn new(template: &Template, zone: TimeZone, has_had_rows: bool) -> Self {
         let tokens = template.tokens.iter().map(|token| (token.clone(), String::new())).collect();
-        Partitioner { tokens, zone, second: None, name: String::new() }
+        let is_found = template.tokens.iter().map(|_| has_had_rows.into()).collect();
+        Partitioner { tokens, is_found, zone, second: None, name: String::new() }
+    }
+
+    /// Notes the fields that one of these records has, so that the others may lack them.
+    pub fn look_for_fields(&self, frames: &[u8], value_type: ValueType) {
+        for ((token, _), is_found) in self.tokens.iter().zip(&*self.is_found) {
+            let Token::Field(field) = token else { continue };
+            let has = |record: Frame<'_>| {
+                field.lookup(json_of(record, value_type)).is_ok_and(|it| it.is_some())
+            };
+            if !is_found.load(Relaxed) && Frames::new(frames).filter(Frame::is_record).any(has) {
+                is_found.store(true, Relaxed);
+            }
+        }
     }
 
     /// The record's partition. One that has no time gets `now`. An error is why it has no file.
@@ -49,11 +68,13 @@ impl Partitioner {
         self.set_time(record.time().unwrap_or(now).div_euclid(1000))?;
         let name = &mut self.name;
         name.clear();
-        for (token, time) in &self.tokens {
+        for ((token, time), is_found) in self.tokens.iter().zip(&*self.is_found) {
             match token {
                 Token::Text(text) => name.push_str(text),
                 Token::Time(_) => name.push_str(time),
-                Token::Field(field) => push_field(field, record, value_type, name)?,
+                Token::Field(field) => {
+                    push_field(field, is_found.load(Relaxed), record, value_type, name)?
+                }
                 Token::Number => name.push(NUMBER),
             }
         }
@@ -81,15 +102,22 @@ impl Partitioner {
     }
 }
 
+fn json_of(record: Frame<'_>, value_type: ValueType) -> &[u8] {
+    record.value().filter(|_| value_type == ValueType::Json).unwrap_or(b"null")
+}
+
 fn push_field(
     field: &Field,
+    may_be_absent: bool,
     record: Frame<'_>,
     value_type: ValueType,
     name: &mut String,
 ) -> Result<(), String> {
-    let json = record.value().filter(|_| value_type == ValueType::Json).unwrap_or(b"null");
+    let json = json_of(record, value_type);
     let (follows_name, pattern) = (name.ends_with('='), field.as_str());
-    let value = match (field.lookup(json)?, record.key()) {
+    let key = record.key().filter(|_| pattern == "key");
+    let null = (may_be_absent && key.is_none()).then_some(&b"null"[..]);
+    let value = match (field.lookup(json)?.or(null), key) {
         (Some(b"null"), _) if follows_name => {
             name.push_str(HIVE_NULL);
             return Ok(());
@@ -100,8 +128,8 @@ fn push_field(
             ));
         }
         (Some(value), _) => unquote(value)?,
-        (None, Some(key)) if pattern == "key" => key.into(),
-        (None, _) => return Err(no_such_field(field, json)),
+        (None, Some(key)) => key.into(),
+        (None, None) => return Err(no_such_field(field, json)),
     };
     push_value(if value.is_empty() && !follows_name { b"null" } else { &value }, name);
     Ok(())

@@ -74,7 +74,7 @@ impl RollingWriter {
     fn seal(&mut self) {
         let mut unsealed = self.parts.closed.iter_mut().filter(|it| it.seal.is_none()).peekable();
         if unsealed.peek().is_some() {
-            let format_state: Arc<[u8]> = self.encoder.state().into();
+            let format_state: Arc<[u8]> = self.encoder.seal().into();
             let mut numbers = self.publisher.numbers.lock();
             for part in unsealed {
                 part.seal =
@@ -160,6 +160,7 @@ impl SinkWriter for RollingWriter {
     fn write(&mut self, frames: &[u8], value_type: ValueType) -> Result {
         let (now, millis) = (Instant::now(), SystemClock.epoch_micros() / 1000);
         self.roll(now);
+        self.partitioner.look_for_fields(frames, value_type);
         for record in Frames::new(frames).filter(Frame::is_record) {
             self.row.clear();
             let partition = self.partitioner.partition(record, value_type, millis);
@@ -175,7 +176,7 @@ impl SinkWriter for RollingWriter {
                 Err(why) => self.rejected.push(Rejected::new(record.into(), why)),
             }
         }
-        Ok(())
+        self.encoder.check().map_err(|why| self.failure(io::Error::other(why)))
     }
 
     fn take_rejected(&mut self) -> Vec<Rejected> {

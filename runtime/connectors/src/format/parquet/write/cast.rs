@@ -101,7 +101,7 @@ pub fn is_exact(scalar: Scalar, json: &[u8]) -> bool {
             let end = fraction.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(0);
             fraction[end..] == *if is_utc { &b"Z\""[..] } else { b"\"" }
         }
-        Scalar::Binary => json[0] == b'"',
+        Scalar::Text | Scalar::Binary => json[0] == b'"',
         _ => json[0] == b'"' && json.len() > 2,
     };
     is_spelt_so && cast(scalar, json).is_some()

@@ -1,6 +1,7 @@
 //! Stages each record as a JSON object, after four bytes of length, if it fits the schema.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,11 +22,12 @@ const WINDOW_BOUND: Scalar = Scalar::Timestamp { unit: Unit::Millis, is_utc: tru
 /// The schema of all of a sink's subtasks, so that their files agree. A checkpoint holds this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
-    /// How often it has widened.
+    /// How often it has changed.
     pub revision: u64,
     /// The job file's `schema` or `types`.
     pub declared: Vec<(String, Type)>,
     pub columns: Struct,
+    pub unseen: UnseenNames,
 }
 
 impl Schema {
@@ -38,6 +40,13 @@ impl Schema {
         }
     }
 
+    /// Keeps later files to the types of the next. A reader of several files may take the first
+    /// one's types for all, and round to fit those.
+    pub fn freeze(&mut self) {
+        self.columns.freeze();
+        self.revision += 1;
+    }
+
     fn save(&self) -> Vec<u8> {
         postcard::to_extend(self, vec![VERSION]).expect("it has only plain data")
     }
@@ -48,7 +57,11 @@ pub struct Encoder {
     /// A copy from when it last needed that wider. What fits this fits the shared one.
     pub own: Struct,
     pub envelope: bool,
-    pub unseen: UnseenNames,
+    pub has_many_files: bool,
+    /// Whether the schema may have unseen names.
+    pub is_looking: bool,
+    /// How many subtasks have not finished.
+    pub running: Arc<AtomicUsize>,
 }
 
 impl Encoder {
@@ -101,6 +114,11 @@ impl Encoder {
                 }
             }
         }
+    }
+
+    fn check_names(&self, has_had_all: bool) -> Result<(), String> {
+        let shared = self.shared.lock();
+        shared.unseen.check(has_had_all, shared.columns.names())
     }
 
     /// Widens the shared schema for `row`, or leaves it as it is.
@@ -158,7 +176,12 @@ impl RowEncoder for Encoder {
             Err(Misfit::TooNarrow) => self.widen(row, value_type),
             outcome => outcome,
         };
-        self.unseen.record(row, self.own.names());
+        if self.is_looking {
+            let mut shared = self.shared.lock();
+            shared.unseen.record(row);
+            shared.revision += 1;
+            self.is_looking = !shared.unseen.names.is_empty();
+        }
         outcome.map_err(|misfit| misfit.to_string())
     }
 
@@ -166,9 +189,20 @@ impl RowEncoder for Encoder {
         self.shared.lock().save()
     }
 
+    fn seal(&mut self) -> Vec<u8> {
+        let mut shared = self.shared.lock();
+        if self.has_many_files {
+            shared.freeze();
+        }
+        shared.save()
+    }
+
+    fn check(&mut self) -> Result<(), String> {
+        if self.is_looking { self.check_names(false) } else { Ok(()) }
+    }
+
     fn finish(&mut self) -> Result<(), String> {
-        self.unseen.finish(self.own.names());
-        Ok(())
+        self.check_names(self.running.fetch_sub(1, AcqRel) == 1)
     }
 }
 
@@ -188,15 +222,16 @@ mod tests {
 
     #[test]
     fn version_1_is_read() {
-        let state = b"\x01\x07\x01\x01a\x04DATE\x05\x01a\x01\x04DATE\x01b\x02\x02\x03\x02\0\x01\x01\0\0\
+        let state = b"\x01\x07\x01\x01a\x04DATE\x06\x01a\x01\x04DATE\x01b\x02\x02\x03\x02\0\x01\x01\0\0\
             \x01c\x03\x02\x01\x01\x04UUID\x01d\x04\x03INT\0\x01\x04BLOB\x01e\x05\x01\x01f\x02\0\0\0\x01\
-            \x01\x01g\x06JSON[]\0";
+            \x01h\x06\x03INT\x01\x01g\x06JSON[]\0\x01\x01a\x09";
         let schema = Schema::load(state).unwrap();
         assert_eq!((schema.revision, schema.declared.len(), schema.columns.hints.len()), (7, 1, 1));
         assert_eq!(
             Type::Struct(schema.columns.settle(false)).to_string(),
-            r#"STRUCT("a" DATE, "b" DECIMAL(18, 2), "c" UUID[], "d" MAP(INTEGER, BLOB), "e" STRUCT("f" BOOLEAN))"#
+            r#"STRUCT("a" DATE, "b" DECIMAL(18, 2), "c" UUID[], "d" MAP(INTEGER, BLOB), "e" STRUCT("f" BOOLEAN), "h" INTEGER)"#
         );
+        assert_eq!(schema.unseen, UnseenNames { names: vec!["a".into()], records: 9 });
         assert_eq!(Schema::load(&schema.save()), Ok(schema));
         assert!(Schema::load(&state[..30]).is_err() && Schema::load(b"\x02").is_err());
         assert!(staged_rows(b"\x02\0\0\0{}\x07\0\0\0{\"a\":1}").eq([&b"{}"[..], b"{\"a\":1}"]));

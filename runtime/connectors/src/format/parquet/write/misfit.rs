@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::shape::MAX_LEAVES;
+use crate::format::parquet::types::Scalar;
 
 pub type Outcome<T = ()> = Result<T, Misfit>;
 
@@ -28,6 +29,12 @@ impl Misfit {
             json,
             format!("and its column has {others}; VARCHAR or JSON in `types` takes both"),
         )
+    }
+
+    #[cold]
+    pub fn unsettling(json: &[u8], earlier: Scalar) -> Self {
+        let remedy = "give it a wider type in `types`";
+        Misfit::value(json, format!("and its column is {earlier} in earlier files; {remedy}"))
     }
 
     pub fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {

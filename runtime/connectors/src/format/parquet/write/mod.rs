@@ -2,6 +2,7 @@
 //!
 //! Records are staged as JSON, while a schema widens to hold them. One that it cannot hold is
 //! rejected at once. A file gets its types when it is written, and so from all of its rows.
+//! Later files keep those.
 
 mod cast;
 mod column;
@@ -38,8 +39,8 @@ pub struct ParquetFormat {
     is_closed: bool,
     envelope: bool,
     has_many_files: bool,
-    /// The newest revision of the schema that a file has had, and its columns.
-    written: Mutex<(u64, Columns)>,
+    /// Those of `types` that may be in no record.
+    optional: Vec<String>,
 }
 
 impl ParquetFormat {
@@ -67,36 +68,59 @@ impl ParquetFormat {
         if Struct::declared(&declared, true).leaves() > MAX_LEAVES {
             return Err((key, format!("`{key}` has more than {MAX_LEAVES} columns")));
         }
-        let (path, is_closed, written) = (path.into(), key == "schema", Mutex::default());
-        Ok(ParquetFormat { path, declared, is_closed, envelope, has_many_files, written })
+        let (path, is_closed, optional) =
+            (path.into(), key == "schema", settings.optional.clone().unwrap_or_default());
+        Ok(ParquetFormat { path, declared, is_closed, envelope, has_many_files, optional })
     }
 
     fn first_schema(&self, cx: &OpenContext<'_>) -> Schema {
         let mut columns = Struct::declared(&self.declared, self.is_closed);
+        let mut unseen = UnseenNames::default();
         if !self.is_closed {
+            unseen.names = columns.names().map(String::from).collect();
             let known = cx.sources.iter().flat_map(|source| source.column_types());
-            columns.hints = known.filter_map(|(name, of)| Some((name, of.parse().ok()?))).collect();
+            let known = known.filter_map(|(name, of)| Some((name, of.parse().ok()?)));
+            // A first file of whole means must not make theirs a column of integers.
+            let quotients = cx.quotients.iter().filter(|_| self.has_many_files);
+            let quotients = quotients.map(|name| (name.clone(), Type::Scalar(Scalar::Double)));
+            columns.hints = quotients.chain(known).collect();
         }
-        Schema { revision: 0, declared: self.declared.clone(), columns }
+        Schema { revision: 0, declared: self.declared.clone(), columns, unseen }
     }
 
-    /// A reader of several files may take the first one's types for all, and round to fit those.
-    fn warn_of_changes(&self, revision: u64, columns: &Columns) {
-        let mut written = self.written.lock();
-        for (name, then) in &written.1 {
-            let now = find(columns, name.as_bytes(), 0).map(|at| &columns[at].1);
-            if let Some(now) = now.filter(|now| *now != then && revision > written.0) {
+    /// The schema to go on with after `saved`.
+    fn resumed(&self, mut saved: Schema, cx: &OpenContext<'_>) -> Result<Schema> {
+        if self.has_many_files {
+            // A resume completes every file.
+            saved.freeze();
+        }
+        if saved.declared == self.declared && saved.columns.is_closed == self.is_closed {
+            return Ok(saved);
+        } else if !self.has_many_files {
+            let why = "its file was begun with another `schema` or other `types`";
+            return Err(cx.cannot_resume(why, Some("change that back")));
+        }
+        let mut schema = self.first_schema(cx);
+        let declared = schema.columns.settle(true);
+        for (name, shape) in saved.columns.members {
+            let (then, at) = (shape.settle(true), find(&declared, name.as_bytes(), 0));
+            if let Some((_, now)) = at.map(|at| &declared[at]).filter(|it| it.1 != then) {
                 tracing::warn!(
                     "{}: the column `{}` is now {now}, and {then} in earlier files; \
-                     read them with `union_by_name`, or give it one type in `types`",
+                     read them with `union_by_name`",
                     self.path,
                     name.escape_debug()
                 );
             }
+            if !saved.unseen.names.contains(&name) {
+                schema.unseen.names.retain(|unseen| *unseen != name);
+                schema
+                    .columns
+                    .members
+                    .extend((at.is_none() && !self.is_closed).then_some((name, shape)));
+            }
         }
-        if revision >= written.0 {
-            *written = (revision, columns.clone());
-        }
+        Ok(schema)
     }
 }
 
@@ -105,29 +129,28 @@ impl FileFormat for ParquetFormat {
         "parquet"
     }
 
+    fn common_state<'a>(&self, saved: &[&'a [u8]]) -> Option<&'a [u8]> {
+        // One that cannot be read wins, and so is reported.
+        let revision = |state: &&[u8]| Schema::load(state).map_or(u64::MAX, |it| it.revision);
+        saved.iter().copied().max_by_key(revision)
+    }
+
     fn encoders(&self, cx: &OpenContext<'_>, saved: &[&[u8]]) -> Result<Vec<Box<dyn RowEncoder>>> {
-        let saved = saved.iter().map(|state| Schema::load(state)).collect::<Result<Vec<_>, _>>();
-        let saved = saved.map_err(|why| cx.cannot_resume(why, None))?;
-        let schema = match saved.into_iter().max_by_key(|schema| schema.revision) {
-            Some(it) if it.declared == self.declared && it.columns.is_closed == self.is_closed => {
-                it
-            }
-            Some(_) if !self.has_many_files => {
-                let why = "its file was begun with another `schema` or other `types`";
-                return Err(cx.cannot_resume(why, Some("change that back")));
-            }
-            _ => self.first_schema(cx),
+        let mut schema = match self.common_state(saved).map(Schema::load) {
+            Some(saved) => self.resumed(saved.map_err(|why| cx.cannot_resume(why, None))?, cx)?,
+            None => self.first_schema(cx),
         };
-        let (own, shared) = (schema.columns.clone(), Arc::new(Mutex::new(schema)));
-        let encoder = |subtask| -> Box<dyn RowEncoder> {
-            let names = self.declared.iter().filter(|_| subtask == 0 && !self.is_closed);
-            let names = names.map(|(name, _)| name.clone()).collect();
-            let unseen = UnseenNames { path: self.path.clone(), names, records: 0 };
+        schema.unseen.names.retain(|name| !self.optional.contains(name));
+        let (own, is_looking) = (schema.columns.clone(), !schema.unseen.names.is_empty());
+        let (shared, running) = (Arc::new(Mutex::new(schema)), Arc::new(cx.parallelism.into()));
+        let encoder = |_| -> Box<dyn RowEncoder> {
             Box::new(Encoder {
                 shared: shared.clone(),
                 own: own.clone(),
                 envelope: self.envelope,
-                unseen,
+                has_many_files: self.has_many_files,
+                is_looking,
+                running: Arc::clone(&running),
             })
         };
         Ok((0..cx.parallelism).map(encoder).collect())
@@ -141,9 +164,6 @@ impl FileFormat for ParquetFormat {
     ) -> io::Result<()> {
         let schema = Schema::load(state).map_err(io::Error::other)?;
         let mut columns = schema.columns.settle(self.has_many_files);
-        if self.has_many_files {
-            self.warn_of_changes(schema.revision, &columns);
-        }
         if columns.is_empty() {
             // Readers refuse a file with no columns.
             columns.push(("value".into(), Type::Scalar(Scalar::Null)));

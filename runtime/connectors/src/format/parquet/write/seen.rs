@@ -12,6 +12,8 @@ const WIDE: u8 = 38;
 const NARROW: u8 = 18;
 /// A number with more places is taken for a measurement, and not for an amount.
 const AMOUNT_PLACES: u8 = 9;
+/// These also hold a stray result of binary arithmetic, such as 0.30000000000000004.
+const ROOMY_PLACES: u8 = 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Seen {
@@ -54,7 +56,7 @@ impl Seen {
         }
     }
 
-    /// With `is_roomy`, a decimal has digits to spare, so that later files are likely to agree.
+    /// With `is_roomy`, a decimal has digits to spare, so that later records are likely to fit.
     pub fn scalar(self, is_roomy: bool) -> Option<Scalar> {
         match self {
             Seen::Booleans => Some(Scalar::Boolean),
@@ -102,7 +104,7 @@ impl Numbers {
             _ if digits > WIDE => return None,
             _ if !self.exceeds_signed => Scalar::Integer { bits: 64, is_signed: true },
             _ if !self.exceeds_unsigned => Scalar::Integer { bits: 64, is_signed: false },
-            _ if is_roomy => decimal(WIDE, places.max(AMOUNT_PLACES.min(WIDE - magnitude))),
+            _ if is_roomy => decimal(WIDE, places.max(ROOMY_PLACES.min(WIDE - magnitude))),
             ..=NARROW => decimal(NARROW, places),
             _ => decimal(WIDE, places),
         })

@@ -23,6 +23,8 @@ pub enum Shape {
     List(Box<Shape>),
     Map(Scalar, Box<Shape>),
     Struct(Struct),
+    /// What an earlier file has.
+    Settled(Scalar),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +70,10 @@ impl Shape {
             (Shape::Fixed(scalar), _) => match cast(*scalar, json) {
                 Some(_) => Ok(()),
                 None => Err(Misfit::value(json, format!("which is no {scalar}"))),
+            },
+            (Shape::Settled(scalar), _) => match is_exact(*scalar, json) {
+                true => Ok(()),
+                false => Err(Misfit::unsettling(json, *scalar)),
             },
             (Shape::Empty(_), b'[' | b'{') if at.depth >= MAX_DEPTH => {
                 Err(Misfit::value(json, format!("more than {MAX_DEPTH} levels deep")))
@@ -122,7 +128,7 @@ impl Shape {
     pub fn settle(&self, is_roomy: bool) -> Type {
         match self {
             Shape::Empty(hint) => hint.clone().unwrap_or(Type::Scalar(Scalar::Null)),
-            Shape::Fixed(scalar) => Type::Scalar(*scalar),
+            Shape::Fixed(scalar) | Shape::Settled(scalar) => Type::Scalar(*scalar),
             Shape::Inferred(seen, hints) => {
                 let scalar = hints.first().copied().or(seen.scalar(is_roomy));
                 Type::Scalar(scalar.unwrap_or(Scalar::Text))
@@ -132,6 +138,30 @@ impl Shape {
             // Parquet has no struct without members.
             Shape::Struct(shape) if shape.members.is_empty() => Type::Scalar(Scalar::Json),
             Shape::Struct(shape) => Type::Struct(shape.settle(is_roomy)),
+        }
+    }
+
+    /// Holds it to the types that a rolling file now gets. Only nulls may still become something.
+    fn freeze(&mut self) {
+        match self {
+            Shape::List(inner) | Shape::Map(_, inner) => inner.freeze(),
+            Shape::Struct(shape) if !shape.members.is_empty() => shape.freeze(),
+            Shape::Fixed(_) => {}
+            _ => *self = Shape::settled(self.settle(true)),
+        }
+    }
+
+    fn settled(of: Type) -> Self {
+        match of {
+            Type::Scalar(Scalar::Null) => Shape::Empty(None),
+            Type::Scalar(Scalar::Json) => Shape::Fixed(Scalar::Json),
+            Type::Scalar(scalar) => Shape::Settled(scalar),
+            Type::List(element) => Shape::List(Box::new(Shape::settled(*element))),
+            Type::Map(key, value) => Shape::Map(key, Box::new(Shape::settled(*value))),
+            Type::Struct(members) => {
+                let members = members.into_iter().map(|(name, of)| (name, Shape::settled(of)));
+                Shape::Struct(Struct { members: members.collect(), ..Struct::default() })
+            }
         }
     }
 
@@ -221,6 +251,10 @@ impl Struct {
 
     pub fn settle(&self, is_roomy: bool) -> Vec<(String, Type)> {
         self.members.iter().map(|(name, shape)| (name.clone(), shape.settle(is_roomy))).collect()
+    }
+
+    pub fn freeze(&mut self) {
+        self.members.iter_mut().for_each(|(_, shape)| shape.freeze());
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
