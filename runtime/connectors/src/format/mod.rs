@@ -47,9 +47,4 @@ impl Format {
             Format::Bytes => wasmill_abi::ValueType::Bytes,
         }
     }
-
-    /// Whether it is one of [`crate::schema`]'s.
-    pub(crate) fn has_schema(self) -> bool {
-        matches!(self, Format::Avro | Format::Protobuf)
-    }
 }

@@ -24,6 +24,13 @@ pub enum Format {
     Protobuf,
 }
 
+impl Format {
+    /// Whether its values need a schema to be read.
+    pub(crate) fn has_schema(self) -> bool {
+        matches!(self, Format::Avro | Format::Protobuf)
+    }
+}
+
 /// What a source is told about its input. It works the rest out for each file.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
