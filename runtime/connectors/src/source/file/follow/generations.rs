@@ -33,6 +33,7 @@ impl Watcher {
     pub fn passed_generations<'a>(
         &self,
         rotations: &'a Rotations,
+        overlap: Duration,
         folders: &mut Folders,
     ) -> Vec<(Entry, &'a str)> {
         let (mut passed, mut oldest) = (Vec::new(), None);
@@ -42,7 +43,7 @@ impl Watcher {
             };
             // What is older than all that is remembered was never in the path, or has been read.
             let oldest = oldest.get_or_insert_with(|| self.oldest_of_logs()).get(&*before.log);
-            let overlap = (before.modified.0 - OVERLAP.as_secs() as i64, before.modified.1);
+            let overlap = (before.modified.0 - overlap.as_secs() as i64, before.modified.1);
             let since = oldest.map_or(before.modified, |it| overlap.max(*it).min(before.modified));
 
             let log = self.base.join(&before.log);

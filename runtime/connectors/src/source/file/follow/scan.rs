@@ -1,6 +1,7 @@
 //! Compares the files that are there with those that are known.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use wasmill_engine::{Error, Result};
 
@@ -25,10 +26,10 @@ impl Watcher {
     pub fn scan(&mut self) -> Result {
         let now = epoch_time().as_millis() as i64;
         let (mut listed, mut folders) = Default::default();
-        let mut rotations = Rotations::default();
+        let (mut rotations, mut rewritten) = (Rotations::default(), Rotations::default());
         for _ in 0..TRIES {
             (listed, folders) = (self.list()?, Folders::default());
-            let astray = self.look_at_all(&listed, &mut rotations);
+            let astray = self.look_at_all(&listed, &mut rotations, &mut rewritten);
             if self.find_all(&astray, &listed, &mut folders)? {
                 break;
             }
@@ -42,7 +43,8 @@ impl Watcher {
         for (id, file) in self.files.iter().filter(|(_, it)| returned.contains(&it.state.log)) {
             rotations.add(*id, &file.state);
         }
-        let passed = self.passed_generations(&rotations, &mut folders);
+        let mut passed = self.passed_generations(&rotations, OVERLAP, &mut folders);
+        passed.extend(self.passed_generations(&rewritten, Duration::ZERO, &mut folders));
         new.extend(passed.into_iter().filter(|(file, _)| known.insert(file.identity)));
         new.sort_by(|(a, _), (b, _)| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
         let mut unlisted = Vec::new();
@@ -93,7 +95,12 @@ impl Watcher {
     }
 
     /// Returns the files whose content may be in another file now.
-    fn look_at_all(&mut self, listed: &Listed, rotations: &mut Rotations) -> Vec<u64> {
+    fn look_at_all(
+        &mut self,
+        listed: &Listed,
+        rotations: &mut Rotations,
+        rewritten: &mut Rotations,
+    ) -> Vec<u64> {
         let (mut changed, mut astray) = (Vec::new(), Vec::new());
         let is_resuming = !std::mem::replace(&mut self.has_scanned, true);
         for (id, file) in &mut self.files {
@@ -134,11 +141,14 @@ impl Watcher {
             if has_left && !file.is_restored {
                 file.touch();
             }
-            // No truncation shows in a file that had only a header, or nothing.
-            let was_short = before.fingerprint.len < EDGE && before.modified != file.state.modified;
+            // No truncation shows in a file of which nothing was read, or only a header.
+            let is_written = before.modified != file.state.modified;
+            let was_empty = is_written && before.len() == 0;
             let has_just_left = !file.is_listed && file.quiet() < OVERLAP;
-            if has_left || has_gone || was_short || has_just_left {
+            if has_left || has_gone || was_empty || has_just_left {
                 rotations.add(id, &before);
+            } else if is_written && before.fingerprint.len < EDGE {
+                rewritten.add(id, &before);
             }
             file.is_restored &= file.is_lost();
         }
