@@ -82,6 +82,11 @@ impl OperatorChain {
     pub fn resume_end(&mut self) -> bool {
         let is_empty = |index: &usize| self.lookup(*index).is_none_or(AsyncWait::is_empty);
         let Some(index) = self.ends_at.filter(is_empty) else { return false };
+        // A snapshot from before this must be reported before the task finishes, or the
+        // checkpoint would count as terminal while it lacks the last output.
+        if let Some(keyed) = self.keyed() {
+            keyed.store().wait();
+        }
         self.signal(Signal::End);
         (self.sweep, self.ends_at) = (self.after(index, Signal::End), None);
         true
